@@ -1,0 +1,190 @@
+//! Legal spellings, and the operands that they take.
+
+mod argument;
+mod error;
+mod mismatch;
+mod signature;
+mod spelling;
+
+use std::sync::{LazyLock, PoisonError, RwLock};
+use std::{fmt, hash};
+
+pub use argument::{Argument, Decoration, Punctuation, Selector, Value};
+pub use error::{SpellingError, nearest_spelling};
+pub use mismatch::OperandError;
+use rustc_hash::FxHashMap;
+pub use signature::{Leaf, Signature};
+pub use spelling::Spelling;
+
+use crate::{Asynchrony, Availability, Effect, Entry, Modifier, ModifierClass, Traits};
+
+/// A legal opcode, with all that the table says of it worked out.
+pub struct Form {
+    spelling: Spelling,
+    opcode: String,
+    availability: Availability,
+    effect: Effect,
+    traits: Traits,
+    signatures: Vec<Signature>,
+}
+
+impl Spelling {
+    /// Checks the entry's rules, and says where the spelling runs.
+    pub fn check(&self) -> Result<Availability, SpellingError> {
+        let entry = self.entry();
+        for slot in &entry.slots {
+            if let Some(stray) = self.get(slot.index).filter(|value| !slot.values.contains(value)) {
+                return Err(SpellingError::WrongSlot(entry.name, slot.name, stray));
+            }
+        }
+        if let Some(rule) = entry.broken_rule(self) {
+            return Err(SpellingError::Rule(&rule.message));
+        }
+        let availability = entry.availability(self);
+        match availability.lowest_version() {
+            Some(_) => Ok(availability),
+            None => Err(SpellingError::NoTarget(*self)),
+        }
+    }
+}
+
+impl Form {
+    /// The form that `opcode` names, in any order of modifiers that PTX allows.
+    pub fn parse(opcode: &str) -> Result<&'static Self, SpellingError> {
+        Self::get(Spelling::parse(opcode)?)
+    }
+
+    /// The form of `spelling`. Each is worked out once and kept.
+    pub fn get(spelling: Spelling) -> Result<&'static Self, SpellingError> {
+        static FORMS: LazyLock<RwLock<FxHashMap<Spelling, &Form>>> = LazyLock::new(RwLock::default);
+        if let Some(form) = FORMS.read().unwrap_or_else(PoisonError::into_inner).get(&spelling) {
+            return Ok(form);
+        }
+        let form = Self::new(spelling)?;
+        let mut forms = FORMS.write().unwrap_or_else(PoisonError::into_inner);
+        Ok(forms.entry(spelling).or_insert_with(|| Box::leak(Box::new(form))))
+    }
+
+    /// Works out the form of `spelling` without keeping it, for callers that visit very many.
+    pub fn new(spelling: Spelling) -> Result<Self, SpellingError> {
+        let (entry, availability) = (spelling.entry(), spelling.check()?);
+        let effect = entry.effect.get(&spelling);
+        let applying = entry.traits.iter().filter(|(when, _)| when.holds(&spelling));
+        let mut traits: Traits = applying.map(|(_, traits)| *traits).collect();
+        if spelling.modifiers().any(|modifier| modifier == Modifier::Aligned) {
+            traits |= Traits::ALIGNED;
+        }
+        if effect == Effect::Collective {
+            traits |= Traits::COLLECTIVE;
+        }
+        let mut signatures: Vec<Signature> = Vec::new();
+        for shape in entry.shapes.iter().filter(|shape| shape.when.holds(&spelling)) {
+            let signature = Signature::new(shape, &spelling, availability);
+            // Shapes that differ only in an operand that this form lacks come out the same.
+            let repeated = signatures.iter().any(|known| known.leaves == signature.leaves);
+            if !repeated && signature.availability.lowest_version().is_some() {
+                signatures.push(signature);
+            }
+        }
+        Ok(Self {
+            spelling,
+            opcode: spelling.to_string(),
+            availability,
+            effect,
+            traits,
+            signatures,
+        })
+    }
+
+    /// The entry that it belongs to.
+    pub fn entry(&self) -> &'static Entry {
+        self.spelling.entry()
+    }
+
+    /// Its slots and what fills them.
+    pub fn spelling(&self) -> Spelling {
+        self.spelling
+    }
+
+    /// The opcode, with its modifiers in the manual's order.
+    #[inline]
+    pub fn opcode(&self) -> &str {
+        &self.opcode
+    }
+
+    /// Whether `modifier` fills one of its slots.
+    pub fn has(&self, modifier: Modifier) -> bool {
+        self.spelling.modifiers().any(|own| own == modifier)
+    }
+
+    /// Its modifiers of one class, in order: the destination's type, then the source's.
+    pub fn modifiers_of(&self, class: ModifierClass) -> impl Iterator<Item = Modifier> + use<> {
+        self.spelling.modifiers().filter(move |modifier| modifier.class() == Some(class))
+    }
+
+    /// Where it runs. A [`Signature`] or a special register may narrow this.
+    pub fn availability(&self) -> &Availability {
+        &self.availability
+    }
+
+    /// How freely a compiler may treat it.
+    #[inline]
+    pub fn effect(&self) -> Effect {
+        self.effect
+    }
+
+    /// What whole-kernel checks need to know of it.
+    #[inline]
+    pub fn traits(&self) -> Traits {
+        self.traits
+    }
+
+    /// The part that it plays in an asynchronous queue.
+    pub fn asynchrony(&self) -> Option<Asynchrony> {
+        self.entry().asynchrony
+    }
+
+    /// The modifier on which all of a kernel's instructions must agree, such as `.cta_group::1`.
+    pub fn kernel_wide_modifier(&self) -> Option<Modifier> {
+        self.spelling.get(self.entry().kernel_wide?.index)
+    }
+
+    /// The operand lists that it takes.
+    #[inline]
+    pub fn signatures(&self) -> &[Signature] {
+        &self.signatures
+    }
+
+    /// The index of the first signature that `arguments` fit.
+    #[inline]
+    pub fn match_operands(&self, arguments: &[Argument]) -> Result<usize, OperandError> {
+        let fitting = self.signatures.iter().position(|signature| signature.fits(arguments));
+        fitting.ok_or_else(|| mismatch::explain(self, arguments))
+    }
+}
+
+impl PartialEq for Form {
+    fn eq(&self, other: &Self) -> bool {
+        self.spelling == other.spelling
+    }
+}
+
+impl Eq for Form {}
+
+impl hash::Hash for Form {
+    fn hash<H: hash::Hasher>(&self, state: &mut H) {
+        self.spelling.hash(state);
+    }
+}
+
+impl fmt::Display for Form {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.opcode)
+    }
+}
+
+impl fmt::Debug for Form {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.opcode)
+    }
+}

@@ -1,0 +1,5 @@
+//! To be filled.
+
+use super::Family;
+
+pub(super) const FAMILIES: &[Family] = &[];

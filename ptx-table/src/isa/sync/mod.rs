@@ -1,0 +1,7 @@
+//! Synchronisation and communication among threads.
+
+mod warp;
+
+use super::Family;
+
+pub(super) const FAMILIES: &[Family] = &[warp::FAMILY];
