@@ -1,0 +1,126 @@
+//! A module as read: every name resolved, every statement a form of the table.
+
+mod function;
+mod statement;
+mod variable;
+
+use std::collections::BTreeMap;
+use std::ops::Index;
+
+pub use function::{Function, FunctionKind, Parameter, Register, Tuning};
+use ptx_table::{Target, Version};
+pub use statement::{Call, Callee, Constant, Guard, Location, Operand, Operation, Statement, Term};
+pub use variable::{Opaque, Relocation, Symbol, Variable};
+
+macro_rules! handles {
+    ($($(#[$doc:meta])* $name:ident in $owner:ident.$list:ident: $item:ident;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(pub(crate) u32);
+
+        impl $name {
+            /// The index in its list.
+            #[inline]
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+
+        impl Index<$name> for $owner {
+            type Output = $item;
+
+            #[inline]
+            fn index(&self, id: $name) -> &$item {
+                &self.$list[id.index()]
+            }
+        }
+    )*};
+}
+
+handles! {
+    /// One of [`Module::functions`].
+    FunctionId in Module.functions: Function;
+    /// One of [`Module::variables`].
+    VariableId in Module.variables: Variable;
+    /// One of [`Function::registers`].
+    RegisterId in Function.registers: Register;
+}
+
+/// A stretch of the text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Span {
+    /// The line on which it starts, counted from 1.
+    pub line: u32,
+    /// The offset of its first byte.
+    pub start: u32,
+    /// The offset after its last byte.
+    pub end: u32,
+}
+
+impl Span {
+    /// Its bytes.
+    pub fn range(self) -> std::ops::Range<usize> {
+        self.start as usize..self.end as usize
+    }
+
+    pub(crate) fn to(self, last: Self) -> Self {
+        Self { end: last.end.max(self.end), ..self }
+    }
+}
+
+/// Who else can see a function or variable.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Linkage {
+    /// Only this module.
+    #[default]
+    Internal,
+    /// `.extern`: it is defined elsewhere. In shared memory, this is the dynamic array.
+    Extern,
+    /// `.visible`.
+    Visible,
+    /// `.weak`.
+    Weak,
+    /// `.common`.
+    Common,
+}
+
+/// A PTX module.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Module {
+    /// Its `.version`.
+    pub version: Version,
+    /// Its `.target`. An architecture older than the table's is read as the oldest there.
+    pub target: Target,
+    /// The paths that `.file` directives give, by their numbers.
+    pub files: BTreeMap<u32, String>,
+    /// Everything that lives in memory, whatever its scope, parameters included.
+    pub variables: Vec<Variable>,
+    /// Kernels and functions, each once, in the order of their first declarations.
+    pub functions: Vec<Function>,
+    pub(crate) version_span: Span,
+    pub(crate) target_span: Span,
+}
+
+impl Module {
+    /// The handles of [`functions`](Self::functions), in order.
+    pub fn function_ids(&self) -> impl Iterator<Item = FunctionId> + use<> {
+        (0..self.functions.len() as u32).map(FunctionId)
+    }
+
+    /// The handles of [`variables`](Self::variables), in order.
+    pub fn variable_ids(&self) -> impl Iterator<Item = VariableId> + use<> {
+        (0..self.variables.len() as u32).map(VariableId)
+    }
+
+    /// The kernel or function of this name.
+    pub fn function_named(&self, name: &str) -> Option<FunctionId> {
+        self.function_ids().find(|&id| self[id].name == name)
+    }
+
+    /// The function whose body runs when `id` is called: itself, unless it is an `.alias`.
+    pub fn definition(&self, id: FunctionId) -> FunctionId {
+        self[id].alias_of.unwrap_or(id)
+    }
+}
