@@ -1,5 +1,24 @@
-//! To be filled.
+//! Arithmetic, comparison and logic, on integers and floats of every width.
+
+mod addition;
+mod comparison;
+mod division;
+mod extremum;
+mod logic;
+mod multiplication;
+mod numbers;
+mod sign;
+mod transcendental;
 
 use super::Family;
 
-pub(super) const FAMILIES: &[Family] = &[];
+pub(super) const FAMILIES: &[Family] = &[
+    addition::FAMILY,
+    multiplication::FAMILY,
+    division::FAMILY,
+    sign::FAMILY,
+    extremum::FAMILY,
+    transcendental::FAMILY,
+    comparison::FAMILY,
+    logic::FAMILY,
+];

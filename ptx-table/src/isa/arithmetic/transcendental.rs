@@ -1,0 +1,50 @@
+//! Fast approximations of transcendental functions.
+
+use super::numbers::*;
+use crate::isa::prelude::*;
+
+pub(super) const FAMILY: Family = Family {
+    name: "transcendental",
+    summary: "Fast approximations of transcendental functions.",
+    build: || {
+        vec![
+            single("sin", "Approximates the sine of an angle in radians."),
+            single("cos", "Approximates the cosine of an angle in radians."),
+            single("lg2", "Approximates the logarithm to base 2."),
+            ex2(),
+            tanh(),
+        ]
+    },
+};
+
+fn single(name: &'static str, summary: &'static str) -> Entry {
+    let mut e = pure(name, summary);
+    e.fixed([Approx]);
+    e.flag(Ftz);
+    e.fixed([F32]);
+    e.operands(uniform(F32, 1));
+    e
+}
+
+fn ex2() -> Entry {
+    let mut e = pure("ex2", "Approximates 2 to the power of `a`.");
+    e.fixed([Approx]);
+    let ftz = e.flag(Ftz);
+    let ty = e.required("type", [F16, F16x2, Bf16, Bf16x2, F32]);
+    e.forbid(ftz & ty.is([F16, F16x2]), "`.f16` and `.f16x2` take no `.ftz` here");
+    e.require(ty.is([Bf16, Bf16x2]), ftz, "`.bf16` and `.bf16x2` need `.ftz` here");
+    e.needs(ty.is([F16, F16x2]), ALL.since(7, 0));
+    e.needs(ty.is([Bf16, Bf16x2]), SM_90);
+    e.operands(uniform(ty, 1));
+    e
+}
+
+fn tanh() -> Entry {
+    let mut e = pure("tanh", "Approximates the hyperbolic tangent.");
+    e.fixed([Approx]);
+    let ty = e.required("type", [F16, F16x2, Bf16, Bf16x2, F32]);
+    e.available(ALL.since(7, 0));
+    e.needs(ty.is([Bf16, Bf16x2]), SM_90);
+    e.operands(uniform(ty, 1));
+    e
+}

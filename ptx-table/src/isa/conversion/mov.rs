@@ -1,0 +1,40 @@
+//! Moves that copy, pack, unpack or permute bits.
+
+use crate::isa::prelude::*;
+
+pub(super) const FAMILY: Family = Family {
+    name: "movement",
+    summary: "Moves that copy, pack, unpack or permute bits.",
+    build: || vec![mov()],
+};
+
+fn mov() -> Entry {
+    let mut e = Entry::new("mov", Effect::Pure, "Copies a value, or packs or unpacks a vector.");
+    let vec = e.optional("vec", [V2, V4]);
+    let ty = e.required("type", [Pred, B16, B32, B64, B128, U16, U32, U64, S16, S32, S64, F32, F64]);
+    e.needs(ty.is([B128]), ALL.since(8, 3));
+    e.has(Traits::MOVES);
+
+    let a = source("a", ty)
+        .allow(Allows::SPECIAL)
+        .allow_when(ty.is([B32, U32, S32, B64, U64, S64]), Allows::SYMBOL);
+    e.operands_when(!vec, [destination("d", ty), a]);
+
+    let vector = destination("d", ty).allow(Allows::SINK).vector(vec.number());
+    e.operands_when(vec, [vector.clone(), source("a", ty).vector(vec.number())]);
+    e.operands_when(vec.is([V4]), [vector, source("a", ty).only(Allows::SPECIAL_VECTOR)]);
+
+    for (parts, wholes) in [(2, &[B16, B32, B64, B128][..]), (4, &[B32, B64, B128])] {
+        let part = ty.map(|whole| match whole.bits().unwrap_or(0) / parts {
+            64 => Type::B64,
+            32 => Type::B32,
+            16 => Type::B16,
+            _ => Type::B8,
+        });
+        let packs = !vec & ty.is(wholes.iter().copied());
+        e.operands_when(packs, [destination("d", ty), source("a", part).vector(parts)]);
+        let unpacked = destination("d", part).allow(Allows::SINK).vector(parts);
+        e.operands_when(packs, [unpacked, source("a", ty)]);
+    }
+    e
+}
