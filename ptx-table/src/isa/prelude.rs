@@ -2,6 +2,8 @@
 
 pub(super) use super::Family;
 pub(super) use crate::Modifier::*;
+// Named, so that it wins over the modifier `.range`.
+pub(super) use crate::Range;
 pub(super) use crate::dsl::*;
 pub(super) use crate::*;
 
