@@ -1,0 +1,86 @@
+//! Stores and reductions that the thread does not wait for, and bulk initialisation.
+
+use super::access::{TYPES, bits, bytes, element_bytes, operation_types, vector_width};
+use crate::isa::prelude::*;
+
+pub(super) const FAMILY: Family = Family {
+    name: "async_store",
+    summary: "Asynchronous stores and reductions, and bulk initialisation.",
+    build: || vec![st_async(), red_async(), st_bulk()],
+};
+
+fn st_async() -> Entry {
+    let summary = "Stores to another block's shared memory, or to global memory, asynchronously.";
+    let mut e = Entry::new("st.async", Effect::Memory, summary);
+    let mmio = e.flag(Mmio);
+    let sem = e.optional("sem", [Weak, Release]);
+    let scope = e.optional("scope", [Cluster, Gpu, Sys]);
+    let (space, completion, mbar) = destination_space(&mut e, mmio, sem, scope);
+    let vec = e.optional("vec", [V2, V4]);
+    let ty = e.required("type", TYPES);
+    e.forbid(sem.is([Weak]) & scope, "`.weak` takes no scope");
+    e.require(vec | ty.is([B128]), completion, "`.release` stores one value of up to 64 bits");
+    e.forbid(
+        completion & ty.matches(|ty| bits(ty) < 32),
+        "a store that signals an mbarrier needs a type of at least 32 bits",
+    );
+    e.forbid(vector_width(vec, ty, |bits| bits > 128), "a vector has at most 128 bits");
+    e.needs(scope, SM_100.since(8, 7));
+    e.needs(ty.is([B128]), ALL.since(9, 2));
+    e.operands([
+        address("a", space).accessing(bytes(vec, ty)),
+        source("b", ty).vector_or_scalar(vec.number()),
+        mbar,
+    ]);
+    e
+}
+
+fn red_async() -> Entry {
+    let summary = "Reduces into another block's shared memory, or global memory, asynchronously.";
+    let mut e = Entry::new("red.async", Effect::Memory, summary);
+    let mmio = e.flag(Mmio);
+    let sem = e.required("sem", [Relaxed, Release]);
+    let scope = e.required("scope", [Cluster, Gpu, Sys]);
+    let (space, completion, mbar) = destination_space(&mut e, mmio, sem, scope);
+    let op = e.required("op", [And, Or, Xor, Add, Inc, Dec, Min, Max]);
+    let ty = e.required("type", [B32, U32, S32, U64, S64]);
+    operation_types(&mut e, op, ty);
+    e.require(sem.is([Release]), op.is([Add]), "`.release` takes only `.add`");
+    e.require(ty.is([U64, S64]), op.is([Add]), "only `.add` takes a 64-bit type");
+    e.forbid(completion & ty.is([S64]), "only `.release` takes `.s64`");
+    e.operands([address("a", space).accessing(element_bytes(ty)), source("b", ty), mbar]);
+    e
+}
+
+/// Adds `{.space}{.completion_mechanism}`, and returns them with the mbarrier operand. An update
+/// either goes to the cluster and signals an mbarrier, or is released to global memory.
+fn destination_space(e: &mut Entry, mmio: Slot, sem: Slot, scope: Slot) -> (Slot, Slot, Operand) {
+    let space = e.optional("space", [SharedCluster, Global]);
+    let completion = e.optional("completion_mechanism", [MbarrierCompleteTxBytes]);
+    let release = sem.is([Release]);
+    e.together(
+        !release,
+        completion,
+        format!("`{}` needs either `.mbarrier::complete_tx::bytes` or `.release`", e.name),
+    );
+    e.together(release, scope.is([Gpu, Sys]), "`.release` goes together with `.gpu` or `.sys`");
+    e.require(space.is([Global]), release, "`.global` needs `.release`");
+    e.forbid(space.is([SharedCluster]) & release, "`.release` cannot address `.shared::cluster`");
+    e.require(mmio, scope.is([Sys]), "`.mmio` needs `.release.sys`");
+    e.available(SM_90.since(8, 1));
+    e.needs(release, SM_100.since(8, 7));
+    (space, completion, address("mbar", space).accessing(8).when(completion))
+}
+
+fn st_bulk() -> Entry {
+    let mut e = Entry::new("st.bulk", Effect::Memory, "Fills a range of shared memory with zeros.");
+    e.flag(Weak);
+    let space = e.optional("space", [SharedCta]);
+    e.available(SM_100);
+    let sizes = Range::Stepped { low: 0, high: 1 << 24, step: 8 };
+    for size in [source("size", U64).within(sizes), register("size", U32).needs(ALL.since(9, 0))] {
+        let zero = immediate("initval", U64).within(Range::OneOf(&[0]));
+        e.operands([address("a", space).accessing(8), size, zero]);
+    }
+    e
+}

@@ -1,0 +1,185 @@
+//! Plain loads and stores.
+
+use super::access::{self, TYPES, bytes, global_only, vector_width};
+use crate::isa::prelude::*;
+
+pub(super) const FAMILY: Family =
+    Family { name: "load_store", summary: "Loads and stores.", build: || vec![ld(), ldu(), st()] };
+
+fn ld() -> Entry {
+    let mut e = Entry::new("ld", Effect::Memory, "Loads from memory.");
+    let spaces =
+        [Const, Global, Local, Param, ParamEntry, ParamFunc, Shared, SharedCta, SharedCluster];
+    let ordering = Ordering::add(&mut e, Acquire, spaces, [Ca, Cg, Cs, Lu, Cv]);
+    let Ordering { mmio, sem, space, cop, .. } = ordering;
+    let nc = e.flag(Nc);
+    let hints = Hints::add(&mut e, ordering);
+    let prefetch_size = e.optional("prefetch_size", [L2Bytes64, L2Bytes128, L2Bytes256]);
+    let Data { vec, ty, is_256_bits } = Data::add(&mut e, ordering, &hints);
+    let proxy = e.optional("proxy", [ProxyReadonly]);
+
+    e.require(nc, space.is([Global]), "`.nc` needs `.global`");
+    e.forbid(nc & sem, "`.nc` takes no `.weak`, `.volatile`, `.relaxed` or `.acquire`");
+    e.forbid(nc & cop.is([Lu, Cv]), "the cache operators of `.nc` are `.ca`, `.cg` and `.cs`");
+    global_only(&mut e, space, prefetch_size, "a prefetch size");
+    e.forbid(mmio & prefetch_size, "`.mmio` takes no prefetch size");
+    global_only(&mut e, space, proxy, "`.proxy::readonly`");
+    e.forbid(
+        proxy & (sem | cop | nc | hints.any | prefetch_size | vec | ty.is([B128])),
+        "`.proxy::readonly` takes only `.global` and a scalar type of up to 64 bits",
+    );
+    e.needs(prefetch_size, ALL.since(7, 4));
+    e.needs(prefetch_size.is([L2Bytes256]), SM_80);
+    e.needs(proxy, SM_90.since(9, 4));
+
+    e.has(Traits::LOADS);
+    let may_be_unified = (!space | space.is([Global])) & (!sem | sem.is([Weak])) & !nc;
+    e.operands([
+        destination("d", ty)
+            .allow(Allows::WIDER)
+            .allow_when(is_256_bits, Allows::SINK)
+            .vector_or_scalar(vec.number()),
+        address("a", space).accessing(bytes(vec, ty)).allow_when(may_be_unified, Allows::UNIFIED),
+        hints.policy,
+    ]);
+    e
+}
+
+fn ldu() -> Entry {
+    let summary = "Loads read-only data from an address that the whole warp shares.";
+    let mut e = Entry::new("ldu", Effect::Memory, summary);
+    let space = e.optional("space", [Global]);
+    let vec = e.optional("vec", [V2, V4]);
+    let ty = e.required("type", TYPES);
+    e.forbid(vector_width(vec, ty, |bits| bits > 128), "`ldu` loads at most 128 bits");
+    e.needs(ty.is([B128]), ALL.since(8, 3));
+    e.has(Traits::LOADS);
+    e.operands([
+        destination("d", ty).allow(Allows::WIDER).vector_or_scalar(vec.number()),
+        address("a", space).accessing(bytes(vec, ty)),
+    ]);
+    e
+}
+
+fn st() -> Entry {
+    let mut e = Entry::new("st", Effect::Memory, "Stores to memory.");
+    let spaces = [Global, Local, Param, ParamFunc, Shared, SharedCta, SharedCluster];
+    let ordering = Ordering::add(&mut e, Release, spaces, [Wb, Cg, Cs, Wt]);
+    let hints = Hints::add(&mut e, ordering);
+    let Data { vec, ty, is_256_bits } = Data::add(&mut e, ordering, &hints);
+    e.operands([
+        address("a", ordering.space).accessing(bytes(vec, ty)),
+        source("b", ty)
+            .allow(Allows::WIDER)
+            .allow_when(is_256_bits, Allows::SINK)
+            .vector_or_scalar(vec.number()),
+        hints.policy,
+    ]);
+    e
+}
+
+/// `{.mmio}{.sem}{.scope}{.space}{.cop}`.
+#[derive(Clone, Copy)]
+struct Ordering {
+    mmio: Slot,
+    sem: Slot,
+    scope: Slot,
+    space: Slot,
+    cop: Slot,
+}
+
+impl Ordering {
+    /// `synchronising` is `.acquire` for a load and `.release` for a store.
+    fn add(
+        e: &mut Entry,
+        synchronising: Modifier,
+        spaces: impl IntoIterator<Item = Modifier>,
+        cache_operators: impl IntoIterator<Item = Modifier>,
+    ) -> Self {
+        let mmio = e.flag(Mmio);
+        let sem = e.optional("sem", [Weak, Volatile, Relaxed, synchronising]);
+        let scope = access::scope(e);
+        let space = access::space(e, spaces);
+        let cop = e.optional("cop", cache_operators);
+
+        let (scoped, volatile) = (sem.is([Relaxed, synchronising]), sem.is([Volatile]));
+        let either = format!("`.relaxed` or `{synchronising}`");
+        e.require(scoped, scope, format!("{either} needs a scope, such as `.gpu`"));
+        e.require(scope, scoped, format!("a scope needs {either}"));
+        e.forbid(
+            (scoped | volatile) & space.matches(|m| m == Const || m.space() == Some(Space::Param)),
+            format!("`.volatile`, {either} cannot address constants or parameters"),
+        );
+        e.forbid(scoped & space.is([Local]), format!("{either} cannot address `.local`"));
+        e.forbid(
+            (scoped | volatile) & cop,
+            format!("`.volatile`, {either} takes no cache operator"),
+        );
+        e.require(mmio, scope.is([Sys]), format!("`.mmio` needs {either}, and `.sys`"));
+        global_only(e, space, mmio, "`.mmio`");
+        e.needs(mmio, ALL.since(8, 2));
+        e.needs(mmio & sem.is([synchronising]), ALL.since(9, 3));
+        e.needs(volatile & space.is([Local]), ALL.since(9, 1));
+        Self { mmio, sem, scope, space, cop }
+    }
+}
+
+/// `{.l1_eviction}{.l2_eviction}{.L2::cache_hint}`.
+struct Hints {
+    l2_eviction: Slot,
+    any: Condition,
+    policy: Operand,
+}
+
+impl Hints {
+    fn add(e: &mut Entry, Ordering { mmio, sem, space, cop, .. }: Ordering) -> Self {
+        let l1_eviction = e.optional(
+            "l1_eviction",
+            [L1EvictNormal, L1EvictUnchanged, L1EvictFirst, L1EvictLast, L1NoAllocate],
+        );
+        let l2_eviction = e.optional("l2_eviction", [L2EvictNormal, L2EvictFirst, L2EvictLast]);
+        let (cache_hint, policy) = access::cache_hint(e, space);
+        let any = l1_eviction | l2_eviction | cache_hint;
+
+        global_only(e, space, l1_eviction, "an eviction priority");
+        e.forbid(
+            cop & l1_eviction,
+            "a cache operator and an L1 eviction priority exclude each other",
+        );
+        e.forbid(
+            (mmio | sem.is([Volatile])) & any,
+            "`.volatile` and `.mmio` take no eviction priority or cache hint",
+        );
+        e.needs(l1_eviction, ALL.since(7, 4));
+        Self { l2_eviction, any, policy }
+    }
+}
+
+/// `{.vec}.type`.
+struct Data {
+    vec: Slot,
+    ty: Slot,
+    is_256_bits: Condition,
+}
+
+impl Data {
+    fn add(e: &mut Entry, Ordering { mmio, scope, space, .. }: Ordering, hints: &Hints) -> Self {
+        let vec = e.optional("vec", [V2, V4, V8]);
+        let ty = e.required("type", TYPES);
+        let is_256_bits = vector_width(vec, ty, |bits| bits == 256);
+
+        e.forbid(vector_width(vec, ty, |bits| bits > 256), "a vector has at most 256 bits");
+        e.forbid(vec & ty.is([B128]), "`.b128` cannot be a vector's element");
+        e.forbid(vec & mmio, "`.mmio` takes no vector");
+        global_only(e, space, is_256_bits, "a 256-bit vector");
+        e.require(
+            hints.l2_eviction,
+            is_256_bits,
+            "an L2 eviction priority needs 256 bits, as in `.v8.b32` or `.v4.b64`",
+        );
+        e.needs(is_256_bits, SM_100.since(8, 8));
+        e.needs(ty.is([B128]), ALL.since(8, 3));
+        e.needs(ty.is([B128]) & scope.is([Sys]), ALL.since(8, 4));
+        Self { vec, ty, is_256_bits }
+    }
+}
