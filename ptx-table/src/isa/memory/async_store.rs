@@ -1,6 +1,6 @@
 //! Stores and reductions that the thread does not wait for, and bulk initialisation.
 
-use super::access::{TYPES, bits, bytes, element_bytes, operation_types, vector_width};
+use super::access::{TYPES, bits, bytes, element_bytes, global_only, operation_types, vector_width};
 use crate::isa::prelude::*;
 
 pub(super) const FAMILY: Family = Family {
@@ -15,8 +15,7 @@ fn st_async() -> Entry {
     let mmio = e.flag(Mmio);
     let sem = e.optional("sem", [Weak, Release]);
     let scope = e.optional("scope", [Cluster, Gpu, Sys]);
-    let (space, completion, mbar) = destination_space(&mut e, mmio, sem, scope);
-    let vec = e.optional("vec", [V2, V4]);
+    let (space, completion, mbar) = destination_space(&mut e, mmio, sem, scope, &[Shared, SharedCta]); let vec = e.optional("vec", [V2, V4]);
     let ty = e.required("type", TYPES);
     e.forbid(sem.is([Weak]) & scope, "`.weak` takes no scope");
     e.require(vec | ty.is([B128]), completion, "`.release` stores one value of up to 64 bits");
@@ -41,21 +40,19 @@ fn red_async() -> Entry {
     let mmio = e.flag(Mmio);
     let sem = e.required("sem", [Relaxed, Release]);
     let scope = e.required("scope", [Cluster, Gpu, Sys]);
-    let (space, completion, mbar) = destination_space(&mut e, mmio, sem, scope);
-    let op = e.required("op", [And, Or, Xor, Add, Inc, Dec, Min, Max]);
+    let (space, _, mbar) = destination_space(&mut e, mmio, sem, scope, &[]); let op = e.required("op", [And, Or, Xor, Add, Inc, Dec, Min, Max]);
     let ty = e.required("type", [B32, U32, S32, U64, S64]);
     operation_types(&mut e, op, ty);
-    e.require(sem.is([Release]), op.is([Add]), "`.release` takes only `.add`");
+    
     e.require(ty.is([U64, S64]), op.is([Add]), "only `.add` takes a 64-bit type");
-    e.forbid(completion & ty.is([S64]), "only `.release` takes `.s64`");
+    
     e.operands([address("a", space).accessing(element_bytes(ty)), source("b", ty), mbar]);
     e
 }
 
 /// Adds `{.space}{.completion_mechanism}`, and returns them with the mbarrier operand. An update
 /// either goes to the cluster and signals an mbarrier, or is released to global memory.
-fn destination_space(e: &mut Entry, mmio: Slot, sem: Slot, scope: Slot) -> (Slot, Slot, Operand) {
-    let space = e.optional("space", [SharedCluster, Global]);
+fn destination_space(e: &mut Entry, mmio: Slot, sem: Slot, scope: Slot, more_spaces: &[Modifier]) -> (Slot, Slot, Operand) { let space = e.optional("space", [more_spaces, &[SharedCluster, Global]].concat());
     let completion = e.optional("completion_mechanism", [MbarrierCompleteTxBytes]);
     let release = sem.is([Release]);
     e.together(
@@ -65,7 +62,7 @@ fn destination_space(e: &mut Entry, mmio: Slot, sem: Slot, scope: Slot) -> (Slot
     );
     e.together(release, scope.is([Gpu, Sys]), "`.release` goes together with `.gpu` or `.sys`");
     e.require(space.is([Global]), release, "`.global` needs `.release`");
-    e.forbid(space.is([SharedCluster]) & release, "`.release` cannot address `.shared::cluster`");
+    global_only(e, space, release, "`.release`");
     e.require(mmio, scope.is([Sys]), "`.mmio` needs `.release.sys`");
     e.available(SM_90.since(8, 1));
     e.needs(release, SM_100.since(8, 7));

@@ -19,9 +19,9 @@ fn prefetch() -> Entry {
         tensormap & space.is([Global, Local]),
         "`.tensormap` needs `.const`, `.param` or a generic address",
     );
-    e.require(evicting, space.is([Global]), "an eviction priority needs `.global`");
+    
     e.together(level.is([L1Bytes32]), valid_addr, "`.L1::32B` and `.valid_addr` go together");
-    e.forbid(valid_addr & space.is([Local]), "`.valid_addr` needs `.global` or a generic address");
+    e.forbid(space.is([Local]) & (evicting | valid_addr), "`.local` takes only `.L1` or `.L2`");
     e.needs(evicting, SM_80.since(7, 4));
     e.needs(tensormap, SM_90.since(8, 0));
     e.needs(valid_addr, SM_90.since(9, 4));

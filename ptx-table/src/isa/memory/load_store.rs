@@ -25,21 +25,23 @@ fn ld() -> Entry {
     e.forbid(mmio & prefetch_size, "`.mmio` takes no prefetch size");
     global_only(&mut e, space, proxy, "`.proxy::readonly`");
     e.forbid(
-        proxy & (sem | cop | nc | hints.any | prefetch_size | vec | ty.is([B128])),
-        "`.proxy::readonly` takes only `.global` and a scalar type of up to 64 bits",
+        proxy & (sem | cop | hints.l1_eviction | hints.cache_hint | prefetch_size),
+        "`.proxy::readonly` takes no ordering, cache operator, L1 priority, cache hint or prefetch",
     );
+    e.forbid(proxy & ty.is([B128]), "`.proxy::readonly` has no `.b128`");
     e.needs(prefetch_size, ALL.since(7, 4));
     e.needs(prefetch_size.is([L2Bytes256]), SM_80);
     e.needs(proxy, SM_90.since(9, 4));
 
     e.has(Traits::LOADS);
-    let may_be_unified = (!space | space.is([Global])) & (!sem | sem.is([Weak])) & !nc;
+    let a = named_when(space, space.is([ParamFunc]));
+ let may_be_unified = (!space | space.is([Global])) & (!sem | sem.is([Weak])) & !nc;
     e.operands([
         destination("d", ty)
             .allow(Allows::WIDER)
             .allow_when(is_256_bits, Allows::SINK)
             .vector_or_scalar(vec.number()),
-        address("a", space).accessing(bytes(vec, ty)).allow_when(may_be_unified, Allows::UNIFIED),
+        a.accessing(bytes(vec, ty)).allow_when(may_be_unified, Allows::UNIFIED),
         hints.policy,
     ]);
     e
@@ -67,8 +69,8 @@ fn st() -> Entry {
     let ordering = Ordering::add(&mut e, Release, spaces, [Wb, Cg, Cs, Wt]);
     let hints = Hints::add(&mut e, ordering);
     let Data { vec, ty, is_256_bits } = Data::add(&mut e, ordering, &hints);
-    e.operands([
-        address("a", ordering.space).accessing(bytes(vec, ty)),
+    let space = ordering.space;
+e.operands([ named_when(space, space.is([Param, ParamFunc])).accessing(bytes(vec, ty)),
         source("b", ty)
             .allow(Allows::WIDER)
             .allow_when(is_256_bits, Allows::SINK)
@@ -76,6 +78,12 @@ fn st() -> Entry {
         hints.policy,
     ]);
     e
+}
+
+/// An address that must name a variable where `named` holds: a call's parameters may live in
+/// registers, and so have no address to compute.
+fn named_when(space: Slot, named: Condition) -> Operand {
+    address("a", space).only(Allows::SYMBOL).allow_when(!named, Allows::REGISTER)
 }
 
 /// `{.mmio}{.sem}{.scope}{.space}{.cop}`.
@@ -126,8 +134,7 @@ impl Ordering {
 
 /// `{.l1_eviction}{.l2_eviction}{.L2::cache_hint}`.
 struct Hints {
-    l2_eviction: Slot,
-    any: Condition,
+    l1_eviction: Slot, l2_eviction: Slot, cache_hint: Slot,
     policy: Operand,
 }
 
@@ -139,7 +146,7 @@ impl Hints {
         );
         let l2_eviction = e.optional("l2_eviction", [L2EvictNormal, L2EvictFirst, L2EvictLast]);
         let (cache_hint, policy) = access::cache_hint(e, space);
-        let any = l1_eviction | l2_eviction | cache_hint;
+        
 
         global_only(e, space, l1_eviction, "an eviction priority");
         e.forbid(
@@ -147,11 +154,10 @@ impl Hints {
             "a cache operator and an L1 eviction priority exclude each other",
         );
         e.forbid(
-            (mmio | sem.is([Volatile])) & any,
-            "`.volatile` and `.mmio` take no eviction priority or cache hint",
+            (mmio | sem.is([Volatile])) & (l1_eviction | cache_hint), "`.volatile` and `.mmio` take no L1 eviction priority or cache hint",
         );
         e.needs(l1_eviction, ALL.since(7, 4));
-        Self { l2_eviction, any, policy }
+        Self { l1_eviction, l2_eviction, cache_hint, policy }
     }
 }
 

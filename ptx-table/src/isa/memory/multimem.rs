@@ -48,7 +48,7 @@ fn red() -> Entry {
     let op = e.required("op", [Min, Max, Add, And, Or, Xor]);
     let (vec, ty) = data(&mut e, &[]);
     reduction(&mut e, op, ty);
-    e.require(ty.is(HALVES), op.is([Add]), "only `.add` takes a half-precision type");
+    
     e.operands(written(space, vec, ty));
     e
 }

@@ -29,7 +29,7 @@ const MAX_COUNT: i64 = (1 << 20) - 1;
 fn init() -> Entry {
     let mut e = mbarrier("mbarrier.init", "Sets up a barrier for a number of arrivals.");
     let layout = e.optional("layout", [LayoutV0, LayoutV1]);
-    let addr = local_object(&mut e, [Shared, SharedCta]);
+    let addr = local_object(&mut e);
     e.needs(layout, LAYOUTS);
     e.operands([addr, count()]);
     e
@@ -37,7 +37,7 @@ fn init() -> Entry {
 
 fn inval() -> Entry {
     let mut e = mbarrier("mbarrier.inval", "Frees a barrier's memory for other uses.");
-    let addr = local_object(&mut e, [Shared, SharedCta]);
+    let addr = local_object(&mut e);
     e.operands([addr]);
     e
 }
@@ -96,7 +96,7 @@ fn wait(name: &'static str, summary: &'static str, time_hint: Option<Operand>) -
     e.pin();
     let phase_type = e.optional("phase_type", [PhaseTypePrimary, PhaseTypeConditional]);
     let (sem, _) = ordering(&mut e, &[Acquire, Relaxed]);
-    let addr = local_object(&mut e, [Shared, SharedCta]);
+    let addr = local_object(&mut e);
     e.require(
         phase_type.is([PhaseTypeConditional]),
         parity,
@@ -133,7 +133,7 @@ fn pending_count() -> Entry {
 fn check_layout() -> Entry {
     let mut e = mbarrier("mbarrier.check_layout", "Tests whether a barrier has a layout.");
     e.required("layout", [LayoutV0, LayoutV1]);
-    let addr = local_object(&mut e, [SharedCta]);
+    let addr = local_object(&mut e);
     e.available(LAYOUTS);
     e.has(Traits::LOADS);
     e.operands([destination("p", Pred), addr]);
@@ -158,8 +158,7 @@ fn ordering(e: &mut Entry, semantics: &[Modifier]) -> (Slot, Slot) {
 }
 
 /// Adds `{.space}.b64` for a barrier in the block's own memory, and returns its address.
-fn local_object(e: &mut Entry, spaces: impl IntoIterator<Item = Modifier>) -> Operand {
-    let space = e.optional("space", spaces);
+fn local_object(e: &mut Entry) -> Operand { let space = e.optional("space", [Shared, SharedCta]);
     e.fixed([B64]);
     object(e, space)
 }
@@ -170,10 +169,9 @@ fn cluster_object(e: &mut Entry) -> (Condition, Operand, Operand) {
     let space = e.optional("space", [Shared, SharedCta, SharedCluster]);
     let multicast = e.optional("multicast", [MulticastCluster32b]);
     e.fixed([B64]);
-    let remote = space.is([SharedCluster]);
-    e.require(multicast, remote, "`.multicast::cluster::32b` needs `.shared::cluster`");
+    e.forbid(multicast & space.is([Shared, SharedCta]), "a multicast needs `.shared::cluster` or a generic address");
     e.needs(multicast, SM_107F);
-    (remote, object(e, space), source("cta_mask", B32).when(multicast))
+    (space.is([SharedCluster]) | multicast, object(e, space), source("cta_mask", B32).when(multicast))
 }
 
 fn object(e: &mut Entry, space: Slot) -> Operand {
