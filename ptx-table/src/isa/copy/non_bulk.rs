@@ -1,6 +1,6 @@
 //! Copies of 4, 8 or 16 bytes from global to shared memory.
 
-use super::parts::cache_hint;
+use super::parts::{cache_hint, pending_groups};
 use crate::isa::prelude::*;
 
 pub(super) const FAMILY: Family = Family {
@@ -52,7 +52,7 @@ fn commit_group() -> Entry {
 fn wait_group() -> Entry {
     let summary = "Waits until at most the `n` latest groups of `cp.async` copies are pending.";
     let mut e = entry("cp.async.wait_group", summary);
-    e.operands([immediate("n", U32).sensibly(Range::between(0, i32::MAX.into()))]);
+    e.operands([pending_groups()]);
     e
 }
 

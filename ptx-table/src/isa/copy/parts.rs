@@ -2,6 +2,54 @@
 
 use crate::isa::prelude::*;
 
+/// The bytes that a bulk operation moves at a time, to which its addresses are aligned.
+pub(super) const CHUNK: u16 = 16;
+
+/// The number of bytes in a bulk operation.
+pub(super) fn size() -> Operand {
+    let step = CHUNK.into();
+    source("size", U32).within(Range::Stepped { low: 0, high: (1 << 20) - step, step })
+}
+
+/// How many of the latest groups a wait leaves pending.
+pub(super) fn pending_groups() -> Operand {
+    immediate("n", U32).sensibly(Range::between(0, i32::MAX.into()))
+}
+
+/// Adds `.cp_mask`; returns it with the mask of bytes to write in each chunk.
+pub(super) fn cp_mask(e: &mut Entry) -> (Slot, Operand) {
+    let cp_mask = e.flag(CpMask);
+    e.needs(cp_mask, SM_100);
+    (cp_mask, source("byte_mask", B16).when(cp_mask))
+}
+
+/// Adds a prefetch's two ways to say how long data stays cached; returns the hint's operand.
+pub(super) fn prefetch_policy(e: &mut Entry) -> Operand {
+    let (hint, cache_policy) = cache_hint(e);
+    let priority = e.optional("eviction_priority", [L2EvictLast]);
+    e.forbid(hint & priority, "a prefetch takes `.L2::cache_hint` or `.L2::evict_last`, not both");
+    e.needs(priority, SM_107F);
+    cache_policy
+}
+
+/// Says which types each group of operations takes.
+pub(super) fn operation_types(
+    e: &mut Entry,
+    op: Slot,
+    ty: Slot,
+    groups: &[(&[Modifier], &[Modifier])],
+) {
+    let list = |words: &[Modifier], last| prose_list(words.iter().map(|w| format!("`{w}`")), last);
+    for &(ops, types) in groups {
+        let verb = if ops.len() == 1 { "takes" } else { "take" };
+        e.require(
+            op.is(ops.iter().copied()),
+            ty.is(types.iter().copied()),
+            format!("{} {verb} {}", list(ops, "and"), list(types, "or")),
+        );
+    }
+}
+
 /// Adds `.L2::cache_hint`; returns it with its operand.
 pub(super) fn cache_hint(e: &mut Entry) -> (Slot, Operand) {
     let hint = e.optional("cache_hint", [L2CacheHint]);
@@ -20,7 +68,8 @@ pub(super) fn multicast(e: &mut Entry, direction: Direction) -> (Slot, Operand) 
     let wide = multicast.is([MulticastCluster32b]);
     e.needs(multicast.is([MulticastCluster16b]), ALL.since(9, 4));
     e.needs(wide, SM_107F);
-    (multicast, source("cta_mask", wide.choose(B32, B16)).when(multicast))
+    let masks = wide.choose(Range::between(0, u32::MAX.into()), Range::between(0, u16::MAX.into()));
+    (multicast, source("cta_mask", wide.choose(B32, B16)).within(masks).when(multicast))
 }
 
 /// The state spaces that a bulk copy goes to and comes from.

@@ -1,13 +1,13 @@
 //! Copies of a box of a tensor, through a tensor map (TMA).
 
-use super::parts::{Direction, cache_hint, completion, multicast, report};
+use super::parts::{Direction, cache_hint, completion, multicast, prefetch_policy, report};
 use super::tensor_access::{LOAD_MODES, STORE_MODES, TensorAccess, dimensions};
 use crate::isa::prelude::*;
 
 pub(super) const FAMILY: Family = Family {
     name: "tensor_copy",
     summary: "Copies of a box of a tensor, through a tensor map (TMA).",
-    build: || vec![copy()],
+    build: || vec![copy(), reduce(), prefetch()],
 };
 
 fn copy() -> Entry {
@@ -61,5 +61,38 @@ fn copy() -> Entry {
         ],
     );
     e.operands_when(stores, [tensor.operand(), address("src_mem", src), cache_policy]);
+    e
+}
+
+fn reduce() -> Entry {
+    let summary = "Starts to reduce a box in shared memory into a tensor in global memory.";
+    let mut e = Entry::new("cp.reduce.async.bulk.tensor", Effect::Memory, summary);
+    let dim = dimensions(&mut e);
+    e.required("dst", [Global]);
+    let src = e.required("src", [SharedCta]);
+    e.required("red_op", [Add, Min, Max, Inc, Dec, And, Or, Xor]);
+    let mode = e.optional("load_mode", STORE_MODES);
+    e.required("completion_mechanism", [BulkGroup]);
+    let (_, cache_policy) = cache_hint(&mut e);
+    let tensor = TensorAccess::new(&mut e, dim, mode);
+    e.available(SM_90.since(8, 0));
+    e.needs(mode.is([TileScatter4]), TCGEN05);
+    e.needs(mode.is([Im2colNoOffsW]), SM_107F);
+    e.operands([tensor.operand(), address("src_mem", src), cache_policy]);
+    e
+}
+
+fn prefetch() -> Entry {
+    let summary = "Asks for a box of a tensor to be brought into the L2 cache.";
+    let mut e = Entry::new("cp.async.bulk.prefetch.tensor", Effect::Memory, summary);
+    let dim = dimensions(&mut e);
+    e.required("level", [L2]);
+    e.required("src", [Global]);
+    let mode = e.optional("load_mode", LOAD_MODES);
+    let cache_policy = prefetch_policy(&mut e);
+    let tensor = TensorAccess::new(&mut e, dim, mode);
+    e.available(SM_90.since(8, 0));
+    e.needs(mode.is([TileGather4, Im2colW, Im2colW128]), TCGEN05);
+    e.operands([tensor.operand(), tensor.im2col_info(), cache_policy]);
     e
 }

@@ -23,10 +23,26 @@ impl TensorAccess {
     /// Adds the overrides, and the rules that tie them, `dim` and `mode` together.
     pub(super) fn new(e: &mut Entry, dim: Slot, mode: Slot) -> Self {
         let base = e.optional("override_address", [OverrideGlobalAddress]);
+        Self::with_base(e, dim, mode, base)
+    }
+
+    /// The same, for an instruction that always overrides the tensor's address.
+    pub(super) fn relocated(e: &mut Entry, dim: Slot, mode: Slot) -> Self {
+        let base = e.required("override_address", [OverrideGlobalAddress]);
+        Self::with_base(e, dim, mode, base)
+    }
+
+    fn with_base(e: &mut Entry, dim: Slot, mode: Slot, base: Slot) -> Self {
         let attribute =
             e.optional("override_attribute", [OverrideGlobalDim, OverrideGlobalDimStride]);
         e.needs(base, SM_107F);
-        e.require(attribute, base, "overriding the dimensions needs `.override::global_address`");
+        if !base.required {
+            e.require(
+                attribute,
+                base,
+                "overriding the dimensions needs `.override::global_address`",
+            );
+        }
         e.forbid(
             attribute.is([OverrideGlobalDim]) & !dim.is([Dim1]),
             "from `.2d` on, strides are overridden with the dimensions: use \
@@ -56,7 +72,9 @@ impl TensorAccess {
 
     /// `[tensor_map, overrides, {coordinates}]`.
     pub(super) fn operand(self) -> Operand {
-        self.operand_with([source("global_address", B64).when(self.base)])
+        self.operand_with([register("global_address", U64)
+            .pointing_to(Space::Global)
+            .when(self.base)])
     }
 
     /// The same, with `base` for the operands that say where the tensor starts.
@@ -64,11 +82,13 @@ impl TensorAccess {
         let (rank, strided) = (self.dim.number(), self.attribute.is([OverrideGlobalDimStride]));
         let coordinates =
             if self.mode.values == [Tile] { rank } else { self.by_rows().choose(5, rank) };
+        // A tensor whose dimensions are overridden is accessed from its origin.
+        let starts = self.attribute.choose(Range::OneOf(&[0]), Range::Any);
         let rest = [
             source("tensor_size", B16).or_type(Type::B8).vector(rank).when(self.attribute),
-            source("lower_stride", B32).vector(rank.map(|rank| rank - 1)).when(strided),
-            source("upper_stride", B16).when(strided),
-            source("tensor_coords", S32).vector(coordinates),
+            register("lower_stride", B32).vector(rank.map(|rank| rank - 1)).when(strided),
+            register("upper_stride", B16).when(strided),
+            source("tensor_coords", S32).within(starts).vector(coordinates),
         ];
         bracket([address("tensor_map", Space::Generic)].into_iter().chain(base).chain(rest))
     }
