@@ -7,6 +7,7 @@ mod cuda_type;
 mod helper;
 mod inline_asm;
 mod predication;
+pub mod rust;
 mod statement;
 
 pub use cuda_type::{CUDA_PRELUDE, CudaType};
