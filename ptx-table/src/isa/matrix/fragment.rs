@@ -27,11 +27,24 @@ pub(super) fn count(num: Modifier) -> u16 {
 pub(super) fn register_type(element: Modifier) -> Type {
     match element {
         F16 => Type::F16x2,
+        Bf16 => Type::Bf16x2,
         F32 => Type::F32,
         F64 => Type::F64,
         S32 => Type::S32,
+        S8 | U8 | S4 | U4 | B1 => Type::U32,
         _ => Type::B32,
     }
+}
+
+/// Narrows a fragment of A or B to the registers that its elements take.
+pub(super) type Narrowing = fn(Operand) -> Operand;
+
+/// Splits an entry's forms by the registers that A and B take. A float format that has no register
+/// type of its own, such as `.tf32`, takes only `.b32`.
+pub(super) fn register_classes(atype: Slot) -> [(Condition, Narrowing); 2] {
+    let untyped = atype.matches(|element| register_type(element) == Type::B32);
+    const OTHERS: [Type; 5] = [Type::U32, Type::S32, Type::F32, Type::F16x2, Type::Bf16x2];
+    [(!untyped, |fragment| fragment), (untyped, |fragment| fragment.except(OTHERS))]
 }
 
 /// How many registers each lane needs when a warp shares `elements` of `bits` each.
@@ -58,7 +71,7 @@ pub(super) fn restrict(
     e.require(given, slot.is(values.to_vec()), message);
 }
 
-/// Adds the `.op.popc` of a single-bit multiply, and returns the operation's slot.
+/// Adds the `.op.popc` of a single-bit multiply, and returns both slots.
 pub(super) fn bit_operation(e: &mut Entry, operations: &[Modifier]) -> (Slot, Slot) {
     (e.optional("op", operations.to_vec()), e.flag(Popc))
 }
@@ -77,4 +90,9 @@ pub(super) fn padded_format_rule(e: &mut Entry, dst_fmt: Slot, src_fmt: Slot) {
         src_fmt.is(PADDED_FORMATS),
         "`.b8x16` goes with the source format `.b6x16_p32` or `.b4x16_p64`",
     );
+}
+
+/// A matrix in shared memory, as a descriptor gives it.
+pub(super) fn descriptor(name: &'static str) -> Operand {
+    source(name, U64)
 }

@@ -194,18 +194,19 @@ fn by_width<T: Copy>(s: &Slots, value: impl Fn(MatrixShape, u16) -> By<T>) -> By
 
 fn operands(e: &mut Entry, s: &Slots) {
     let Slots { sp, shape, scale_vec, dtype, atype, ctype, .. } = *s;
-    let length = registers_per_lane;
-    let a_length =
-        |kept| by_width(s, |MatrixShape { m, k, .. }, bits| length(m * k / kept, bits).into());
+    let a_length = |kept| {
+        by_width(s, |MatrixShape { m, k, .. }, bits| registers_per_lane(m * k / kept, bits).into())
+    };
     let a_length = s.four_at_once().choose(2, sp.choose(a_length(2), a_length(1)));
-    let b_length = by_width(s, |MatrixShape { n, k, .. }, bits| length(n * k, bits).into());
+    let b_length =
+        by_width(s, |MatrixShape { n, k, .. }, bits| registers_per_lane(n * k, bits).into());
     let b_length = s.four_at_once().choose(2, b_length);
     let accumulator_length = |ty: Slot| {
         let of = |elements: u16| ty.is([F16]).choose(elements / 2, elements);
         let m8 = shape.matches(|shape| dimensions(shape).m == 8);
         s.four_at_once().choose(of(8), m8.choose(2, of(4)))
     };
-    // A group of four lanes has metadata for as many multiplies as fit in its 128 bits.
+    // The selector picks which one, two or four lanes of each four give the metadata.
     let selectors = by_width(s, |MatrixShape { k, .. }, bits| {
         let last = match (bits, k) {
             (32, 8) | (16, 16) => 3,
@@ -217,21 +218,24 @@ fn operands(e: &mut Entry, s: &Slots) {
     let one_scale = s.kind.is([KindMxf8f6f4]);
     let two_or_four = scale_vec.is([ScaleVec4X]).choose(Range::OneOf(&[0]), Range::OneOf(&[0, 2]));
     let bytes = one_scale.choose(Range::between(0, 3), two_or_four);
-    let scale_data = |name| source(name, B32).vector_or_scalar(1).when(s.block_scale);
+    let scale_data = |name| register(name, B32).vector_or_scalar(1).when(s.block_scale);
     let scale_selector = |byte, thread, last| {
         let threads = source(thread, U16).within(Range::between(0, last));
         threads.vector(2).starting_with(source(byte, U16).within(bytes)).when(s.block_scale)
     };
-    e.operands([
-        destination("d", dtype.map(register_type)).vector(accumulator_length(dtype)),
-        source("a", atype.map(register_type)).vector(a_length),
-        source("b", atype.map(register_type)).vector(b_length),
-        source("c", ctype.map(register_type)).vector(accumulator_length(ctype)),
-        source("e", B32).vector_or_scalar(1).when(sp),
-        immediate("f", U32).within(selectors).when(sp),
-        scale_data("scale_a_data"),
-        scale_selector("byte_id_a", "thread_id_a", 1),
-        scale_data("scale_b_data"),
-        scale_selector("byte_id_b", "thread_id_b", 3),
-    ]);
+    for (forms, narrow) in register_classes(atype) {
+        let operands = [
+            destination("d", dtype.map(register_type)).vector(accumulator_length(dtype)),
+            narrow(register("a", atype.map(register_type))).vector(a_length),
+            narrow(register("b", atype.map(register_type))).vector(b_length),
+            source("c", ctype.map(register_type)).vector(accumulator_length(ctype)),
+            register("e", B32).vector_or_scalar(1).when(sp),
+            immediate("f", U32).within(selectors).when(sp),
+            scale_data("scale_a_data"),
+            scale_selector("byte_id_a", "thread_id_a", 1),
+            scale_data("scale_b_data"),
+            scale_selector("byte_id_b", "thread_id_b", 3),
+        ];
+        e.operands_when(forms, operands);
+    }
 }

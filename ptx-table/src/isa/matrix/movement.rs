@@ -43,7 +43,8 @@ fn ldmatrix() -> Entry {
     e.needs(ty.is([B8, B8x16]), BLACKWELL);
     e.needs(ty.is([S8]), SM_90A.or(BLACKWELL).since(9, 4));
     let length = shape.is([M16n16]).choose(num.map(|num| 2 * count(num)), num.map(count));
-    e.operands([destination("r", B32).allow(Allows::SINK).vector(length), row]);
+    let several = shape.is([M16n16]) | !num.is([X1]);
+    e.operands([destination("r", B32).allow_when(several, Allows::SINK).vector(length), row]);
     e
 }
 
@@ -56,7 +57,7 @@ fn stmatrix() -> Entry {
     e.require(shape.is([M16n8]), trans, "`.m16n8` needs `.trans`");
     e.available(SM_90);
     e.needs(shape.is([M16n8]), BLACKWELL);
-    e.operands([row, source("r", B32).vector(num.map(count))]);
+    e.operands([row, register("r", B32).vector(num.map(count))]);
     e
 }
 
@@ -65,6 +66,6 @@ fn movmatrix() -> Entry {
     let mut e = Entry::new("movmatrix", Effect::Collective, summary);
     e.fixed([Sync, Aligned, M8n8, Trans, B16]);
     e.available(ALL.since(7, 8));
-    e.operands([destination("d", B32), source("a", B32)]);
+    e.operands([destination("d", B32), register("a", B32)]);
     e
 }

@@ -30,8 +30,8 @@ fn spcompress() -> Entry {
     e.operands([
         destination("mdata", B32).vector(metadata),
         destination("cdata", B32).vector(num.map(count)),
-        source("data", B32).vector(num.map(|num| 2 * count(num))),
-        source("spdesc", B32),
+        register("data", B32).vector(num.map(|num| 2 * count(num))),
+        register("spdesc", B32),
     ]);
     e
 }
@@ -75,8 +75,8 @@ fn spdecompress() -> Entry {
     };
     e.operands([
         destination("data", B32).vector(length(elemsize, &group)),
-        source("mdata", B32).vector(length(idxsize, &kept)),
-        source("cdata", B32).vector(length(elemsize, &kept)),
+        register("mdata", B32).vector(length(idxsize, &kept)),
+        register("cdata", B32).vector(length(elemsize, &kept)),
     ]);
     e
 }

@@ -81,20 +81,25 @@ fn mma_async() -> Entry {
     let selectors = byte.choose(Range::OneOf(&[0]), Range::between(0, 1));
     let scale = |name| immediate(name, S32).within(Range::OneOf(&[-1, 1])).when(!(integer | bit));
     let transpose = |name| immediate(name, S32).within(Range::between(0, 1)).when(half);
-    let in_shared = (source("a_desc", B64), Some(transpose("imm_trans_a")));
-    let in_registers = (register("a", atype.map(register_type)).vector(4), None);
-    for (a, transpose_a) in [in_shared, in_registers] {
+    let scale_d = source("scale_d", Pred).allow(Allows::NOT).within(Range::between(0, 1));
+    let scale_d = scale_d.enabling_accumulator();
+    let mut shape_with = |forms, a, transpose_a: Option<Operand>| {
         let leading = [
             accumulator("d", dtype.map(register_type)).vector(d_length),
             a,
-            source("b_desc", B64),
-            source("sp_meta", B32).when(sp),
+            descriptor("b_desc"),
+            register("sp_meta", B32).when(sp),
             immediate("sp_sel", U32).within(selectors).when(sp),
-            source("scale_d", Pred).enabling_accumulator(),
+            scale_d.clone(),
             scale("imm_scale_a"),
             scale("imm_scale_b"),
         ];
-        e.operands(leading.into_iter().chain(transpose_a).chain([transpose("imm_trans_b")]));
+        let transposes = transpose_a.into_iter().chain([transpose("imm_trans_b")]);
+        e.operands_when(forms, leading.into_iter().chain(transposes));
+    };
+    shape_with(Condition::ALWAYS, descriptor("a_desc"), Some(transpose("imm_trans_a")));
+    for (forms, narrow) in register_classes(atype) {
+        shape_with(forms, narrow(register("a", atype.map(register_type))).vector(4), None);
     }
     e
 }

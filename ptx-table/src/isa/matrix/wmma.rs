@@ -111,7 +111,15 @@ fn stride() -> Operand {
 fn load(name: &'static str, matrix: Matrix, summary: &'static str) -> Entry {
     let (mut e, place, shape, ty) = transfer(name, matrix, summary);
     e.has(Traits::LOADS);
-    e.operands([matrix.fragment(destination, "r", shape, ty), place, stride()]);
+    let r = matrix.fragment(destination, "r", shape, ty);
+    match matrix {
+        Matrix::A | Matrix::B => {
+            for (forms, narrow) in register_classes(ty) {
+                e.operands_when(forms, [narrow(r.clone()), place.clone(), stride()]);
+            }
+        }
+        Matrix::Accumulator => e.operands([r, place, stride()]),
+    }
     e
 }
 
@@ -159,11 +167,14 @@ fn mma() -> Entry {
     bit_operation_rules(&mut e, atype, bit_op);
     e.needs(bit_op.0.is([And]), SM_80.since(7, 1));
 
-    e.operands([
-        Matrix::Accumulator.fragment(destination, "d", shape, dtype),
-        Matrix::A.fragment(source, "a", shape, atype),
-        Matrix::B.fragment(source, "b", shape, atype),
-        Matrix::Accumulator.fragment(source, "c", shape, ctype),
-    ]);
+    for (forms, narrow) in register_classes(atype) {
+        let operands = [
+            Matrix::Accumulator.fragment(destination, "d", shape, dtype),
+            narrow(Matrix::A.fragment(register, "a", shape, atype)),
+            narrow(Matrix::B.fragment(register, "b", shape, atype)),
+            Matrix::Accumulator.fragment(source, "c", shape, ctype),
+        ];
+        e.operands_when(forms, operands);
+    }
     e
 }

@@ -34,7 +34,7 @@ fn dealloc() -> Entry {
     let mut e = entry("tcgen05.dealloc", "Frees columns of tensor memory.");
     let columns = columns(&mut e);
     e.fixed([B32]);
-    e.operands([source("taddr", B32).pointing_to(Space::Tensor), columns]);
+    e.operands([source("taddr", U32).pointing_to(Space::Tensor), columns]);
     e
 }
 

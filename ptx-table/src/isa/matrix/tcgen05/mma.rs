@@ -1,6 +1,7 @@
 //! Matrix multiplies that one thread issues, and that accumulate in tensor memory.
 
 use super::{cta_group, entry, tensor_address};
+use crate::isa::matrix::fragment::descriptor;
 use crate::isa::prelude::*;
 
 pub(in crate::isa::matrix) const FAMILY: Family = Family {
@@ -13,6 +14,15 @@ const UNSCALED_KINDS: [Modifier; 5] = [KindF16, KindTf32, KindF8f6f4, KindI8, Ki
 const SCALED_KINDS: [Modifier; 3] = [KindMxf8f6f4, KindMxf4, KindMxf4nvf4];
 const SCALE_VECTORS: [Modifier; 3] = [ScaleVec1X, ScaleVec2X, ScaleVec4X];
 const BLOCKS: [Modifier; 2] = [Block16, Block32];
+
+/// A multiply takes its tensor-memory addresses only in untyped registers.
+fn matrix_address(name: &'static str) -> Operand {
+    tensor_address(name).except([Type::U32, Type::S32])
+}
+
+fn enable_input_d() -> Operand {
+    source("enable_input_d", Pred).allow(Allows::NOT)
+}
 
 fn kind(e: &mut Entry, kinds: impl IntoIterator<Item = Modifier>) -> Slot {
     let kind = e.required("kind", kinds);
@@ -55,28 +65,28 @@ fn mma() -> Entry {
     e.needs(lut | collector_b, SM_107F);
     e.needs(sp & kind.is([KindMxf4, KindMxf4nvf4]), TCGEN05_A);
 
-    let lanes = source("disable_output_lane", B32).vector(group.is([CtaGroup1]).choose(4, 8));
+    let lanes = register("disable_output_lane", B32).vector(group.is([CtaGroup1]).choose(4, 8));
     let scale_d = immediate("scale_input_d", U32).within(Range::between(0, 15));
-    let in_shared = (!ashift, source("a_desc", B64));
-    for (takes_a, a) in [in_shared, (Condition::ALWAYS, tensor_address("a_tmem"))] {
+    let in_shared = (!ashift, descriptor("a_desc"));
+    for (takes_a, a) in [in_shared, (Condition::ALWAYS, matrix_address("a_tmem"))] {
         let leading = [
-            tensor_address("d_tmem"),
+            matrix_address("d_tmem"),
             a,
-            source("b_desc", B64),
-            tensor_address("sp_meta_tmem").when(sp),
-            tensor_address("lut_tmem").when(lut),
-            source("idesc", B32),
+            descriptor("b_desc"),
+            matrix_address("sp_meta_tmem").when(sp),
+            matrix_address("lut_tmem").when(lut),
+            source("idesc", U32),
         ];
         let mut shape = |when: Condition, rest: &[Operand]| {
             e.operands_when(takes_a & when, [&leading, rest].concat());
         };
-        let (lanes, enable) = (lanes.clone().optional(), source("enable_input_d", Pred));
+        let (lanes, enable) = (lanes.clone().optional(), enable_input_d());
         shape(!block_scale, &[lanes.clone(), enable.clone()]);
-        for (kinds, targets) in [(kind.is([KindF16, KindTf32]), SM_100F), (kind.is([KindI8]), ALL)]
-        {
-            shape(kinds, &[lanes.clone(), enable.clone(), scale_d.clone().needs(targets)]);
-        }
-        let scales = ["scale_a_tmem", "scale_b_tmem"].map(tensor_address);
+        let scaled_float = [lanes.clone(), enable.clone(), scale_d.clone().needs(SM_100F)];
+        shape(kind.is([KindF16, KindTf32]), &scaled_float);
+        shape(kind.is([KindI8]) & !sp, &[lanes, enable.clone(), scale_d.clone()]);
+        shape(kind.is([KindI8]) & sp, &[enable.clone(), scale_d.clone()]);
+        let scales = ["scale_a_tmem", "scale_b_tmem"].map(matrix_address);
         shape(block_scale.into(), &[&scales[..], &[enable]].concat());
     }
     e
@@ -124,15 +134,15 @@ fn mma_ws() -> Entry {
     e.kernel_wide = Some(e.required("cta_group", [CtaGroup1]));
     kind(&mut e, UNSCALED_KINDS);
     e.optional("collector_b", COLLECTORS.concat());
-    for a in [source("a_desc", B64), tensor_address("a_tmem")] {
+    for a in [descriptor("a_desc"), matrix_address("a_tmem")] {
         e.operands([
-            tensor_address("d_tmem"),
+            matrix_address("d_tmem"),
             a,
-            source("b_desc", B64),
-            tensor_address("sp_meta_tmem").when(sp),
-            source("idesc", B32),
-            source("enable_input_d", Pred),
-            source("zero_column_mask_desc", B64).optional(),
+            descriptor("b_desc"),
+            matrix_address("sp_meta_tmem").when(sp),
+            source("idesc", U32),
+            enable_input_d(),
+            source("zero_column_mask_desc", U64).optional(),
         ]);
     }
     e

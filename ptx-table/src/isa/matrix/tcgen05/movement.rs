@@ -55,7 +55,7 @@ fn st() -> Entry {
     e.operands([
         tensor_address("taddr"),
         half_split_offset(shape),
-        source("r", B32).vector(length),
+        register("r", B32).vector(length),
     ]);
     e
 }
@@ -127,7 +127,7 @@ fn cp() -> Entry {
     );
     e.together(shape.is([Shape32x128b]), multicast.is([Warpx4]), "`.32x128b` goes with `.warpx4`");
     padded_format_rule(&mut e, dst_fmt, src_fmt);
-    e.operands([tensor_address("taddr"), source("s_desc", B64)]);
+    e.operands([tensor_address("taddr"), descriptor("s_desc")]);
     e
 }
 
