@@ -17,7 +17,7 @@ const BLOCKS: [Modifier; 2] = [Block16, Block32];
 
 /// A multiply takes its tensor-memory addresses only in untyped registers.
 fn matrix_address(name: &'static str) -> Operand {
-    tensor_address(name).except([Type::U32, Type::S32])
+    tensor_address(name).except([Type::S32])
 }
 
 fn enable_input_d() -> Operand {
