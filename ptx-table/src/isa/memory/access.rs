@@ -46,7 +46,12 @@ pub(super) fn cache_hint(e: &mut Entry, space: Slot) -> (Slot, Operand) {
     let hint = e.optional("cache_hint", [L2CacheHint]);
     e.needs(hint, SM_80.since(7, 4));
     global_only(e, space, hint, "`.L2::cache_hint`");
-    (hint, source("cache_policy", B64).when(hint))
+    (hint, source("cache_policy", U64).when(hint))
+}
+
+/// The value or vector to be written. Unlike `st`, most instructions refuse `{b}` for `b`.
+pub(super) fn operand_b(vec: Slot, ty: Slot) -> Operand {
+    source("b", ty).vector_or_scalar(vec.number()).only(Allows::REGISTER | Allows::IMMEDIATE)
 }
 
 /// The size of one element of type `ty`, in bytes.

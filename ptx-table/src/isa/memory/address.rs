@@ -13,7 +13,10 @@ fn isspacep() -> Entry {
     let summary = "Tests whether a generic address lies in a state space.";
     let mut e = Entry::new("isspacep", Effect::Pure, summary);
     window(&mut e);
-    e.operands([destination("p", Pred), source("a", U64).pointing_to(Space::Generic)]);
+    e.operands([
+        destination("p", Pred),
+        source("a", U64).or_type(Type::U32).pointing_to(Space::Generic),
+    ]);
     e
 }
 

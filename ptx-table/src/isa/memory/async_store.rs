@@ -1,6 +1,8 @@
 //! Stores and reductions that the thread does not wait for, and bulk initialisation.
 
-use super::access::{TYPES, bits, bytes, element_bytes, global_only, operation_types, vector_width};
+use super::access::{
+    TYPES, bits, bytes, element_bytes, global_only, operand_b, operation_types, vector_width,
+};
 use crate::isa::prelude::*;
 
 pub(super) const FAMILY: Family = Family {
@@ -15,7 +17,9 @@ fn st_async() -> Entry {
     let mmio = e.flag(Mmio);
     let sem = e.optional("sem", [Weak, Release]);
     let scope = e.optional("scope", [Cluster, Gpu, Sys]);
-    let (space, completion, mbar) = destination_space(&mut e, mmio, sem, scope, &[Shared, SharedCta]); let vec = e.optional("vec", [V2, V4]);
+    let (space, completion, mbar) =
+        destination_space(&mut e, mmio, sem, scope, &[Shared, SharedCta]);
+    let vec = e.optional("vec", [V2, V4]);
     let ty = e.required("type", TYPES);
     e.forbid(sem.is([Weak]) & scope, "`.weak` takes no scope");
     e.require(vec | ty.is([B128]), completion, "`.release` stores one value of up to 64 bits");
@@ -24,11 +28,14 @@ fn st_async() -> Entry {
         "a store that signals an mbarrier needs a type of at least 32 bits",
     );
     e.forbid(vector_width(vec, ty, |bits| bits > 128), "a vector has at most 128 bits");
-    e.needs(scope, SM_100.since(8, 7));
+    e.forbid(
+        scope.is([Cluster]) & space.is([Shared, SharedCta]),
+        "`.cluster` needs `.shared::cluster` or a generic address",
+    );
     e.needs(ty.is([B128]), ALL.since(9, 2));
     e.operands([
         address("a", space).accessing(bytes(vec, ty)),
-        source("b", ty).vector_or_scalar(vec.number()),
+        operand_b(vec, ty).allow_when(completion & !ty.is([B128]), Allows::EITHER_BRACING),
         mbar,
     ]);
     e
@@ -40,19 +47,27 @@ fn red_async() -> Entry {
     let mmio = e.flag(Mmio);
     let sem = e.required("sem", [Relaxed, Release]);
     let scope = e.required("scope", [Cluster, Gpu, Sys]);
-    let (space, _, mbar) = destination_space(&mut e, mmio, sem, scope, &[]); let op = e.required("op", [And, Or, Xor, Add, Inc, Dec, Min, Max]);
+    let (space, _, mbar) = destination_space(&mut e, mmio, sem, scope, &[]);
+    let op = e.required("op", [And, Or, Xor, Add, Inc, Dec, Min, Max]);
     let ty = e.required("type", [B32, U32, S32, U64, S64]);
     operation_types(&mut e, op, ty);
-    
+
     e.require(ty.is([U64, S64]), op.is([Add]), "only `.add` takes a 64-bit type");
-    
+
     e.operands([address("a", space).accessing(element_bytes(ty)), source("b", ty), mbar]);
     e
 }
 
 /// Adds `{.space}{.completion_mechanism}`, and returns them with the mbarrier operand. An update
 /// either goes to the cluster and signals an mbarrier, or is released to global memory.
-fn destination_space(e: &mut Entry, mmio: Slot, sem: Slot, scope: Slot, more_spaces: &[Modifier]) -> (Slot, Slot, Operand) { let space = e.optional("space", [more_spaces, &[SharedCluster, Global]].concat());
+fn destination_space(
+    e: &mut Entry,
+    mmio: Slot,
+    sem: Slot,
+    scope: Slot,
+    more_spaces: &[Modifier],
+) -> (Slot, Slot, Operand) {
+    let space = e.optional("space", [more_spaces, &[SharedCluster, Global]].concat());
     let completion = e.optional("completion_mechanism", [MbarrierCompleteTxBytes]);
     let release = sem.is([Release]);
     e.together(

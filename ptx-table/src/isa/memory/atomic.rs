@@ -1,6 +1,6 @@
 //! Atomic read-modify-write operations.
 
-use super::access::{self, bytes, global_only, operation_types, vector_width};
+use super::access::{self, bytes, global_only, operand_b, operation_types, vector_width};
 use crate::isa::prelude::*;
 
 pub(super) const FAMILY: Family = Family {
@@ -22,7 +22,8 @@ fn atom() -> Entry {
     e.needs(ty.is([B128]) & scope.is([Sys]), ALL.since(8, 4));
 
     let c = source("c", ty).when(op.is([Cas]));
-    let d = destination("d", ty).allow(Allows::SINK).vector_or_scalar(vec.number());
+    let d =
+        destination("d", ty).vector_or_scalar(vec.number()).only(Allows::REGISTER | Allows::SINK);
     e.operands([d, a.clone(), b.clone(), c, policy.clone()]);
     e.operands_when(vec, [sink("d"), a, b, policy]);
     e
@@ -74,7 +75,7 @@ impl Update {
         e.needs(noftz & ty.is([F32]), SM_90.since(9, 4));
 
         let a = address("a", space).accessing(bytes(vec, ty));
-        let b = source("b", ty).vector_or_scalar(vec.number());
+        let b = operand_b(vec, ty);
         Self { scope, op, cache_hint, vec, ty, operands: [a, b, policy] }
     }
 }

@@ -19,7 +19,7 @@ fn prefetch() -> Entry {
         tensormap & space.is([Global, Local]),
         "`.tensormap` needs `.const`, `.param` or a generic address",
     );
-    
+
     e.together(level.is([L1Bytes32]), valid_addr, "`.L1::32B` and `.valid_addr` go together");
     e.forbid(space.is([Local]) & (evicting | valid_addr), "`.local` takes only `.L1` or `.L2`");
     e.needs(evicting, SM_80.since(7, 4));
@@ -61,7 +61,7 @@ fn range() -> Entry {
     let handle = bracket([register("endpoint", U32), register("offset", U64)]);
     for (when, start) in [(!fabric, address("a", space)), (fabric, handle)] {
         let (primary, total) = (source("primary_size", U32), source("total_size", U32));
-        e.operands_when(when, [destination("cache_policy", B64), start, primary, total]);
+        e.operands_when(when, [destination("cache_policy", U64), start, primary, total]);
     }
     e
 }
@@ -70,7 +70,7 @@ fn fractional() -> Entry {
     let summary = "Makes a cache policy for a fraction of all accesses.";
     let mut e = createpolicy("createpolicy.fractional", summary);
     priorities(&mut e);
-    e.operands([destination("cache_policy", B64), source("fraction", F32).optional()]);
+    e.operands([destination("cache_policy", U64), source("fraction", F32).optional()]);
     e
 }
 
@@ -78,7 +78,7 @@ fn cvt() -> Entry {
     let mut e = createpolicy("createpolicy.cvt", "Makes a cache policy of a CUDA access property.");
     e.required("level", [L2]);
     e.fixed([B64]);
-    e.operands([destination("cache_policy", B64), source("access_property", B64)]);
+    e.operands([destination("cache_policy", U64), source("access_property", U64)]);
     e
 }
 

@@ -15,7 +15,7 @@ fn ld() -> Entry {
     let nc = e.flag(Nc);
     let hints = Hints::add(&mut e, ordering);
     let prefetch_size = e.optional("prefetch_size", [L2Bytes64, L2Bytes128, L2Bytes256]);
-    let Data { vec, ty, is_256_bits } = Data::add(&mut e, ordering, &hints);
+    let Data { vec, ty, .. } = Data::add(&mut e, ordering, &hints);
     let proxy = e.optional("proxy", [ProxyReadonly]);
 
     e.require(nc, space.is([Global]), "`.nc` needs `.global`");
@@ -34,14 +34,10 @@ fn ld() -> Entry {
     e.needs(proxy, SM_90.since(9, 4));
 
     e.has(Traits::LOADS);
-    let a = named_when(space, space.is([ParamFunc]));
- let may_be_unified = (!space | space.is([Global])) & (!sem | sem.is([Weak])) & !nc;
+
     e.operands([
-        destination("d", ty)
-            .allow(Allows::WIDER)
-            .allow_when(is_256_bits, Allows::SINK)
-            .vector_or_scalar(vec.number()),
-        a.accessing(bytes(vec, ty)).allow_when(may_be_unified, Allows::UNIFIED),
+        loaded(vec, ty),
+        unified(named_when(space, space.is([ParamFunc])), space).accessing(bytes(vec, ty)),
         hints.policy,
     ]);
     e
@@ -56,10 +52,7 @@ fn ldu() -> Entry {
     e.forbid(vector_width(vec, ty, |bits| bits > 128), "`ldu` loads at most 128 bits");
     e.needs(ty.is([B128]), ALL.since(8, 3));
     e.has(Traits::LOADS);
-    e.operands([
-        destination("d", ty).allow(Allows::WIDER).vector_or_scalar(vec.number()),
-        address("a", space).accessing(bytes(vec, ty)),
-    ]);
+    e.operands([loaded(vec, ty), unified(address("a", space), space).accessing(bytes(vec, ty))]);
     e
 }
 
@@ -70,7 +63,8 @@ fn st() -> Entry {
     let hints = Hints::add(&mut e, ordering);
     let Data { vec, ty, is_256_bits } = Data::add(&mut e, ordering, &hints);
     let space = ordering.space;
-e.operands([ named_when(space, space.is([Param, ParamFunc])).accessing(bytes(vec, ty)),
+    e.operands([
+        named_when(space, space.is([Param, ParamFunc])).accessing(bytes(vec, ty)),
         source("b", ty)
             .allow(Allows::WIDER)
             .allow_when(is_256_bits, Allows::SINK)
@@ -78,6 +72,15 @@ e.operands([ named_when(space, space.is([Param, ParamFunc])).accessing(bytes(vec
         hints.policy,
     ]);
     e
+}
+
+fn loaded(vec: Slot, ty: Slot) -> Operand {
+    let d = destination("d", ty).allow(Allows::WIDER);
+    d.allow_when(vec, Allows::SINK).vector_or_scalar(vec.number())
+}
+
+fn unified(address: Operand, space: Slot) -> Operand {
+    address.allow_when(!space | space.is([Global]), Allows::UNIFIED)
 }
 
 /// An address that must name a variable where `named` holds: a call's parameters may live in
@@ -134,7 +137,9 @@ impl Ordering {
 
 /// `{.l1_eviction}{.l2_eviction}{.L2::cache_hint}`.
 struct Hints {
-    l1_eviction: Slot, l2_eviction: Slot, cache_hint: Slot,
+    l1_eviction: Slot,
+    l2_eviction: Slot,
+    cache_hint: Slot,
     policy: Operand,
 }
 
@@ -146,7 +151,6 @@ impl Hints {
         );
         let l2_eviction = e.optional("l2_eviction", [L2EvictNormal, L2EvictFirst, L2EvictLast]);
         let (cache_hint, policy) = access::cache_hint(e, space);
-        
 
         global_only(e, space, l1_eviction, "an eviction priority");
         e.forbid(
@@ -154,7 +158,8 @@ impl Hints {
             "a cache operator and an L1 eviction priority exclude each other",
         );
         e.forbid(
-            (mmio | sem.is([Volatile])) & (l1_eviction | cache_hint), "`.volatile` and `.mmio` take no L1 eviction priority or cache hint",
+            (mmio | sem.is([Volatile])) & (l1_eviction | cache_hint),
+            "`.volatile` and `.mmio` take no L1 eviction priority or cache hint",
         );
         e.needs(l1_eviction, ALL.since(7, 4));
         Self { l1_eviction, l2_eviction, cache_hint, policy }

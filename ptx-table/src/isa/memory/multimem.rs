@@ -1,6 +1,8 @@
 //! Accesses to an address that stands for memory on several GPUs.
 
-use super::access::{self, TYPES, bits, bytes, element_bytes, operation_types, vector_width};
+use super::access::{
+    self, TYPES, bits, bytes, element_bytes, operand_b, operation_types, vector_width,
+};
 use crate::isa::prelude::*;
 
 pub(super) const FAMILY: Family = Family {
@@ -27,7 +29,11 @@ fn ld_reduce() -> Entry {
     e.needs(precision, ALL.since(8, 2));
     e.has(Traits::LOADS);
     e.operands([
-        destination("d", ty).vector_or_scalar(vec.number()),
+        destination("d", ty)
+            .vector_or_scalar(vec.number())
+            .only(Allows::REGISTER)
+            .allow_when(vec, Allows::SINK)
+            .allow_when(!ty.is(INTEGERS), Allows::EITHER_BRACING),
         address("a", space).accessing(bytes(vec, ty)),
     ]);
     e
@@ -37,7 +43,11 @@ fn st() -> Entry {
     let mut e = Entry::new("multimem.st", Effect::Memory, "Stores to every copy of a location.");
     let space = ordering(&mut e, &[Weak, Relaxed, Release]);
     let (vec, ty) = data(&mut e, &QUARTERS);
-    e.operands(written(space, vec, ty));
+    let b = operand_b(vec, ty)
+        .only(Allows::REGISTER)
+        .allow_when(!ty.is(QUARTERS), Allows::IMMEDIATE)
+        .allow_when(!ty.is(INTEGERS), Allows::EITHER_BRACING);
+    e.operands([address("a", space).accessing(bytes(vec, ty)), b]);
     e
 }
 
@@ -48,27 +58,38 @@ fn red() -> Entry {
     let op = e.required("op", [Min, Max, Add, And, Or, Xor]);
     let (vec, ty) = data(&mut e, &[]);
     reduction(&mut e, op, ty);
-    
-    e.operands(written(space, vec, ty));
+    e.require(
+        op.is([Min, Max]) & ty.is(HALVES),
+        vec,
+        "`.min` and `.max` take halves only in vectors",
+    );
+
+    e.operands([address("a", space).accessing(bytes(vec, ty)), operand_b(vec, ty)]);
     e
 }
 
 fn st_async() -> Entry {
     let summary = "Stores to every copy of a location, asynchronously.";
-    released("multimem.st.async", summary, None, TYPES.into_iter().filter(|&ty| ty != B128))
+    let types = TYPES.into_iter().filter(|&ty| ty != B128);
+    let (mut e, a, b) = released("multimem.st.async", summary, None, types);
+    e.operands([a, b.allow(Allows::WIDER).except([Type::B128])]);
+    e
 }
 
 fn red_async() -> Entry {
     let summary = "Adds to every copy of a location, asynchronously.";
-    released("multimem.red.async", summary, Some(Add), [U32, S32, U64])
+    let (mut e, a, b) = released("multimem.red.async", summary, Some(Add), [U32, S32, U64]);
+    e.operands([a, b]);
+    e
 }
 
+/// An entry spelt `.release.scope{.global}{.op}.type`, with its address and its value.
 fn released(
     name: &'static str,
     summary: &'static str,
     op: Option<Modifier>,
     types: impl IntoIterator<Item = Modifier>,
-) -> Entry {
+) -> (Entry, Operand, Operand) {
     let mut e = Entry::new(name, Effect::Memory, summary);
     e.fixed([Release]);
     e.required("scope", [Gpu, Sys]);
@@ -76,8 +97,7 @@ fn released(
     e.fixed(op);
     let ty = e.required("type", types);
     e.available(SM_100.since(9, 3));
-    e.operands([address("a", space).accessing(element_bytes(ty)), source("b", ty)]);
-    e
+    (e, address("a", space).accessing(element_bytes(ty)), source("b", ty))
 }
 
 /// Adds `{.sem}{.scope}{.space}`, and returns the space.
@@ -103,7 +123,7 @@ fn data(e: &mut Entry, quarters: &[Modifier]) -> (Slot, Slot) {
     let mut too_narrow = !vec & ty.matches(|ty| bits(ty) < 32);
     if !quarters.is_empty() {
         too_narrow = too_narrow | vector_width(vec, ty, |bits| bits < 32);
-        e.needs(ty.is(QUARTERS), BLACKWELL);
+        e.needs(ty.is(QUARTERS), TCGEN05.or(only(&[Target::Sm120a, Target::Sm121a])));
     }
     e.forbid(too_narrow, "the access needs at least 32 bits; use a longer vector");
     e.forbid(vector_width(vec, ty, |bits| bits > 128), "a vector has at most 128 bits");
@@ -114,8 +134,4 @@ fn reduction(e: &mut Entry, op: Slot, ty: Slot) {
     operation_types(e, op, ty);
     e.forbid(op.is([Add]) & ty.is([S64]), "`.add` has no `.s64`; `.u64` gives the same bits");
     e.require(ty.is([F32, F64]), op.is([Add]), "only `.add` takes `.f32` or `.f64`");
-}
-
-fn written(space: Slot, vec: Slot, ty: Slot) -> [Operand; 2] {
-    [address("a", space).accessing(bytes(vec, ty)), source("b", ty).vector_or_scalar(vec.number())]
 }

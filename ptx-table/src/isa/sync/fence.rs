@@ -41,7 +41,8 @@ fn fence_proxy() -> Entry {
     const FABRIC: [Modifier; 3] = [GenericFabric, FabricGeneric, FabricFabric];
     let summary = "Orders accesses that reach memory through different proxies.";
     let mut e = Entry::new("fence.proxy", Effect::Memory, summary);
-    let direction = e.optional("direction", [TensormapGeneric, AsyncGeneric].into_iter().chain(FABRIC));
+    let direction =
+        e.optional("direction", [TensormapGeneric, AsyncGeneric].into_iter().chain(FABRIC));
     let kind = e.optional("proxykind", [Alias, Async]);
     let space = e.optional("space", [Global, SharedCta, SharedCluster]);
     let sem = e.optional("sem", [Acquire, Release]);
@@ -58,7 +59,10 @@ fn fence_proxy() -> Entry {
     e.require(direction.is(FABRIC), alias, "a fabric direction needs `.alias`");
     e.require(space, kind.is([Async]), "only `.async` takes a state space");
     e.require(direction, sem, "a direction needs `.acquire` or `.release`");
-    e.forbid(kind.is([Async]) & sem, "`.async` orders both ways: it takes no `.acquire` or `.release`");
+    e.forbid(
+        kind.is([Async]) & sem,
+        "`.async` orders both ways: it takes no `.acquire` or `.release`",
+    );
     e.together(sem, scope, "a scope goes together with `.acquire` or `.release`");
     e.require(alias & scope, scope.is([Sys]), "the scope of `.alias` is `.sys`");
     e.together(to_async, sync_restrict, "`.async::generic` and a `.sync_restrict` go together");
@@ -84,7 +88,8 @@ fn fence_proxy() -> Entry {
 
 /// Adds `{.sync_restrict}`, whose modifier for releasing only reads is `reads`.
 fn sync_restrict(e: &mut Entry, sem: Slot, reads: Modifier) -> Slot {
-    let slot = e.optional("sync_restrict", [SyncRestrictSharedCta, SyncRestrictSharedCluster, reads]);
+    let slot =
+        e.optional("sync_restrict", [SyncRestrictSharedCta, SyncRestrictSharedCluster, reads]);
     e.require(
         slot.is([SyncRestrictSharedCluster]),
         sem.is([Acquire]),

@@ -46,7 +46,10 @@ fn query_cancel() -> Entry {
     e.together(query.is([GetFirstCtaid]), vec, "`.get_first_ctaid` and `.v4` go together");
     e.available(SM_100);
     e.operands([
-        destination("d", dtype).allow_when(vec, Allows::SINK).vector_or_scalar(vec.number()),
+        destination("d", dtype)
+            .vector_or_scalar(vec.number())
+            .only(Allows::REGISTER)
+            .allow_when(vec, Allows::SINK),
         register("try_cancel_response", B128),
     ]);
     e

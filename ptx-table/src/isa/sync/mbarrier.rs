@@ -22,16 +22,18 @@ pub(super) const FAMILY: Family = Family {
     },
 };
 
+const RELAXED: Availability = SM_90.since(8, 6);
 const LAYOUTS: Availability = SM_90.since(9, 3);
 /// The most arrivals or bytes that a barrier can count.
 const MAX_COUNT: i64 = (1 << 20) - 1;
+const COUNTS: Range = Range::between(1, MAX_COUNT);
 
 fn init() -> Entry {
     let mut e = mbarrier("mbarrier.init", "Sets up a barrier for a number of arrivals.");
     let layout = e.optional("layout", [LayoutV0, LayoutV1]);
     let addr = local_object(&mut e);
     e.needs(layout, LAYOUTS);
-    e.operands([addr, count()]);
+    e.operands([addr, count().within(COUNTS)]);
     e
 }
 
@@ -64,12 +66,12 @@ fn arrive(name: &'static str, summary: &'static str, sinks: Availability) -> Ent
         "`.noComplete` takes only `.release.cta` and the block's own shared memory",
     );
     e.needs(expect_tx, SM_90.since(8, 0));
-    e.needs(sem.is([Relaxed]), SM_90);
+    e.needs(sem.is([Relaxed]), RELAXED);
     e.needs(remote, ALL.since(8, 0));
 
     // A barrier in another block cannot return its state.
     let states =
-        [(!remote, destination("state", B64)), (Condition::ALWAYS, sink("state").needs(sinks))];
+        [(!remote, destination("state", U64)), (Condition::ALWAYS, sink("state").needs(sinks))];
     for (when, state) in states {
         let with = |count| [state.clone(), addr.clone(), count, cta_mask.clone()];
         e.operands_when(when & !expect_tx & !no_complete, with(count().needs(SM_90).optional()));
@@ -104,16 +106,16 @@ fn wait(name: &'static str, summary: &'static str, time_hint: Option<Operand>) -
     );
     e.needs(parity, ALL.since(7, 1));
     e.needs(phase_type, LAYOUTS);
-    e.needs(sem.is([Relaxed]), SM_90);
+    e.needs(sem.is([Relaxed]), RELAXED);
 
-    let state = source("state", B64).when(!parity);
+    let state = source("state", U64).when(!parity);
     let phase_parity = source("phase_parity", U32).within(Range::between(0, 1)).when(parity);
     let sources =
         || [addr.clone(), state.clone(), phase_parity.clone()].into_iter().chain(time_hint.clone());
     let complete = destination("wait_complete", Pred);
     e.operands([complete.clone()].into_iter().chain(sources()));
     let report = [
-        pair(complete, destination("report_predicate", Pred)),
+        pair(complete, destination("report_predicate", Pred).allow(Allows::SINK)),
         destination("report_value", B8).optional(),
     ];
     e.operands_when(phase_type.is([PhaseTypePrimary]), report.into_iter().chain(sources()));
@@ -126,7 +128,7 @@ fn pending_count() -> Entry {
     let layout = e.optional("layout", [LayoutV0]);
     e.fixed([B64]);
     e.needs(layout, LAYOUTS);
-    e.operands([destination("count", U32), source("state", B64)]);
+    e.operands([destination("count", U32), register("state", U64)]);
     e
 }
 
@@ -158,7 +160,8 @@ fn ordering(e: &mut Entry, semantics: &[Modifier]) -> (Slot, Slot) {
 }
 
 /// Adds `{.space}.b64` for a barrier in the block's own memory, and returns its address.
-fn local_object(e: &mut Entry) -> Operand { let space = e.optional("space", [Shared, SharedCta]);
+fn local_object(e: &mut Entry) -> Operand {
+    let space = e.optional("space", [Shared, SharedCta]);
     e.fixed([B64]);
     object(e, space)
 }
@@ -169,9 +172,13 @@ fn cluster_object(e: &mut Entry) -> (Condition, Operand, Operand) {
     let space = e.optional("space", [Shared, SharedCta, SharedCluster]);
     let multicast = e.optional("multicast", [MulticastCluster32b]);
     e.fixed([B64]);
-    e.forbid(multicast & space.is([Shared, SharedCta]), "a multicast needs `.shared::cluster` or a generic address");
+    e.forbid(
+        multicast & space.is([Shared, SharedCta]),
+        "a multicast needs `.shared::cluster` or a generic address",
+    );
     e.needs(multicast, SM_107F);
-    (space.is([SharedCluster]) | multicast, object(e, space), source("cta_mask", B32).when(multicast))
+    let cta_mask = source("cta_mask", U32).within(Range::between(0, u32::MAX.into()));
+    (space.is([SharedCluster]) | multicast, object(e, space), cta_mask.when(multicast))
 }
 
 fn object(e: &mut Entry, space: Slot) -> Operand {
@@ -180,7 +187,7 @@ fn object(e: &mut Entry, space: Slot) -> Operand {
 }
 
 fn count() -> Operand {
-    source("count", U32).sensibly(Range::between(1, MAX_COUNT))
+    source("count", U32).within(Range::between(1, u32::MAX.into())).sensibly(COUNTS)
 }
 
 fn tx_count() -> Operand {

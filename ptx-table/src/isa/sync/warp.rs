@@ -14,7 +14,7 @@ fn shfl() -> Entry {
     e.required("mode", [Up, Down, Bfly, Idx]);
     e.fixed([B32]);
     e.operands([
-        pair(destination("d", B32), destination("p", Pred).optional()),
+        pair(destination("d", B32), destination("p", Pred).allow(Allows::SINK).optional()),
         source("a", B32),
         source("b", B32).sensibly(Range::between(0, 31)),
         source("c", B32),
@@ -39,9 +39,10 @@ fn match_() -> Entry {
     let mode = e.required("mode", [Any, All]);
     e.fixed([Sync]);
     let ty = e.required("type", [B32, B64]);
-    e.operands([destination("d", U32), source("a", ty), membermask()]);
-    let [d, p] = [destination("d", U32), destination("p", Pred)].map(|d| d.allow(Allows::SINK));
-    e.operands_when(mode.is([All]), [pair(d, p), source("a", ty), membermask()]);
+    let all = mode.is([All]);
+    let d = destination("d", U32).allow_when(all, Allows::SINK);
+    let p = destination("p", Pred).allow(Allows::SINK).when(all).optional();
+    e.operands([pair(d, p), source("a", ty), membermask()]);
     e
 }
 
