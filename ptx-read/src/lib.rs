@@ -1,6 +1,57 @@
 //! Reads PTX text into a [`Module`] whose statements are forms of the table.
-#![allow(dead_code)]
+//!
+//! There is no grammar per instruction: operands are read as a flat list and matched against the
+//! signatures that [`ptx_table`] gives for the opcode. Reading goes on after an error, and takes
+//! time and memory in proportion to the text, within the [`limits`].
+//!
+//! [`read`] finds what is wrong on every target. [`Module::check`] adds what depends on the target,
+//! on `.version`, or on a whole kernel. [`check`] does both, and reports all that they find.
+//!
+//! ```
+//! use ptx_table::Target;
+//!
+//! let text = "
+//!     .version 8.0
+//!     .target sm_90
+//!     .address_size 64
+//!     .visible .entry rank() {
+//!         .reg .b32 %r<2>;
+//!         mov.u32 %r1, %cluster_ctarank;
+//!     }";
+//! let module = ptx_read::read(text)?;
+//! assert_eq!(module.availability().to_string(), "sm_90 and later, from PTX 7.8");
+//!
+//! let errors = module.check(Target::Sm80).unwrap_err();
+//! assert_eq!(errors.diagnostics()[0].span.line, 7);
+//! # Ok::<(), ptx_read::Errors>(())
+//! ```
 
+mod check;
+mod decode;
+mod diagnostic;
+pub mod limits;
 mod model;
+mod parse;
 
+pub use decode::{DecodeError, decode};
+pub use diagnostic::{Diagnostic, Errors};
 pub use model::*;
+use ptx_table::Target;
+
+/// Reads a module. [`decode`] turns a file's bytes into `text`.
+pub fn read(text: &str) -> Result<Module, Errors> {
+    let (module, found) = parse::module(text);
+    Errors::unless_empty(found).map(|()| module)
+}
+
+/// Reads a module and checks it for `target`, or else for its own `.target`.
+///
+/// The statements that could be read are checked even if others could not.
+pub fn check(text: &str, target: Option<Target>) -> Result<Module, Errors> {
+    let (module, mut found) = parse::module(text);
+    let stated = module.target_directive.map(|_| module.target);
+    if let Some(target) = target.or(stated) {
+        check::module(&module, target, &mut found);
+    }
+    Errors::unless_empty(found).map(|()| module)
+}

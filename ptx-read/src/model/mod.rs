@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::ops::Index;
 
 pub use function::{Function, FunctionKind, Parameter, Register, Tuning};
-use ptx_table::{Target, Version};
+use ptx_table::{Availability, Target, Version};
 pub use statement::{Call, Callee, Constant, Guard, Location, Operand, Operation, Statement, Term};
 pub use variable::{Opaque, Relocation, Symbol, Variable};
 
@@ -52,6 +52,8 @@ handles! {
 pub struct Span {
     /// The line on which it starts, counted from 1.
     pub line: u32,
+    /// The character of that line at which it starts, counted from 1.
+    pub column: u32,
     /// The offset of its first byte.
     pub start: u32,
     /// The offset after its last byte.
@@ -99,8 +101,20 @@ pub struct Module {
     pub variables: Vec<Variable>,
     /// Kernels and functions, each once, in the order of their first declarations.
     pub functions: Vec<Function>,
-    pub(crate) version_span: Span,
-    pub(crate) target_span: Span,
+    /// Where the number of `.version` stands, if it could be read.
+    pub(crate) version_span: Option<Span>,
+    /// Where the architecture of `.target` stands, and the version that introduced that name.
+    pub(crate) target_directive: Option<(Span, Version)>,
+    /// What its directives and declarations need.
+    pub(crate) requirements: Vec<Requirement>,
+}
+
+/// Something other than a statement that not every target or version has.
+#[derive(Clone, Debug)]
+pub(crate) struct Requirement {
+    pub span: Span,
+    pub what: &'static str,
+    pub availability: Availability,
 }
 
 impl Module {

@@ -1,0 +1,28 @@
+//! What ptxas enforces beyond single statements: the target, the version, and whole kernels.
+
+mod availability;
+
+use ptx_table::{Availability, Target};
+
+use crate::{Diagnostic, Errors, Module};
+
+impl Module {
+    /// Checks the module for `target`, which takes the place of its `.target`.
+    ///
+    /// Each statement and directive must exist there and in the module's `.version`, and each
+    /// kernel must keep the rules that hold across the functions that it calls.
+    pub fn check(&self, target: Target) -> Result<(), Errors> {
+        let mut found = Vec::new();
+        module(self, target, &mut found);
+        Errors::unless_empty(found)
+    }
+
+    /// The targets that the module could name, each with the lowest `.version` that it could state.
+    pub fn availability(&self) -> Availability {
+        availability::of(self)
+    }
+}
+
+pub(crate) fn module(module: &Module, target: Target, found: &mut Vec<Diagnostic>) {
+    availability::check(module, target, found);
+}

@@ -1,0 +1,109 @@
+//! Debugging directives. Files and lines are kept; DWARF data is only checked for its syntax.
+
+use super::lexer::Kind;
+use super::{Parsed, Parser, fail};
+use crate::Location;
+
+impl Parser<'_> {
+    pub(super) fn file(&mut self) -> Parsed {
+        self.advance();
+        let number = self.literal("a file number")?;
+        let number_span = self.previous;
+        let mut path = self.path()?;
+        // LLVM can write the directory first.
+        if self.token.kind == Kind::String {
+            path = std::path::Path::new(&path).join(self.path()?).to_string_lossy().into_owned();
+        }
+        while self.eat(b',') {
+            self.literal::<u64>("a time stamp or a size")?;
+        }
+        match self.module.files.insert(number, path) {
+            Some(_) => fail(number_span, format!("file {number} is declared twice")),
+            None => Ok(()),
+        }
+    }
+
+    fn path(&mut self) -> Parsed<String> {
+        let quoted = self.expect_kind(Kind::String, "a path in quotes")?.text;
+        Ok(unescape(&quoted[1..quoted.len() - 1]))
+    }
+
+    pub(super) fn source_location(&mut self) -> Parsed {
+        self.advance();
+        self.location = Some(self.place()?);
+        if self.eat(b',') {
+            self.expect_word("function_name")?;
+            self.require_version(self.previous, "`function_name`", 7, 2);
+            self.section_value()?;
+            self.expect(b',')?;
+            self.expect_word("inlined_at")?;
+            self.place()?;
+        }
+        Ok(())
+    }
+
+    fn place(&mut self) -> Parsed<Location> {
+        Ok(Location {
+            file: self.literal("a file number")?,
+            line: self.literal("a line number")?,
+            column: self.literal("a column number")?,
+        })
+    }
+
+    pub(super) fn section(&mut self) -> Parsed {
+        self.advance();
+        self.expect_kind(Kind::Dotted, "a section's name, such as `.debug_info`")?;
+        self.expect(b'{')?;
+        while !self.eat(b'}') {
+            if let ".b8" | ".b16" | ".b32" | ".b64" = self.token.text {
+                self.advance();
+                self.list(Self::section_value)?;
+            } else {
+                self.expect_kind(Kind::Name, "data such as `.b8 1`, a label or `}`")?;
+                self.expect(b':')?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads an integer, `label`, `label+offset` or `label-label`.
+    fn section_value(&mut self) -> Parsed {
+        if !matches!(self.token.kind, Kind::Name | Kind::Dotted) {
+            return self.integer().map(drop);
+        }
+        self.advance();
+        if self.eat(b'-') {
+            return self.expect_kind(Kind::Name, "a label").map(drop);
+        }
+        self.offset().map(drop)
+    }
+
+    /// Skips `@@DWARF ...`, which came before sections.
+    pub(super) fn dwarf_line(&mut self) -> Parsed {
+        self.advance();
+        self.advance();
+        if self.token.text != "DWARF" {
+            return self.expected("`DWARF`");
+        }
+        self.lexer.skip_line();
+        self.advance();
+        Ok(())
+    }
+}
+
+/// Undoes the `\\` and octal escapes that compilers write in paths.
+fn unescape(text: &str) -> String {
+    let (mut rest, mut bytes) = (text.as_bytes(), Vec::new());
+    loop {
+        let (byte, length) = match *rest {
+            [] => return String::from_utf8_lossy(&bytes).into_owned(),
+            [b'\\', b'\\', ..] => (b'\\', 2),
+            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', ..] => {
+                ((a & 7) << 6 | (b & 7) << 3 | c & 7, 4)
+            }
+            [byte, ..] => (byte, 1),
+        };
+        bytes.push(byte);
+        rest = &rest[length..];
+    }
+}

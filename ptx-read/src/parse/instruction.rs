@@ -1,0 +1,309 @@
+//! Opcodes and operands. One grammar serves every instruction, and the table judges the result.
+
+use std::borrow::Cow;
+
+use ptx_table::{Allows, Argument, Decoration, Form, Punctuation, Selector, Space};
+use ptx_table::{SpecialRegister, SpellingError, Type, Value};
+use rustc_hash::FxHashMap;
+
+use super::expression::WARP_SIZE;
+use super::lexer::{Kind, Token};
+use super::names::{Found, JumpSite, Meaning, special_register};
+use super::{Parsed, Parser, fail};
+use crate::{Constant, Diagnostic, Operand, Operation, RegisterId, Span, Term};
+
+/// The opcodes seen so far, and the operands of the statement being read.
+#[derive(Default)]
+pub(super) struct Workspace<'a> {
+    forms: FxHashMap<Cow<'a, str>, Result<&'static Form, Box<SpellingError>>>,
+    /// The form of the statement, unless it is a call.
+    form: Option<&'static Form>,
+    /// Each operand as the table judges it, as the module keeps it, and as it was written.
+    pub arguments: Vec<Argument>,
+    pub operands: Vec<Operand>,
+    pub spans: Vec<Span>,
+    /// The operands that can only be labels, with their indices.
+    labels: Vec<(usize, Token<'a>)>,
+}
+
+impl Workspace<'_> {
+    pub fn clear(&mut self) {
+        self.form = None;
+        self.arguments.clear();
+        self.operands.clear();
+        self.spans.clear();
+        self.labels.clear();
+    }
+
+    #[inline]
+    fn push(&mut self, term: Term, value: Value, span: Span) {
+        let decoration = Decoration::NONE;
+        self.arguments.push(Argument { value, punctuation: Punctuation::empty(), decoration });
+        self.operands.push(Operand { term, offset: 0, decoration });
+        self.spans.push(span);
+    }
+
+    /// Puts marks around the operands from `first` on, of which there is at least one.
+    #[inline]
+    fn enclose(&mut self, first: usize, marks: Punctuation) {
+        let closing = Punctuation::CLOSES_BRACE | Punctuation::CLOSES_BRACKET;
+        let last = self.arguments.len() - 1;
+        self.arguments[first].punctuation |= marks - closing;
+        self.arguments[last].punctuation |= marks & closing;
+    }
+
+    fn decorate(&mut self, at: usize, change: impl Fn(&mut Decoration)) {
+        change(&mut self.arguments[at].decoration);
+        change(&mut self.operands[at].decoration);
+    }
+
+    fn form_has(&self, test: impl Fn(&ptx_table::Leaf) -> bool) -> bool {
+        let signatures = self.form.map_or(&[][..], Form::signatures);
+        signatures.iter().flat_map(|signature| &signature.leaves).any(test)
+    }
+}
+
+/// The index that `.x` or `.r` and their like pick from a vector.
+fn component(suffix: &str) -> Option<u8> {
+    Some(match suffix {
+        ".x" | ".r" => 0,
+        ".y" | ".g" => 1,
+        ".z" | ".b" => 2,
+        ".w" | ".a" => 3,
+        _ => return None,
+    })
+}
+
+impl<'a> Parser<'a> {
+    pub(super) fn instruction(&mut self, name: Token<'a>) -> Parsed<(Operation, Span)> {
+        let (form, span) = self.opcode(name)?;
+        self.instructions.clear();
+        self.instructions.form = Some(form);
+        let forgot_semicolon = self.starts_line() && !self.instructions.form_has(|_| true);
+        if !self.token.is(b';') && !self.token.is(b'}') && !forgot_semicolon {
+            self.operands()?;
+        }
+        if !self.token.is(b';') && !self.token.is(b'}') && !self.starts_line() {
+            return self.expected("`,` or `;`");
+        }
+        let signature = form.match_operands(&self.instructions.arguments).map_err(|error| {
+            let at = error.argument.map_or(span, |at| self.instructions.spans[at]);
+            Diagnostic::new(at, error.message)
+        })?;
+        self.check_labels(form)?;
+        self.end_statement()?;
+        self.keep_operands();
+        Ok((Operation::Instruction { form, signature }, span))
+    }
+
+    /// An instruction that takes a label and an index jumps through a list; others to one label.
+    fn check_labels(&self, form: &Form) -> Parsed {
+        let Workspace { arguments, operands, spans, .. } = &self.instructions;
+        let Some(Argument { value: Value::Label, .. }) = arguments.last() else { return Ok(()) };
+        let last = arguments.len() - 1;
+        match (matches!(operands[last].term, Term::BranchTargets(_)), last > 0) {
+            (true, false) => fail(spans[last], format!("`{form}` takes a label, not a list")),
+            (false, true) => {
+                fail(spans[last], format!("`{form}` takes a `.branchtargets` list declared before it"))
+            }
+            (true, true) | (false, false) => Ok(()),
+        }
+    }
+
+    /// Moves the operands into the function.
+    pub(super) fn keep_operands(&mut self) {
+        let Some(id) = self.current else { return };
+        let operands = &mut self.module.functions[id.index()].operands;
+        for &(at, label) in &self.instructions.labels {
+            self.names.jump(label, JumpSite::Operand(operands.len() + at));
+        }
+        operands.extend_from_slice(&self.instructions.operands);
+    }
+
+    fn opcode(&mut self, name: Token<'a>) -> Parsed<(&'static Form, Span)> {
+        let (mut span, mut spaced) = (name.span, None::<String>);
+        while self.token.kind == Kind::Dotted {
+            if self.token.span.start != span.end && spaced.is_none() {
+                spaced = Some(self.text[span.range()].to_owned());
+            }
+            if let Some(joined) = &mut spaced {
+                joined.push_str(self.token.text);
+            }
+            span = span.to(self.advance().span);
+        }
+        let opcode = spaced.map_or(Cow::Borrowed(&self.text[span.range()]), Cow::Owned);
+        if let Some(Ok(form)) = self.instructions.forms.get(&opcode) {
+            return Ok((form, span));
+        }
+        let resolved = self.instructions.forms.entry(opcode.clone());
+        match resolved.or_insert_with(|| Form::parse(&opcode).map_err(Box::new)) {
+            Ok(form) => Ok((form, span)),
+            Err(why) => Err(Diagnostic::new(span, why.to_string()).with_nearest_to(&opcode).into()),
+        }
+    }
+
+    fn operands(&mut self) -> Parsed {
+        let mut after_bar = false;
+        loop {
+            let first = self.instructions.arguments.len();
+            if self.eat(b'[') {
+                self.list(Self::vector_or_value)?;
+                self.expect(b']')?;
+                self.instructions.enclose(first, Punctuation::BRACKETS);
+                if self.eat_word(".unified") {
+                    self.instructions.decorate(first, |decoration| decoration.unified = true);
+                }
+            } else {
+                self.vector_or_value()?;
+            }
+            if after_bar {
+                self.instructions.enclose(first, Punctuation::AFTER_BAR);
+            }
+            after_bar = self.eat(b'|');
+            if !after_bar && !self.eat(b',') {
+                return Ok(());
+            }
+        }
+    }
+
+    #[inline]
+    fn vector_or_value(&mut self) -> Parsed {
+        if !self.eat(b'{') {
+            return self.value();
+        }
+        let first = self.instructions.arguments.len();
+        self.list(|this| {
+            this.value()?;
+            match this.instructions.arguments.last() {
+                Some(last) if last.punctuation.is_empty() => Ok(()),
+                _ => fail(this.previous, "an element of a vector must be a scalar"),
+            }
+        })?;
+        self.expect(b'}')?;
+        self.instructions.enclose(first, Punctuation::BRACES);
+        Ok(())
+    }
+
+    /// Reads a constant, or a name with its sign, suffix and offset.
+    pub(super) fn value(&mut self) -> Parsed {
+        let is_name = |token: Token<'_>| token.kind == Kind::Name && token.text != WARP_SIZE;
+        let start = self.token;
+        let (not, minus) = (start.is(b'!'), start.is(b'-'));
+        if (not || minus) && is_name(self.peek()) {
+            self.advance();
+        } else if !is_name(start) {
+            if matches!(start.text, "," | ";" | "]" | "}" | "[" | "{") {
+                return self.expected("an operand");
+            }
+            let constant = self.constant()?;
+            let value = match constant {
+                Constant::Integer(value) => Value::Integer(value),
+                Constant::F32(_) => Value::Float(Type::F32),
+                Constant::F64(_) => Value::Float(Type::F64),
+            };
+            self.instructions.push(Term::Constant(constant), value, start.span.to(self.previous));
+            return Ok(());
+        }
+        let (first, name) = (self.instructions.arguments.len(), self.advance());
+        self.named(name)?;
+        if let Some(offset) = self.offset()? {
+            let total = &mut self.instructions.operands[first].offset;
+            *total = total.wrapping_add(offset);
+            self.instructions.decorate(first, |decoration| decoration.offset = true);
+        }
+        if not || minus {
+            self.instructions.decorate(first, |marks| (marks.not, marks.minus) = (not, minus));
+        }
+        self.instructions.spans[first] = start.span.to(self.previous);
+        Ok(())
+    }
+
+    fn named(&mut self, name: Token<'a>) -> Parsed {
+        let found = self.names.find(name.text);
+        let (term, value) = match found.map(|found| (found, found.meaning)) {
+            Some((found, Meaning::Register { ty, lanes })) => {
+                return self.register_operand(name, found, ty, lanes);
+            }
+            Some((_, Meaning::BranchTargets(list))) => (Term::BranchTargets(list), Value::Label),
+            None if name.text == "_" => (Term::Sink, Value::Sink),
+            // A label of an inner scope, still to come, may hide whatever else has this name.
+            _ if self.instructions.form_has(|leaf| leaf.allows.contains(Allows::LABEL)) => {
+                self.instructions.labels.push((self.instructions.operands.len(), name));
+                (Term::Label(0), Value::Label)
+            }
+            Some((found, Meaning::Variable(_) | Meaning::Template(_))) => {
+                return self.variable_operand(name, found);
+            }
+            Some((_, Meaning::Function(id))) => (Term::Function(id), Value::Symbol(Space::Generic)),
+            Some((_, Meaning::Label(_) | Meaning::CallTargets(_) | Meaning::Prototype(_))) => {
+                return fail(name.span, format!("the label `{}` cannot stand here", name.text));
+            }
+            None => {
+                let special = self.special(name)?;
+                (Term::Special(special), Value::Special(special))
+            }
+        };
+        self.instructions.push(term, value, name.span);
+        Ok(())
+    }
+
+    #[inline]
+    fn register_operand(&mut self, name: Token<'a>, found: Found, ty: Type, lanes: u8) -> Parsed {
+        let RegisterId(base) = self.register(name.text, found, ty, lanes);
+        let first = self.instructions.arguments.len();
+        let mut picked = 0..lanes;
+        if lanes > 1 && self.token.kind == Kind::Dotted {
+            let lane = self.component(name, lanes)?;
+            picked = lane..lane + 1;
+        }
+        for lane in picked.clone() {
+            let term = Term::Register(RegisterId(base + u32::from(lane)));
+            self.instructions.push(term, Value::Register(ty), name.span);
+        }
+        if picked.len() > 1 {
+            self.instructions.enclose(first, Punctuation::BRACES);
+        } else if self.token.kind == Kind::Dotted && !self.starts_line() {
+            let Token { text, span, .. } = self.advance();
+            let Some(selector) = Selector::from_text(&text[1..]) else {
+                return fail(span, format!("the scalar register `{}` has no part `{text}`", name.text));
+            };
+            self.instructions.decorate(first, |decoration| decoration.selector = Some(selector));
+        }
+        Ok(())
+    }
+
+    fn component(&mut self, vector: Token<'_>, lanes: u8) -> Parsed<u8> {
+        let Token { text, span, .. } = self.advance();
+        let lane = component(text).filter(|&lane| lane < lanes);
+        lane.map_or_else(|| fail(span, format!("`{}` has no element `{text}`", vector.text)), Ok)
+    }
+
+    fn special(&mut self, name: Token<'_>) -> Parsed<SpecialRegister> {
+        let mut special = special_register(name.text).ok_or_else(|| self.names.undeclared(name))?;
+        if special.is_vector() && self.token.kind == Kind::Dotted {
+            special.part = Some(self.component(name, 4)?);
+        }
+        Ok(special)
+    }
+
+    fn variable_operand(&mut self, name: Token<'a>, found: Found) -> Parsed {
+        let id = self.variable(name.text, found).ok_or_else(|| self.names.undeclared(name))?;
+        let at = self.instructions.arguments.len();
+        self.instructions.push(Term::Variable(id), Value::Symbol(self.module[id].space), name.span);
+        if self.eat(b'[') {
+            if self.token.kind == Kind::Name && self.token.text != WARP_SIZE {
+                let error = Diagnostic::new(self.token.span, "only a constant index is supported");
+                return Err(error.with_help("compute the address in a register").into());
+            }
+            let size = i64::from(self.module[id].ty.bits() / 8);
+            self.instructions.operands[at].offset = self.integer()?.wrapping_mul(size);
+            self.instructions.decorate(at, |decoration| decoration.offset = true);
+            self.expect(b']')?;
+            // `array[1]` is the element to a load, and its address to a move.
+            if self.instructions.form_has(|leaf| leaf.is_address) {
+                self.instructions.enclose(at, Punctuation::BRACKETS);
+            }
+        }
+        Ok(())
+    }
+}
