@@ -45,13 +45,22 @@ pub(super) fn check(module: &Module, target: Target, found: &mut Vec<Diagnostic>
             _ if last == Some(span) => return,
             None => {
                 let targets = availability.targets();
-                Diagnostic::new(span, format!("{what} is not available on {target}, only on {targets}"))
+                Diagnostic::new(
+                    span,
+                    format!("{what} is not available on {target}, only on {targets}"),
+                )
             }
             // Text older than the target can still be compiled for it.
-            Some(_) if target.since() > version && availability.lowest_version() <= Some(version) => return,
+            Some(_)
+                if target.since() > version && availability.lowest_version() <= Some(version) =>
+            {
+                return;
+            }
             Some(needed) => {
-                let message = format!("{what} needs PTX {needed} on {target}, but `.version` is {stated}");
-                Diagnostic::new(span, message).with_help(format!("write `.version {needed}` or later"))
+                let message =
+                    format!("{what} needs PTX {needed} on {target}, but `.version` is {stated}");
+                Diagnostic::new(span, message)
+                    .with_help(format!("write `.version {needed}` or later"))
             }
         };
         last = Some(span);
@@ -62,10 +71,15 @@ pub(super) fn check(module: &Module, target: Target, found: &mut Vec<Diagnostic>
 fn check_header(module: &Module, found: &mut Vec<Diagnostic>) {
     let (version, latest) = (module.version, Version::LATEST);
     if let Some(span) = module.version_span.filter(|_| version > latest) {
-        found.push(Diagnostic::new(span, format!("PTX {version} is unknown; the latest is {latest}")));
+        found.push(Diagnostic::new(
+            span,
+            format!("PTX {version} is unknown; the latest is {latest}"),
+        ));
     }
     if let Some((span, since)) = module.target_directive.filter(|(_, since)| *since > version) {
         let message = format!("{} needs PTX {since}, but `.version` is {version}", module.target);
-        found.push(Diagnostic::new(span, message).with_help(format!("write `.version {since}` or later")));
+        found.push(
+            Diagnostic::new(span, message).with_help(format!("write `.version {since}` or later")),
+        );
     }
 }

@@ -15,7 +15,8 @@ impl<'a> Parser<'a> {
         loop {
             if self.token.is(b'{') {
                 if self.names.depth() > limits::NESTING {
-                    let message = format!("blocks are nested deeper than the limit of {}", limits::NESTING);
+                    let message =
+                        format!("blocks are nested deeper than the limit of {}", limits::NESTING);
                     self.report(self.token.span, message);
                     // The labels still to come would only be reported as missing.
                     self.names.end_function();
@@ -72,7 +73,9 @@ impl<'a> Parser<'a> {
             (JumpSite::Table { list, at }, Meaning::Label(target)) => {
                 function.branch_targets[list][at] = target;
             }
-            _ => errors.push(Diagnostic::new(jump.span, "this list must be declared before its use")),
+            _ => {
+                errors.push(Diagnostic::new(jump.span, "this list must be declared before its use"))
+            }
         });
     }
 
@@ -102,7 +105,13 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn push_statement(&mut self, operation: Operation, guard: Option<Guard>, span: Span, first: u32) {
+    fn push_statement(
+        &mut self,
+        operation: Operation,
+        guard: Option<Guard>,
+        span: Span,
+        first: u32,
+    ) {
         let location = self.location;
         let function = self.function();
         let operands = first..function.operands.len() as u32;

@@ -31,7 +31,8 @@ impl Place {
 
 impl Prototype {
     pub fn of(header: &Header<'_>) -> Self {
-        let places = |Declaration { specifiers, size, .. }: &Declaration<'_>| match specifiers.space {
+        let places = |Declaration { specifiers, size, .. }: &Declaration<'_>| match specifiers.space
+        {
             Some(_) => std::iter::repeat_n(Place { ty: specifiers.ty, size: *size }, 1),
             None => std::iter::repeat_n(Place::register(specifiers.ty), specifiers.lanes.into()),
         };
@@ -92,7 +93,10 @@ impl<'a> Parser<'a> {
             (Callee::Indirect(_), true) => self.indirect_prototype()?,
             (Callee::Direct(_), true) => return self.expected("arguments in parentheses"),
             (Callee::Indirect(_), false) => {
-                return fail(callee_name.span, "a call through a register must end with a prototype");
+                return fail(
+                    callee_name.span,
+                    "a call through a register must end with a prototype",
+                );
             }
         };
         let prototype = match listed {
@@ -109,7 +113,9 @@ impl<'a> Parser<'a> {
 
     fn callee(&mut self) -> Parsed<Callee> {
         match self.names.find(self.token.text).map(|found| (found, found.meaning)) {
-            Some((found, Meaning::Register { ty, lanes: 1 })) if ty.bits() >= 32 && !ty.is_float() => {
+            Some((found, Meaning::Register { ty, lanes: 1 }))
+                if ty.bits() >= 32 && !ty.is_float() =>
+            {
                 let name = self.advance().text;
                 Ok(Callee::Indirect(self.register(name, found, ty, 1)))
             }
@@ -128,17 +134,27 @@ impl<'a> Parser<'a> {
             (Meaning::CallTargets(id), _) | (_, Some(Symbol::Function(id))) => {
                 Ok(Listed::Function(id.index()))
             }
-            _ => fail(name.span, format!("`{}` is not a prototype or a list of functions", name.text)),
+            _ => fail(
+                name.span,
+                format!("`{}` is not a prototype or a list of functions", name.text),
+            ),
         }
     }
 
     /// Holds the operands in `given` against the places of a prototype.
-    fn fit(&self, places: &[Place], given: std::ops::Range<usize>, what: &str, callee: Token<'_>) -> Parsed {
+    fn fit(
+        &self,
+        places: &[Place],
+        given: std::ops::Range<usize>,
+        what: &str,
+        callee: Token<'_>,
+    ) -> Parsed {
         let variadic = places.last().is_some_and(|last| last.size == 0);
         if given.len() != places.len() && !(variadic && given.len() + 1 == places.len()) {
             let (name, wanted) = (callee.text, places.len());
             let plural = if wanted == 1 { "" } else { "s" };
-            let message = format!("`{name}` has {wanted} {what}{plural}, but the call has {}", given.len());
+            let message =
+                format!("`{name}` has {wanted} {what}{plural}, but the call has {}", given.len());
             return fail(callee.span, message);
         }
         for (place, at) in places.iter().zip(given) {
@@ -155,14 +171,16 @@ impl<'a> Parser<'a> {
                 (_, Value::Float(_)) if what != "result" && !place.ty.is_integer() => continue,
                 (_, value) => return fail(span, format!("{value} cannot be this {what}")),
             };
-            let alike = place.ty.registers(false).contains(actual.ty) || place.ty.bits() != actual.ty.bits();
+            let alike = place.ty.registers(false).contains(actual.ty)
+                || place.ty.bits() != actual.ty.bits();
             if place.size != 0 && (place.size != actual.size || !alike) {
                 let describe = |Place { ty, size }: Place| match size == Place::register(ty).size {
                     true => format!("a `.{ty}`"),
                     false => format!("{size} bytes"),
                 };
                 let (wanted, found) = (describe(*place), describe(actual));
-                let message = format!("this {what} of `{}` must be {wanted}, not {found}", callee.text);
+                let message =
+                    format!("this {what} of `{}` must be {wanted}, not {found}", callee.text);
                 return Err(Diagnostic::new(span, message).into());
             }
         }

@@ -104,14 +104,18 @@ impl<'a> Parser<'a> {
         };
         if self.token.is(b'=') {
             if linkage == Linkage::Extern || !matches!(space, Space::Global | Space::Const) {
-                let message = "only the definition of a global or const variable has an initialiser";
+                let message =
+                    "only the definition of a global or const variable has an initialiser";
                 return fail(self.token.span, message);
             }
             self.advance();
             self.initializer(id, &declaration)?;
         }
         if self.module[id].size == 0 && linkage != Linkage::Extern {
-            self.report(name.span, format!("`{}` needs a length, as it is not `.extern`", name.text));
+            self.report(
+                name.span,
+                format!("`{}` needs a length, as it is not `.extern`", name.text),
+            );
         }
         Ok(())
     }
@@ -186,7 +190,9 @@ impl<'a> Parser<'a> {
             match text {
                 ".align" => align = Some(self.after_word(Self::alignment)?),
                 ".attribute" => self.attribute()?,
-                ".v2" | ".v4" | ".v8" if lanes == 1 => lanes = self.advance().text.as_bytes()[2] - b'0',
+                ".v2" | ".v4" | ".v8" if lanes == 1 => {
+                    lanes = self.advance().text.as_bytes()[2] - b'0'
+                }
                 ".texref" => break (Type::B64, Some(Opaque::Texture)),
                 ".samplerref" => break (Type::B64, Some(Opaque::Sampler)),
                 ".surfref" => break (Type::B64, Some(Opaque::Surface)),
@@ -203,7 +209,9 @@ impl<'a> Parser<'a> {
             }
         };
         let span = self.advance().span;
-        let Some(space) = space else { return fail(span, "a state space must come before the type") };
+        let Some(space) = space else {
+            return fail(span, "a state space must come before the type");
+        };
         let specifiers = Specifiers { space, ty, lanes, opaque, align };
         self.check_type(specifiers, span);
         Ok(specifiers)

@@ -109,7 +109,9 @@ impl<'a> Parser<'a> {
             let follows = self.starts_line() || passed.is(b';') || passed.is(b'}');
             let may_begin = self.token.kind == Kind::Dotted && !matches!(word, ".param" | ".reg");
             let ended = passed.is(b';') || passed.is(b'}') || is_one_line(start.1);
-            if follows && self.token.span.start >= error && (begins || depth == 0 && ended && may_begin)
+            if follows
+                && self.token.span.start >= error
+                && (begins || depth == 0 && ended && may_begin)
             {
                 return;
             }

@@ -10,7 +10,10 @@ pub(super) const WARP_SIZE: &str = "WARP_SZ";
 
 #[derive(Clone, Copy)]
 enum Number {
-    Integer { bits: u64, signed: bool },
+    Integer {
+        bits: u64,
+        signed: bool,
+    },
     Double(f64),
     /// An exact `0f...`, which only a sign can change.
     Single(u32),
@@ -90,10 +93,14 @@ impl Parser<'_> {
         let second = self.conditional(depth + 1)?;
         use Number::{Double, Integer};
         match (condition, first, second) {
-            (Integer { bits, .. }, Integer { bits: a, signed }, Integer { bits: b, signed: too }) => {
-                Ok(Integer { bits: if bits != 0 { a } else { b }, signed: signed && too })
+            (
+                Integer { bits, .. },
+                Integer { bits: a, signed },
+                Integer { bits: b, signed: too },
+            ) => Ok(Integer { bits: if bits != 0 { a } else { b }, signed: signed && too }),
+            (Integer { bits, .. }, Double(a), Double(b)) => {
+                Ok(Double(if bits != 0 { a } else { b }))
             }
-            (Integer { bits, .. }, Double(a), Double(b)) => Ok(Double(if bits != 0 { a } else { b })),
             _ => fail(mark.span, "`?` takes an integer, then two integers or two floats"),
         }
     }
@@ -148,7 +155,9 @@ impl Parser<'_> {
             ("!", Integer { bits, .. }) => Number::truth(bits == 0),
             ("~", Integer { bits, .. }) => Integer { bits: !bits, signed: false },
             (cast, Integer { bits, .. }) => Integer { bits, signed: cast == ".s64" },
-            (_, Double(_) | Single(_)) => return fail(span, format!("`{operator}` takes an integer")),
+            (_, Double(_) | Single(_)) => {
+                return fail(span, format!("`{operator}` takes an integer"));
+            }
         })
     }
 }
@@ -159,7 +168,10 @@ fn number(text: &str) -> Option<Number> {
             return u32::from_str_radix(&text[2..], 16).ok().map(Number::Single);
         }
         [b'0', b'd' | b'D', rest @ ..] if rest.len() == 16 => {
-            return u64::from_str_radix(&text[2..], 16).ok().map(f64::from_bits).map(Number::Double);
+            return u64::from_str_radix(&text[2..], 16)
+                .ok()
+                .map(f64::from_bits)
+                .map(Number::Double);
         }
         [b'0', b'x' | b'X', ..] => (&text[2..], 16),
         [b'0', b'b' | b'B', ..] => (&text[2..], 2),

@@ -7,7 +7,9 @@ use super::declaration::Declaration;
 use super::lexer::{Kind, Token};
 use super::names::Meaning;
 use super::{Parsed, Parser, fail};
-use crate::{Diagnostic, Function, FunctionId, FunctionKind, Linkage, Parameter, RegisterId, Tuning};
+use crate::{
+    Diagnostic, Function, FunctionId, FunctionKind, Linkage, Parameter, RegisterId, Tuning,
+};
 
 const AMPERE: Availability = Availability::on(TargetSet::from_number(80));
 const CLUSTERS: Availability = Availability::on(TargetSet::from_number(90));
@@ -74,7 +76,8 @@ impl<'a> Parser<'a> {
         let new = FunctionId(self.module.functions.len() as u32);
         if let Some(Meaning::Function(id)) = self.names.find(name.text).map(|found| found.meaning) {
             let earlier = &self.module[id];
-            let fault = if function.is_defined && (earlier.is_defined || earlier.alias_of.is_some()) {
+            let fault = if function.is_defined && (earlier.is_defined || earlier.alias_of.is_some())
+            {
                 "is defined twice"
             } else if earlier.kind != function.kind || self.prototypes[id.index()] != prototype {
                 "does not match its earlier declaration"
@@ -148,8 +151,13 @@ impl<'a> Parser<'a> {
         if !clash.is_empty() {
             self.report(name.span, format!("`{}` cannot have both {clash}", name.text));
         }
-        if tuning.blocks_are_clusters && tuning.required_threads.and(tuning.required_cluster).is_none() {
-            self.report(name.span, "`.blocksareclusters` needs `.reqntid` and `.reqnctapercluster`");
+        if tuning.blocks_are_clusters
+            && tuning.required_threads.and(tuning.required_cluster).is_none()
+        {
+            self.report(
+                name.span,
+                "`.blocksareclusters` needs `.reqntid` and `.reqnctapercluster`",
+            );
         }
         Ok(Header { name, results, parameters, tuning })
     }
@@ -223,7 +231,9 @@ impl<'a> Parser<'a> {
         let name = self.expect_kind(Kind::Name, "a function")?;
         match self.names.find(name.text).ok_or_else(|| self.names.undeclared(name))?.meaning {
             Meaning::Function(id) if self.module[id].kind == FunctionKind::Func => Ok(id),
-            Meaning::Function(_) => fail(name.span, format!("`{}` is a kernel, not a `.func`", name.text)),
+            Meaning::Function(_) => {
+                fail(name.span, format!("`{}` is a kernel, not a `.func`", name.text))
+            }
             _ => fail(name.span, format!("`{}` is not a function", name.text)),
         }
     }

@@ -54,7 +54,8 @@ impl Parser<'_> {
                 return fail(self.token.span, format!("there is room for only {count} elements"));
             }
             if (count + 1) * level.stride > limits::VARIABLE_BYTES {
-                let message = format!("this array is past the limit of {} bytes", limits::VARIABLE_BYTES);
+                let message =
+                    format!("this array is past the limit of {} bytes", limits::VARIABLE_BYTES);
                 return fail(self.token.span, message);
             }
             self.elements(id, inner, offset + count * level.stride)?;
@@ -90,7 +91,10 @@ impl Parser<'_> {
         };
         if !fits {
             let wanted = if ty.is_float() { "a float" } else { "an integer" };
-            return fail(start.to(self.previous), format!("a `.{ty}` is initialised with {wanted}"));
+            return fail(
+                start.to(self.previous),
+                format!("a `.{ty}` is initialised with {wanted}"),
+            );
         }
         let as_type = match (constant, ty) {
             (Constant::F64(_), Type::B32) => Type::F32,
@@ -142,7 +146,8 @@ impl Parser<'_> {
                 Symbol::Variable(id)
             }
             _ => {
-                let message = "an initialiser can name only a function or a global or const variable";
+                let message =
+                    "an initialiser can name only a function or a global or const variable";
                 return fail(name.span, message);
             }
         };

@@ -103,9 +103,10 @@ impl<'a> Parser<'a> {
         let last = arguments.len() - 1;
         match (matches!(operands[last].term, Term::BranchTargets(_)), last > 0) {
             (true, false) => fail(spans[last], format!("`{form}` takes a label, not a list")),
-            (false, true) => {
-                fail(spans[last], format!("`{form}` takes a `.branchtargets` list declared before it"))
-            }
+            (false, true) => fail(
+                spans[last],
+                format!("`{form}` takes a `.branchtargets` list declared before it"),
+            ),
             (true, true) | (false, false) => Ok(()),
         }
     }
@@ -265,7 +266,10 @@ impl<'a> Parser<'a> {
         } else if self.token.kind == Kind::Dotted && !self.starts_line() {
             let Token { text, span, .. } = self.advance();
             let Some(selector) = Selector::from_text(&text[1..]) else {
-                return fail(span, format!("the scalar register `{}` has no part `{text}`", name.text));
+                return fail(
+                    span,
+                    format!("the scalar register `{}` has no part `{text}`", name.text),
+                );
             };
             self.instructions.decorate(first, |decoration| decoration.selector = Some(selector));
         }

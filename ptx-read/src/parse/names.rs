@@ -14,7 +14,10 @@ use crate::{Diagnostic, FunctionId, Register, RegisterId, Span, Variable, Variab
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Meaning {
     /// A register, or a vector of `lanes` registers.
-    Register { ty: Type, lanes: u8 },
+    Register {
+        ty: Type,
+        lanes: u8,
+    },
     Variable(VariableId),
     /// One of `name<count>` in memory: an index into [`Names::templates`].
     Template(u32),
