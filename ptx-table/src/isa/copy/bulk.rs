@@ -59,7 +59,7 @@ fn copy() -> Entry {
 
     e.needs(dst.is([SharedCta]), ALL.since(8, 6));
     e.needs(ignore_oob, ALL.since(9, 2));
-    e.needs(sem & dst.is([SharedCluster]) & direction.from_global(), SM_90A.or(TCGEN05));
+    e.needs(scope & dst.is([SharedCluster]) & direction.from_global(), SM_90A.or(TCGEN05));
 
     let ignored = |name| source(name, U32).within(Range::between(0, 15)).when(ignore_oob);
     e.operands([

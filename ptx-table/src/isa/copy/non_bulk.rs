@@ -18,12 +18,11 @@ fn entry(name: &'static str, summary: &'static str) -> Entry {
 fn copy() -> Entry {
     let mut e = entry("cp.async", "Starts to copy a few bytes from global to shared memory.");
     let cop = e.required("cop", [Ca, Cg]);
-    let dst = e.required("dst", [Shared, SharedCta]);
+    e.required("dst", [Shared, SharedCta]);
     e.required("src", [Global]);
     let (hint, cache_policy) = cache_hint(&mut e);
     let prefetch_size = e.optional("prefetch_size", [L2Bytes64, L2Bytes128, L2Bytes256]);
     e.needs(hint | prefetch_size, ALL.since(7, 4));
-    e.needs(dst.is([SharedCta]), ALL.since(7, 8));
 
     let l2_only = cop.is([Cg]);
     let least = l2_only.choose(16, 4);

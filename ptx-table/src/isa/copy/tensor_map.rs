@@ -74,7 +74,9 @@ fn query() -> Entry {
     e.fixed([B1024]);
     e.available(EDITABLE.since(9, 5));
     e.has(Traits::LOADS);
-    e.operands([destination("p", Pred), address("addr", space).accessing(BYTES)]);
+    // Even a shared address must be in a 64-bit register here.
+    let addr = address("addr", space).accessing(BYTES).except([Type::B32, Type::U32, Type::S32]);
+    e.operands([destination("p", Pred), addr]);
     e
 }
 

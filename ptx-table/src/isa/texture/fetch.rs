@@ -27,22 +27,23 @@ struct Lookup {
     mipmap: Vec<Operand>,
     /// The forms that can compare a depth.
     compares: Condition,
+    /// The forms in which ptxas takes a separate sampler in the default, unified texture mode.
+    takes_sampler: Condition,
 }
 
 impl Lookup {
     fn add_shapes(self, e: &mut Entry) {
-        let Self { geom, ctype, texels, mipmap, compares } = self;
+        let Self { geom, ctype, texels, mipmap, compares, takes_sampler } = self;
         let resident = destination("p", Pred).needs(ALL.since(7, 1)).optional();
         let result = pair(texels.allow(Allows::SINK), resident);
         let layered = geom.matches(|geom| matches!(geom, A1d | A2d | Acube | A2dms));
         let coordinates =
             source("c", ctype).allow(Allows::EITHER_BRACING).vector(coordinate_count(geom));
-        let image = bracket([
-            handle("a"),
-            handle("b").optional(),
-            coordinates.clone().when(!layered),
-            coordinates.starting_with(source("layer", U32)).when(layered),
-        ]);
+        let image = |sampler: Option<Operand>| {
+            let plain = coordinates.clone().when(!layered);
+            let in_layer = coordinates.clone().starting_with(source("layer", U32)).when(layered);
+            bracket([handle("a")].into_iter().chain(sampler).chain([plain, in_layer]))
+        };
         let offset = source("e", S32)
             .sensibly(Range::between(-8, 7))
             .allow(Allows::EITHER_BRACING)
@@ -54,7 +55,9 @@ impl Lookup {
             (compares, vec![depth.clone()]),
             (shifts & compares, vec![offset, depth]),
         ] {
-            e.operands_when(when, [&[result.clone(), image.clone()], &mipmap[..], &last].concat());
+            let operands = |image| [&[result.clone(), image], &mipmap[..], &last].concat();
+            e.operands_when(when, operands(image(None)));
+            e.operands_when(when & takes_sampler, operands(image(Some(handle("b")))));
         }
         e.has(Traits::LOADS);
     }
@@ -83,6 +86,9 @@ fn tex() -> Entry {
         texels: destination("d", dtype).vector(vec.number()),
         mipmap: vec![lod, gradient("dpdx"), gradient("dpdy")],
         compares: float & !geom.is([Dim3]),
+        takes_sampler: !(geom.is([Cube, Acube])
+            | (geom.is([Dim3]) & mipmap.is([Level]))
+            | (geom.is([A1d, A2d]) & mipmap.is([Grad]))),
     }
     .add_shapes(&mut e);
     e
@@ -102,6 +108,7 @@ fn tld4() -> Entry {
         texels: destination("d", dtype).vector(4),
         mipmap: Vec::new(),
         compares: Condition::ALWAYS,
+        takes_sampler: geom.is([Dim2, A2d]),
     }
     .add_shapes(&mut e);
     e
