@@ -43,8 +43,11 @@ pub(super) type Narrowing = fn(Operand) -> Operand;
 /// type of its own, such as `.tf32`, takes only `.b32`.
 pub(super) fn register_classes(atype: Slot) -> [(Condition, Narrowing); 2] {
     let untyped = atype.matches(|element| register_type(element) == Type::B32);
-    const OTHERS: [Type; 5] = [Type::U32, Type::S32, Type::F32, Type::F16x2, Type::Bf16x2];
-    [(!untyped, |fragment| fragment), (untyped, |fragment| fragment.except(OTHERS))]
+    [(!untyped, |fragment| fragment), (untyped, only_untyped)]
+}
+
+pub(super) fn only_untyped(fragment: Operand) -> Operand {
+    fragment.except([Type::U32, Type::S32, Type::F32, Type::F16x2, Type::Bf16x2])
 }
 
 /// How many registers each lane needs when a warp shares `elements` of `bits` each.

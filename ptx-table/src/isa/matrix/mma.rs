@@ -18,6 +18,8 @@ const ELEMENTS: [Modifier; 14] =
 const ACCUMULATORS: [Modifier; 4] = [F16, F32, F64, S32];
 const F8F6F4: [Modifier; 5] = [E4m3, E5m2, E3m2, E2m3, E2m1];
 const FOUR_BIT_KINDS: [Modifier; 2] = [KindMxf4, KindMxf4nvf4];
+/// The targets on which a warp's multiply of 8-bit floats is one instruction.
+const NATIVE_FP8: Availability = only(&[Target::Sm89, Target::Sm120, Target::Sm121]).or(SM_120F);
 
 struct Slots {
     sp: Slot,
@@ -223,9 +225,9 @@ fn operands(e: &mut Entry, s: &Slots) {
         let threads = source(thread, U16).within(Range::between(0, last));
         threads.vector(2).starting_with(source(byte, U16).within(bytes)).when(s.block_scale)
     };
-    for (forms, narrow) in register_classes(atype) {
+    let mut shape_with = |forms, d, narrow: Narrowing| {
         let operands = [
-            destination("d", dtype.map(register_type)).vector(accumulator_length(dtype)),
+            d,
             narrow(register("a", atype.map(register_type))).vector(a_length),
             narrow(register("b", atype.map(register_type))).vector(b_length),
             source("c", ctype.map(register_type)).vector(accumulator_length(ctype)),
@@ -237,5 +239,12 @@ fn operands(e: &mut Entry, s: &Slots) {
             scale_selector("byte_id_b", "thread_id_b", 3),
         ];
         e.operands_when(forms, operands);
+    };
+    // Where ptxas emulates a multiply by several instructions, it cannot discard a part of D.
+    let d = destination("d", dtype.map(register_type)).vector(accumulator_length(dtype));
+    let emulated = atype.is(F8F6F4) | (atype.is([F64]) & !shape.is([M8n8k4]));
+    for (forms, narrow) in register_classes(atype) {
+        shape_with(forms, d.clone().allow_when(!emulated, Allows::SINK), narrow);
     }
+    shape_with(atype.is(F8F6F4), d.allow(Allows::SINK).needs(NATIVE_FP8), only_untyped);
 }
