@@ -7,10 +7,12 @@ mod cuda_type;
 mod helper;
 mod inline_asm;
 mod predication;
+mod reference;
 pub mod rust;
 mod statement;
 
 pub use cuda_type::{CUDA_PRELUDE, CudaType};
 pub use helper::{Binding, Helper, Place};
 pub use predication::{Predication, PredicationError};
+pub use reference::reference;
 pub use statement::write_statement;

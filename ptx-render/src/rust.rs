@@ -40,6 +40,7 @@ pub fn special_name(register: SpecialRegister) -> String {
 
 /// The builder chain that spells `form`: `ld().global().f32()`.
 pub fn chain(form: &Form) -> String {
-    let methods = form.spelling().modifiers().map(|modifier| format!(".{}()", method_name(modifier)));
+    let methods =
+        form.spelling().modifiers().map(|modifier| format!(".{}()", method_name(modifier)));
     format!("{}(){}", builder_name(form.entry()), methods.collect::<String>())
 }
