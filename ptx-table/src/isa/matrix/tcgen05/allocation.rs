@@ -9,15 +9,19 @@ pub(in crate::isa::matrix) const FAMILY: Family = Family {
     build: || vec![alloc(), dealloc(), relinquish_alloc_permit()],
 };
 
+/// The columns of the largest tensor memory, that of sm_107.
+const MAX_COLUMNS: i64 = 576;
+
 /// Adds the slots that `alloc` and `dealloc` start with, and returns their column count.
 fn columns(e: &mut Entry) -> Operand {
     let exclusive = e.flag(Exclusive);
     cta_group(e);
     e.fixed([Sync, Aligned]);
     e.needs(exclusive, ALL.since(9, 4));
-    let any_multiple = Range::Stepped { low: 32, high: 576, step: 32 };
+    let up_to = |high| Range::Stepped { low: 32, high, step: 32 };
     let powers_of_two = Range::OneOf(&[32, 64, 128, 256, 512]);
-    source("n_cols", U32).within(exclusive.choose(any_multiple, powers_of_two))
+    let taken = exclusive.choose(up_to(u32::MAX.into()), powers_of_two);
+    source("n_cols", U32).within(taken).sensibly(up_to(MAX_COLUMNS))
 }
 
 fn alloc() -> Entry {
