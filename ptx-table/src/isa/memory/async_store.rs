@@ -89,10 +89,13 @@ fn st_bulk() -> Entry {
     e.flag(Weak);
     let space = e.optional("space", [SharedCta]);
     e.available(SM_100);
+    // ptxas takes a generic address in 32 bits here, but fails on a variable in `.shared::cta`.
+    let a = address("a", space).accessing(8).or_type(Type::U32);
+    let a = a.only(Allows::REGISTER).allow_when(!space, Allows::SYMBOL);
     let sizes = Range::Stepped { low: 0, high: 1 << 24, step: 8 };
     for size in [source("size", U64).within(sizes), register("size", U32).needs(ALL.since(9, 0))] {
         let zero = immediate("initval", U64).within(Range::OneOf(&[0]));
-        e.operands([address("a", space).accessing(8), size, zero]);
+        e.operands([a.clone(), size, zero]);
     }
     e
 }

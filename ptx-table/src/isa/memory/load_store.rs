@@ -15,7 +15,7 @@ fn ld() -> Entry {
     let nc = e.flag(Nc);
     let hints = Hints::add(&mut e, ordering);
     let prefetch_size = e.optional("prefetch_size", [L2Bytes64, L2Bytes128, L2Bytes256]);
-    let Data { vec, ty, .. } = Data::add(&mut e, ordering, &hints);
+    let Data { vec, ty, is_256_bits } = Data::add(&mut e, ordering, &hints);
     let proxy = e.optional("proxy", [ProxyReadonly]);
 
     e.require(nc, space.is([Global]), "`.nc` needs `.global`");
@@ -28,7 +28,10 @@ fn ld() -> Entry {
         proxy & (sem | cop | hints.l1_eviction | hints.cache_hint | prefetch_size),
         "`.proxy::readonly` takes no ordering, cache operator, L1 priority, cache hint or prefetch",
     );
-    e.forbid(proxy & ty.is([B128]), "`.proxy::readonly` has no `.b128`");
+    e.forbid(
+        proxy & (ty.is([B128]) | is_256_bits),
+        "`.proxy::readonly` has no `.b128` and no 256-bit vector",
+    );
     e.needs(prefetch_size, ALL.since(7, 4));
     e.needs(prefetch_size.is([L2Bytes256]), SM_80);
     e.needs(proxy, SM_90.since(9, 4));
@@ -177,9 +180,10 @@ impl Data {
     fn add(e: &mut Entry, Ordering { mmio, scope, space, .. }: Ordering, hints: &Hints) -> Self {
         let vec = e.optional("vec", [V2, V4, V8]);
         let ty = e.required("type", TYPES);
-        let is_256_bits = vector_width(vec, ty, |bits| bits == 256);
+        let is_256_bits = vec.is([V8]) | (vec.is([V4]) & ty.is([B64, U64, S64, F64]));
 
-        e.forbid(vector_width(vec, ty, |bits| bits > 256), "a vector has at most 256 bits");
+        // ptxas' front end also takes `.v8` of narrower types, and then crashes on the loads.
+        e.require(vec.is([V8]), ty.is([B32, U32, S32, F32]), "`.v8` needs a 32-bit type");
         e.forbid(vec & ty.is([B128]), "`.b128` cannot be a vector's element");
         e.forbid(vec & mmio, "`.mmio` takes no vector");
         global_only(e, space, is_256_bits, "a 256-bit vector");
