@@ -1,7 +1,7 @@
 //! The words in which an entry writes its operands.
 
-use super::{Allows, By, Condition, Operand, Range, Role, Scalar, Selectors, Structure};
-use crate::{Availability, Space, Type, TypeSet};
+use super::{Allows, By, Condition, Operand, Range, Role, Scalar, Selectors, Slot, Structure};
+use crate::{Availability, Modifier, Space, Type, TypeSet};
 
 fn operand(structure: Structure) -> Operand {
     let needs = Availability::EVERYWHERE;
@@ -40,6 +40,16 @@ pub fn accumulator(name: &'static str, ty: impl Into<By<Type>>) -> Operand {
 /// A register or constant that is read.
 pub fn source(name: &'static str, ty: impl Into<By<Type>>) -> Operand {
     scalar(name, Role::Source, ty.into(), Allows::REGISTER | Allows::IMMEDIATE)
+}
+
+/// A [`source`] of the type in `ty`, which is a register where that type has no constants.
+pub fn source_of(name: &'static str, ty: Slot) -> Operand {
+    match ty.values.iter().all(|value| value.has_constants()) {
+        true => source(name, ty),
+        false => {
+            register(name, ty).allow_when(ty.matches(Modifier::has_constants), Allows::IMMEDIATE)
+        }
+    }
 }
 
 /// A register that is read, where no constant may stand.

@@ -19,6 +19,9 @@ pub struct Rule {
     pub forbidden: Condition,
     /// The sentence that the author reads.
     pub message: String,
+    /// Whether ptxas lets some of what it forbids through, although that has no documented meaning
+    /// or cannot be compiled.
+    pub stricter_than_ptxas: bool,
 }
 
 /// One operand list, of the several that forms of an entry may take.
@@ -130,7 +133,13 @@ impl Entry {
 
     /// No form has this combination.
     pub fn forbid(&mut self, combination: impl Into<Condition>, message: impl Into<String>) {
-        self.rules.push(Rule { forbidden: combination.into(), message: message.into() });
+        let (forbidden, message) = (combination.into(), message.into());
+        self.rules.push(Rule { forbidden, message, stricter_than_ptxas: false });
+    }
+
+    /// Marks the last rule added as [stricter than ptxas](Rule::stricter_than_ptxas).
+    pub fn stricter_than_ptxas(&mut self) {
+        self.rules.last_mut().expect("a rule comes before its mark").stricter_than_ptxas = true;
     }
 
     /// Wherever `given` holds, `needed` must too.

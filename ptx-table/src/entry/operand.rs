@@ -37,7 +37,8 @@ bitflags::bitflags! {
         const LABEL = 1 << 6;
         /// A leading `!`.
         const NOT = 1 << 7;
-        /// A leading `-`.
+        /// A leading `-`, on the factors of a product or on the addend that ends the list. The
+        /// product and the addend are never both negated.
         const MINUS = 1 << 8;
         /// A trailing `.unified`, after an address.
         const UNIFIED = 1 << 9;

@@ -1,6 +1,5 @@
 //! Says why operands fit none of a form's signatures.
 
-use super::signature::all_sinks;
 use super::{Argument, Form, Leaf, Punctuation, Signature, Value};
 use crate::{Allows, Range, prose_list};
 
@@ -75,8 +74,8 @@ fn fault(
             Some((Closeness::Value(at), leaf.name, problem))
         })
         .or_else(|| {
-            let at = all_sinks(arguments)?;
-            Some((Closeness::Value(at), leaves[at].name, "cannot be all `_`".to_owned()))
+            let (at, problem) = signature.clash(arguments)?;
+            Some((Closeness::Value(at), leaves[at].name, problem.to_owned()))
         })
 }
 

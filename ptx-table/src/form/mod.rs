@@ -31,7 +31,10 @@ pub struct Form {
 impl Spelling {
     /// Checks the entry's rules, and says where the spelling runs.
     pub fn check(&self) -> Result<Availability, SpellingError> {
-        let entry = self.entry();
+        self.check_under(self.entry())
+    }
+
+    fn check_under(&self, entry: &'static Entry) -> Result<Availability, SpellingError> {
         for slot in &entry.slots {
             if let Some(stray) = self.get(slot.index).filter(|value| !slot.values.contains(value)) {
                 return Err(SpellingError::WrongSlot(entry.name, slot.name, stray));
@@ -67,7 +70,13 @@ impl Form {
 
     /// Works out the form of `spelling` without keeping it, for callers that visit very many.
     pub fn new(spelling: Spelling) -> Result<Self, SpellingError> {
-        let (entry, availability) = (spelling.entry(), spelling.check()?);
+        Self::under(spelling.entry(), spelling)
+    }
+
+    /// The form that `spelling` would have if `entry`, an altered copy of its own, were in the
+    /// table. This is how a certifier plants a wrong entry, or finds operands for an illegal one.
+    pub fn under(entry: &'static Entry, spelling: Spelling) -> Result<Self, SpellingError> {
+        let availability = spelling.check_under(entry)?;
         let effect = entry.effect.get(&spelling);
         let applying = entry.traits.iter().filter(|(when, _)| when.holds(&spelling));
         let mut traits: Traits = applying.map(|(_, traits)| *traits).collect();

@@ -103,13 +103,15 @@ impl Leaf {
                     && (exact_bits || matches!(self.ty, Type::F32 | Type::F64))
             }
             Value::Sink => allows(Allows::SINK),
-            Value::Special(special) if special.is_vector() => allows(Allows::SPECIAL_VECTOR),
             Value::Special(special) => {
-                allows(Allows::SPECIAL) && self.registers.contains(special.ty())
+                let (vector, scalar) = (Allows::SPECIAL_VECTOR, Allows::SPECIAL);
+                allows(if special.is_vector() { vector } else { scalar })
+                    && (special.reads_as(self.ty) || self.registers.contains(special.ty()))
             }
             Value::Symbol(space) => {
                 let generic = self.is_address && self.space == Some(Space::Generic);
-                allows(Allows::SYMBOL) && (generic || points_into(space))
+                let truncated = space == Space::Global && !self.is_address && self.ty.bits() < 64;
+                allows(Allows::SYMBOL) && (generic || points_into(space)) && !truncated
             }
             Value::Label => allows(Allows::LABEL),
         }
@@ -226,26 +228,59 @@ impl Signature {
     /// Whether `arguments` are an operand list of this signature.
     #[inline]
     pub fn fits(&self, arguments: &[Argument]) -> bool {
-        self.leaves.len() == arguments.len()
-            && self.leaves.iter().zip(arguments).all(|(leaf, argument)| {
-                leaf.takes(argument.value)
-                    && leaf.takes_punctuation(argument)
-                    && leaf.decoration_fault(argument).is_none()
-            })
-            && all_sinks(arguments).is_none()
+        if self.leaves.len() != arguments.len() {
+            return false;
+        }
+        // Only these can clash with a neighbour, so that the usual list needs one pass.
+        let (mut braces, mut suspect, mut constant) = (false, false, false);
+        for (leaf, argument) in self.leaves.iter().zip(arguments) {
+            if !leaf.takes(argument.value)
+                || !leaf.takes_punctuation(argument)
+                || leaf.decoration_fault(argument).is_some()
+            {
+                return false;
+            }
+            braces |= argument.punctuation.contains(Punctuation::OPENS_BRACE);
+            constant |= matches!(argument.value, Value::Integer(_));
+            suspect |= argument.decoration.minus | matches!(argument.value, Value::Sink);
+        }
+        !(suspect || (braces && constant)) || self.clash(arguments).is_none()
     }
-}
 
-/// Where a vector or pair starts that discards everything, which PTX does not allow.
-#[inline]
-pub(super) fn all_sinks(arguments: &[Argument]) -> Option<usize> {
-    let is_sink = |argument: &Argument| argument.value == Value::Sink;
-    if !arguments.iter().any(is_sink) {
-        return None;
+    /// What is wrong with arguments that each suit their place, and the index of the one to blame.
+    pub(super) fn clash(&self, arguments: &[Argument]) -> Option<(usize, &'static str)> {
+        let is_float = |value| match value {
+            Value::Register(ty) => ty.is_float(),
+            other => matches!(other, Value::Float(_)),
+        };
+        let mut in_braces = false;
+        let mut sinks_from = None;
+        for (at, argument) in arguments.iter().enumerate() {
+            let Argument { value, punctuation, .. } = *argument;
+            if in_braces && self.leaves[at].ty.is_bits() && self.leaves[at - 1].ty.is_bits() {
+                let neighbours = [arguments[at - 1].value, value];
+                let integer = neighbours.iter().any(|value| matches!(value, Value::Integer(_)));
+                if integer && neighbours.into_iter().any(is_float) {
+                    return Some((at, "cannot have an integer constant beside a float"));
+                }
+            }
+            if !in_braces && !punctuation.contains(Punctuation::AFTER_BAR) {
+                sinks_from = Some(at);
+            }
+            sinks_from = sinks_from.filter(|_| value == Value::Sink);
+            in_braces |= punctuation.contains(Punctuation::OPENS_BRACE);
+            in_braces &= !punctuation.contains(Punctuation::CLOSES_BRACE);
+            let barred = |next: &Argument| next.punctuation.contains(Punctuation::AFTER_BAR);
+            let ends = !in_braces && !arguments.get(at + 1).is_some_and(barred);
+            if let Some(start) = sinks_from.filter(|&start| ends && start < at) {
+                return Some((start, "cannot be all `_`"));
+            }
+        }
+        let (addend, factors) = arguments.split_last()?;
+        let negations = factors.iter().filter(|factor| factor.decoration.minus).count();
+        (addend.decoration.minus && negations % 2 == 1)
+            .then_some((factors.len(), "cannot be negated when the product is"))
     }
-    let operands = Punctuation::operands(arguments.iter().map(|argument| argument.punctuation));
-    let mut compound = operands.into_iter().filter(|range| range.len() > 1);
-    compound.find(|range| arguments[range.clone()].iter().all(is_sink)).map(|range| range.start)
 }
 
 /// Prints the operands by name, as in `{d x 4}, [a], cache_policy`.

@@ -38,5 +38,10 @@ pub(super) const TCGEN05_A: Availability = only(&[Sm100a, Sm103a, Sm107a, Sm110a
 /// Every specific target from sm_100 on.
 pub(super) const BLACKWELL: Availability = TCGEN05.or(SM_120F);
 
+/// The modifiers as a message lists them: "`.a`, `.b` or `.c`".
+pub(super) fn either(modifiers: &[Modifier]) -> String {
+    prose_list(modifiers.iter().map(|modifier| format!("`{modifier}`")), "or")
+}
+
 pub(super) const SCOPES: [Modifier; 4] = [Cta, Cluster, Gpu, Sys];
 pub(super) const ROUNDINGS: [Modifier; 4] = [Rn, Rz, Rm, Rp];

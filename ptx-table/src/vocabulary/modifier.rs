@@ -77,6 +77,12 @@ impl Modifier {
         self.format().map(|(_, ty)| ty)
     }
 
+    /// Whether PTX can write a constant of this data type: packed and narrow formats have none.
+    pub fn has_constants(self) -> bool {
+        let plain = self.text().parse::<Type>();
+        plain.is_ok_and(|ty| !ty.is_float() || matches!(ty, Type::F32 | Type::F64))
+    }
+
     /// The first number in the spelling: 4 for `.v4` and `.x4`, 2 for `.2d` and `.cta_group::2`.
     pub fn number(self) -> Option<u16> {
         let mut runs = self.text().split(|c: char| !c.is_ascii_digit());

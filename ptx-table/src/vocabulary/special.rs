@@ -91,6 +91,7 @@ specials! {
 }
 
 const COMPONENTS: [&str; 4] = [".x", ".y", ".z", ".w"];
+const COLOURS: [&str; 4] = [".r", ".g", ".b", ".a"];
 
 /// One special register as an operand: `%laneid`, `%tid.x`, `%envreg3`, or all of `%tid`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -118,13 +119,38 @@ impl SpecialRegister {
     /// Looks up a name written with its `%`.
     pub fn from_text(text: &str) -> Option<Self> {
         let name = text.strip_prefix('%')?;
-        let candidates = Self::all().filter(|register| name.starts_with(register.facts().0));
-        candidates.into_iter().find(|register| register.to_string() == text)
+        <Special as strum::VariantArray>::VARIANTS.iter().find_map(|&special| {
+            let Facts(stem, _, parts, ..) = FACTS[special as usize];
+            let part = match (parts, name.strip_prefix(stem)?) {
+                (Parts::One | Parts::Xyz, "") => None,
+                (Parts::One, _) => return None,
+                (Parts::Xyz, suffix) => {
+                    let position = |names: [&str; 4]| names.iter().position(|&own| own == suffix);
+                    Some(position(COMPONENTS).or_else(|| position(COLOURS))? as u8)
+                }
+                (Parts::Numbered(count, suffix), rest) => {
+                    let digits = rest.strip_suffix(suffix)?;
+                    let canonical = digits == "0" || !digits.starts_with(['0', '+']);
+                    Some(digits.parse().ok().filter(|&number| canonical && number < count)?)
+                }
+            };
+            Some(Self { special, part })
+        })
     }
 
     /// The type of the register, or of each component of a vector.
     pub fn ty(self) -> Type {
         self.facts().1
+    }
+
+    /// Whether an operand of type `ty` can read it. Registers that early PTX made narrower can
+    /// still be read at the old widths.
+    #[inline]
+    pub fn reads_as(self, ty: Type) -> bool {
+        use Special::*;
+        let widest = self.ty().bits();
+        let legacy = matches!(self.special, Tid | Ntid | Ctaid | Nctaid | Gridid);
+        !ty.is_float() && (if legacy { 16 } else { widest }..=widest).contains(&ty.bits())
     }
 
     /// Whether this is a whole four-component vector, such as `%tid`.

@@ -51,7 +51,7 @@ impl Target {
     /// Every target.
     pub const ALL: &[Target] = <Self as strum::VariantArray>::VARIANTS;
 
-    /// The most shared memory that a block may declare statically, in bytes.
+    /// The most shared memory that a block may declare statically on every target, in bytes.
     pub const MAX_STATIC_SHARED_BYTES: u32 = 48 * 1024;
 
     /// The most threads in a block.
@@ -73,6 +73,15 @@ impl Target {
     /// The most shared memory, static and dynamic together, that a block can have, in bytes.
     pub const fn max_shared_bytes(self) -> u32 {
         FACTS[self as usize].2 * 1024
+    }
+
+    /// The most shared memory that a block may declare statically, in bytes. Code for an `a`
+    /// target runs on one architecture, and so may declare all of it.
+    pub fn max_static_shared_bytes(self) -> u32 {
+        match self.name().ends_with('a') {
+            true => self.max_shared_bytes(),
+            false => Self::MAX_STATIC_SHARED_BYTES,
+        }
     }
 
     /// The compute capability times ten: 90 for `sm_90a`.

@@ -7,7 +7,10 @@ pub(super) const FAMILY: Family = Family {
     name: "extremum",
     summary: "Minima and maxima.",
     build: || {
-        vec![extremum("min", "Gives the least value."), extremum("max", "Gives the greatest value.")]
+        vec![
+            extremum("min", "Gives the least value."),
+            extremum("max", "Gives the greatest value."),
+        ]
     },
 };
 
@@ -18,10 +21,9 @@ fn extremum(name: &'static str, summary: &'static str) -> Entry {
     let xorsign = e.flag(Xorsign);
     let abs = e.flag(Abs);
     let relu = e.flag(Relu);
-    let packed = [U16x2, S16x2, U8x4, S8x4];
-    let ty = e.required("type", [&INTEGERS[..], &packed, &HALVES, &[F32, F64]].concat());
+    let ty = e.required("type", [&INTEGERS[..], &PACKED_INTEGERS, &HALVES, &[F32, F64]].concat());
     let narrow_float = ty.is(HALVES) | ty.is([F32]);
-    e.require(ftz, ty.is([F16, F16x2, F32]), "`.ftz` needs `.f16`, `.f16x2` or `.f32`");
+    flushes_narrow_floats(&mut e, ftz, ty);
     e.require(nan, narrow_float, "`.NaN` needs `.f32` or a half-precision type");
     e.require(xorsign, abs, "`.xorsign` needs `.abs`");
     e.require(abs, narrow_float, "`.abs` needs `.f32` or a half-precision type");
@@ -35,6 +37,6 @@ fn extremum(name: &'static str, summary: &'static str) -> Entry {
     e.needs(abs & !xorsign, three_inputs);
     e.operands_when(!abs | xorsign, uniform(ty, 2));
     let third = source("c", F32).needs(three_inputs);
-    e.operands_when(ty.is([F32]) & !xorsign, uniform(F32, 2).into_iter().chain([third]));
+    e.operands_when(ty.is([F32]) & !xorsign, uniform(ty, 2).into_iter().chain([third]));
     e
 }

@@ -1,14 +1,17 @@
 //! Arithmetic, comparison and logic, on integers and floats of every width.
 
 mod addition;
+mod bit_fields;
 mod comparison;
 mod division;
 mod extremum;
 mod logic;
 mod multiplication;
 mod numbers;
+mod precision;
 mod sign;
 mod transcendental;
+mod video;
 
 use super::Family;
 
@@ -21,4 +24,6 @@ pub(super) const FAMILIES: &[Family] = &[
     transcendental::FAMILY,
     comparison::FAMILY,
     logic::FAMILY,
+    bit_fields::FAMILY,
+    video::FAMILY,
 ];

@@ -8,21 +8,33 @@ pub(super) const FAMILY: Family = Family {
     summary: "Fast approximations of transcendental functions.",
     build: || {
         vec![
-            single("sin", "Approximates the sine of an angle in radians."),
-            single("cos", "Approximates the cosine of an angle in radians."),
-            single("lg2", "Approximates the logarithm to base 2."),
+            trigonometric("sin", "Approximates the sine."),
+            trigonometric("cos", "Approximates the cosine."),
+            lg2(),
             ex2(),
             tanh(),
         ]
     },
 };
 
-fn single(name: &'static str, summary: &'static str) -> Entry {
+fn trigonometric(name: &'static str, summary: &'static str) -> Entry {
     let mut e = pure(name, summary);
     e.fixed([Approx]);
+    let turns = e.optional("unit", [N2pi]);
+    let ftz = e.flag(Ftz);
+    let ty = e.required("f32", [F32]);
+    e.require(turns, ftz, "`.2pi` needs `.ftz`");
+    e.needs(turns, ALL.since(9, 5));
+    e.operands(uniform(ty, 1));
+    e
+}
+
+fn lg2() -> Entry {
+    let mut e = pure("lg2", "Approximates the logarithm to base 2.");
+    e.fixed([Approx]);
     e.flag(Ftz);
-    e.fixed([F32]);
-    e.operands(uniform(F32, 1));
+    let ty = e.required("f32", [F32]);
+    e.operands(uniform(ty, 1));
     e
 }
 

@@ -2,7 +2,8 @@
 
 mod flow;
 mod miscellaneous;
+mod stack;
 
 use super::Family;
 
-pub(super) const FAMILIES: &[Family] = &[flow::FAMILY, miscellaneous::FAMILY];
+pub(super) const FAMILIES: &[Family] = &[flow::FAMILY, stack::FAMILY, miscellaneous::FAMILY];

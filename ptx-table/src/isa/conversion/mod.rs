@@ -1,6 +1,7 @@
 //! Moves between registers, and conversions between types.
 
 mod cvt;
+mod formats;
 mod mov;
 
 use super::Family;
