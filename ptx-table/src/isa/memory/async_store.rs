@@ -51,6 +51,8 @@ fn red_async() -> Entry {
     let op = e.required("op", [And, Or, Xor, Add, Inc, Dec, Min, Max]);
     let ty = e.required("type", [B32, U32, S32, U64, S64]);
     operation_types(&mut e, op, ty);
+    // ptxas takes the other operations too, and silently compiles each of them to an addition.
+    e.require(sem.is([Release]), op.is([Add]), "`.release` takes only `.add`");
 
     e.require(ty.is([U64, S64]), op.is([Add]), "only `.add` takes a 64-bit type");
 

@@ -71,25 +71,29 @@ fn red() -> Entry {
 fn st_async() -> Entry {
     let summary = "Stores to every copy of a location, asynchronously.";
     let types = TYPES.into_iter().filter(|&ty| ty != B128);
-    let (mut e, a, b) = released("multimem.st.async", summary, None, types);
-    e.operands([a, b.allow(Allows::WIDER).except([Type::B128])]);
+    let (mut e, ty, [a, b]) = released("multimem.st.async", summary, None, types);
+    e.operands([a.clone(), b.clone()]);
+    // ptxas narrows a wider register only from one integer to another.
+    let wider = b.only(Allows::REGISTER | Allows::WIDER);
+    let not_integers = Type::ALL.iter().copied().filter(|&ty| ty.is_float() || ty == Type::B128);
+    e.operands_when(ty.matches(|ty| bits(ty) < 64 && ty != F32), [a, wider.except(not_integers)]);
     e
 }
 
 fn red_async() -> Entry {
     let summary = "Adds to every copy of a location, asynchronously.";
-    let (mut e, a, b) = released("multimem.red.async", summary, Some(Add), [U32, S32, U64]);
-    e.operands([a, b]);
+    let (mut e, _, operands) = released("multimem.red.async", summary, Some(Add), [U32, S32, U64]);
+    e.operands(operands);
     e
 }
 
-/// An entry spelt `.release.scope{.global}{.op}.type`, with its address and its value.
+/// An entry spelt `.release.scope{.global}{.op}.type`, with its type and its operands.
 fn released(
     name: &'static str,
     summary: &'static str,
     op: Option<Modifier>,
     types: impl IntoIterator<Item = Modifier>,
-) -> (Entry, Operand, Operand) {
+) -> (Entry, Slot, [Operand; 2]) {
     let mut e = Entry::new(name, Effect::Memory, summary);
     e.fixed([Release]);
     e.required("scope", [Gpu, Sys]);
@@ -97,7 +101,7 @@ fn released(
     e.fixed(op);
     let ty = e.required("type", types);
     e.available(SM_100.since(9, 3));
-    (e, address("a", space).accessing(element_bytes(ty)), source("b", ty))
+    (e, ty, [address("a", space).accessing(element_bytes(ty)), source("b", ty)])
 }
 
 /// Adds `{.sem}{.scope}{.space}`, and returns the space.
