@@ -1,0 +1,153 @@
+//! What a kernel did wrong, and where.
+
+use std::fmt;
+
+use crate::race::Access;
+
+/// The kinds of fault. Each prints as its name in snake case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum FaultKind {
+    /// An access outside every buffer or variable, or a write to read-only memory.
+    OutOfBounds,
+    /// An address that is not a multiple of what the access needs.
+    Misaligned,
+    /// Two accesses to the same bytes, one of them a write, with nothing to order them.
+    Race,
+    /// Threads wait for something that can no longer happen.
+    Deadlock,
+    /// Only part of a warp reached an instruction that all of it must execute together.
+    DivergentBarrier,
+    /// Shared memory that nothing wrote reached a result, an address or a branch.
+    UninitializedSharedRead,
+    /// Any other undefined value did: a register never written, or an absent lane's.
+    UndefinedValue,
+    /// The result of an asynchronous operation was used before the wait for it.
+    MissingWait,
+    /// An operand has a value for which the instruction is not defined.
+    InvalidOperand,
+    /// A tensor map, matrix descriptor or instruction descriptor is malformed.
+    InvalidDescriptor,
+    /// Tensor memory was leaked, or used while not allocated.
+    TensorMemory,
+    /// An `assert` failed.
+    Assertion,
+    /// A thread executed `trap` or `brkpt`.
+    Trap,
+    /// Calls or local memory went past the limit of a thread's stack.
+    StackOverflow,
+    /// A cluster executed more instructions than the step limit allows.
+    StepLimit,
+    /// An operand's value asks for something that the simulator does not model.
+    Unsupported,
+}
+
+/// A line of the source that the PTX was compiled from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SourceLine {
+    /// The path that `.file` gives.
+    pub file: String,
+    /// The line, counted from 1.
+    pub line: u32,
+    /// The column, counted from 1; 0 if unknown.
+    pub column: u32,
+}
+
+/// A thread at an instruction.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Place {
+    /// The block's index in the grid.
+    pub block: [u32; 3],
+    /// The thread's index in the block.
+    pub thread: [u32; 3],
+    /// The line of the PTX text, counted from 1.
+    pub line: u32,
+    /// That line's text.
+    pub text: String,
+    /// The source line, if the PTX has line information.
+    pub source: Option<SourceLine>,
+}
+
+/// Why a kernel was stopped.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Fault {
+    /// Its kind.
+    pub kind: FaultKind,
+    /// What happened.
+    pub message: String,
+    /// Where it happened.
+    pub place: Place,
+    /// The earlier access of a race.
+    pub earlier: Option<Place>,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let ([bx, by, bz], [tx, ty, tz]) = (self.block, self.thread);
+        write!(f, "block ({bx}, {by}, {bz}), thread ({tx}, {ty}, {tz}), PTX line {}", self.line)?;
+        match &self.source {
+            Some(SourceLine { file, line, column: 0 }) => write!(f, ", {file}:{line}")?,
+            Some(SourceLine { file, line, column }) => write!(f, ", {file}:{line}:{column}")?,
+            None => {}
+        }
+        write!(f, "\n      {}", self.text)
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "error[{}]: {}\n  at {}", self.kind, self.message, self.place)?;
+        self.earlier.iter().try_for_each(|place| write!(f, "\n  earlier access at {place}"))
+    }
+}
+
+impl std::error::Error for Fault {}
+
+/// The result of executing something.
+pub(crate) type Outcome<T = ()> = Result<T, Violation>;
+
+/// A fault as an instruction raises it. The scheduler adds the place.
+#[derive(Debug)]
+pub(crate) struct Violation(pub(crate) Box<Details>);
+
+#[derive(Debug)]
+pub(crate) struct Details {
+    pub(crate) kind: FaultKind,
+    pub(crate) message: String,
+    pub(crate) lane: Option<usize>,
+    pub(crate) site: Option<Site>,
+    pub(crate) earlier: Option<Access>,
+}
+
+/// A warp at an operation.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Site {
+    pub(crate) cluster: u32,
+    /// The warp's index in its cluster.
+    pub(crate) warp: u16,
+    pub(crate) pc: u32,
+}
+
+impl Violation {
+    #[cold]
+    pub(crate) fn new(kind: FaultKind, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self(Box::new(Details { kind, message, lane: None, site: None, earlier: None }))
+    }
+
+    /// Blames `lane`, unless one is blamed already. The default is the first active lane.
+    pub(crate) fn in_lane(mut self, lane: usize) -> Self {
+        self.0.lane.get_or_insert(lane);
+        self
+    }
+
+    /// Blames the first of `lanes` at `site`, unless something is blamed already.
+    pub(crate) fn at(mut self, site: Site, lanes: u32) -> Self {
+        self.0.site.get_or_insert(site);
+        self.in_lane(lanes.trailing_zeros() as usize % 32)
+    }
+}

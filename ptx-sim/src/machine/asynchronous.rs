@@ -1,0 +1,287 @@
+//! Operations that complete after their instruction, and as late as they may.
+//!
+//! One runs when a thread waits for it, or else when its cluster has nothing better to do. Its
+//! accesses are judged by what was ordered before its issue, and only the wait or mbarrier that
+//! reports its completion orders anything after them.
+
+use std::rc::Rc;
+
+use super::{Cause, Cluster, Lanes, Launch, Mask, Undefined, Value, WARP, Warp, World};
+use super::{lanes_of, mask_where};
+use crate::fault::{Outcome, Site};
+use crate::memory::{Location, Port};
+use crate::program::Operand;
+use crate::race::{Access, Actor, Clock};
+
+/// A stream of asynchronous operations. Each thread has one of each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::EnumCount)]
+pub(crate) enum Queue {
+    /// `cp.async`.
+    Copy,
+    /// Bulk copies that complete by group.
+    Bulk,
+    /// `wgmma`. A wait ends once all four warps of the warpgroup have reached theirs.
+    Warpgroup,
+    /// `tcgen05.ld`.
+    TensorLoad,
+    /// `tcgen05.st`.
+    TensorStore,
+    /// What `tcgen05.commit` tracks. These run in the order of their issue.
+    Tensor,
+}
+
+type Work = Rc<dyn Fn(&mut Agent) -> Outcome>;
+
+/// An operation that was issued and has not completed.
+#[derive(Clone)]
+pub(crate) struct Deferred {
+    work: Work,
+    lanes: Mask,
+    site: Site,
+    /// What was ordered before its issue.
+    clock: Rc<Clock>,
+    serial: u32,
+    /// For each lane, how many groups had been committed before it.
+    group: [u32; WARP],
+}
+
+/// A warp's operations that wait for a wait.
+#[derive(Default)]
+pub(crate) struct Queues {
+    pending: [Vec<Deferred>; <Queue as strum::EnumCount>::COUNT],
+    committed: [[u32; WARP]; <Queue as strum::EnumCount>::COUNT],
+    issued: u32,
+}
+
+/// What stands for asynchronous operations in race detection. Those of one stream are ordered.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Stream {
+    /// The queue of this warp, or of the warpgroup that it starts.
+    Queue(u16, Queue),
+    Mbarrier(Location),
+}
+
+/// Operations that complete by themselves, one after the other.
+pub(crate) struct Background {
+    stream: Stream,
+    operations: Vec<Deferred>,
+}
+
+/// An asynchronous operation as it completes.
+pub(crate) struct Agent<'a> {
+    /// The lanes whose part of it completes now.
+    pub(crate) lanes: Mask,
+    access: Access,
+    clock: &'a Clock,
+    is_stream: bool,
+    pub(crate) cluster: &'a mut Cluster,
+    world: &'a mut World,
+    launch: &'a Launch<'a>,
+}
+
+impl Agent<'_> {
+    /// Memory as the operation accesses it on behalf of `lane`.
+    pub(crate) fn memory(&mut self, lane: usize) -> Port<'_> {
+        let access = Access { lane: lane as u8, ..self.access };
+        Port {
+            actor: Actor { access, clock: self.clock, in_program_order: self.is_stream },
+            stack: None,
+            blocks: &mut self.cluster.blocks,
+            world: self.world,
+            launch: self.launch,
+        }
+    }
+
+    /// The units' state for a block of the cluster.
+    pub(crate) fn units(&mut self, rank: u8) -> &mut crate::units::BlockState {
+        &mut self.cluster.blocks[usize::from(rank)].units
+    }
+
+    /// Reports `bytes` as transferred to an mbarrier, whose phase then orders the operation.
+    pub(crate) fn complete_tx(&mut self, mbarrier: Location, bytes: u32) -> Outcome {
+        self.signal(mbarrier)?.transact(-i64::from(bytes))
+    }
+
+    /// Arrives once at an mbarrier, whose phase then orders the operation and its stream so far.
+    pub(crate) fn arrive(&mut self, mbarrier: Location) -> Outcome {
+        self.signal(mbarrier)?.arrive(1)
+    }
+
+    fn signal(&mut self, at: Location) -> Outcome<&mut super::Mbarrier> {
+        self.world.changes += 1;
+        let mbarrier = self.cluster.mbarrier(at)?;
+        mbarrier.gathered.join(self.clock);
+        mbarrier.gathered.include(self.access.agent, super::FULL, self.access.time);
+        Ok(mbarrier)
+    }
+}
+
+impl Deferred {
+    /// Completes it, as part of `stream` or else as its own threads at `time`.
+    fn run(
+        &self,
+        by: Result<Stream, u32>,
+        cluster: &mut Cluster,
+        world: &mut World,
+        launch: &Launch,
+    ) -> Outcome {
+        let Site { warp, pc, .. } = self.site;
+        let (agent, time) = by.map_or_else(|time| (warp, time), |stream| cluster.tick(stream));
+        let access = Access { warp, ..Access::new(cluster.index, agent, 0, time, pc) };
+        let (lanes, clock, is_stream) = (self.lanes, &*self.clock, by.is_ok());
+        (self.work)(&mut Agent { lanes, access, clock, is_stream, cluster, world, launch })
+            .map_err(|violation| violation.at(self.site, lanes))
+    }
+}
+
+impl Cluster {
+    /// The agent of `stream`, and the time of its next operation.
+    fn tick(&mut self, stream: Stream) -> (u16, u32) {
+        let next = (self.warps + self.streams.len()).min(u16::MAX.into()) as u16;
+        let (agent, time) = self.streams.entry(stream).or_insert((next, 0));
+        *time += 1;
+        (*agent, *time)
+    }
+
+    /// Completes the oldest background work of the stream that the one at `index` is in.
+    pub(crate) fn complete(&mut self, index: usize, world: &mut World, launch: &Launch) -> Outcome {
+        let stream = self.background[index].stream;
+        let oldest = self.background.iter().position(|other| other.stream == stream);
+        let work = oldest.and_then(|oldest| self.background.remove(oldest));
+        let mut operations = work.into_iter().flat_map(|work| work.operations);
+        operations.try_for_each(|operation| operation.run(Ok(stream), self, world, launch))
+    }
+}
+
+impl Warp<'_> {
+    fn issue(&mut self, group: [u32; WARP], work: Work) -> Deferred {
+        self.state.queues.issued += 1;
+        let clock = Rc::new(self.state.order.release(self.active));
+        let serial = self.state.queues.issued;
+        Deferred { work, lanes: self.active, site: self.site(), clock, serial, group }
+    }
+
+    /// Adds an operation of the active lanes to their open group.
+    pub(crate) fn defer(&mut self, queue: Queue, work: impl Fn(&mut Agent) -> Outcome + 'static) {
+        let operation = self.issue(self.state.queues.committed[queue as usize], Rc::new(work));
+        self.state.queues.pending[queue as usize].push(operation);
+    }
+
+    /// Closes the active lanes' open group.
+    pub(crate) fn commit(&mut self, queue: Queue) {
+        let committed = &mut self.state.queues.committed[queue as usize];
+        lanes_of(self.active).for_each(|lane| committed[lane] += 1);
+    }
+
+    /// Lets all that the active lanes have in `queue` complete unattended, and then `work`, which
+    /// tells an mbarrier.
+    pub(crate) fn signal_after(
+        &mut self,
+        queue: Queue,
+        work: impl Fn(&mut Agent) -> Outcome + 'static,
+    ) {
+        let mut operations = self.take_due(queue, None);
+        operations.push(self.issue([0; WARP], Rc::new(work)));
+        self.cluster.background.push_back(Background { stream: self.stream(queue), operations });
+    }
+
+    /// Starts an operation that completes unattended, and tells `mbarrier`.
+    pub(crate) fn start(
+        &mut self,
+        mbarrier: Location,
+        work: impl Fn(&mut Agent) -> Outcome + 'static,
+    ) {
+        let operations = vec![self.issue([0; WARP], Rc::new(work))];
+        let stream = Stream::Mbarrier(mbarrier);
+        self.cluster.background.push_back(Background { stream, operations });
+    }
+
+    /// Whether the warp has an operation in `queue` that nothing has waited for.
+    pub(crate) fn has_pending(&self, queue: Queue) -> bool {
+        !self.state.queues.pending[queue as usize].is_empty()
+    }
+
+    /// Sets a register that may be used only after the wait for the operation deferred last.
+    pub(crate) fn write_in_flight<T: Value>(&mut self, operand: Operand, lanes: &Lanes<T>) {
+        let origin = self.state.queues.issued;
+        let in_flight = Undefined { origin, ..Undefined::new(self.active, Cause::InFlight) };
+        let is_defined = lanes.undefined.lanes() & self.active == 0;
+        let undefined = if is_defined { in_flight } else { lanes.undefined };
+        self.write(operand, &Lanes { values: lanes.values, undefined });
+    }
+
+    /// A 32-bit accumulator, which an earlier operation may still have in flight.
+    pub(crate) fn read_in_flight(&self, operand: Operand) -> Lanes<u32> {
+        let mut lanes = self.read_word(operand, 0);
+        if lanes.undefined.cause == Cause::InFlight {
+            lanes.undefined = Undefined::NONE;
+        }
+        lanes
+    }
+
+    fn stream(&self, queue: Queue) -> Stream {
+        let within_group = if queue == Queue::Warpgroup { self.state.index % 4 } else { 0 };
+        Stream::Queue(self.state.id - u16::from(within_group), queue)
+    }
+
+    /// Removes what the active lanes have in `queue`: all, or the closed groups but the `newest`.
+    fn take_due(&mut self, queue: Queue, newest: Option<u32>) -> Vec<Deferred> {
+        let Queues { pending, committed, .. } = &mut self.state.queues;
+        let (committed, mut due) = (&committed[queue as usize], Vec::new());
+        pending[queue as usize].retain_mut(|operation| {
+            let age = |lane: usize| committed[lane] - operation.group[lane];
+            let old = newest.map_or(super::FULL, |newest| mask_where(|lane| age(lane) > newest));
+            let lanes = operation.lanes & self.active & old;
+            if lanes != 0 {
+                due.push(Deferred { lanes, ..operation.clone() });
+            }
+            operation.lanes &= !lanes;
+            operation.lanes != 0
+        });
+        due
+    }
+
+    /// Completes the active lanes' operations: all, or the closed groups but the `newest`.
+    pub(crate) fn drain(&mut self, queue: Queue, newest: Option<u32>) -> Outcome {
+        let stream = self.stream(queue);
+        while let Some(at) = self.cluster.background.iter().position(|work| work.stream == stream) {
+            self.cluster.complete(at, self.world, self.launch)?;
+        }
+        let due = self.take_due(queue, newest);
+        let by = if queue == Queue::Warpgroup { Ok(stream) } else { Err(self.state.order.time()) };
+        for operation in &due {
+            operation.run(by, self.cluster, self.world, self.launch)?;
+        }
+        if matches!(queue, Queue::Warpgroup | Queue::TensorLoad) && !due.is_empty() {
+            for undefined in &mut self.state.registers.undefined {
+                let delivers = |operation: &Deferred| operation.serial == undefined.origin;
+                if undefined.cause == Cause::InFlight && due.iter().any(delivers) {
+                    *undefined = Undefined::NONE;
+                }
+            }
+        }
+        self.observe(queue);
+        Ok(())
+    }
+
+    /// Orders what the stream of `queue` has completed before the active lanes' next steps.
+    pub(crate) fn observe(&mut self, queue: Queue) {
+        if let Some(&(agent, time)) = self.cluster.streams.get(&self.stream(queue)) {
+            let mut clock = Clock::default();
+            clock.include(agent, super::FULL, time);
+            self.state.order.acquire(self.active, &clock);
+        }
+    }
+
+    /// Hands what an exiting warp never waited for to the background.
+    pub(crate) fn abandon_queues(&mut self) {
+        use Queue::*;
+        for queue in [Copy, Bulk, Warpgroup, TensorLoad, TensorStore, Tensor] {
+            let operations = std::mem::take(&mut self.state.queues.pending[queue as usize]);
+            if !operations.is_empty() {
+                let stream = self.stream(queue);
+                self.cluster.background.push_back(Background { stream, operations });
+            }
+        }
+    }
+}

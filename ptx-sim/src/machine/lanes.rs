@@ -1,0 +1,130 @@
+//! One value for each lane of a warp.
+
+use std::array;
+
+use super::Undefined;
+
+/// The lanes of a warp.
+pub(crate) const WARP: usize = 32;
+
+/// A set of lanes; lane 0 is the lowest bit.
+pub(crate) type Mask = u32;
+
+/// Every lane.
+pub(crate) const FULL: Mask = Mask::MAX;
+
+/// The members of `mask`, lowest first.
+#[inline]
+pub(crate) fn lanes_of(mut mask: Mask) -> impl Iterator<Item = usize> + Clone {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize % WARP)?;
+        mask &= mask - 1;
+        Some(lane)
+    })
+}
+
+/// The lanes for which `test` holds.
+#[inline]
+pub(crate) fn mask_where(test: impl Fn(usize) -> bool) -> Mask {
+    (0..WARP).fold(0, |mask, lane| mask | Mask::from(test(lane)) << lane)
+}
+
+/// An operand's value in every lane. Inactive lanes hold anything.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Lanes<T> {
+    pub(crate) values: [T; WARP],
+    pub(crate) undefined: Undefined,
+}
+
+impl<T> Lanes<T> {
+    #[inline]
+    pub(crate) fn from_fn(undefined: Undefined, value: impl FnMut(usize) -> T) -> Self {
+        Self { values: array::from_fn(value), undefined }
+    }
+}
+
+impl<T: Copy> Lanes<T> {
+    /// The same defined value in every lane.
+    #[inline]
+    pub(crate) fn splat(value: T) -> Self {
+        Self { values: [value; WARP], undefined: Undefined::NONE }
+    }
+}
+
+impl<T> std::ops::Index<usize> for Lanes<T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, lane: usize) -> &T {
+        &self.values[lane]
+    }
+}
+
+/// A type that registers can be read and written as.
+///
+/// Reading takes a register's low bits. Writing to a wider register extends by the type's sign.
+pub(crate) trait Value: Copy + Default + Send + Sync + 'static {
+    /// Its size; 0 for a predicate.
+    const BYTES: usize;
+
+    /// Builds it from its 32-bit words, lowest first.
+    fn from_words(word: impl Fn(usize) -> u32) -> Self;
+
+    /// One of the four words of its extension to 128 bits.
+    fn word(self, index: usize) -> u32;
+}
+
+macro_rules! integers {
+    ($($ty:ty),*) => {$(
+        impl Value for $ty {
+            const BYTES: usize = size_of::<$ty>();
+
+            #[inline(always)]
+            fn from_words(word: impl Fn(usize) -> u32) -> Self {
+                let words = 0..Self::BYTES.div_ceil(4);
+                words.fold(0, |value, index| value | (word(index) as $ty) << (32 * index))
+            }
+
+            #[inline(always)]
+            fn word(self, index: usize) -> u32 {
+                (self as i128 >> (32 * index)) as u32
+            }
+        }
+    )*};
+}
+
+integers!(u8, i8, u16, i16, u32, i32, u64, i64, u128);
+
+macro_rules! floats {
+    ($($ty:ty: $bits:ty),*) => {$(
+        impl Value for $ty {
+            const BYTES: usize = size_of::<$ty>();
+
+            #[inline(always)]
+            fn from_words(word: impl Fn(usize) -> u32) -> Self {
+                Self::from_bits(<$bits>::from_words(word))
+            }
+
+            #[inline(always)]
+            fn word(self, index: usize) -> u32 {
+                self.to_bits().word(index)
+            }
+        }
+    )*};
+}
+
+floats!(f32: u32, f64: u64);
+
+impl Value for bool {
+    const BYTES: usize = 0;
+
+    #[inline(always)]
+    fn from_words(word: impl Fn(usize) -> u32) -> Self {
+        word(0) != 0
+    }
+
+    #[inline(always)]
+    fn word(self, index: usize) -> u32 {
+        u32::from(self && index == 0)
+    }
+}

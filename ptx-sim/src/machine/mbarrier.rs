@@ -1,0 +1,77 @@
+//! The state of an mbarrier object. It is kept beside shared memory, as its bits are opaque.
+
+use super::Cluster;
+use crate::fault::{FaultKind, Outcome, Violation};
+use crate::memory::{Location, Region};
+use crate::race::Clock;
+
+/// The most arrivals or bytes that a phase can count.
+const MAX_COUNT: i64 = (1 << 20) - 1;
+
+#[derive(Default)]
+pub(crate) struct Mbarrier {
+    /// The arrivals that each new phase starts with.
+    pub(crate) expected: u32,
+    pub(crate) pending: u32,
+    /// The bytes still to be transferred; negative if they came before they were expected.
+    pub(crate) bytes: i64,
+    /// How many phases are complete.
+    pub(crate) phase: u32,
+    /// What has been released to it.
+    pub(crate) gathered: Clock,
+    /// What had been when the last phase completed.
+    pub(crate) completed: Clock,
+}
+
+fn invalid(message: String) -> Violation {
+    Violation::new(FaultKind::InvalidOperand, message)
+}
+
+impl Mbarrier {
+    pub(crate) fn new(count: u32) -> Outcome<Self> {
+        if !(1..=MAX_COUNT).contains(&count.into()) {
+            return Err(invalid(format!("an mbarrier counts 1 to {MAX_COUNT}, not {count}")));
+        }
+        Ok(Self { expected: count, pending: count, ..Self::default() })
+    }
+
+    pub(crate) fn arrive(&mut self, count: u32) -> Outcome {
+        self.pending = self.pending.checked_sub(count).ok_or_else(|| {
+            invalid(format!("{count} more arrive at an mbarrier that waits for {}", self.pending))
+        })?;
+        self.advance();
+        Ok(())
+    }
+
+    /// Adds to the bytes that the phase waits for.
+    pub(crate) fn transact(&mut self, bytes: i64) -> Outcome {
+        self.bytes += bytes;
+        if self.bytes.abs() > MAX_COUNT {
+            return Err(invalid(format!("an mbarrier cannot count {} bytes", self.bytes)));
+        }
+        self.advance();
+        Ok(())
+    }
+
+    fn advance(&mut self) {
+        if self.pending == 0 && self.bytes == 0 {
+            self.phase = self.phase.wrapping_add(1);
+            self.pending = self.expected;
+            self.completed.clone_from(&self.gathered);
+        }
+    }
+}
+
+impl Cluster {
+    /// The mbarrier at `at`.
+    pub(crate) fn mbarrier(&mut self, at: Location) -> Outcome<&mut Mbarrier> {
+        at.aligned(8)?;
+        self.mbarriers.get_mut(&at).ok_or_else(|| match at.region {
+            Region::Shared(_) => {
+                let message = format!("no mbarrier has been initialised at {at}");
+                Violation::new(FaultKind::UninitializedSharedRead, message)
+            }
+            _ => invalid(format!("an mbarrier must be in shared memory, not at {at}")),
+        })
+    }
+}

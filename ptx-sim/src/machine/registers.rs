@@ -1,0 +1,222 @@
+//! A warp's registers, as rows of one 32-bit word a lane, and how instructions reach them.
+
+use std::array;
+
+use super::{Cause, FULL, Lanes, Mask, Undefined, Value, WARP, Warp, lanes_of, mask_where};
+use crate::fault::{Outcome, Violation};
+use crate::program::{Operand, Storage};
+
+pub(crate) type Row = [u32; WARP];
+
+static ZEROS: Row = [0; WARP];
+
+/// The rows of every frame. Lanes in different calls share rows, as they never share a lane.
+#[derive(Default)]
+pub(crate) struct Registers {
+    pub(super) rows: Vec<Row>,
+    /// A predicate lives here, as a mask, under its row's index.
+    pub(super) predicates: Vec<Mask>,
+    pub(super) undefined: Vec<Undefined>,
+}
+
+impl Registers {
+    /// Starts a frame for `lanes`, in which every word holds `fill`.
+    pub(super) fn open(&mut self, rows: std::ops::Range<usize>, lanes: Mask, fill: u32) {
+        let (row, predicate) = ([fill; WARP], if fill & 1 != 0 { FULL } else { 0 });
+        for at in rows.start..rows.end.min(self.rows.len()) {
+            blend(&mut self.rows[at], &row, lanes);
+            self.predicates[at] = self.predicates[at] & !lanes | predicate & lanes;
+            self.mark(at, Undefined::UNWRITTEN, lanes);
+        }
+        if self.rows.len() < rows.end {
+            self.rows.resize(rows.end, row);
+            self.predicates.resize(rows.end, predicate);
+            self.undefined.resize(rows.end, Undefined::UNWRITTEN);
+        }
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.rows.clear();
+        self.predicates.clear();
+        self.undefined.clear();
+    }
+
+    #[inline]
+    fn mark(&mut self, row: usize, undefined: Undefined, lanes: Mask) {
+        let known = &mut self.undefined[row];
+        *known = undefined.within(lanes).bytewise(known.within(!lanes));
+    }
+}
+
+#[inline]
+fn blend(row: &mut Row, new: &Row, lanes: Mask) {
+    if lanes == FULL {
+        *row = *new;
+    } else {
+        for (lane, (old, new)) in row.iter_mut().zip(new).enumerate() {
+            *old = if lanes & 1 << lane != 0 { *new } else { *old };
+        }
+    }
+}
+
+impl Warp<'_> {
+    #[inline]
+    fn index(&self, operand: Operand) -> usize {
+        self.frame.rows as usize + operand.row as usize
+    }
+
+    /// One word of an operand; zero past its width.
+    #[inline]
+    fn row(&self, operand: Operand, word: usize) -> &Row {
+        match operand.storage {
+            _ if word >= operand.words() => &ZEROS,
+            Storage::Register => &self.state.registers.rows[self.index(operand) + word],
+            Storage::Constant => &self.launch.program.constants[operand.row as usize + word],
+            Storage::Sink => &ZEROS,
+        }
+    }
+
+    /// What is undefined in one word of an operand, in the active lanes.
+    #[inline]
+    fn undefined(&self, operand: Operand, word: usize) -> Undefined {
+        if operand.storage != Storage::Register || word >= operand.words() {
+            return Undefined::NONE;
+        }
+        self.state.registers.undefined[self.index(operand) + word].within(self.active)
+    }
+
+    /// Notes that an instruction computes with the value.
+    #[inline]
+    fn consume(&self, undefined: Undefined) -> Undefined {
+        match undefined.cause {
+            Cause::InFlight => Undefined { cause: Cause::ReadEarly, origin: self.pc, ..undefined },
+            _ => undefined,
+        }
+    }
+
+    /// An operand's value. Up to 32 bits, undefined bytes are kept apart.
+    pub(crate) fn read<T: Value>(&self, operand: Operand) -> Lanes<T> {
+        if T::BYTES == 0 {
+            let (mask, undefined) = self.read_predicate(operand);
+            return Lanes::from_fn(undefined, |lane| T::from_words(|_| mask & 1 << lane));
+        }
+        let words = T::BYTES.div_ceil(4);
+        let rows: [&Row; 4] =
+            array::from_fn(|word| if word < words { self.row(operand, word) } else { &ZEROS });
+        let low = self.undefined(operand, 0).permute(|byte| (byte < T::BYTES).then_some(byte));
+        let undefined = (1..words).fold(low, |all, word| all | self.undefined(operand, word));
+        Lanes::from_fn(self.consume(undefined), |lane| T::from_words(|word| rows[word][lane]))
+    }
+
+    /// Sets a register in the active lanes. A sink takes anything.
+    pub(crate) fn write<T: Value>(&mut self, operand: Operand, lanes: &Lanes<T>) {
+        if T::BYTES == 0 {
+            let mask = mask_where(|lane| lanes[lane].word(0) != 0);
+            return self.write_predicate(operand, mask, lanes.undefined);
+        }
+        let (values, whole) = (&lanes.values, lanes.undefined.in_lanes(lanes.undefined.lanes()));
+        let low = if T::BYTES > 4 { whole } else { lanes.undefined };
+        self.write_row(operand, 0, &array::from_fn(|lane| values[lane].word(0)), low);
+        if operand.words() > 1 {
+            self.write_row(operand, 1, &array::from_fn(|lane| values[lane].word(1)), whole);
+            for word in 2..operand.words() {
+                self.write_row(operand, word, &values.map(|value| value.word(word)), whole);
+            }
+        }
+    }
+
+    /// One word of an operand, for a plain copy: a value in flight stays in flight.
+    pub(crate) fn read_word(&self, operand: Operand, word: usize) -> Lanes<u32> {
+        Lanes { values: *self.row(operand, word), undefined: self.undefined(operand, word) }
+    }
+
+    /// Sets one word of a register, if it has that word.
+    pub(crate) fn write_word(&mut self, operand: Operand, word: usize, lanes: &Lanes<u32>) {
+        self.write_row(operand, word, &lanes.values, lanes.undefined);
+    }
+
+    #[inline]
+    fn write_row(&mut self, operand: Operand, word: usize, row: &Row, undefined: Undefined) {
+        if operand.storage == Storage::Register && word < operand.words() {
+            let at = self.index(operand) + word;
+            blend(&mut self.state.registers.rows[at], row, self.active);
+            self.mark(at, undefined);
+        }
+    }
+
+    #[inline]
+    fn mark(&mut self, row: usize, mut undefined: Undefined) {
+        if undefined.origin == Undefined::UNREAD {
+            undefined.origin = self.pc;
+        }
+        self.state.registers.mark(row, undefined, self.active);
+    }
+
+    /// The lanes in which a predicate holds.
+    #[inline]
+    pub(crate) fn read_predicate(&self, operand: Operand) -> (Mask, Undefined) {
+        let mask = match operand.storage {
+            Storage::Register => self.state.registers.predicates[self.index(operand)],
+            Storage::Constant | Storage::Sink => Mask::from(self.row(operand, 0)[0] != 0) * FULL,
+        };
+        (if operand.negated { !mask } else { mask }, self.undefined(operand, 0))
+    }
+
+    #[inline]
+    pub(crate) fn write_predicate(&mut self, operand: Operand, mask: Mask, undefined: Undefined) {
+        if operand.storage == Storage::Register {
+            let at = self.index(operand);
+            let old = &mut self.state.registers.predicates[at];
+            *old = *old & !self.active | mask & self.active;
+            self.mark(at, undefined.in_lanes(undefined.lanes()));
+        }
+    }
+
+    /// An operand that must be defined; `role` completes "... reaches", as in "an address".
+    pub(crate) fn read_defined<T: Value>(
+        &self,
+        operand: Operand,
+        role: &str,
+    ) -> Outcome<[T; WARP]> {
+        let lanes = self.read(operand);
+        self.require_defined(lanes.undefined, role)?;
+        Ok(lanes.values)
+    }
+
+    /// An operand that must be defined, and the same in every active lane.
+    pub(crate) fn read_uniform<T: Value + PartialEq>(
+        &self,
+        operand: Operand,
+        role: &str,
+    ) -> Outcome<T> {
+        let values = self.read_defined::<T>(operand, role)?;
+        let first = values[self.first_lane()];
+        match lanes_of(self.active).find(|&lane| values[lane] != first) {
+            None => Ok(first),
+            Some(lane) => {
+                let message = format!("{role} must be the same in every lane");
+                Err(Violation::new(crate::FaultKind::InvalidOperand, message).in_lane(lane))
+            }
+        }
+    }
+
+    /// Faults if an active lane is undefined; `role` completes "... reaches".
+    #[inline]
+    pub(crate) fn require_defined(&self, undefined: Undefined, role: &str) -> Outcome {
+        match undefined.lanes() & self.active {
+            lanes if lanes != 0 && self.launch.checks => {
+                Err(self.undefined_fault(undefined, role).in_lane(lanes.trailing_zeros() as usize))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    #[cold]
+    fn undefined_fault(&self, undefined: Undefined, role: &str) -> Violation {
+        let Undefined { cause, origin, .. } = self.consume(undefined);
+        let pc = if origin == Undefined::UNREAD { self.pc } else { origin };
+        let (what, place) = (cause.describe(), self.launch.program.describe_line(pc));
+        let message = format!("an undefined value reaches {role}: it is from {what} ({place})");
+        Violation::new(cause.fault_kind(), message)
+    }
+}

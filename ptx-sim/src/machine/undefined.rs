@@ -1,0 +1,144 @@
+//! Which bytes of a value are undefined, and why.
+//!
+//! Compilers copy and compute with undefined values freely, so one is a fault only when it
+//! reaches a result, an address or a branch.
+
+use std::array;
+use std::ops::{BitOr, BitOrAssign};
+
+use super::{FULL, Mask, lanes_of};
+use crate::FaultKind;
+
+/// Why a value is undefined.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cause {
+    Register,
+    SharedMemory,
+    LocalMemory,
+    TensorMemory,
+    AbsentLane,
+    /// The manual leaves the instruction's result undefined.
+    Unspecified,
+    /// An asynchronous operation has yet to deliver it. A plain copy stays in flight.
+    InFlight,
+    /// It was computed from a value in flight.
+    ReadEarly,
+}
+
+impl Cause {
+    pub(crate) fn fault_kind(self) -> FaultKind {
+        match self {
+            Self::SharedMemory => FaultKind::UninitializedSharedRead,
+            Self::InFlight | Self::ReadEarly => FaultKind::MissingWait,
+            Self::Register
+            | Self::LocalMemory
+            | Self::TensorMemory
+            | Self::AbsentLane
+            | Self::Unspecified => FaultKind::UndefinedValue,
+        }
+    }
+
+    pub(crate) fn describe(self) -> &'static str {
+        match self {
+            Self::Register => "a register that nothing wrote",
+            Self::SharedMemory => "shared memory that nothing wrote",
+            Self::LocalMemory => "local memory that nothing wrote",
+            Self::TensorMemory => "tensor memory that nothing wrote",
+            Self::AbsentLane => "a lane that took no part",
+            Self::Unspecified => "a result that PTX leaves undefined",
+            Self::InFlight | Self::ReadEarly => {
+                "an asynchronous operation's register, read before the wait for it"
+            }
+        }
+    }
+}
+
+/// The undefined bytes of a value, in each lane.
+///
+/// `a | b` is what arithmetic gives: a lane is wholly undefined if any byte of either is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Undefined {
+    /// For each byte of a word, the lanes in which it is undefined.
+    pub(crate) bytes: [Mask; 4],
+    pub(crate) cause: Cause,
+    /// The operation that first read it; for [`Cause::InFlight`], the serial number of the
+    /// asynchronous one that delivers it.
+    pub(crate) origin: u32,
+}
+
+impl Undefined {
+    /// The origin of a value that nothing has read yet.
+    pub(crate) const UNREAD: u32 = u32::MAX;
+    pub(crate) const NONE: Self = Self::new(0, Cause::Register);
+    pub(crate) const UNWRITTEN: Self = Self::new(FULL, Cause::Register);
+
+    /// Wholly undefined in `lanes`. Writing it to a register notes the instruction as its origin.
+    pub(crate) const fn new(lanes: Mask, cause: Cause) -> Self {
+        Self { bytes: [lanes; 4], cause, origin: Self::UNREAD }
+    }
+
+    /// The lanes with an undefined byte.
+    #[inline]
+    pub(crate) fn lanes(self) -> Mask {
+        self.bytes[0] | self.bytes[1] | self.bytes[2] | self.bytes[3]
+    }
+
+    /// Wholly undefined in `lanes`, for the same reason.
+    #[inline]
+    pub(crate) fn in_lanes(self, lanes: Mask) -> Self {
+        Self { bytes: [lanes; 4], ..self }
+    }
+
+    /// Only what is undefined in `lanes`.
+    #[inline]
+    pub(crate) fn within(self, lanes: Mask) -> Self {
+        Self { bytes: self.bytes.map(|byte| byte & lanes), ..self }
+    }
+
+    /// The union that keeps bytes apart, as bitwise operations do.
+    #[inline]
+    pub(crate) fn bytewise(self, other: Self) -> Self {
+        let reason = if self.lanes() != 0 { self } else { other };
+        Self { bytes: array::from_fn(|at| self.bytes[at] | other.bytes[at]), ..reason }
+    }
+
+    /// Spreads within each group of `width` bytes, as packed arithmetic does.
+    #[inline]
+    pub(crate) fn spread(self, width: usize) -> Self {
+        let group = |at: usize| self.bytes[at / width * width..][..width].iter();
+        Self { bytes: array::from_fn(|at| group(at).fold(0, |all, byte| all | byte)), ..self }
+    }
+
+    /// Each byte of the result is the byte that `source` names, or else defined.
+    #[inline]
+    pub(crate) fn permute(self, source: impl Fn(usize) -> Option<usize>) -> Self {
+        let byte = |at| source(at).and_then(|from| self.bytes.get(from)).map_or(0, |lanes| *lanes);
+        Self { bytes: array::from_fn(byte), ..self }
+    }
+
+    /// Each lane of the result is the lane that `source` names.
+    pub(crate) fn shuffle(self, source: impl Fn(usize) -> usize) -> Self {
+        if self.lanes() == 0 {
+            return self;
+        }
+        let moved = |byte: Mask| lanes_of(FULL).map(|to| (byte >> source(to) & 1) << to).sum();
+        Self { bytes: self.bytes.map(moved), ..self }
+    }
+}
+
+impl BitOr for Undefined {
+    type Output = Self;
+
+    #[inline]
+    fn bitor(self, other: Self) -> Self {
+        let (own, others) = (self.lanes(), other.lanes());
+        if own != 0 { self } else { other }.in_lanes(own | others)
+    }
+}
+
+impl BitOrAssign for Undefined {
+    #[inline]
+    fn bitor_assign(&mut self, other: Self) {
+        *self = *self | other;
+    }
+}

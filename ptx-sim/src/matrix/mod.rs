@@ -1,0 +1,5 @@
+//! The matrix instructions.
+
+use crate::prelude::*;
+
+pub(crate) static MODELS: &[Model] = &[];

@@ -1,0 +1,57 @@
+//! Where a kernel's shared variables lie.
+
+use std::ops::Range;
+
+/// Variables start at multiples of this, so that one table says which of them a byte is in.
+const GRAIN: usize = 16;
+
+/// The shared memory of each block of a launch.
+#[derive(Clone, Default)]
+pub(crate) struct SharedLayout {
+    variables: Vec<(String, Range<usize>)>,
+    /// For each grain, where the variable that it belongs to ends; 0 between variables.
+    ends: Vec<u32>,
+}
+
+impl SharedLayout {
+    /// Hardware keeps the first addresses for itself too, so that none is null.
+    const START: usize = 1024;
+
+    /// Places a variable after a gap, in which an overrun of the one before faults.
+    pub(crate) fn push(&mut self, name: &str, size: usize, alignment: usize) -> u32 {
+        // Descriptors have 18 bits for an address, so the gaps must not add up to much.
+        let gap = if self.variables.len() < 64 { 128 } else { 0 };
+        let free = if self.variables.is_empty() { Self::START } else { self.size() + gap };
+        let start = free.next_multiple_of(alignment.max(GRAIN));
+        self.ends.resize(start / GRAIN, 0);
+        self.ends.resize((start + size).div_ceil(GRAIN), (start + size) as u32);
+        self.variables.push((name.to_owned(), start..start + size));
+        start as u32
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.ends.len() * GRAIN
+    }
+
+    /// Whether `bytes` are in one variable. Compilers widen a load to an aligned vector and use
+    /// only part of it, so a read may go on to the end of the grain.
+    #[inline]
+    pub(super) fn holds(&self, bytes: Range<usize>, is_write: bool) -> bool {
+        let end = self.ends.get(bytes.start / GRAIN).map_or(0, |end| *end as usize);
+        bytes.start < end && bytes.end <= if is_write { end } else { end.next_multiple_of(GRAIN) }
+    }
+
+    /// Says where `offset` is, relative to the nearest variable.
+    pub(super) fn describe(&self, offset: u64) -> String {
+        let offset = offset as i64;
+        let distance =
+            |bytes: &Range<usize>| (bytes.start as i64 - offset).max(offset + 1 - bytes.end as i64);
+        match self.variables.iter().min_by_key(|(_, bytes)| distance(bytes)) {
+            Some((name, bytes)) => {
+                let (byte, size) = (offset - bytes.start as i64, bytes.len());
+                format!("byte {byte} of `{name}`, which has {size} bytes")
+            }
+            None => "the kernel has no shared memory".to_owned(),
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! State spaces, and checked access to them.
+
+mod arena;
+mod heap;
+mod layout;
+mod location;
+mod overlay;
+mod port;
+
+pub(crate) use arena::{Arena, Holes};
+pub(crate) use heap::{Allocation, Heap};
+pub(crate) use layout::SharedLayout;
+pub(crate) use location::{Location, Region, window};
+pub(crate) use overlay::Overlay;
+pub(crate) use port::Port;
+
+use std::ops::Range;
+
+use crate::race::PAGE;
+
+/// Splits `length` bytes at `offset` by page: its number, the bytes in it, and their index in the
+/// whole.
+#[inline]
+fn pages(offset: usize, length: usize) -> impl Iterator<Item = (usize, Range<usize>, usize)> {
+    let mut done = 0;
+    std::iter::from_fn(move || {
+        let (at, start) = (done, (offset + done) % PAGE);
+        let end = PAGE.min(start + length - done);
+        done += end - start;
+        (at < length).then_some(((offset + at) / PAGE, start..end, at))
+    })
+}

@@ -1,0 +1,173 @@
+//! A statement as the model of its instruction sees it.
+//!
+//! A model takes each modifier that it gives a meaning to. One that is left over is an error.
+
+use std::ops::Range;
+
+use ptx_table::{Decoration, Form, Leaf, Modifier, ModifierClass, Punctuation, Space};
+use smallvec::SmallVec;
+
+use super::{Address, Instruction, Operand};
+
+/// What is not modelled, as in "`.oob`" or "a third operand".
+pub(crate) struct Unmodelled(pub(crate) String);
+
+pub(crate) type Decoded<T = Instruction> = Result<T, Unmodelled>;
+
+/// The meaning of an entry of the table, or of some of its forms.
+pub(crate) struct Model {
+    /// The entry's name.
+    pub(crate) name: &'static str,
+    pub(crate) applies: fn(&Form) -> bool,
+    pub(crate) decode: fn(&mut Decoder) -> Decoded,
+    /// What the coverage page says of it.
+    pub(crate) note: &'static str,
+}
+
+impl Model {
+    pub(crate) const fn new(name: &'static str, decode: fn(&mut Decoder) -> Decoded) -> Self {
+        Self { name, applies: |_| true, decode, note: "" }
+    }
+
+    /// Leaves the entry's other forms to a later model. Floating-point models come first.
+    pub(crate) const fn when(self, applies: fn(&Form) -> bool) -> Self {
+        Self { applies, ..self }
+    }
+
+    pub(crate) const fn note(self, note: &'static str) -> Self {
+        Self { note, ..self }
+    }
+}
+
+/// One element of a statement's flat operand list.
+#[derive(Clone, Copy)]
+pub(crate) struct Argument {
+    pub(crate) operand: Operand,
+    /// What is added to an address.
+    pub(crate) offset: i64,
+    /// Its bits, if it is a constant.
+    pub(crate) constant: Option<u64>,
+    pub(crate) decoration: Decoration,
+}
+
+pub(crate) struct Decoder<'a> {
+    pub(crate) form: &'static Form,
+    /// The places of the signature that the operands fit.
+    pub(crate) leaves: &'static [Leaf],
+    /// One for each leaf.
+    pub(crate) arguments: &'a [Argument],
+    /// The modifiers that nothing has taken.
+    pub(super) left: SmallVec<[Modifier; 8]>,
+}
+
+impl Decoder<'_> {
+    pub(crate) fn name(&self) -> &'static str {
+        self.form.entry().name
+    }
+
+    /// Takes the first modifier left for which `meaning` has one.
+    pub(crate) fn take_map<T>(&mut self, meaning: impl Fn(Modifier) -> Option<T>) -> Option<T> {
+        let mut left = self.left.iter().enumerate();
+        let (at, meant) = left.find_map(|(at, modifier)| Some((at, meaning(*modifier)?)))?;
+        self.left.remove(at);
+        Some(meant)
+    }
+
+    /// Takes the first modifier left that is one of `choices`.
+    pub(crate) fn take_any(&mut self, choices: &[Modifier]) -> Option<Modifier> {
+        self.take_map(|modifier| choices.contains(&modifier).then_some(modifier))
+    }
+
+    pub(crate) fn take(&mut self, modifier: Modifier) -> bool {
+        self.take_any(&[modifier]).is_some()
+    }
+
+    /// Takes whatever fills the entry's slot of this name.
+    pub(crate) fn take_slot(&mut self, name: &str) -> Option<Modifier> {
+        let slot = self.form.entry().slots.iter().find(|slot| slot.name == name)?;
+        self.take_any(&[self.form.spelling().get(slot.index)?])
+    }
+
+    /// Takes modifiers that change no result here, such as `.sync` and cache hints.
+    pub(crate) fn accept(&mut self, modifiers: &[Modifier]) {
+        self.left.retain(|modifier| !modifiers.contains(modifier));
+    }
+
+    /// Takes the next type: the destination's, then the source's.
+    pub(crate) fn take_type(&mut self) -> Decoded<Modifier> {
+        let is_type = |modifier: &Modifier| modifier.class() == Some(ModifierClass::Type);
+        self.take_map(|modifier| Some(modifier).filter(is_type))
+            .ok_or_else(|| self.unmodelled("a form without a type"))
+    }
+
+    /// Takes the next state space.
+    pub(crate) fn take_space(&mut self) -> Space {
+        self.take_map(Modifier::space).unwrap_or(Space::Generic)
+    }
+
+    pub(crate) fn unmodelled(&self, what: impl std::fmt::Display) -> Unmodelled {
+        Unmodelled(what.to_string())
+    }
+
+    /// The whole flat list, which must have `N` elements.
+    pub(crate) fn operands<const N: usize>(&self) -> Decoded<[Operand; N]> {
+        let all = self.slice(0..self.arguments.len()).try_into();
+        all.map_err(|_| self.unmodelled(format_args!("{} operands", self.arguments.len())))
+    }
+
+    /// The elements at `indices` of the flat list.
+    pub(crate) fn slice(&self, indices: Range<usize>) -> Vec<Operand> {
+        self.arguments[indices].iter().map(|argument| argument.operand).collect()
+    }
+
+    /// Where each comma-separated operand is in the flat list.
+    pub(crate) fn groups(&self) -> Vec<Range<usize>> {
+        Punctuation::operands(self.leaves.iter().map(|leaf| leaf.punctuation))
+    }
+
+    /// Where the first leaf of this name is.
+    pub(crate) fn position(&self, name: &str) -> Option<usize> {
+        self.leaves.iter().position(|leaf| leaf.name == name)
+    }
+
+    /// The elements of the operand of this name; none if it is absent.
+    pub(crate) fn vector(&self, name: &str) -> Vec<Operand> {
+        let named = self.leaves.iter().zip(self.arguments).filter(|(leaf, _)| leaf.name == name);
+        named.map(|(_, argument)| argument.operand).collect()
+    }
+
+    pub(crate) fn optional(&self, name: &str) -> Option<Operand> {
+        self.position(name).map(|at| self.arguments[at].operand)
+    }
+
+    pub(crate) fn operand(&self, name: &str) -> Decoded<Operand> {
+        self.optional(name).ok_or_else(|| self.lacks(name))
+    }
+
+    /// The value of the operand of this name, which must be a constant.
+    pub(crate) fn constant(&self, name: &str) -> Decoded<u64> {
+        let at = self.position(name).ok_or_else(|| self.lacks(name))?;
+        let variable = || self.unmodelled(format_args!("a register as `{name}`"));
+        self.arguments[at].constant.ok_or_else(variable)
+    }
+
+    /// The statement's addresses, in order; there must be `N`.
+    pub(crate) fn addresses<const N: usize>(&self) -> Decoded<[Address; N]> {
+        let places = (0..self.leaves.len()).filter(|&at| self.leaves[at].is_address);
+        let all: Vec<Address> = places.map(|at| self.address_at(at)).collect();
+        all.try_into().map_err(|_| self.unmodelled("this number of addresses"))
+    }
+
+    pub(crate) fn address(&self, name: &str) -> Decoded<Address> {
+        self.position(name).map(|at| self.address_at(at)).ok_or_else(|| self.lacks(name))
+    }
+
+    pub(crate) fn address_at(&self, at: usize) -> Address {
+        let Argument { operand: base, offset, .. } = self.arguments[at];
+        Address { base, offset, space: self.leaves[at].space.unwrap_or(Space::Generic) }
+    }
+
+    fn lacks(&self, name: &str) -> Unmodelled {
+        self.unmodelled(format_args!("a form without `{name}`"))
+    }
+}
