@@ -69,8 +69,7 @@ pub(super) fn restrict(
     slot: Slot,
     values: &[Modifier],
 ) {
-    let list = prose_list(values.iter().map(|value| format!("`{value}`")), "or");
-    let message = format!("with {subject}, the {} must be {list}", slot.name);
+    let message = format!("with {subject}, the {} must be {}", slot.name, either(values));
     e.require(given, slot.is(values.to_vec()), message);
 }
 
@@ -81,7 +80,7 @@ pub(super) fn bit_operation(e: &mut Entry, operations: &[Modifier]) -> (Slot, Sl
 
 /// Single-bit elements, and no others, are multiplied by a bit operation and summed by `.popc`.
 pub(super) fn bit_operation_rules(e: &mut Entry, atype: Slot, (op, popc): (Slot, Slot)) {
-    let list = prose_list(op.values.iter().map(|value| format!("`{value}`")), "or");
+    let list = either(op.values);
     e.require(atype.is([B1]), op & popc, format!("`.b1` elements need {list}, then `.popc`"));
     e.require(op | popc, atype.is([B1]), "a bit operation and `.popc` are for `.b1` elements");
 }

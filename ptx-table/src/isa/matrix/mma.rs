@@ -99,6 +99,7 @@ fn type_rules(e: &mut Entry, s: &Slots) {
     e.require(s.satfinite, atype.is([S8, U8, S4, U4]), "`.satfinite` is for 4- and 8-bit integers");
     e.require(s.rnd, atype.is([F64]), "a rounding mode is for `.f64` elements");
     bit_operation_rules(e, atype, s.bit_op);
+    e.stricter_than_ptxas();
 }
 
 fn kind_rules(e: &mut Entry, s: &Slots) {
@@ -106,11 +107,6 @@ fn kind_rules(e: &mut Entry, s: &Slots) {
     let below_a_byte = |ty: Slot| ty.is([E3m2, E2m3, E2m1]);
     e.require(below_a_byte(atype) | below_a_byte(btype), kind, "4- and 6-bit floats need a kind");
     e.require(kind, atype.is(F8F6F4), "a kind is for floats of up to 8 bits");
-    e.require(
-        kind.is(FOUR_BIT_KINDS),
-        atype.is([E2m1]) & btype.is([E2m1]),
-        "`.kind::mxf4` and `.kind::mxf4nvf4` multiply `.e2m1` by `.e2m1`",
-    );
     e.forbid(sp.is([Sp]) & kind, "a sparse multiply with a kind needs `.sp::ordered_metadata`");
     e.forbid(
         sp.is([Sp]) & atype.is(FP8) & dtype.is([F16]),
@@ -121,6 +117,12 @@ fn kind_rules(e: &mut Entry, s: &Slots) {
         block_scale,
         kind.is([KindMxf8f6f4, KindMxf4, KindMxf4nvf4]),
         "`.block_scale` goes with `.kind::mxf8f6f4`, `.kind::mxf4` or `.kind::mxf4nvf4`",
+    );
+    e.stricter_than_ptxas();
+    e.require(
+        kind.is(FOUR_BIT_KINDS),
+        atype.is([E2m1]) & btype.is([E2m1]),
+        "`.kind::mxf4` and `.kind::mxf4nvf4` multiply `.e2m1` by `.e2m1`",
     );
     e.together(block_scale, stype, "`.block_scale` goes with a scale type, `.ue8m0` or `.ue4m3`");
     e.require(scale_vec, block_scale, "a scale vector size needs `.block_scale`");
@@ -133,14 +135,15 @@ fn kind_rules(e: &mut Entry, s: &Slots) {
 
 fn shape_rules(e: &mut Entry, s: &Slots) {
     let Slots { sp, shape, kind, atype, .. } = *s;
+    let (bf16, f8f6f4) = (atype.is([Bf16]), kind.is([KindF8f6f4, KindMxf8f6f4]));
     // For each kind of element: the dense shapes, then the sparse ones.
     let shapes: [(Condition, &str, &[Modifier], &[Modifier]); 10] = [
         (atype.is([F16]), "`.f16`", &[M8n8k4, M16n8k8, M16n8k16], &[M16n8k16, M16n8k32]),
-        (atype.is([Bf16]), "`.bf16`", &[M16n8k8, M16n8k16], &[M16n8k16, M16n8k32]),
+        (bf16, "`.bf16`", &[M16n8k8, M16n8k16], &[M16n8k16, M16n8k32]),
         (atype.is([Tf32]), "`.tf32`", &[M16n8k4, M16n8k8], &[M16n8k8, M16n8k16]),
         (atype.is([F64]), "`.f64`", &[M8n8k4, M16n8k4, M16n8k8, M16n8k16], &[]),
         (atype.is(FP8) & !kind, "8-bit float", &[M16n8k16, M16n8k32], &[M16n8k64]),
-        (kind.is([KindF8f6f4, KindMxf8f6f4]), "`f8f6f4`", &[M16n8k32], &[M16n8k64]),
+        (f8f6f4, "`f8f6f4`", &[M16n8k32], &[M16n8k64]),
         (kind.is(FOUR_BIT_KINDS), "`mxf4`", &[M16n8k64], &[M16n8k128]),
         (atype.is(INT8), "8-bit integer", &[M8n8k16, M16n8k16, M16n8k32], &[M16n8k32, M16n8k64]),
         (atype.is(INT4), "4-bit integer", &[M8n8k32, M16n8k32, M16n8k64], &[M16n8k64, M16n8k128]),
@@ -148,6 +151,9 @@ fn shape_rules(e: &mut Entry, s: &Slots) {
     ];
     for (elements, name, dense, sparse) in shapes {
         restrict(e, elements & !sp, &format!("dense {name} elements"), shape, dense);
+        if [bf16, f8f6f4].contains(&elements) {
+            e.stricter_than_ptxas();
+        }
         match sparse {
             [] => e.forbid(elements & sp, format!("{name} elements have no sparse multiply")),
             _ => restrict(e, elements & sp, &format!("sparse {name} elements"), shape, sparse),

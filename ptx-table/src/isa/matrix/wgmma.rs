@@ -16,6 +16,12 @@ fn entry(name: &'static str, part: fn(Queue) -> Asynchrony, summary: &'static st
     e
 }
 
+/// ptxas lets `.aligned` be left out, though every thread must take part all the same.
+fn sync_aligned(e: &mut Entry) {
+    e.fixed([Sync, Aligned]);
+    e.stricter_than_ptxas();
+}
+
 /// Integer multiplies skip every other N past 32.
 fn is_integer_n(n: u16) -> bool {
     n <= 32 || n.is_multiple_of(16)
@@ -35,7 +41,7 @@ fn mma_async() -> Entry {
     let summary = "Starts `D = A * B + D` on a warpgroup, with B in shared memory.";
     let mut e = entry("wgmma.mma_async", Asynchrony::Issues, summary);
     let sp = e.flag(Sp);
-    e.fixed([Sync, Aligned]);
+    sync_aligned(&mut e);
     let shape = e.required("shape", shapes());
     let satfinite = e.flag(Satfinite);
     let dtype = e.required("dtype", [F16, F32, S32]);
@@ -107,7 +113,7 @@ fn mma_async() -> Entry {
 fn fence() -> Entry {
     let summary = "Orders earlier register accesses before later `wgmma.mma_async` operations.";
     let mut e = entry("wgmma.fence", Asynchrony::Fences, summary);
-    e.fixed([Sync, Aligned]);
+    sync_aligned(&mut e);
     e.operands([]);
     e
 }
@@ -115,7 +121,7 @@ fn fence() -> Entry {
 fn commit_group() -> Entry {
     let summary = "Closes the `wgmma.mma_async` operations issued so far into a group.";
     let mut e = entry("wgmma.commit_group", Asynchrony::Commits, summary);
-    e.fixed([Sync, Aligned]);
+    sync_aligned(&mut e);
     e.operands([]);
     e
 }
@@ -123,7 +129,7 @@ fn commit_group() -> Entry {
 fn wait_group() -> Entry {
     let summary = "Waits until at most the `n` latest groups are pending.";
     let mut e = entry("wgmma.wait_group", Asynchrony::Waits, summary);
-    e.fixed([Sync, Aligned]);
+    sync_aligned(&mut e);
     e.operands([immediate("n", U32).within(Range::between(0, i32::MAX.into()))]);
     e
 }

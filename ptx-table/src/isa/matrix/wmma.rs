@@ -95,8 +95,10 @@ fn transfer(
             let ty = e.required("type", ACCUMULATORS);
             restrict(&mut e, shape.is(K16), "a K of 16", ty, &[F16, F32, S32]);
             restrict(&mut e, shape.is([M16n16k8]), "`.m16n16k8`", ty, &[F32]);
+            e.stricter_than_ptxas();
             restrict(&mut e, shape.is([M8n8k4]), "`.m8n8k4`", ty, &[F64]);
             restrict(&mut e, shape.is([M8n8k32, M8n8k128]), "a K above 16", ty, &[S32]);
+            e.stricter_than_ptxas();
             e.needs(shape.is([M16n16k8, M8n8k4]), SM_80);
             ty
         }

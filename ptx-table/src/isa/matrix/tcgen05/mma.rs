@@ -14,6 +14,10 @@ const UNSCALED_KINDS: [Modifier; 5] = [KindF16, KindTf32, KindF8f6f4, KindI8, Ki
 const SCALED_KINDS: [Modifier; 3] = [KindMxf8f6f4, KindMxf4, KindMxf4nvf4];
 const SCALE_VECTORS: [Modifier; 3] = [ScaleVec1X, ScaleVec2X, ScaleVec4X];
 const BLOCKS: [Modifier; 2] = [Block16, Block32];
+const COLLECTOR_A: [Modifier; 4] =
+    [CollectorAFill, CollectorAUse, CollectorALastuse, CollectorADiscard];
+const COLLECTOR_B: [Modifier; 4] =
+    [CollectorBFill, CollectorBUse, CollectorBLastuse, CollectorBDiscard];
 
 /// A multiply takes its tensor-memory addresses only in untyped registers.
 fn matrix_address(name: &'static str) -> Operand {
@@ -40,14 +44,8 @@ fn mma() -> Entry {
     let lut = e.flag(DecompressLutB);
     let size = e.optional("scale_vectorsize", SCALE_VECTORS.into_iter().chain(BLOCKS));
     let ashift = e.flag(Ashift);
-    let collector_a = e.optional(
-        "collector_a",
-        [CollectorAFill, CollectorAUse, CollectorALastuse, CollectorADiscard],
-    );
-    let collector_b = e.optional(
-        "collector_b",
-        [CollectorBFill, CollectorBUse, CollectorBLastuse, CollectorBDiscard],
-    );
+    let collector_a = e.optional("collector_a", COLLECTOR_A);
+    let collector_b = e.optional("collector_b", COLLECTOR_B);
 
     block_scaling(&mut e, kind, block_scale, size);
     e.forbid(ashift & block_scale, "`.ashift` does not go with `.block_scale`");
