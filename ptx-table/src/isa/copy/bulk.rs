@@ -27,7 +27,9 @@ fn semantics(e: &mut Entry) -> (Slot, Slot) {
 /// Adds the unit in which a relaxed copy is atomic.
 fn atomic_type(e: &mut Entry, sem: Slot) {
     let ty = e.optional("type", [B128]);
-    e.together(sem.is([Relaxed]), ty, "`.relaxed` and `.b128` go together");
+    e.require(sem.is([Relaxed]), ty, "a `.relaxed` copy needs `.b128`");
+    e.require(ty, sem.is([Relaxed]), "only a `.relaxed` copy takes `.b128`");
+    e.stricter_than_ptxas();
 }
 
 fn copy() -> Entry {
@@ -36,7 +38,7 @@ fn copy() -> Entry {
     let (sem, scope) = semantics(&mut e);
     let direction @ Direction { dst, src } = Direction::new(&mut e);
     let mbar = completion(&mut e, dst);
-    let report = report(&mut e, direction);
+    let report = report(&mut e);
     let (_, cta_mask) = multicast(&mut e, direction);
     let (hint, cache_policy) = cache_hint(&mut e);
     let (cp_mask, byte_mask) = cp_mask(&mut e);
@@ -49,6 +51,7 @@ fn copy() -> Entry {
         between_blocks & scope.is([Gpu, Sys]),
         "the scope of a copy within shared memory is `.cta` or `.cluster`",
     );
+    e.require(report, direction.from_global(), "only a copy from `.global` takes a report");
     e.require(cp_mask, direction.to_global(), "only a copy to `.global` takes `.cp_mask`");
     e.require(ignore_oob, dst.is([SharedCta]), "only a copy to `.shared::cta` takes `.ignore_oob`");
     e.require(

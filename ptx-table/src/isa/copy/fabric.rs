@@ -31,6 +31,7 @@ fn completion(e: &mut Entry, unit: Modifier) {
 
 fn semantics(e: &mut Entry) {
     e.required("sem", [Relaxed]);
+    e.stricter_than_ptxas();
     e.required("scope", [Sys]);
 }
 
@@ -161,8 +162,8 @@ fn atom() -> Entry {
     let (_, cache_policy) = cache_hint(&mut e);
     semantics(&mut e);
     let op = e.required("op", REDUCTIONS.into_iter().chain([Exch, Cas]));
-    let ty = e
-        .required("type", [B32, B64, B128, U32, S32, U64, S64, F16, Bf16, F16x2, Bf16x2, F32, F64]);
+    // ptxas' front end also takes `.add.f16` and `.add.bf16`, but cannot generate code for them.
+    let ty = e.required("type", [B32, B64, B128, U32, S32, U64, S64, F16x2, Bf16x2, F32, F64]);
     operation_types(
         &mut e,
         op,
@@ -170,7 +171,7 @@ fn atom() -> Entry {
         &[
             (&[And, Or, Xor], &[B32, B64]),
             (&[Min, Max], &[U32, S32, U64, S64, F16x2, Bf16x2]),
-            (&[Add], &[U32, U64, F16, Bf16, F16x2, Bf16x2, F32, F64]),
+            (&[Add], &[U32, U64, F16x2, Bf16x2, F32, F64]),
             (&[Exch, Cas], &[B32, B64, B128]),
         ],
     );

@@ -112,7 +112,7 @@ pub(super) fn completion(e: &mut Entry, dst: Slot) -> Operand {
 }
 
 /// Adds the modifiers by which a load tells its mbarrier whether the data was valid.
-pub(super) fn report(e: &mut Entry, direction: Direction) -> Slot {
+pub(super) fn report(e: &mut Entry) -> Slot {
     let report = e.optional(
         "report_mechanism",
         [
@@ -124,7 +124,6 @@ pub(super) fn report(e: &mut Entry, direction: Direction) -> Slot {
             MbarrierReportValidityPerElementFf,
         ],
     );
-    e.require(report, direction.from_global(), "only a copy from `.global` reports to an mbarrier");
     e.needs(report, SM_107F);
     report
 }

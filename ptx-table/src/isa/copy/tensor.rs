@@ -20,7 +20,7 @@ fn copy() -> Entry {
     let mode =
         e.optional("load_mode", LOAD_MODES.into_iter().chain(STORE_MODES.into_iter().skip(1)));
     let mbar = completion(&mut e, dst);
-    report(&mut e, direction);
+    let report = report(&mut e);
     let (multicast, cta_mask) = multicast(&mut e, direction);
     let cta_group = e.optional("cta_group", [CtaGroup1, CtaGroup2]);
     let (_, cache_policy) = cache_hint(&mut e);
@@ -36,6 +36,8 @@ fn copy() -> Entry {
         mode.is(STORE_MODES),
         "a copy to `.global` takes `.tile`, `.tile::scatter4` or an `.im2col_no_offs` mode",
     );
+    e.require(report, loads, "only a copy that signals an mbarrier can report to it");
+    e.stricter_than_ptxas();
     e.require(cta_group, loads, "only a copy that signals an mbarrier takes `.cta_group`");
     e.forbid(
         tensor.attribute & multicast.is([MulticastCluster, MulticastCluster16b]),

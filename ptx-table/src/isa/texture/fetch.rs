@@ -29,11 +29,14 @@ struct Lookup {
     compares: Condition,
     /// The forms in which ptxas takes a separate sampler in the default, unified texture mode.
     takes_sampler: Condition,
+    /// Those of them in which it still does when an offset or a depth follows.
+    takes_sampler_and_more: Condition,
 }
 
 impl Lookup {
     fn add_shapes(self, e: &mut Entry) {
-        let Self { geom, ctype, texels, mipmap, compares, takes_sampler } = self;
+        let Self { geom, ctype, texels, mipmap, compares, takes_sampler, takes_sampler_and_more } =
+            self;
         let resident = destination("p", Pred).needs(ALL.since(7, 1)).optional();
         let result = pair(texels.allow(Allows::SINK), resident);
         let layered = geom.matches(|geom| matches!(geom, A1d | A2d | Acube | A2dms));
@@ -57,7 +60,8 @@ impl Lookup {
         ] {
             let operands = |image| [&[result.clone(), image], &mipmap[..], &last].concat();
             e.operands_when(when, operands(image(None)));
-            e.operands_when(when & takes_sampler, operands(image(Some(handle("b")))));
+            let sampled = if last.is_empty() { takes_sampler } else { takes_sampler_and_more };
+            e.operands_when(when & sampled, operands(image(Some(handle("b")))));
         }
         e.has(Traits::LOADS);
     }
@@ -78,6 +82,7 @@ fn tex() -> Entry {
     e.forbid(multisample & float, "a multi-sample texture takes `.s32` coordinates");
     e.forbid(multisample & mipmap.is([Level, Grad]), "a multi-sample texture has no mipmap levels");
 
+    let plain = !geom.is([Cube, Acube]) & !mipmap.is([Level, Grad]);
     let gradient = |name| source(name, F32).vector(axes(geom)).when(mipmap.is([Grad]));
     let lod = source("lod", ctype).when(mipmap.is([Level]));
     Lookup {
@@ -86,9 +91,8 @@ fn tex() -> Entry {
         texels: destination("d", dtype).vector(vec.number()),
         mipmap: vec![lod, gradient("dpdx"), gradient("dpdy")],
         compares: float & !geom.is([Dim3]),
-        takes_sampler: !(geom.is([Cube, Acube])
-            | (geom.is([Dim3]) & mipmap.is([Level]))
-            | (geom.is([A1d, A2d]) & mipmap.is([Grad]))),
+        takes_sampler: plain | geom.is([Dim1, Dim2]) | (geom.is([A1d, A2d]) & mipmap.is([Level])),
+        takes_sampler_and_more: plain,
     }
     .add_shapes(&mut e);
     e
@@ -109,6 +113,7 @@ fn tld4() -> Entry {
         mipmap: Vec::new(),
         compares: Condition::ALWAYS,
         takes_sampler: geom.is([Dim2, A2d]),
+        takes_sampler_and_more: geom.is([Dim2, A2d]),
     }
     .add_shapes(&mut e);
     e
