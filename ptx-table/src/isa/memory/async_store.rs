@@ -53,9 +53,8 @@ fn red_async() -> Entry {
     operation_types(&mut e, op, ty);
     // ptxas takes the other operations too, and silently compiles each of them to an addition.
     e.require(sem.is([Release]), op.is([Add]), "`.release` takes only `.add`");
-
+    e.stricter_than_ptxas();
     e.require(ty.is([U64, S64]), op.is([Add]), "only `.add` takes a 64-bit type");
-
     e.operands([address("a", space).accessing(element_bytes(ty)), source("b", ty), mbar]);
     e
 }
@@ -77,6 +76,7 @@ fn destination_space(
         completion,
         format!("`{}` needs either `.mbarrier::complete_tx::bytes` or `.release`", e.name),
     );
+    e.stricter_than_ptxas();
     e.together(release, scope.is([Gpu, Sys]), "`.release` goes together with `.gpu` or `.sys`");
     e.require(space.is([Global]), release, "`.global` needs `.release`");
     global_only(e, space, release, "`.release`");
@@ -91,9 +91,9 @@ fn st_bulk() -> Entry {
     e.flag(Weak);
     let space = e.optional("space", [SharedCta]);
     e.available(SM_100);
-    // ptxas takes a generic address in 32 bits here, but fails on a variable in `.shared::cta`.
-    let a = address("a", space).accessing(8).or_type(Type::U32);
-    let a = a.only(Allows::REGISTER).allow_when(!space, Allows::SYMBOL);
+    // ptxas fails on a variable's name after `.shared::cta`.
+    let a =
+        address("a", space).accessing(8).only(Allows::REGISTER).allow_when(!space, Allows::SYMBOL);
     let sizes = Range::Stepped { low: 0, high: 1 << 24, step: 8 };
     for size in [source("size", U64).within(sizes), register("size", U32).needs(ALL.since(9, 0))] {
         let zero = immediate("initval", U64).within(Range::OneOf(&[0]));

@@ -28,16 +28,14 @@ fn ld() -> Entry {
         proxy & (sem | cop | hints.l1_eviction | hints.cache_hint | prefetch_size),
         "`.proxy::readonly` takes no ordering, cache operator, L1 priority, cache hint or prefetch",
     );
-    e.forbid(
-        proxy & (ty.is([B128]) | is_256_bits),
-        "`.proxy::readonly` has no `.b128` and no 256-bit vector",
-    );
+    e.forbid(proxy & ty.is([B128]), "`.proxy::readonly` has no `.b128`");
+    e.forbid(proxy & is_256_bits, "`.proxy::readonly` takes no 256-bit vector");
+    e.stricter_than_ptxas();
     e.needs(prefetch_size, ALL.since(7, 4));
     e.needs(prefetch_size.is([L2Bytes256]), SM_80);
     e.needs(proxy, SM_90.since(9, 4));
 
     e.has(Traits::LOADS);
-
     e.operands([
         loaded(vec, ty),
         unified(named_when(space, space.is([ParamFunc])), space).accessing(bytes(vec, ty)),
@@ -78,7 +76,8 @@ fn st() -> Entry {
 }
 
 fn loaded(vec: Slot, ty: Slot) -> Operand {
-    let d = destination("d", ty).allow(Allows::WIDER);
+    // ptxas crashes on widening eight elements.
+    let d = destination("d", ty).allow_when(!vec.matches(|vec| vec == V8), Allows::WIDER);
     d.allow_when(vec, Allows::SINK).vector_or_scalar(vec.number())
 }
 
@@ -117,7 +116,7 @@ impl Ordering {
         let cop = e.optional("cop", cache_operators);
 
         let (scoped, volatile) = (sem.is([Relaxed, synchronising]), sem.is([Volatile]));
-        let either = format!("`.relaxed` or `{synchronising}`");
+        let either = either(&[Relaxed, synchronising]);
         e.require(scoped, scope, format!("{either} needs a scope, such as `.gpu`"));
         e.require(scope, scoped, format!("a scope needs {either}"));
         e.forbid(
@@ -184,6 +183,7 @@ impl Data {
 
         // ptxas' front end also takes `.v8` of narrower types, and then crashes on the loads.
         e.require(vec.is([V8]), ty.is([B32, U32, S32, F32]), "`.v8` needs a 32-bit type");
+        e.stricter_than_ptxas();
         e.forbid(vec & ty.is([B128]), "`.b128` cannot be a vector's element");
         e.forbid(vec & mmio, "`.mmio` takes no vector");
         global_only(e, space, is_256_bits, "a 256-bit vector");

@@ -108,13 +108,9 @@ fn released(
 fn ordering(e: &mut Entry, semantics: &[Modifier]) -> Slot {
     let sem = e.optional("sem", semantics.iter().copied());
     let scope = access::scope(e);
-    let scoped =
-        prose_list(semantics.iter().filter(|&&m| m != Weak).map(|m| format!("`{m}`")), "or");
-    e.together(
-        sem.matches(|sem| sem != Weak),
-        scope,
-        format!("a scope goes together with {scoped}"),
-    );
+    let scoped: Vec<_> = semantics.iter().copied().filter(|&sem| sem != Weak).collect();
+    let message = format!("a scope goes together with {}", either(&scoped));
+    e.together(sem.is(scoped), scope, message);
     e.available(SM_90.since(8, 1));
     e.optional("space", [Global])
 }

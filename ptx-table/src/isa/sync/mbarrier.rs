@@ -152,8 +152,7 @@ fn mbarrier(name: &'static str, summary: &'static str) -> Entry {
 fn ordering(e: &mut Entry, semantics: &[Modifier]) -> (Slot, Slot) {
     let sem = e.optional("sem", semantics.iter().copied());
     let scope = e.optional("scope", [Cta, Cluster]);
-    let semantics = prose_list(semantics.iter().map(|sem| format!("`{sem}`")), "or");
-    e.together(sem, scope, format!("a scope goes together with {semantics}"));
+    e.together(sem, scope, format!("a scope goes together with {}", either(semantics)));
     e.needs(sem, ALL.since(8, 0));
     e.needs(scope.is([Cluster]), SM_90);
     (sem, scope)
