@@ -20,7 +20,7 @@ pub(super) fn pending_groups() -> Operand {
 pub(super) fn cp_mask(e: &mut Entry) -> (Slot, Operand) {
     let cp_mask = e.flag(CpMask);
     e.needs(cp_mask, SM_100);
-    (cp_mask, source("byte_mask", B16).when(cp_mask))
+    (cp_mask, source("byte_mask", U16).when(cp_mask))
 }
 
 /// Adds a prefetch's two ways to say how long data stays cached; returns the hint's operand.
@@ -39,21 +39,16 @@ pub(super) fn operation_types(
     ty: Slot,
     groups: &[(&[Modifier], &[Modifier])],
 ) {
-    let list = |words: &[Modifier], last| prose_list(words.iter().map(|w| format!("`{w}`")), last);
     for &(ops, types) in groups {
-        let verb = if ops.len() == 1 { "takes" } else { "take" };
-        e.require(
-            op.is(ops.iter().copied()),
-            ty.is(types.iter().copied()),
-            format!("{} {verb} {}", list(ops, "and"), list(types, "or")),
-        );
+        let message = format!("{} takes {}", either(ops), either(types));
+        e.require(op.is(ops.iter().copied()), ty.is(types.iter().copied()), message);
     }
 }
 
 /// Adds `.L2::cache_hint`; returns it with its operand.
 pub(super) fn cache_hint(e: &mut Entry) -> (Slot, Operand) {
     let hint = e.optional("cache_hint", [L2CacheHint]);
-    (hint, source("cache_policy", B64).when(hint))
+    (hint, source("cache_policy", U64).when(hint))
 }
 
 /// Adds the multicast modifiers; returns them with the mask of receiving blocks.
@@ -69,7 +64,7 @@ pub(super) fn multicast(e: &mut Entry, direction: Direction) -> (Slot, Operand) 
     e.needs(multicast.is([MulticastCluster16b]), ALL.since(9, 4));
     e.needs(wide, SM_107F);
     let masks = wide.choose(Range::between(0, u32::MAX.into()), Range::between(0, u16::MAX.into()));
-    (multicast, source("cta_mask", wide.choose(B32, B16)).within(masks).when(multicast))
+    (multicast, source("cta_mask", wide.choose(U32, U16)).within(masks).when(multicast))
 }
 
 /// The state spaces that a bulk copy goes to and comes from.
