@@ -1,8 +1,14 @@
 //! What ptxas enforces beyond single statements: the target, the version, and whole kernels.
 
+mod access;
 mod availability;
+mod call_graph;
+mod kernel_wide;
+mod resources;
 
 use ptx_table::{Availability, Target};
+
+use call_graph::CallGraph;
 
 use crate::{Diagnostic, Errors, Module};
 
@@ -19,10 +25,14 @@ impl Module {
 
     /// The targets that the module could name, each with the lowest `.version` that it could state.
     pub fn availability(&self) -> Availability {
-        availability::of(self)
+        availability::of(self).and(resources::availability(self, &CallGraph::of(self)))
     }
 }
 
 pub(crate) fn module(module: &Module, target: Target, found: &mut Vec<Diagnostic>) {
+    let graph = CallGraph::of(module);
     availability::check(module, target, found);
+    access::check(module, found);
+    kernel_wide::check(module, &graph, found);
+    resources::check(module, &graph, target, found);
 }

@@ -113,12 +113,35 @@ pub enum Term {
     Special(SpecialRegister),
     /// The address of a variable; in a call, the `.param` variable itself.
     Variable(VariableId),
+    /// The address of `array[index]`. The offset has any constant part of the index, in bytes.
+    Element {
+        /// The array, the width of whose [type](super::Variable::ty) scales the index.
+        array: VariableId,
+        /// An integer register.
+        index: RegisterId,
+    },
     /// The address of a function.
     Function(FunctionId),
     /// A label, as the index of the statement after it. That may be one past the last.
     Label(u32),
     /// An index into [`Function::branch_targets`](super::Function::branch_targets).
     BranchTargets(u32),
+}
+
+impl Term {
+    /// The variable that it names or indexes.
+    pub fn variable(self) -> Option<VariableId> {
+        match self {
+            Self::Variable(id) | Self::Element { array: id, .. } => Some(id),
+            Self::Register(_)
+            | Self::Constant(_)
+            | Self::Sink
+            | Self::Special(_)
+            | Self::Function(_)
+            | Self::Label(_)
+            | Self::BranchTargets(_) => None,
+        }
+    }
 }
 
 /// A number. Floats are kept as bits, so that a NaN keeps its payload.

@@ -6,7 +6,7 @@ use super::directive::is_one_line;
 use super::lexer::{Kind, Token};
 use super::names::{JumpSite, Meaning};
 use super::{Checkpoint, Parsed, Parser, fail};
-use crate::{Diagnostic, Guard, Operation, Span, Statement, Term, limits};
+use crate::{Diagnostic, Guard, Linkage, Operation, Span, Statement, Term, limits};
 
 impl<'a> Parser<'a> {
     /// Reads from `{` to its `}`. The scope of the parameters is open, and serves as the body's.
@@ -44,7 +44,7 @@ impl<'a> Parser<'a> {
     fn at_function(&self) -> bool {
         self.token.kind == Kind::Dotted
             && match self.token.text {
-                ".visible" | ".weak" | ".extern" => matches!(self.peek().text, ".entry" | ".func"),
+                ".visible" | ".weak" => matches!(self.peek().text, ".entry" | ".func"),
                 word => matches!(word, ".entry" | ".func"),
             }
     }
@@ -58,7 +58,6 @@ impl<'a> Parser<'a> {
                 self.report(jump.span, format!("there is no label `{label}` in scope"));
             }
         }
-        self.current = None;
     }
 
     fn close_scope(&mut self) {
@@ -84,11 +83,12 @@ impl<'a> Parser<'a> {
             return match self.token.text {
                 ".loc" => self.source_location(),
                 ".pragma" => self.pragma(),
-                ".file" => self.file(),
-                _ => match self.linkage() {
-                    linkage if self.at_declaration() => self.declarations(linkage),
-                    _ => self.expected("an instruction or a declaration"),
-                },
+                ".extern" if self.peek().text == ".func" => {
+                    let linkage = self.linkage();
+                    self.function_directive(linkage)
+                }
+                _ if self.at_declaration() => self.declarations(Linkage::Internal),
+                _ => self.expected("an instruction or a declaration"),
             };
         }
         let guard = if self.eat(b'@') { Some(self.guard()?) } else { None };

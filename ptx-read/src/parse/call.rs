@@ -7,7 +7,7 @@ use super::function::Header;
 use super::lexer::{Kind, Token};
 use super::names::Meaning;
 use super::{Parsed, Parser, fail};
-use crate::{Call, Callee, Diagnostic, FunctionKind, Operation, Span, Symbol, Term};
+use crate::{Call, Callee, FunctionKind, Operation, Span, Symbol, Term, Variable};
 
 /// What a function returns and takes. A vector in registers is one place for each element.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,23 +18,51 @@ pub(super) struct Prototype {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Place {
+    is_register: bool,
     ty: Type,
     /// 0 for the open array that takes variadic arguments.
     size: u64,
+    align: u32,
 }
 
 impl Place {
     fn register(ty: Type) -> Self {
-        Self { ty, size: ty.bits().div_ceil(8).into() }
+        let size = ty.bits().div_ceil(8);
+        Self { is_register: true, ty, size: size.into(), align: size.into() }
+    }
+
+    fn is_scalar(self) -> bool {
+        self.size == Self::register(self.ty).size
+    }
+
+    fn takes(self, given: Self) -> bool {
+        let same_type = match (self.is_scalar(), given.is_scalar()) {
+            (true, true) => self.ty.registers(false).contains(given.ty),
+            (wanted, found) => wanted == found && self.size == given.size,
+        };
+        let in_memory = !self.is_register && !given.is_register;
+        self.size == 0 || (same_type && (!in_memory || self.align == given.align))
+    }
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.is_scalar() {
+            true if u64::from(self.align) == self.size => write!(f, "a `.{}`", self.ty),
+            true => write!(f, "a `.{}` aligned to {}", self.ty, self.align),
+            false => write!(f, "{} bytes aligned to {}", self.size, self.align),
+        }
     }
 }
 
 impl Prototype {
     pub fn of(header: &Header<'_>) -> Self {
-        let places = |Declaration { specifiers, size, .. }: &Declaration<'_>| match specifiers.space
-        {
-            Some(_) => std::iter::repeat_n(Place { ty: specifiers.ty, size: *size }, 1),
-            None => std::iter::repeat_n(Place::register(specifiers.ty), specifiers.lanes.into()),
+        let places = |&Declaration { specifiers, size, .. }: &Declaration<'_>| {
+            let (ty, align) = (specifiers.ty, specifiers.align());
+            match specifiers.space {
+                Some(_) => std::iter::repeat_n(Place { is_register: false, ty, size, align }, 1),
+                None => std::iter::repeat_n(Place::register(ty), specifiers.lanes.into()),
+            }
         };
         Self {
             results: header.results.iter().flat_map(places).collect(),
@@ -45,7 +73,7 @@ impl Prototype {
 
 /// Where a call's prototype is kept.
 #[derive(Clone, Copy)]
-pub(super) enum Listed {
+enum Listed {
     Function(usize),
     Declared(usize),
 }
@@ -163,7 +191,8 @@ impl<'a> Parser<'a> {
             let plain = written.decoration == ptx_table::Decoration::NONE;
             let actual = match (operand.term, written.value) {
                 (Term::Variable(id), Value::Symbol(Space::Param)) if plain => {
-                    Place { ty: self.module[id].ty, size: self.module[id].size }
+                    let Variable { ty, size, align, .. } = self.module[id];
+                    Place { is_register: false, ty, size, align }
                 }
                 (_, Value::Register(ty)) if plain => Place::register(ty),
                 (Term::Sink, _) if what == "result" => continue,
@@ -171,17 +200,12 @@ impl<'a> Parser<'a> {
                 (_, Value::Float(_)) if what != "result" && !place.ty.is_integer() => continue,
                 (_, value) => return fail(span, format!("{value} cannot be this {what}")),
             };
-            let alike = place.ty.registers(false).contains(actual.ty)
-                || place.ty.bits() != actual.ty.bits();
-            if place.size != 0 && (place.size != actual.size || !alike) {
-                let describe = |Place { ty, size }: Place| match size == Place::register(ty).size {
-                    true => format!("a `.{ty}`"),
-                    false => format!("{size} bytes"),
-                };
-                let (wanted, found) = (describe(*place), describe(actual));
-                let message =
-                    format!("this {what} of `{}` must be {wanted}, not {found}", callee.text);
-                return Err(Diagnostic::new(span, message).into());
+            if !place.takes(actual) {
+                let name = callee.text;
+                return fail(
+                    span,
+                    format!("this {what} of `{name}` must be {place}, not {actual}"),
+                );
             }
         }
         Ok(())

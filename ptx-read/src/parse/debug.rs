@@ -9,11 +9,8 @@ impl Parser<'_> {
         self.advance();
         let number = self.literal("a file number")?;
         let number_span = self.previous;
-        let mut path = self.path()?;
-        // LLVM can write the directory first.
-        if self.token.kind == Kind::String {
-            path = std::path::Path::new(&path).join(self.path()?).to_string_lossy().into_owned();
-        }
+        let quoted = self.expect_kind(Kind::String, "a path in quotes")?.text;
+        let path = unescape(&quoted[1..quoted.len() - 1]);
         while self.eat(b',') {
             self.literal::<u64>("a time stamp or a size")?;
         }
@@ -21,11 +18,6 @@ impl Parser<'_> {
             Some(_) => fail(number_span, format!("file {number} is declared twice")),
             None => Ok(()),
         }
-    }
-
-    fn path(&mut self) -> Parsed<String> {
-        let quoted = self.expect_kind(Kind::String, "a path in quotes")?.text;
-        Ok(unescape(&quoted[1..quoted.len() - 1]))
     }
 
     pub(super) fn source_location(&mut self) -> Parsed {
@@ -76,18 +68,6 @@ impl Parser<'_> {
             return self.expect_kind(Kind::Name, "a label").map(drop);
         }
         self.offset().map(drop)
-    }
-
-    /// Skips `@@DWARF ...`, which came before sections.
-    pub(super) fn dwarf_line(&mut self) -> Parsed {
-        self.advance();
-        self.advance();
-        if self.token.text != "DWARF" {
-            return self.expected("`DWARF`");
-        }
-        self.lexer.skip_line();
-        self.advance();
-        Ok(())
     }
 }
 

@@ -60,13 +60,15 @@ impl<'a> Parser<'a> {
     pub(super) fn declarations(&mut self, linkage: Linkage) -> Parsed {
         let start = self.token.span;
         let specifiers = self.specifiers()?;
-        let misplaced = match (specifiers.space, self.current) {
-            (None | Some(Space::Local | Space::Param), None) => "only within a function",
-            (_, Some(_)) if specifiers.opaque.is_some() => "only at module scope",
-            _ => "",
+        let misplaced = match (specifiers.space, self.current, linkage) {
+            (None | Some(Space::Local | Space::Param), None, _) => Some("within a function"),
+            (_, Some(_), _) if specifiers.opaque.is_some() => Some("at module scope"),
+            (Some(Space::Global), _, _) => None,
+            (_, _, Linkage::Common) => Some("in `.global` space"),
+            _ => None,
         };
-        if !misplaced.is_empty() {
-            self.report(start.to(self.previous), format!("this can be declared {misplaced}"));
+        if let Some(place) = misplaced {
+            self.report(start.to(self.previous), format!("this can be declared only {place}"));
         }
         self.list(|this| this.declare(specifiers, linkage))?;
         self.end_statement()
@@ -75,6 +77,9 @@ impl<'a> Parser<'a> {
     fn declare(&mut self, specifiers: Specifiers, linkage: Linkage) -> Parsed {
         let declaration = self.declarator(specifiers)?;
         let Declaration { name, count, .. } = declaration;
+        if name.text == "_" {
+            return fail(name.span, "`_` is the sink, and cannot be declared");
+        }
         let Some(space) = specifiers.space else {
             if self.current.is_some() {
                 let meaning = Meaning::Register { ty: specifiers.ty, lanes: specifiers.lanes };
@@ -223,6 +228,8 @@ impl<'a> Parser<'a> {
             self.report(span, "a `.pred` can only be a scalar register");
         } else if opaque.is_some() && !matches!(space, Some(Space::Global | Space::Param)) {
             self.report(span, "an opaque type can only be in `.global` or `.param` space");
+        } else if opaque == Some(Opaque::Sampler) && !self.independent_samplers {
+            self.report(span, "a `.samplerref` needs `texmode_independent` in `.target`");
         } else if specifiers.element_size() > 16 {
             self.report(span, "a vector cannot be wider than 128 bits");
         } else if ty == Type::B128 {
@@ -269,7 +276,7 @@ impl<'a> Parser<'a> {
         while count.is_none() && self.eat(b'[') {
             let length = match self.token.is(b']') && dimensions.is_empty() {
                 true => 0,
-                false => self.integer()? as u64,
+                false => self.literal("a length")?,
             };
             self.expect(b']')?;
             open |= length == 0;

@@ -69,11 +69,11 @@ impl<'a> Parser<'a> {
             ".target" => self.target(),
             ".address_size" => self.address_size(),
             ".file" => self.file(),
-            ".loc" => self.source_location(),
+
             ".section" => self.section(),
             ".pragma" => self.pragma(),
             ".alias" => self.alias(),
-            "@" if self.peek().is(b'@') => self.dwarf_line(),
+
             _ => {
                 let linkage = self.linkage();
                 match self.token.text {
@@ -131,7 +131,11 @@ impl<'a> Parser<'a> {
 
     fn target(&mut self) -> Parsed {
         let directive = self.advance();
+        if !self.module.functions.is_empty() || !self.module.variables.is_empty() {
+            self.report(directive.span, "`.target` must come before every declaration");
+        }
         for word in self.list(|this| this.expect_kind(Kind::Name, "a target such as `sm_90`"))? {
+            self.independent_samplers |= word.text == "texmode_independent";
             if !matches!(word.text, "texmode_unified" | "texmode_independent" | "debug") {
                 let (target, since) =
                     architecture(word.text).or_else(|why| fail(word.span, why.to_string()))?;

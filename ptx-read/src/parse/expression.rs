@@ -6,7 +6,14 @@ use super::lexer::{Kind, Token};
 use super::{Parsed, Parser, fail};
 use crate::{Constant, limits};
 
-pub(super) const WARP_SIZE: &str = "WARP_SZ";
+const EXACT: &str = "cannot take a constant written `0f...`";
+const WARP_SIZE: &str = "WARP_SZ";
+
+/// Whether `token` is a name that is not a constant.
+#[inline]
+pub(super) fn is_name(token: Token<'_>) -> bool {
+    token.kind == Kind::Name && token.text != WARP_SIZE
+}
 
 #[derive(Clone, Copy)]
 enum Number {
@@ -15,7 +22,7 @@ enum Number {
         signed: bool,
     },
     Double(f64),
-    /// An exact `0f...`, which only a sign can change.
+    /// An exact `0f...`, which no operator takes.
     Single(u32),
 }
 
@@ -150,7 +157,7 @@ impl Parser<'_> {
         Ok(match (operator, self.unary(depth + 1)?) {
             ("+", any) => any,
             ("-", Double(value)) => Double(-value),
-            ("-", Single(bits)) => Single(bits ^ 1 << 31),
+            ("-", Single(_)) => return fail(span, format!("`-` {EXACT}")),
             ("-", Integer { bits, signed }) => Integer { bits: bits.wrapping_neg(), signed },
             ("!", Integer { bits, .. }) => Number::truth(bits == 0),
             ("~", Integer { bits, .. }) => Integer { bits: !bits, signed: false },
@@ -235,7 +242,7 @@ fn apply(operator: &str, left: Number, right: Number) -> Result<Number, &'static
             "/" => Ok(Double(a / b)),
             _ => compare(operator, a.partial_cmp(&b)).ok_or("takes integers"),
         },
-        (Single(_), _) | (_, Single(_)) => Err("cannot take a constant written `0f...`"),
+        (Single(_), _) | (_, Single(_)) => Err(EXACT),
         (Integer { .. }, Double(_)) | (Double(_), Integer { .. }) => {
             Err("cannot mix an integer and a float")
         }

@@ -3,7 +3,7 @@
 use ptx_table::{Availability, TargetSet};
 
 use super::call::Prototype;
-use super::declaration::Declaration;
+use super::declaration::{Declaration, Specifiers};
 use super::lexer::{Kind, Token};
 use super::names::Meaning;
 use super::{Parsed, Parser, fail};
@@ -34,7 +34,7 @@ impl<'a> Parser<'a> {
             return self.expected("a body or `;`");
         }
         if is_defined && linkage == Linkage::Extern {
-            self.report(name.span, "an `.extern` function cannot have a body");
+            return fail(name.span, "an `.extern` function cannot have a body");
         }
         let function = Function {
             name: name.text.to_owned(),
@@ -55,14 +55,19 @@ impl<'a> Parser<'a> {
         let Some(id) = self.add_function(name, function, Prototype::of(&header)) else {
             return Ok(());
         };
-        (self.current, self.location) = (Some(id), None);
-        self.names.open(name.span);
-        self.function().results = self.bind(&header.results, kind);
-        self.function().parameters = self.bind(&header.parameters, kind);
+        // An `.extern` function can be declared within another.
+        let outer = self.current.replace(id);
+        if is_defined {
+            self.location = None;
+            self.names.open(name.span);
+        }
+        self.function().results = self.bind(&header.results);
+        self.function().parameters = self.bind(&header.parameters);
         if is_defined {
             self.body();
+            self.end_function();
         }
-        self.end_function();
+        self.current = outer;
         Ok(())
     }
 
@@ -76,9 +81,8 @@ impl<'a> Parser<'a> {
         let new = FunctionId(self.module.functions.len() as u32);
         if let Some(Meaning::Function(id)) = self.names.find(name.text).map(|found| found.meaning) {
             let earlier = &self.module[id];
-            let fault = if function.is_defined && (earlier.is_defined || earlier.alias_of.is_some())
-            {
-                "is defined twice"
+            let fault = if earlier.is_defined || earlier.alias_of.is_some() {
+                "is defined already"
             } else if earlier.kind != function.kind || self.prototypes[id.index()] != prototype {
                 "does not match its earlier declaration"
             } else if function.is_defined {
@@ -98,15 +102,16 @@ impl<'a> Parser<'a> {
         Some(new)
     }
 
-    fn bind(&mut self, declarations: &[Declaration<'a>], kind: FunctionKind) -> Vec<Parameter> {
+    fn bind(&mut self, declarations: &[Declaration<'a>]) -> Vec<Parameter> {
         let mut parameters = Vec::new();
         for declaration in declarations {
-            let (name, specifiers) = (declaration.name, declaration.specifiers);
-            let (ty, lanes) = (specifiers.ty, specifiers.lanes);
-            let variable = specifiers.space.map(|space| {
+            let (name, Specifiers { space, ty, lanes, .. }) =
+                (declaration.name, declaration.specifiers);
+            let variable = space.map(|space| {
                 self.add_variable(self.new_variable(declaration, space, Linkage::Internal))
             });
-            if name.text != "_" {
+            let is_named = self.function().is_defined && name.text != "_";
+            if is_named {
                 let meaning = variable.map_or(Meaning::Register { ty, lanes }, Meaning::Variable);
                 let declared = self.names.declare(name, None, meaning);
                 self.absorb(declared);
@@ -115,10 +120,7 @@ impl<'a> Parser<'a> {
                 parameters.push(Parameter::Variable(variable));
                 continue;
             }
-            if kind == FunctionKind::Entry {
-                self.report(name.span, "a kernel's parameters must be in `.param` space");
-            }
-            let first = match self.names.find(name.text) {
+            let first = match self.names.find(name.text).filter(|_| is_named) {
                 Some(found) => self.register(name.text, found, ty, lanes),
                 None => self.new_registers(name.text, ty, lanes),
             };
@@ -138,6 +140,17 @@ impl<'a> Parser<'a> {
         };
         let name = self.expect_kind(Kind::Name, "a name")?;
         let parameters = self.parenthesized(Self::parameter)?;
+        for Declaration { name, specifiers, size, .. } in &parameters {
+            if kind == FunctionKind::Entry && (specifiers.space.is_none() || *size == 0) {
+                self.report(name.span, "a kernel's parameter must be a `.param` of known size");
+            }
+        }
+        if results.len() > 1 && results.iter().any(|result| result.specifiers.space.is_some()) {
+            self.report(
+                name.span,
+                "a function with several results must return them in `.reg` space",
+            );
+        }
         let tuning = self.tuning(kind)?;
         let clash = if tuning.no_return && !results.is_empty() {
             "a result and `.noreturn`"

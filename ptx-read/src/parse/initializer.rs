@@ -3,7 +3,7 @@
 use ptx_table::{Space, Type};
 
 use super::declaration::Declaration;
-use super::expression::WARP_SIZE;
+use super::expression::is_name;
 use super::lexer::Kind;
 use super::names::Meaning;
 use super::{Parsed, Parser, fail};
@@ -67,7 +67,7 @@ impl Parser<'_> {
     fn element(&mut self, id: VariableId, offset: u64) -> Parsed {
         let (start, ty) = (self.token.span, self.module[id].ty);
         let shift = self.mask()?;
-        let constant = if self.token.kind == Kind::Name && self.token.text != WARP_SIZE {
+        let constant = if is_name(self.token) {
             let size = if shift.is_some() { 1 } else { (ty.bits() / 8) as u8 };
             if ty.is_float() || (shift.is_none() && !matches!(size, 4 | 8)) {
                 return fail(start, format!("a `.{ty}` cannot hold an address"));

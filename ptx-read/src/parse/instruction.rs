@@ -6,7 +6,7 @@ use ptx_table::{Allows, Argument, Decoration, Form, Punctuation, Selector, Space
 use ptx_table::{SpecialRegister, SpellingError, Type, Value};
 use rustc_hash::FxHashMap;
 
-use super::expression::WARP_SIZE;
+use super::expression::is_name;
 use super::lexer::{Kind, Token};
 use super::names::{Found, JumpSite, Meaning, special_register};
 use super::{Parsed, Parser, fail};
@@ -187,7 +187,6 @@ impl<'a> Parser<'a> {
 
     /// Reads a constant, or a name with its sign, suffix and offset.
     pub(super) fn value(&mut self) -> Parsed {
-        let is_name = |token: Token<'_>| token.kind == Kind::Name && token.text != WARP_SIZE;
         let start = self.token;
         let (not, minus) = (start.is(b'!'), start.is(b'-'));
         if (not || minus) && is_name(self.peek()) {
@@ -290,17 +289,31 @@ impl<'a> Parser<'a> {
         Ok(special)
     }
 
+    fn index_register(&mut self) -> Parsed<RegisterId> {
+        let name = self.advance();
+        let found = self.names.find(name.text).ok_or_else(|| self.names.undeclared(name))?;
+        match found.meaning {
+            Meaning::Register { ty, lanes: 1 } if ty.is_integer() || ty.is_bits() => {
+                Ok(self.register(name.text, found, ty, 1))
+            }
+            _ => fail(name.span, "an index must be a constant or an integer register"),
+        }
+    }
+
     fn variable_operand(&mut self, name: Token<'a>, found: Found) -> Parsed {
         let id = self.variable(name.text, found).ok_or_else(|| self.names.undeclared(name))?;
         let at = self.instructions.arguments.len();
         self.instructions.push(Term::Variable(id), Value::Symbol(self.module[id].space), name.span);
         if self.eat(b'[') {
-            if self.token.kind == Kind::Name && self.token.text != WARP_SIZE {
-                let error = Diagnostic::new(self.token.span, "only a constant index is supported");
-                return Err(error.with_help("compute the address in a register").into());
-            }
+            let constant = if is_name(self.token) {
+                let index = self.index_register()?;
+                self.instructions.operands[at].term = Term::Element { array: id, index };
+                self.offset()?.unwrap_or(0)
+            } else {
+                self.integer()?
+            };
             let size = i64::from(self.module[id].ty.bits() / 8);
-            self.instructions.operands[at].offset = self.integer()?.wrapping_mul(size);
+            self.instructions.operands[at].offset = constant.wrapping_mul(size);
             self.instructions.decorate(at, |decoration| decoration.offset = true);
             self.expect(b']')?;
             // `array[1]` is the element to a load, and its address to a move.

@@ -59,6 +59,8 @@ struct Parser<'a> {
     prototypes: Vec<call::Prototype>,
     location: Option<Location>,
     initializer_bytes: u64,
+    /// Whether `.target` says `texmode_independent`.
+    independent_samplers: bool,
 }
 
 /// A place to read from again.
@@ -91,6 +93,7 @@ impl<'a> Parser<'a> {
             prototypes: Vec::new(),
             location: None,
             initializer_bytes: 0,
+            independent_samplers: false,
         }
     }
 

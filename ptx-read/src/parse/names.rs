@@ -69,6 +69,8 @@ pub(super) struct Names<'a> {
     scopes: Vec<(usize, Span)>,
     single: FxHashMap<&'a str, u32>,
     numbered: FxHashMap<&'a str, u32>,
+    /// By stem and scope, the lowest number among registers such as `%r3`, and its binding.
+    lowest_numbered: FxHashMap<(&'a str, u32), (u32, u32)>,
     serials: u32,
     /// The registers used so far, by serial and number. Only these cost anything.
     registers: FxHashMap<(u32, u32), RegisterId>,
@@ -81,6 +83,10 @@ pub(super) struct Names<'a> {
 impl<'a> Names<'a> {
     pub fn depth(&self) -> usize {
         self.scopes.len()
+    }
+
+    fn scope_start(&self) -> u32 {
+        self.scopes.last().map_or(0, |scope| scope.1.start)
     }
 
     pub fn open(&mut self, at: Span) {
@@ -110,6 +116,7 @@ impl<'a> Names<'a> {
     pub fn end_function(&mut self) -> FxHashMap<&'a str, Vec<Jump>> {
         // Clearing would cost each small function the capacity that a large one left.
         self.registers = FxHashMap::default();
+        self.lowest_numbered = FxHashMap::default();
         std::mem::take(&mut self.jumps)
     }
 
@@ -120,7 +127,12 @@ impl<'a> Names<'a> {
     /// Declares `name`, or `name<count>`, in the innermost scope.
     pub fn declare(&mut self, name: Token<'a>, count: Option<u32>, meaning: Meaning) -> Parsed {
         let earlier = match count {
-            Some(_) => self.numbered.get(name.text).copied(),
+            Some(count) => {
+                let lowest = self.lowest_numbered.get(&(name.text, self.scope_start()));
+                let single =
+                    lowest.filter(|(number, _)| *number < count).map(|(_, binding)| *binding);
+                single.max(self.numbered.get(name.text).copied())
+            }
             None => self.find(name.text).map(|found| found.binding),
         };
         let first = self.scopes.last().map_or(0, |scope| scope.0);
@@ -128,6 +140,13 @@ impl<'a> Names<'a> {
             let earlier = self.bindings[earlier as usize].name.span;
             let error = Diagnostic::new(name.span, format!("`{}` is declared twice", name.text));
             return Err(error.with_related(earlier, "first declared here").into());
+        }
+        if let (Meaning::Register { .. }, None, Some((stem, number))) =
+            (meaning, count, split_number(name.text))
+        {
+            let this = (number, self.bindings.len() as u32);
+            let lowest = self.lowest_numbered.entry((stem, self.scope_start())).or_insert(this);
+            *lowest = this.min(*lowest);
         }
         let map = if count.is_some() { &mut self.numbered } else { &mut self.single };
         let hides = map.insert(name.text, self.bindings.len() as u32);

@@ -1,0 +1,76 @@
+//! How statements may reach memory: the width of addresses, and the use of parameters.
+
+use ptx_table::{Leaf, Space, Traits};
+
+use crate::{Diagnostic, Function, Module, Parameter, Statement, Term};
+
+/// What a variable in `.param` space is to the function that declares it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Passing {
+    Input,
+    Result,
+    /// An argument or result of a call that it makes.
+    Call,
+}
+
+pub(super) fn check(module: &Module, found: &mut Vec<Diagnostic>) {
+    let in_param = |space| (space == Space::Param).then_some(Passing::Call);
+    let mut passing: Vec<_> =
+        module.variables.iter().map(|variable| in_param(variable.space)).collect();
+    for function in &module.functions {
+        for (list, how) in
+            [(&function.parameters, Passing::Input), (&function.results, Passing::Result)]
+        {
+            for parameter in list {
+                if let Parameter::Variable(id) = parameter {
+                    passing[id.index()] = Some(how);
+                }
+            }
+        }
+        for statement in &function.statements {
+            let leaves = statement.operation.instruction().map(|(_, signature)| &signature.leaves);
+            let mut operands = function.operands(statement).iter().enumerate();
+            let fault = operands.find_map(|(at, operand)| {
+                let leaf = leaves.map(|leaves| &leaves[at]);
+                let Some(id) = operand.term.variable() else {
+                    return narrow_address(function, operand.term, leaf?);
+                };
+                let misuse = misuse(passing[id.index()]?, statement, leaf)?;
+                Some(format!("`{}` {misuse}", module[id].name))
+            });
+            found.extend(fault.map(|message| Diagnostic::new(statement.span, message)));
+        }
+    }
+}
+
+#[inline]
+fn narrow_address(function: &Function, term: Term, leaf: &Leaf) -> Option<String> {
+    let (Term::Register(id), Some(space @ (Space::Generic | Space::Global))) = (term, leaf.space)
+    else {
+        return None;
+    };
+    let (name, bits) = (&function[id].name, function[id].ty.bits());
+    (leaf.is_address && bits < 64)
+        .then(|| format!("a {space} address has 64 bits, but `{name}` has {bits}"))
+}
+
+fn misuse(passing: Passing, statement: &Statement, leaf: Option<&Leaf>) -> Option<&'static str> {
+    let Some(((form, _), leaf)) = statement.operation.instruction().zip(leaf) else {
+        return (passing != Passing::Call)
+            .then_some("is the caller's own, and cannot be passed on");
+    };
+    let loads = form.traits().contains(Traits::LOADS);
+    match passing {
+        Passing::Call if !leaf.is_address => Some("belongs to a call, and has no address"),
+        Passing::Call if statement.guard.is_some() => {
+            Some("belongs to a call, and cannot be accessed under a predicate")
+        }
+        Passing::Input
+            if leaf.space == Some(Space::Param) && leaf.is_address && !loads && leaf.access > 0 =>
+        {
+            Some("is an input parameter, and cannot be written")
+        }
+        Passing::Result if leaf.is_address && loads => Some("is a result, and cannot be read"),
+        Passing::Input | Passing::Result | Passing::Call => None,
+    }
+}

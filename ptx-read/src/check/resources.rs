@@ -1,0 +1,143 @@
+//! The limits on shared memory, constant memory and kernel parameters.
+
+use ptx_table::{Availability, Space, Target, Version};
+
+use super::CallGraph;
+use crate::{Diagnostic, Function, FunctionKind, Linkage, Module, Parameter, Variable, VariableId};
+
+const CONSTANT_BYTES: u64 = 64 * 1024;
+const PARAMETER_BYTES: u64 = 32764;
+/// The limit on parameters before [`LARGE_PARAMETERS`].
+const SMALL_PARAMETER_BYTES: u64 = 4352;
+const LARGE_PARAMETERS: Availability = Availability::EVERYWHERE.since(8, 1);
+
+/// Only an architecture-specific target can declare all of its shared memory statically.
+fn static_shared_limit(target: Target) -> u64 {
+    match target.name().ends_with('a') {
+        true => target.max_shared_bytes().into(),
+        false => Target::MAX_STATIC_SHARED_BYTES.into(),
+    }
+}
+
+pub(super) fn availability(module: &Module, graph: &CallGraph) -> Availability {
+    let large = shared_above(module, graph, Target::MAX_STATIC_SHARED_BYTES.into());
+    let most = large.iter().map(|(_, bytes)| *bytes).max().unwrap_or(0);
+    let roomy = Target::ALL.iter().copied().filter(|&target| static_shared_limit(target) >= most);
+    let availability = Availability::on(roomy.collect());
+    match kernels(module).any(|(_, kernel)| parameter_bytes(module, kernel) > SMALL_PARAMETER_BYTES)
+    {
+        true => availability.and(LARGE_PARAMETERS),
+        false => availability,
+    }
+}
+
+pub(super) fn check(
+    module: &Module,
+    graph: &CallGraph,
+    target: Target,
+    found: &mut Vec<Diagnostic>,
+) {
+    let limit = static_shared_limit(target);
+    for (Function { name, span, .. }, bytes) in shared_above(module, graph, limit) {
+        let message = format!(
+            "the kernel `{name}` has {bytes} bytes of static shared memory; the limit on {target} is {limit}"
+        );
+        let help = "a larger array must be `.extern .shared`, with its size given at launch";
+        found.push(Diagnostic::new(*span, message).with_help(help));
+    }
+
+    let since = LARGE_PARAMETERS.lowest_version().unwrap_or(Version::OLDEST);
+    for (_, kernel) in kernels(module) {
+        let bytes = parameter_bytes(module, kernel);
+        let limit = match bytes {
+            _ if bytes > PARAMETER_BYTES => PARAMETER_BYTES.to_string(),
+            _ if bytes > SMALL_PARAMETER_BYTES && module.version < since => {
+                format!("{SMALL_PARAMETER_BYTES} before PTX {since}")
+            }
+            _ => continue,
+        };
+        let message = format!(
+            "the kernel `{}` has {bytes} bytes of parameters; the limit is {limit}",
+            kernel.name
+        );
+        found.push(Diagnostic::new(kernel.span, message));
+    }
+
+    let mut total = 0;
+    let mut constants =
+        module.variables.iter().filter(|variable| is_static(variable, Space::Const));
+    if let Some(last) = constants.find(|variable| {
+        total += variable.size;
+        total > CONSTANT_BYTES
+    }) {
+        let message = format!(
+            "`{}` brings constant memory to {total} bytes; the limit is {CONSTANT_BYTES}",
+            last.name
+        );
+        found.push(Diagnostic::new(last.span, message));
+    }
+}
+
+fn kernels(module: &Module) -> impl Iterator<Item = (usize, &Function)> {
+    module.functions.iter().enumerate().filter(|(_, function)| function.kind == FunctionKind::Entry)
+}
+
+fn is_static(variable: &Variable, space: Space) -> bool {
+    variable.space == space && variable.linkage != Linkage::Extern
+}
+
+fn parameter_bytes(module: &Module, kernel: &Function) -> u64 {
+    kernel.parameters.iter().fold(0_u64, |end, parameter| match *parameter {
+        Parameter::Variable(id) => {
+            let start = end.checked_next_multiple_of(module[id].align.into());
+            start.unwrap_or(end).saturating_add(module[id].size)
+        }
+        Parameter::Register(_) => end,
+    })
+}
+
+/// The kernels with more than `limit` bytes of static shared memory, not counting padding.
+fn shared_above<'m>(module: &'m Module, graph: &CallGraph, limit: u64) -> Vec<(&'m Function, u64)> {
+    let is_shared = |id: &VariableId| is_static(&module[*id], Space::Shared);
+    let size = |sum: u64, id: VariableId| sum.saturating_add(module[id].size);
+    if module.variable_ids().filter(is_shared).fold(0, size) <= limit {
+        return Vec::new();
+    }
+    let mut uses = vec![Vec::new(); graph.callees.len()];
+    for (uses, function) in uses.iter_mut().zip(&module.functions) {
+        let named = function.operands.iter().filter_map(|operand| operand.term.variable());
+        uses.extend(named.chain(function.variables.iter().copied()).filter(is_shared));
+    }
+    let distinct_bytes = |mut ids: Vec<VariableId>| {
+        ids.sort_unstable();
+        ids.dedup();
+        ids.into_iter().fold(0, size)
+    };
+
+    // Two bounds spare nearly every kernel a walk of its own: all that any `.func` uses, and
+    // whether a callee leads to shared memory at all.
+    let callable = uses
+        .iter()
+        .zip(&module.functions)
+        .filter(|(_, function)| function.kind == FunctionKind::Func);
+    let through_calls = distinct_bytes(callable.flat_map(|(uses, _)| uses).copied().collect());
+    let mut leads: Vec<_> = uses.iter().map(|uses| (!uses.is_empty()).then_some(())).collect();
+    graph.spread_to_callers(&mut leads);
+
+    let mut visitor = vec![None; uses.len()];
+    let mut total = |kernel: usize| {
+        if distinct_bytes(uses[kernel].clone()).saturating_add(through_calls) <= limit {
+            return 0;
+        }
+        let (mut reached, mut pending) = (Vec::new(), vec![kernel]);
+        while let Some(node) = pending.pop() {
+            if leads[node].is_some() && visitor[node].replace(kernel) != Some(kernel) {
+                reached.extend(&uses[node]);
+                pending.extend(&graph.callees[node]);
+            }
+        }
+        distinct_bytes(reached)
+    };
+    let totals = kernels(module).map(|(node, kernel)| (kernel, total(node)));
+    totals.filter(|(_, bytes)| *bytes > limit).collect()
+}
