@@ -1,0 +1,170 @@
+//! Inline-asm helpers through NVRTC to a cubin. Each is used twice in one kernel, so that a name
+//! declared in its block would clash.
+
+use std::fmt::Write;
+
+use anyhow::{Result, ensure};
+use ptx_render::{Binding, CUDA_PRELUDE, Helper, Predication};
+use ptx_table::{Form, Role, Spelling, Target, Traits};
+use ptx_toolkit::{Nvrtc, PINNED_VERSION};
+use rayon::prelude::*;
+
+use super::{Trial, any_of, build_all};
+use crate::certify::Run;
+use crate::certify::cover::{Cover, Depth};
+use crate::certify::oracle::complaint;
+use crate::certify::statement::{Company, usual_constant};
+use crate::certify::subject::Subject;
+
+const HELPERS_PER_SOURCE: usize = 120;
+const HELPERS_PER_KERNEL: usize = 6;
+
+/// One helper, and a block that calls it on live operands.
+struct Use {
+    spelling: Spelling,
+    company: Company,
+    name: String,
+    predication: Predication,
+    definition: String,
+    call: String,
+}
+
+pub fn certify(run: &Run) -> Result<String> {
+    let nvrtc = Nvrtc::find()?;
+    let version = nvrtc.version();
+    ensure!(PINNED_VERSION.starts_with(&version), "found NVRTC {version}, not {PINNED_VERSION}");
+    let chosen: Vec<_> = run.subjects.par_iter().flat_map_iter(|one| choose(run, one)).collect();
+    let trials = chosen.iter().map(|(target, one)| (*target, one)).collect();
+    build_all(run, ("helpers", HELPERS_PER_SOURCE), trials, |target, uses| {
+        let compiled = complaint(nvrtc.compile(&source(uses), target))?;
+        Ok(compiled.and_then(|compiled| all_survive(uses, &compiled.ptx)))
+    })?;
+    let count = |kind| chosen.iter().filter(|(_, one)| one.predication == kind).count();
+    Ok(format!(
+        "{} helpers: {} plain, {} _pred, {} _pred_undef and {} _pred_keep",
+        chosen.len(),
+        count(Predication::None),
+        count(Predication::Guarded),
+        count(Predication::Undefined),
+        count(Predication::Keep),
+    ))
+}
+
+/// The helpers of one signature: plain, guarded, and keeping its destinations if it has any.
+pub fn variants(form: &Form, signature: usize) -> impl Iterator<Item = Helper<'_>> {
+    let flags = [(false, false), (true, false), (true, true)].into_iter();
+    // Only PTX text can hold a branch.
+    let flags = flags.filter(|_| !form.traits().contains(Traits::BRANCHES));
+    flags.filter_map(move |(guarded, keep)| Helper::new(form, signature, guarded, keep).ok())
+}
+
+/// Every variant for each outline of operands, and one variant for each further modifier.
+fn choose(run: &Run, subject: &Subject) -> Vec<(Target, Use)> {
+    let (mut random, mut chosen) = (fastrand::Rng::with_seed(run.seed), Vec::new());
+    let mut cover = Cover::default();
+    for form in subject.forms() {
+        for (at, signature) in form.signatures().iter().enumerate() {
+            let claimed = run.among(signature.availability.targets());
+            let Some(target) = any_of(claimed, &mut random) else { continue };
+            let new_outline = cover.add_operand_outline(&signature.leaves);
+            let new_modifier = cover.add_modifiers(form.spelling());
+            let all = match run.depth {
+                Depth::Sample => cover.add("entry"),
+                Depth::Covering => new_outline,
+                Depth::Exhaustive => true,
+            };
+            if all {
+                chosen.extend(variants(&form, at).map(|helper| (target, Use::new(&form, &helper))));
+            } else if new_outline || (new_modifier && run.depth == Depth::Covering) {
+                let helper = random.choice(variants(&form, at).collect::<Vec<_>>());
+                chosen.extend(helper.map(|helper| (target, Use::new(&form, &helper))));
+            }
+        }
+    }
+    chosen
+}
+
+impl Use {
+    fn new(form: &Form, helper: &Helper) -> Self {
+        let (mut loads, mut stores) = (String::new(), String::new());
+        let (mut constants, mut arguments) = (Vec::new(), Vec::new());
+        for (at, (leaf, place)) in helper.leaves().iter().zip(helper.places()).enumerate() {
+            match place.binding {
+                Binding::Parameter(ty) => {
+                    let ty = ty.name();
+                    _ = write!(loads, "{ty} v{at} = *({ty}*)(data + {at}); ");
+                    if leaf.role != Role::Source {
+                        _ = write!(stores, "*({ty}*)(data + {at}) = v{at}; ");
+                    }
+                    arguments.push(format!("v{at}"));
+                }
+                Binding::Template => constants.push(usual_constant(leaf).to_string()),
+                Binding::Sink | Binding::Special(_) => {}
+            }
+        }
+        let (name, length) = (helper.name(), helper.leaves().len());
+        if helper.predication() != Predication::None {
+            arguments.push(format!("*(bool*)(data + {length})"));
+        }
+        constants.extend(
+            helper.leaves().iter().filter(|leaf| leaf.takes_offset()).map(|_| "32".to_owned()),
+        );
+        let constants = if constants.is_empty() {
+            String::new()
+        } else {
+            format!("<{}>", constants.join(", "))
+        };
+        let arguments = arguments.join(", ");
+        let call = format!(
+            "  {{ {loads}{name}{constants}({arguments}); {stores}data += {length} + 1; }}\n"
+        );
+        let mut definition = String::new();
+        helper.write_definition(&mut definition);
+        let (spelling, company) = (form.spelling(), Company::of(form));
+        Self { spelling, company, name, predication: helper.predication(), definition, call }
+    }
+}
+
+fn source(uses: &[&Use]) -> String {
+    let mut out = CUDA_PRELUDE.to_owned();
+    out.extend(uses.iter().map(|one| &*one.definition));
+    for (number, kernel) in
+        Company::kernels(uses, HELPERS_PER_KERNEL, |one| one.company).enumerate()
+    {
+        _ = writeln!(out, "extern \"C\" __global__ void kernel{number}(ptx_b128* data) {{");
+        out.push_str("  data += threadIdx.x * 4096;\n");
+        out.extend(kernel.iter().flat_map(|one| [&*one.call; 2]));
+        out.push_str("}\n");
+    }
+    out
+}
+
+/// A helper that the compiler dropped was never assembled.
+fn all_survive(uses: &[&Use], ptx: &str) -> Result<(), String> {
+    let mut wanted = rustc_hash::FxHashMap::<String, usize>::default();
+    uses.iter().for_each(|one| *wanted.entry(one.spelling.to_string()).or_default() += 2);
+    let blocks = ptx.split("// begin inline asm").skip(1);
+    for block in blocks.filter_map(|rest| Some(rest.split_once("// end inline asm")?.0)) {
+        for word in block.split(|c: char| c.is_whitespace() || c == ';') {
+            if let Some(count) = wanted.get_mut(word) {
+                *count = count.saturating_sub(1);
+            }
+        }
+    }
+    let survive = wanted.values().all(|&count| count == 0);
+    survive.then_some(()).ok_or_else(|| "a use of the helper is missing from the PTX".to_owned())
+}
+
+impl Trial for Use {
+    fn spelling(&self) -> Spelling {
+        self.spelling
+    }
+
+    fn company(&self) -> Company {
+        self.company
+    }
+
+    fn example(&self) -> String {
+        self.name.clone()
+    }
+}

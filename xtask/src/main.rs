@@ -1,0 +1,54 @@
+//! The project's own tasks, run as `cargo xtask`.
+
+mod certify;
+
+use std::env;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+
+/// The tasks of the tir repository.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Install the pinned ptxas, NVRTC and nvdisasm into the cache, and print their folder.
+    Toolkit,
+    /// Install the tools, then run every test.
+    Test {
+        /// Passed on to `cargo test`.
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Hold the ISA table against ptxas and NVRTC.
+    Certify(certify::Options),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Task::parse() {
+        Task::Toolkit => toolkit(),
+        Task::Test { arguments } => test(&arguments),
+        Task::Certify(options) => certify::run(&options),
+    };
+    outcome.map_or_else(
+        |error| {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn toolkit() -> Result<()> {
+    println!("{}", ptx_toolkit::install()?.display());
+    Ok(())
+}
+
+fn test(arguments: &[String]) -> Result<()> {
+    eprintln!("Getting the CUDA tools, version {}", ptx_toolkit::PINNED_VERSION);
+    ptx_toolkit::install()?;
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    cargo.args(["test", "--workspace", "--all-features"]).args(arguments);
+    ensure!(cargo.status().context("cannot run cargo")?.success(), "the tests failed");
+    Ok(())
+}
