@@ -2,11 +2,11 @@
 //!
 //! A [`Subject`] is an entry with the spellings to try. Each of the [`stages`] turns subjects into
 //! statements or helpers, asks an [`oracle`] about them, and notes every disagreement in the
-//! [`Findings`]. Nothing here names an instruction, but for the exceptions in [`lenient`].
+//! [`Findings`]. Nothing here names an instruction.
 
 mod cover;
 mod findings;
-mod lenient;
+
 mod oracle;
 mod search;
 mod stages;

@@ -35,8 +35,8 @@ impl Statement {
                 Value::Register(ty) => register(ty),
                 Value::Pointer(space) => register(space.address_type()),
                 Value::Integer(value) => write!(out, "{value}"),
-                Value::Float(Type::F32) => write!(out, "0f40200000"),
-                Value::Float(_) => write!(out, "0d4004000000000000"),
+                Value::Float(Type::F32) => write!(out, "0f3F000000"),
+                Value::Float(_) => write!(out, "0d3FE0000000000000"),
                 Value::Sink => write!(out, "_"),
                 Value::Special(special) => {
                     claim = claim.and(special.availability());

@@ -1,14 +1,16 @@
 //! ptxas' front end, which judges each line of a module in some ten microseconds.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use ptx_table::{Target, Version};
 use ptx_toolkit::{Ptxas, Severity};
 use rayon::prelude::*;
 
 use super::{code_generator, complaint, progress};
 use crate::certify::Run;
+use crate::certify::cover::Depth;
 use crate::certify::statement::{CLOSE_KERNEL, Statement, module_header, open_kernel};
 
 /// Enough statements that starting ptxas costs little beside them.
@@ -97,10 +99,7 @@ fn find_errors(
                             judged = judged.min(at + 1);
                         }
                     }
-                    Some(_) => {
-                        bail!("{target}, PTX {version}: ptxas refuses the frame: {}", error.message)
-                    }
-                    None => (judged, stop) = (0, Some(error.message.to_owned())),
+                    Some(_) | None => (judged, stop) = (0, Some(error.message.to_owned())),
                 }
             }
         }
@@ -115,31 +114,63 @@ fn find_errors(
     rest.try_for_each(|(batch, errors)| find_errors(ptxas, target, version, batch, errors))
 }
 
-/// Notes the surprises that also reach a cubin, and counts those that code generation refuses.
+/// Statements that the table refuses, and that only code generation refuses too.
+#[derive(Default)]
+pub struct Late {
+    /// How many the front end takes.
+    pub passed: usize,
+    /// How many of those were put to the code generator.
+    tried: usize,
+}
+
+impl fmt::Display for Late {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self { passed: 0, .. } => Ok(()),
+            Self { passed, tried } => {
+                write!(
+                    f,
+                    "; {passed} more pass the front end, and code generation refuses all {tried} tried"
+                )
+            }
+        }
+    }
+}
+
+/// Notes each kind of surprise that also reaches a cubin.
 ///
-/// Code generation is slow, so the first of a kind that reaches a cubin speaks for the rest.
+/// Code generation stops at its first error and so takes one statement at a time. Short of an
+/// exhaustive run, a few of each kind speak for the rest.
 pub fn confirm(
     run: &Run,
-    surprises: Vec<Surprise>,
+    mut surprises: Vec<Surprise>,
     complaint: impl Fn(&Surprise) -> String,
-) -> Result<usize> {
+) -> Result<Late> {
+    let most = match run.depth {
+        Depth::Sample => 1,
+        Depth::Covering => 12,
+        Depth::Exhaustive => usize::MAX,
+    };
+    fastrand::Rng::with_seed(run.seed).shuffle(&mut surprises);
     let mut kinds = BTreeMap::<_, Vec<_>>::new();
     for surprise in surprises {
         let entry = surprise.statement.spelling.entry_index();
         kinds.entry((entry, complaint(&surprise))).or_default().push(surprise);
     }
-    let refused_late = kinds.into_par_iter().map(|((_, complaint), surprises)| {
-        let mut late = 0;
-        while let Some(&Surprise { statement, target, version }) = surprises.get(late)
-            && code_generator::assemble(&run.ptxas, target, version, &[statement])?.is_err()
+    let judge = |((_, complaint), surprises): ((u16, String), Vec<Surprise>)| {
+        for (at, &Surprise { statement, target, version }) in
+            surprises.iter().enumerate().take(most)
         {
-            late += 1;
+            if code_generator::assemble(&run.ptxas, target, version, &[statement])?.is_ok() {
+                for Surprise { statement, target, version } in &surprises[at..] {
+                    let example = format!("{}  // {target}, PTX {version}", statement.text);
+                    run.findings.add(statement.spelling, &complaint, Some(*target), &example);
+                }
+                return Ok(Late::default());
+            }
         }
-        for Surprise { statement, target, version } in &surprises[late..] {
-            let example = format!("{}  // {target}, PTX {version}", statement.text);
-            run.findings.add(statement.spelling, &complaint, Some(*target), &example);
-        }
-        Ok(late)
-    });
-    refused_late.sum()
+        Ok(Late { passed: surprises.len(), tried: surprises.len().min(most) })
+    };
+    let sum = |a: Late, b: Late| Ok(Late { passed: a.passed + b.passed, tried: a.tried + b.tried });
+    kinds.into_par_iter().map(judge).try_reduce(Late::default, sum)
 }

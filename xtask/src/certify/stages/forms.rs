@@ -44,10 +44,10 @@ pub fn certify(run: &Run) -> Result<String> {
     let claimed = statements.iter().filter(|one| !one.claim.targets().is_empty()).count();
     Ok(format!(
         "{forms} forms with {claimed} signatures, and {} statements that no target has; \
-         {} acceptances and {} refusals, {late} of them in code generation",
+         {} acceptances and {} refusals{late}",
         statements.len() - claimed,
         questions.count(true),
-        questions.count(false),
+        questions.count(false) - late.passed,
     ))
 }
 

@@ -67,10 +67,10 @@ pub fn certify(run: &Run) -> Result<String> {
     let complaint = "ptxas takes an operand that we refuse";
     let late = confirm(run, questions.put(run, "operands")?, |_| complaint.to_owned())?;
     Ok(format!(
-        "{} statements; {} acceptances and {} refusals, {late} of them in code generation",
+        "{} statements; {} acceptances and {} refusals{late}",
         statements.len(),
         questions.count(true),
-        questions.count(false),
+        questions.count(false) - late.passed,
     ))
 }
 

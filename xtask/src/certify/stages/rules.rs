@@ -11,12 +11,12 @@ use ptx_table::{Availability, Spelling, TargetSet, Version};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
+use crate::certify::Run;
 use crate::certify::cover::{Cover, Depth};
 use crate::certify::oracle::front_end::{Questions, Surprise, confirm};
 use crate::certify::search::{fillings, search, slots_of};
 use crate::certify::statement::Statement;
 use crate::certify::subject::Subject;
-use crate::certify::{Run, lenient};
 
 /// An illegal spelling, and the legal one from which it was made.
 #[derive(Clone, Copy)]
@@ -42,9 +42,8 @@ pub fn certify(run: &Run) -> Result<String> {
     let mut surprises = questions.put(run, "rules")?;
     surprises.retain(|surprise| {
         let (entry, rule) = broken(surprise);
-        let exception = lenient::exception(entry, rule);
-        excused.extend(exception.map(|exception| (entry.name, exception.rule)));
-        exception.is_none()
+        excused.extend(rule.stricter_than_ptxas.then_some((entry.name, &*rule.message)));
+        !rule.stricter_than_ptxas
     });
     let complaint =
         |one: &Surprise| format!("ptxas takes what breaks \"{}\"", broken(one).1.message);
@@ -53,26 +52,20 @@ pub fn certify(run: &Run) -> Result<String> {
         note_stale_exceptions(run, &excused);
     }
     Ok(format!(
-        "{} rules, broken by {} statements; {} refusals, {late} of them in code generation; \
-         {} acceptances under a listed exception",
+        "{} rules, broken by {} statements; {} refusals{late}; \
+         {} acceptances under rules that are marked stricter than ptxas",
         run.subjects.iter().map(|subject| subject.entry.rules.len()).sum::<usize>(),
         trials.iter().map(Vec::len).sum::<usize>(),
-        questions.count(false) - excused.len(),
+        questions.count(false) - late.passed - excused.len(),
         excused.len(),
     ))
 }
 
 fn note_stale_exceptions(run: &Run, excused: &[(&str, &str)]) {
     for Subject { entry, blank, .. } in &run.subjects {
-        for exception in lenient::EXCEPTIONS.iter().filter(|one| one.entries.contains(&entry.name))
-        {
-            if !excused.contains(&(entry.name, exception.rule)) {
-                run.findings.add(
-                    *blank,
-                    "a listed exception is not needed",
-                    None,
-                    exception.reason,
-                );
+        for rule in entry.rules.iter().filter(|rule| rule.stricter_than_ptxas) {
+            if !excused.contains(&(entry.name, &rule.message)) {
+                run.findings.add(*blank, "a rule is no stricter than ptxas", None, &rule.message);
             }
         }
     }
