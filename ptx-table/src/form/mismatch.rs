@@ -1,5 +1,6 @@
 //! Says why operands fit none of a form's signatures.
 
+use super::clash::clash;
 use super::{Argument, Form, Leaf, Punctuation, Signature, Value};
 use crate::{Allows, Range, prose_list};
 
@@ -74,7 +75,7 @@ fn fault(
             Some((Closeness::Value(at), leaf.name, problem))
         })
         .or_else(|| {
-            let (at, problem) = signature.clash(arguments)?;
+            let (at, problem) = clash(leaves, arguments)?;
             Some((Closeness::Value(at), leaves[at].name, problem.to_owned()))
         })
 }

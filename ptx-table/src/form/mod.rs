@@ -1,6 +1,7 @@
 //! Legal spellings, and the operands that they take.
 
 mod argument;
+mod clash;
 mod error;
 mod mismatch;
 mod signature;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::clash::clash;
 use super::{Argument, Decoration, Punctuation, Spelling, Value};
 use crate::{Allows, Availability, Operand, Range, Role, Scalar, Selectors, Shape, Space};
 use crate::{Structure, Type, TypeSet};
@@ -91,7 +92,9 @@ impl Leaf {
         match value {
             Value::Register(ty) => self.registers.contains(ty),
             Value::Pointer(space) => {
-                points_into(space) && self.registers.contains(space.address_type())
+                let ty = space.address_type();
+                let untyped = if ty == Type::U32 { Type::B32 } else { Type::B64 };
+                points_into(space) && (self.registers.contains(ty) || self.registers.contains(untyped))
             }
             Value::Integer(_) if self.is_address => self.space == Some(Space::Local),
             Value::Integer(value) => {
@@ -109,7 +112,9 @@ impl Leaf {
                     && (special.reads_as(self.ty) || self.registers.contains(special.ty()))
             }
             Value::Symbol(space) => {
-                let generic = self.is_address && self.space == Some(Space::Generic);
+                let generic = self.is_address
+                    && self.space == Some(Space::Generic)
+                    && !matches!(space, Space::Const | Space::Param);
                 let truncated = space == Space::Global && !self.is_address && self.ty.bits() < 64;
                 allows(Allows::SYMBOL) && (generic || points_into(space)) && !truncated
             }
@@ -231,8 +236,8 @@ impl Signature {
         if self.leaves.len() != arguments.len() {
             return false;
         }
-        // Only these can clash with a neighbour, so that the usual list needs one pass.
-        let (mut braces, mut suspect, mut constant) = (false, false, false);
+        // Only some values can clash with a neighbour, so that the usual list needs one pass.
+        let (mut suspect, mut braces, mut suspect_in_braces) = (false, false, false);
         for (leaf, argument) in self.leaves.iter().zip(arguments) {
             if !leaf.takes(argument.value)
                 || !leaf.takes_punctuation(argument)
@@ -240,46 +245,12 @@ impl Signature {
             {
                 return false;
             }
-            braces |= argument.punctuation.contains(Punctuation::OPENS_BRACE);
-            constant |= matches!(argument.value, Value::Integer(_));
             suspect |= argument.decoration.minus | matches!(argument.value, Value::Sink);
+            braces |= argument.punctuation.contains(Punctuation::OPENS_BRACE);
+            suspect_in_braces |= leaf.allows.contains(Allows::WIDER)
+                | matches!(argument.value, Value::Integer(_) | Value::Special(_));
         }
-        !(suspect || (braces && constant)) || self.clash(arguments).is_none()
-    }
-
-    /// What is wrong with arguments that each suit their place, and the index of the one to blame.
-    pub(super) fn clash(&self, arguments: &[Argument]) -> Option<(usize, &'static str)> {
-        let is_float = |value| match value {
-            Value::Register(ty) => ty.is_float(),
-            other => matches!(other, Value::Float(_)),
-        };
-        let mut in_braces = false;
-        let mut sinks_from = None;
-        for (at, argument) in arguments.iter().enumerate() {
-            let Argument { value, punctuation, .. } = *argument;
-            if in_braces && self.leaves[at].ty.is_bits() && self.leaves[at - 1].ty.is_bits() {
-                let neighbours = [arguments[at - 1].value, value];
-                let integer = neighbours.iter().any(|value| matches!(value, Value::Integer(_)));
-                if integer && neighbours.into_iter().any(is_float) {
-                    return Some((at, "cannot have an integer constant beside a float"));
-                }
-            }
-            if !in_braces && !punctuation.contains(Punctuation::AFTER_BAR) {
-                sinks_from = Some(at);
-            }
-            sinks_from = sinks_from.filter(|_| value == Value::Sink);
-            in_braces |= punctuation.contains(Punctuation::OPENS_BRACE);
-            in_braces &= !punctuation.contains(Punctuation::CLOSES_BRACE);
-            let barred = |next: &Argument| next.punctuation.contains(Punctuation::AFTER_BAR);
-            let ends = !in_braces && !arguments.get(at + 1).is_some_and(barred);
-            if let Some(start) = sinks_from.filter(|&start| ends && start < at) {
-                return Some((start, "cannot be all `_`"));
-            }
-        }
-        let (addend, factors) = arguments.split_last()?;
-        let negations = factors.iter().filter(|factor| factor.decoration.minus).count();
-        (addend.decoration.minus && negations % 2 == 1)
-            .then_some((factors.len(), "cannot be negated when the product is"))
+        !(suspect || (braces && suspect_in_braces)) || clash(&self.leaves, arguments).is_none()
     }
 }
 

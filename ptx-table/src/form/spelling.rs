@@ -29,16 +29,16 @@ impl Spelling {
         let (index, rest) = table()
             .split_name(opcode)
             .ok_or_else(|| SpellingError::UnknownInstruction(opcode.to_owned()))?;
-        let (mut spelling, mut name_ended) = (Self::new(index), false);
+        let (mut spelling, mut furthest) = (Self::new(index), 0);
         let entry = spelling.entry();
         for word in rest.split('.').skip(1) {
             let unknown = || SpellingError::UnknownModifier(entry.name, word.to_owned());
             let modifier = Modifier::from_text(word).ok_or_else(unknown)?;
             let slot = spelling.place(modifier)?;
-            if slot < entry.pinned_slots && name_ended {
+            if slot < entry.pinned_slots && slot < furthest {
                 return Err(SpellingError::Misplaced(entry.name, modifier));
             }
-            name_ended |= slot >= entry.pinned_slots;
+            furthest = furthest.max(slot);
         }
         Ok(spelling)
     }

@@ -17,6 +17,8 @@ pub enum ModifierClass {
     Space,
     /// A matrix layout.
     Layout,
+    /// A step of a single-bit matrix product, as in `.xor.popc`.
+    BitOperation,
 }
 
 /// The dimensions that a modifier such as `.m16n8k16` names.
@@ -48,6 +50,7 @@ impl Modifier {
     pub fn class(self) -> Option<ModifierClass> {
         match self {
             Self::Row | Self::Col => Some(ModifierClass::Layout),
+            Self::And | Self::Xor | Self::Popc => Some(ModifierClass::BitOperation),
             _ if self.space().is_some() => Some(ModifierClass::Space),
             _ => self.format().map(|_| ModifierClass::Type),
         }
