@@ -21,6 +21,7 @@ fn scalar(name: &'static str, role: Role, ty: By<Type>, allows: Allows) -> Opera
         access: 0.into(),
         range: Range::Any.into(),
         sensible: Range::Any,
+        at_most_previous: false,
         selectors: Selectors::None,
         needs_selector: false,
         enables_accumulator: false,
@@ -204,6 +205,12 @@ impl Operand {
     #[must_use]
     pub fn sensibly(self, range: Range) -> Self {
         self.change(|scalar| scalar.sensible = range)
+    }
+
+    /// A constant here must not exceed the constant just before it.
+    #[must_use]
+    pub fn at_most_previous(self) -> Self {
+        self.change(|scalar| scalar.at_most_previous = true)
     }
 
     /// May carry one of `selectors`.

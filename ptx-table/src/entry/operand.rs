@@ -141,6 +141,8 @@ pub struct Scalar {
     pub range: By<Range>,
     /// The constants that make sense, where ptxas takes more.
     pub sensible: Range,
+    /// Whether a constant here must not exceed the constant just before it.
+    pub at_most_previous: bool,
     /// The selectors that it takes.
     pub selectors: Selectors,
     /// Whether a selector must be there.

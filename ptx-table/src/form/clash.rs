@@ -12,6 +12,13 @@ pub(super) fn clash(leaves: &[Leaf], arguments: &[Argument]) -> Option<(usize, &
         }
         start = end;
     }
+    let exceeds = |&at: &usize| match (arguments[at - 1].value, arguments[at].value) {
+        (Value::Integer(limit), Value::Integer(own)) => leaves[at].at_most_previous && own > limit,
+        _ => false,
+    };
+    if let Some(at) = (1..arguments.len()).find(exceeds) {
+        return Some((at, "cannot exceed the operand before it"));
+    }
     let (addend, factors) = arguments.split_last()?;
     let negations = factors.iter().filter(|factor| factor.decoration.minus).count();
     (addend.decoration.minus && negations % 2 == 1)

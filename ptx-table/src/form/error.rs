@@ -57,7 +57,14 @@ pub fn nearest_spelling(opcode: &str) -> Option<Spelling> {
         start.place(modifier).ok();
     }
     let legal = |spelling: &Spelling| spelling.check().is_ok();
-    let distance = |spelling: &Spelling| strsim::levenshtein(opcode, &spelling.to_string());
+    // The types say most of what the author meant, and adding a modifier loses nothing of it.
+    let distance = |spelling: &Spelling| {
+        let slots = 0..Spelling::MAX_SLOTS;
+        let lost =
+            slots.filter_map(|at| start.get(at).filter(|&own| spelling.get(at) != Some(own)));
+        let (types, others): (Vec<_>, Vec<_>) = lost.partition(|lost| lost.bits().is_some());
+        (types.len(), others.len(), strsim::levenshtein(opcode, &spelling.to_string()))
+    };
     Some(start)
         .filter(legal)
         .or_else(|| repairs(start).filter(legal).min_by_key(distance))

@@ -33,6 +33,8 @@ pub struct Leaf {
     pub range: Range,
     /// The constants that make sense.
     pub sensible: Range,
+    /// Whether a constant here must not exceed the constant just before it.
+    pub at_most_previous: bool,
     /// The selectors that it takes.
     pub selectors: Selectors,
     /// Whether a selector must be there.
@@ -51,6 +53,8 @@ impl Scalar {
             registers = Type::U32.registers(false).union(Type::U64.registers(false));
         }
         registers = registers.union(self.also).without(self.except);
+        let holds = |bits| registers.iter().any(|register| register.bits() == bits);
+        let ty = if self.is_address && !holds(ty.bits()) { Type::U64 } else { ty };
         Leaf {
             name: self.name,
             role: self.role,
@@ -67,6 +71,7 @@ impl Scalar {
             access: 0,
             range: Range::Any,
             sensible: self.sensible,
+            at_most_previous: self.at_most_previous,
             selectors: self.selectors,
             needs_selector: self.needs_selector,
             enables_accumulator: self.enables_accumulator,
@@ -94,7 +99,8 @@ impl Leaf {
             Value::Pointer(space) => {
                 let ty = space.address_type();
                 let untyped = if ty == Type::U32 { Type::B32 } else { Type::B64 };
-                points_into(space) && (self.registers.contains(ty) || self.registers.contains(untyped))
+                points_into(space)
+                    && (self.registers.contains(ty) || self.registers.contains(untyped))
             }
             Value::Integer(_) if self.is_address => self.space == Some(Space::Local),
             Value::Integer(value) => {
@@ -245,7 +251,9 @@ impl Signature {
             {
                 return false;
             }
-            suspect |= argument.decoration.minus | matches!(argument.value, Value::Sink);
+            suspect |= leaf.at_most_previous
+                | argument.decoration.minus
+                | matches!(argument.value, Value::Sink);
             braces |= argument.punctuation.contains(Punctuation::OPENS_BRACE);
             suspect_in_braces |= leaf.allows.contains(Allows::WIDER)
                 | matches!(argument.value, Value::Integer(_) | Value::Special(_));

@@ -114,7 +114,8 @@ fn every_modifier_and_shape_is_in_a_sound_form() {
             let named = |&value| (format!("{value} as the {}", slot.name), slot.is([value]));
             slot.values.iter().map(named)
         });
-        let shapes = (0..).zip(&entry.shapes).map(|(at, shape)| (format!("shape {at}"), shape.when));
+        let shapes =
+            (0..).zip(&entry.shapes).map(|(at, shape)| (format!("shape {at}"), shape.when));
         for (what, condition) in modifiers.chain(shapes) {
             match Search::legal(index).with(condition).find(&mut random) {
                 Some(spelling) => form_fault(spelling).into_iter().for_each(&mut *fault),

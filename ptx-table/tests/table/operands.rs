@@ -27,7 +27,9 @@ fn argument(text: &str) -> Argument {
         (b'%', _) => Value::Special(SpecialRegister::from_text(word).unwrap()),
         (b'&', _) => Value::Symbol(space()),
         (b'*', _) => Value::Pointer(space()),
-        (b'0', _) => Value::Float(format!("f{}", if word == "0f" { 32 } else { 64 }).parse().unwrap()),
+        (b'0', _) => {
+            Value::Float(format!("f{}", if word == "0f" { 32 } else { 64 }).parse().unwrap())
+        }
         (first, _) => {
             let (ty, selector) = word.split_once('.').unwrap_or((word, ""));
             (decoration.not, decoration.minus) = (first == b'!', first == b'-');
@@ -69,6 +71,7 @@ fn good_operands_fit() {
         "vavrg4.u32.u32.u32 u32.b31, u32.b0077, u32, u32",
         "ld.shared.v2.u8 {u32, u32}, [*shared]",
         "ld.u32 u32, [&local]",
+        "cp.async.ca.shared.global [u32], [u64], 8, 8",
         "brkpt",
     ] {
         assert_eq!(verdict(statement).err(), None, "{statement}");
@@ -78,30 +81,55 @@ fn good_operands_fit() {
 #[test]
 fn a_bad_operand_is_pointed_at_and_explained() {
     for (statement, at, message) in [
-        ("rem.u32 u32, u64, 1", 1, "`a` must be a `.u32` register or a constant, not a `.u64` register"),
+        (
+            "rem.u32 u32, u64, 1",
+            1,
+            "`a` must be a `.u32` register or a constant, not a `.u64` register",
+        ),
         ("rem.u32 4, u32, 1", 0, "`d` must be a `.u32` register, not the integer 4"),
-        ("abs.f32 f32, 2", 1, "`a` must be a `.f32` register or a floating-point constant, not the integer 2"),
+        (
+            "abs.f32 f32, 2",
+            1,
+            "`a` must be a `.f32` register or a floating-point constant, not the integer 2",
+        ),
         ("add.u16x2 b32, b32, 1", 2, "`b` must be a `.u32` register, not the integer 1"),
         ("cvt.f32.bf16 f32, b32", 1, "`a` must be a `.bf16` register, not a `.b32` register"),
         ("bfe.u32 u32, u32, 0, 300", 3, "`length` must be from 0 to 255, not the integer 300"),
-        ("setmaxnreg.inc.sync.aligned.u32 44", 0, "`reg_count` must be a multiple of 8 from 24 to 256, not the integer 44"),
+        (
+            "setmaxnreg.inc.sync.aligned.u32 44",
+            0,
+            "`reg_count` must be a multiple of 8 from 24 to 256, not the integer 44",
+        ),
         ("not.b32 b32, {b16, b16}", 1, "`a` must be a single value, not a vector of 2"),
         ("setp.eq.f16 pred|pred, f16, f16", 0, "`p` must be a single value, not a pair `a|b`"),
         ("not.b32 b32, !b32", 1, "`a` cannot be negated with `!`"),
         ("mov.u16 u16, %laneid", 1, "`a` must be a `.u16` register or a constant, not `%laneid`"),
-        ("mov.u32 u32, &global", 1, "`a` must be a `.u32` register or a constant, not a global variable"),
+        (
+            "mov.u32 u32, &global",
+            1,
+            "`a` must be a `.u32` register or a constant, not a global variable",
+        ),
         ("mov.b64 {_, _}, b64", 0, "`d` cannot be all `_`"),
         ("setp.eq.u32 _|_, u32, u32", 0, "`p` cannot be all `_`"),
         ("mov.b64 b64, {f32, 1}", 2, "`a` cannot have an integer constant beside a float"),
         ("ld.v2.u16 {u16, u32}, [u64]", 1, "`d` cannot mix registers of different widths"),
         ("ld.global.u32 u32, [*shared]", 1, "`a` must be a global address, not a shared address"),
         ("ld.u32 u32, [&const]", 1, "`a` must be a generic address, not a const variable"),
+        (
+            "cp.async.ca.shared.global [u32], [u64], 4, 5",
+            3,
+            "`src_size` cannot exceed the operand before it",
+        ),
         ("vadd.u32.u32.u32 u32, u32.h10, u32", 1, "`a` cannot have this selector"),
         ("vadd.u32.u32.u32 u32, u32, u32, u32", 0, "`d` needs a selector, such as `.b0`"),
         ("vmad.s32.s32.s32 s32, s32, -s32, -s32", 3, "`c` cannot be negated when the product is"),
         ("vmad.s32.s32.s32.po s32, -s32, s32, s32", 1, "`a` cannot be negated with `-`"),
     ] {
-        assert_eq!(verdict(statement), Err((Some(at), format!("operand {message}"))), "{statement}");
+        assert_eq!(
+            verdict(statement),
+            Err((Some(at), format!("operand {message}"))),
+            "{statement}"
+        );
     }
 }
 
@@ -109,7 +137,10 @@ fn a_bad_operand_is_pointed_at_and_explained() {
 fn a_wrong_count_lists_what_the_form_takes() {
     for (statement, message) in [
         ("exit 0", "`exit` takes no operands, but 1 operand was given"),
-        ("max.f32 f32, f32", "`max.f32` takes `d, a, b` or `d, a, b, c`, but 2 operands were given"),
+        (
+            "max.f32 f32, f32",
+            "`max.f32` takes `d, a, b` or `d, a, b, c`, but 2 operands were given",
+        ),
     ] {
         assert_eq!(verdict(statement), Err((None, message.to_owned())));
     }

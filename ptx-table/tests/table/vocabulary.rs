@@ -11,7 +11,8 @@ fn words_are_read_as_they_are_printed() {
 
 /// Every text of a letter and up to four digits that is a selector.
 fn selectors() -> Vec<(String, Selector)> {
-    let digits = (1..=4).flat_map(|n| (0..10_u32.pow(n)).map(move |v| format!("{v:0w$}", w = n as usize)));
+    let digits =
+        (1..=4).flat_map(|n| (0..10_u32.pow(n)).map(move |v| format!("{v:0w$}", w = n as usize)));
     let texts = digits.flat_map(|digits| [format!("b{digits}"), format!("h{digits}")]);
     texts.filter_map(|text| Selector::from_text(&text).map(|selector| (text, selector))).collect()
 }
@@ -52,7 +53,8 @@ fn special_registers_are_read_as_they_are_printed() {
         assert_eq!(SpecialRegister::from_text(&register.to_string()), Some(register));
     }
     assert_eq!(SpecialRegister::from_text("%ctaid.g").unwrap().to_string(), "%ctaid.y");
-    for text in ["tid.x", "%", "%tid.", "%tid.q", "%laneid.x", "%pm", "%pm8", "%pm01", "%envreg+1"] {
+    for text in ["tid.x", "%", "%tid.", "%tid.q", "%laneid.x", "%pm", "%pm8", "%pm01", "%envreg+1"]
+    {
         assert_eq!(SpecialRegister::from_text(text), None, "{text}");
     }
 }
@@ -71,5 +73,8 @@ fn targets_and_versions_are_read_as_they_are_printed() {
 #[test]
 fn only_architecture_specific_targets_declare_all_their_shared_memory() {
     let kib = |target: Target| target.max_static_shared_bytes() / 1024;
-    assert_eq!([Target::Sm90, Target::Sm100f, Target::Sm90a, Target::Sm121a].map(kib), [48, 48, 227, 99]);
+    assert_eq!(
+        [Target::Sm90, Target::Sm100f, Target::Sm90a, Target::Sm121a].map(kib),
+        [48, 48, 227, 99]
+    );
 }

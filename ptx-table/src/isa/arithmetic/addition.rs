@@ -42,6 +42,8 @@ fn sum(e: &mut Entry, packed: &[Modifier], saturating: &[Modifier]) -> (Slot, Sl
     let types @ Types { d, a, b } = Types::new(e, rounding, &integers, &sources, &[F32x2]);
     types.widening(e);
     types.narrowing(e, rounding);
+    // With no rounding, a narrowing sum passes the front end of ptxas and then crashes it.
+    e.stricter_than_ptxas();
     e.require(b, a.is([F16x2, Bf16x2, F32x2]), "only `x2` formats take a third type");
     e.forbid(rnd & d.is(integers), "integers take no rounding");
     let saturating = [saturating, packed, &[F16, F16x2, F32]].concat();

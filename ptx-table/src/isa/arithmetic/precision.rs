@@ -91,7 +91,7 @@ impl Types {
         e.needs(single, SM_100);
     }
 
-    /// The rules of `add`, `sub` and `mul` for a half-precision result.
+    /// The rules of `add`, `sub` and `mul` for a half-precision result. The last asks for `.rz`.
     pub(super) fn narrowing(self, e: &mut Entry, rounding: Rounding) {
         let Self { d, a, b } = self;
         let narrows = a.is([F32x2]);
@@ -100,12 +100,12 @@ impl Types {
             d.is(HALF_PAIRS) & b.is([F32x2]),
             "narrowing needs the types `.f16x2` or `.bf16x2`, then `.f32x2.f32x2`",
         );
-        e.require(narrows, rounding.rnd.is([Rz]), "narrowing from `.f32x2` needs `.rz`");
         e.require(narrows & d.is([F16x2]), rounding.ftz, "narrowing to `.f16x2` needs `.ftz`");
         e.forbid(
             rounding.is_directed() & d.is(HALVES) & !narrows,
             "half-precision arithmetic rounds only with `.rn`",
         );
+        e.require(narrows, rounding.rnd.is([Rz]), "narrowing from `.f32x2` needs `.rz`");
         e.needs(d.is([Bf16, Bf16x2]), SM_90);
     }
 }

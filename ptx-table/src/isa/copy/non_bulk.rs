@@ -27,7 +27,8 @@ fn copy() -> Entry {
     let l2_only = cop.is([Cg]);
     let least = l2_only.choose(16, 4);
     let sizes = l2_only.choose(Range::OneOf(&[16]), Range::OneOf(&[4, 8, 16]));
-    let src_size = source("src_size", U32).within(Range::between(0, 16)).optional();
+    let src_size =
+        source("src_size", U32).at_most_previous().within(Range::between(0, 16)).optional();
     let ignore_src = register("ignore_src", Pred).allow(Allows::NOT).needs(ALL.since(7, 5));
     for zero_fill in [src_size, ignore_src] {
         e.operands([
