@@ -74,9 +74,8 @@ impl TensorAccess {
 
     /// `[tensor_map, overrides, {coordinates}]`.
     pub(super) fn operand(self) -> Operand {
-        self.operand_with([register("global_address", U64)
-            .pointing_to(Space::Global)
-            .when(self.base)])
+        let start = register("global_address", U64).pointing_to(Space::Global);
+        self.operand_with([start.when(self.base)])
     }
 
     /// The same, with `base` for the operands that say where the tensor starts.
@@ -86,8 +85,9 @@ impl TensorAccess {
             if self.mode.values == [Tile] { rank } else { self.by_rows().choose(5, rank) };
         // A tensor whose dimensions are overridden is accessed from its origin.
         let starts = self.attribute.choose(Range::OneOf(&[0]), Range::Any);
+        let size = source("tensor_size", B16).or_type(Type::B8).sensibly(Range::between(0, 255));
         let rest = [
-            source("tensor_size", B16).or_type(Type::B8).vector(rank).when(self.attribute),
+            size.vector(rank).when(self.attribute),
             register("lower_stride", B32).vector(rank.map(|rank| rank - 1)).when(strided),
             register("upper_stride", B16).when(strided),
             source("tensor_coords", S32).within(starts).vector(coordinates),
