@@ -91,9 +91,9 @@ fn st_bulk() -> Entry {
     e.flag(Weak);
     let space = e.optional("space", [SharedCta]);
     e.available(SM_100);
-    // ptxas fails on a variable's name after `.shared::cta`.
-    let a =
-        address("a", space).accessing(8).only(Allows::REGISTER).allow_when(!space, Allows::SYMBOL);
+    // ptxas takes even a generic address in 32 bits, but fails on a name after `.shared::cta`.
+    let a = address("a", space).accessing(8).or_type(Type::U32);
+    let a = a.only(Allows::REGISTER).allow_when(!space, Allows::SYMBOL);
     let sizes = Range::Stepped { low: 0, high: 1 << 24, step: 8 };
     for size in [source("size", U64).within(sizes), register("size", U32).needs(ALL.since(9, 0))] {
         let zero = immediate("initval", U64).within(Range::OneOf(&[0]));
