@@ -170,6 +170,10 @@ impl<'a> Lexer<'a> {
         let mut end = self.end_of_word(start + 1);
         while self.byte(end) == b':' && self.byte(end + 1) == b':' {
             end = self.end_of_word(end + 2);
+            // A ratio, as in `.sp::2:4`.
+            if self.byte(end) == b':' && self.byte(end + 1).is_ascii_digit() {
+                end = self.end_of_word(end + 1);
+            }
         }
         end
     }
