@@ -13,7 +13,7 @@ fn each_bad_statement_gives_one_error_that_names_its_cause() {
         ("add.s32 %r0, %r8, 1;", "`%r8` is not declared"),
         ("{ .reg .b32 t; } mov.b32 t, 1;", "`t` is not declared"),
         ("mov.b64 %d0, {%r0, %r1;", "expected `}`"),
-        ("mov.b64 %d0, %r0, %r1};", "expected `,` or `;`"),
+        ("mov.b64 %d0, %r0, %r1};", "3 operands were given"),
         ("mov.b32 %r0, 1 / (2 - 2);", "divides by zero"),
         ("mov.b32 %r0, 18446744073709551616;", "at most 64 bits"),
         ("mov.b32 %r0, 08;", "not a number"),
