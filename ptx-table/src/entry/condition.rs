@@ -86,6 +86,9 @@ impl Condition {
     /// Holds for every form.
     pub const ALWAYS: Self = Self::All(&[]);
 
+    /// Holds for no form.
+    pub const NEVER: Self = Self::Any(&[]);
+
     /// Whether the condition holds for `spelling`.
     pub fn holds(&self, spelling: &Spelling) -> bool {
         match *self {

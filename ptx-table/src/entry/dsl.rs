@@ -16,6 +16,7 @@ fn scalar(name: &'static str, role: Role, ty: By<Type>, allows: Allows) -> Opera
         allows: allows.into(),
         also: TypeSet::default(),
         except: TypeSet::default(),
+        untyped: Condition::NEVER,
         space: None,
         is_address: false,
         access: 0.into(),
@@ -45,12 +46,18 @@ pub fn source(name: &'static str, ty: impl Into<By<Type>>) -> Operand {
 
 /// A [`source`] of the type in `ty`, which is a register where that type has no constants.
 pub fn source_of(name: &'static str, ty: Slot) -> Operand {
-    match ty.values.iter().all(|value| value.has_constants()) {
+    let operand = match ty.values.iter().all(|value| value.has_constants()) {
         true => source(name, ty),
         false => {
             register(name, ty).allow_when(ty.matches(Modifier::has_constants), Allows::IMMEDIATE)
         }
-    }
+    };
+    operand.untyped_when(ty.matches(Modifier::is_format))
+}
+
+/// A [`destination`] of the type in `ty`, which may be a [format](Modifier::is_format).
+pub fn destination_of(name: &'static str, ty: Slot) -> Operand {
+    destination(name, ty).untyped_when(ty.matches(Modifier::is_format))
 }
 
 /// A register that is read, where no constant may stand.
@@ -181,6 +188,12 @@ impl Operand {
     #[must_use]
     pub fn except(self, types: impl IntoIterator<Item = Type>) -> Self {
         self.change(|scalar| scalar.except = types.into_iter().collect())
+    }
+
+    /// In the forms for which `condition` holds, PTX text must declare the register `.bN`.
+    #[must_use]
+    pub fn untyped_when(self, condition: impl Into<Condition>) -> Self {
+        self.change(|scalar| scalar.untyped = condition.into())
     }
 
     /// Holds an address in `space`, so that a typed pointer must point there.

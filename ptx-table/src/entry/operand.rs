@@ -131,6 +131,9 @@ pub struct Scalar {
     pub also: TypeSet,
     /// Register types refused although the type implies them.
     pub except: TypeSet,
+    /// The forms in which ptxas wants a register here to be declared `.bN`. Typed integers still
+    /// fit, since a builder declares them so; see [`Leaf::takes_declared`](crate::Leaf).
+    pub untyped: Condition,
     /// The state space, if the operand is an address or holds one.
     pub space: Option<By<Space>>,
     /// Whether it is an address, written in brackets.

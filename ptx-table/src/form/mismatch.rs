@@ -44,6 +44,15 @@ pub(super) fn explain(form: &Form, arguments: &[Argument]) -> OperandError {
     }
 }
 
+/// The error for a typed register where ptxas wants plain bits.
+#[cold]
+pub(super) fn typed(form: &Form, leaf: &Leaf, given: Value, at: usize) -> OperandError {
+    let (name, bits) = (leaf.name, leaf.ty.bits());
+    let message =
+        format!("operand `{name}` of `{form}` must be a `.b{bits}` register, not {given}");
+    OperandError { message, argument: Some(at) }
+}
+
 /// The first fault against a signature that has the right number of operands.
 fn fault(
     signature: &Signature,

@@ -171,6 +171,18 @@ impl Form {
         let fitting = self.signatures.iter().position(|signature| signature.fits(arguments));
         fitting.ok_or_else(|| mismatch::explain(self, arguments))
     }
+
+    /// Like [`match_operands`](Self::match_operands), where each register's type is the one that
+    /// PTX text declares.
+    #[inline]
+    pub fn match_declared(&self, arguments: &[Argument]) -> Result<usize, OperandError> {
+        let index = self.match_operands(arguments)?;
+        let leaves = &self.signatures[index].leaves;
+        match leaves.iter().zip(arguments).position(|(leaf, a)| leaf.wants_untyped(a.value)) {
+            Some(at) => Err(mismatch::typed(self, &leaves[at], arguments[at].value, at)),
+            None => Ok(index),
+        }
+    }
 }
 
 impl PartialEq for Form {

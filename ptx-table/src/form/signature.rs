@@ -23,6 +23,8 @@ pub struct Leaf {
     pub allows: Allows,
     /// The register types that may stand there.
     pub registers: TypeSet,
+    /// Whether ptxas wants a register here to be declared `.bN`.
+    pub untyped: bool,
     /// The state space, if it is an address or holds one.
     pub space: Option<Space>,
     /// Whether it is an address.
@@ -48,8 +50,9 @@ impl Scalar {
     pub fn leaf(&self, ty: Type, allows: Allows, space: Option<Space>) -> Leaf {
         let ty = space.filter(|_| self.is_address).map_or(ty, Space::address_type);
         let mut registers = ty.registers(allows.contains(Allows::WIDER));
-        if self.is_address && space != Some(Space::Tensor) {
-            // ptxas truncates or extends an address register to fit the space.
+        if self.is_address && !matches!(space, Some(Space::Tensor | Space::Generic | Space::Global))
+        {
+            // ptxas truncates or extends an address register to fit a small space.
             registers = Type::U32.registers(false).union(Type::U64.registers(false));
         }
         registers = registers.union(self.also).without(self.except);
@@ -66,6 +69,7 @@ impl Scalar {
             } else {
                 TypeSet::default()
             },
+            untyped: false,
             space,
             is_address: self.is_address,
             access: 0,
@@ -81,6 +85,7 @@ impl Scalar {
     fn leaf_of(&self, spelling: &Spelling) -> Leaf {
         let space = self.space.map(|space| space.get(spelling));
         Leaf {
+            untyped: self.untyped.holds(spelling),
             access: self.access.get(spelling),
             range: self.range.get(spelling),
             ..self.leaf(self.ty.get(spelling), self.allows.get(spelling), space)
@@ -117,14 +122,30 @@ impl Leaf {
                 allows(if special.is_vector() { vector } else { scalar })
                     && (special.reads_as(self.ty) || self.registers.contains(special.ty()))
             }
-            Value::Symbol(space) => {
-                let generic = self.is_address
-                    && self.space == Some(Space::Generic)
-                    && !matches!(space, Space::Const | Space::Param);
-                let truncated = space == Space::Global && !self.is_address && self.ty.bits() < 64;
-                allows(Allows::SYMBOL) && (generic || points_into(space)) && !truncated
-            }
+            Value::Symbol(space) => allows(Allows::SYMBOL) && self.takes_symbol(space),
             Value::Label => allows(Allows::LABEL),
+        }
+    }
+
+    /// Like [`takes`](Self::takes), where a register's type is the one that PTX text declares.
+    pub fn takes_declared(&self, value: Value) -> bool {
+        self.takes(value) && !self.wants_untyped(value)
+    }
+
+    pub(super) fn wants_untyped(&self, value: Value) -> bool {
+        self.untyped && matches!(value, Value::Register(ty) if !ty.is_bits())
+    }
+
+    fn takes_symbol(&self, space: Space) -> bool {
+        match (self.is_address, self.space) {
+            // ptxas converts a variable's address itself, but not among other parts in brackets.
+            (true, Some(Space::Generic)) => match space {
+                Space::Global => true,
+                Space::Shared | Space::SharedCluster | Space::Local => self.takes_offset(),
+                Space::Generic | Space::Const | Space::Param | Space::Tensor => false,
+            },
+            (false, _) if space == Space::Global && self.ty.bits() < 64 => false,
+            (_, own) => own.is_none_or(|own| own.includes(space)),
         }
     }
 

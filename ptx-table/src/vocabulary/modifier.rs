@@ -80,6 +80,11 @@ impl Modifier {
         self.format().map(|(_, ty)| ty)
     }
 
+    /// Whether this is a data type with no register type of its own, such as `.e4m3x2`.
+    pub fn is_format(self) -> bool {
+        self.format().is_some() && self.text().parse::<Type>().is_err()
+    }
+
     /// Whether PTX can write a constant of this data type: packed and narrow formats have none.
     pub fn has_constants(self) -> bool {
         let plain = self.text().parse::<Type>();

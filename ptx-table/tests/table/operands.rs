@@ -114,6 +114,8 @@ fn a_bad_operand_is_pointed_at_and_explained() {
         ("mov.b64 b64, {f32, 1}", 2, "`a` cannot have an integer constant beside a float"),
         ("ld.v2.u16 {u16, u32}, [u64]", 1, "`d` cannot mix registers of different widths"),
         ("ld.global.u32 u32, [*shared]", 1, "`a` must be a global address, not a shared address"),
+        ("ld.global.u32 u32, [u32]", 1, "`a` must be a global address, not a `.u32` register"),
+        ("ld.u32 u32, [&generic]", 1, "`a` must be a generic address, not a function"),
         ("ld.u32 u32, [&const]", 1, "`a` must be a generic address, not a const variable"),
         (
             "cp.async.ca.shared.global [u32], [u64], 4, 5",
@@ -131,6 +133,17 @@ fn a_bad_operand_is_pointed_at_and_explained() {
             "{statement}"
         );
     }
+}
+
+#[test]
+fn text_must_declare_a_packed_format_as_bits() {
+    let form = Form::parse("cvt.rn.f16x2.e5m2x2").unwrap();
+    assert_eq!(form.match_declared(&arguments("f16x2, b16")), Ok(0));
+    assert_eq!(form.match_operands(&arguments("f16x2, u16")), Ok(0));
+    assert_eq!(
+        form.match_declared(&arguments("f16x2, u16")).unwrap_err().message,
+        "operand `a` of `cvt.rn.f16x2.e5m2x2` must be a `.b16` register, not a `.u16` register"
+    );
 }
 
 #[test]

@@ -53,7 +53,7 @@ fn sum(e: &mut Entry, packed: &[Modifier], saturating: &[Modifier]) -> (Slot, Sl
     carries_out(e, cc, d);
     e.forbid(cc & sat, "`.cc` and `.sat` cannot go together");
     e.needs(d.is([U8x4, S8x4]), PACKED_BYTES);
-    e.operands([destination("d", d), source_or("a", a, d), source_or("b", b, d)]);
+    e.operands([destination_of("d", d), source_or("a", a, d), source_or("b", b, d)]);
     (sat, d)
 }
 

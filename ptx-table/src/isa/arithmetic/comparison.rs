@@ -75,10 +75,8 @@ fn set() -> Entry {
     e.needs(d.is([Bf16]), SM_90);
     e.needs(d.is([U16, U32, S16, S32]) & s.is([F16, F16x2]), ALL.since(6, 5));
     e.needs(packed, SM_107F);
-    let constant = s.matches(Modifier::has_constants);
-    let compared = |name| register(name, s.choose(s, d)).allow_when(constant, Allows::IMMEDIATE);
     let c = predicate("c").when(comparison.combine);
-    e.operands([destination("d", d), compared("a"), compared("b"), c]);
+    e.operands([destination_of("d", d), source_or("a", s, d), source_or("b", s, d), c]);
     e
 }
 

@@ -31,7 +31,8 @@ fn mul() -> Entry {
     );
     e.forbid(rnd & a.is(HALF_PAIRS), "mixed halves take no rounding");
     e.require(sat, d.is([F16, F16x2, F32]) & !a, "`.sat` needs `.f16`, `.f16x2` or `.f32` alone");
-    e.operands([destination("d", product), source_or("a", a, d), source_or("b", b, d)]);
+    let result = destination("d", product).untyped_when(d.matches(Modifier::is_format));
+    e.operands([result, source_or("a", a, d), source_or("b", b, d)]);
     e
 }
 
@@ -114,9 +115,9 @@ fn fma() -> Entry {
     e.needs(relu | d.is([Bf16, Bf16x2]), SM_80);
     e.needs(oob, SM_90.since(8, 1));
     // One source type stands for both factors.
-    let second = register("b", b.choose(b, a.choose(a, d)));
+    let second = register("b", b.choose(b, a.choose(a, d))).untyped_when(b | d.is([F32x2]));
     e.operands([
-        destination("d", d),
+        destination_of("d", d),
         source_or("a", a, d),
         second.allow_when(!a & d.is([F32, F64]), Allows::IMMEDIATE),
         source_of("c", d),

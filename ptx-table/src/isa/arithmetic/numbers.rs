@@ -20,7 +20,7 @@ pub(super) fn pure(name: &'static str, summary: &'static str) -> Entry {
 /// `d` and then the first `sources` of `a`, `b` and `c`, all of the type in `ty`.
 pub(super) fn uniform(ty: Slot, sources: usize) -> Vec<Operand> {
     let sources = ["a", "b", "c"][..sources].iter().map(|name| source_of(name, ty));
-    [destination("d", ty)].into_iter().chain(sources).collect()
+    [destination_of("d", ty)].into_iter().chain(sources).collect()
 }
 
 /// The rule on `.ftz` wherever one type says what is flushed.
@@ -49,4 +49,13 @@ pub(super) fn carries_through(mut e: Entry, sources: usize) -> Entry {
 /// A predicate that is read, negated or not.
 pub(super) fn predicate(name: &'static str) -> Operand {
     source(name, Pred).allow(Allows::NOT)
+}
+
+/// A source whose type is in `own`, or in `otherwise` when that slot is empty.
+pub(super) fn source_or(name: &'static str, own: Slot, otherwise: Slot) -> Operand {
+    let is = |test: fn(Modifier) -> bool| own.matches(test) | (!own & otherwise.matches(test));
+    let constant = is(Modifier::has_constants);
+    let format = is(Modifier::is_format);
+    let source = register(name, own.choose(own, otherwise));
+    source.allow_when(constant, Allows::IMMEDIATE).untyped_when(format)
 }

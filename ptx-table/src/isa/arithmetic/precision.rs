@@ -109,10 +109,3 @@ impl Types {
         e.needs(d.is([Bf16, Bf16x2]), SM_90);
     }
 }
-
-/// A source whose type is in `own`, or in `otherwise` when that slot is empty.
-pub(super) fn source_or(name: &'static str, own: Slot, otherwise: Slot) -> Operand {
-    // No format that a source's own slot can name has constants.
-    let constant = !own & otherwise.matches(Modifier::has_constants);
-    register(name, own.choose(own, otherwise)).allow_when(constant, Allows::IMMEDIATE)
-}

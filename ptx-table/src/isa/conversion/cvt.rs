@@ -228,15 +228,17 @@ impl Cvt {
         let relaxed = d.is(declarable.clone()) & a.is(declarable);
         let input = |name| source_of(name, a).allow_when(relaxed, Allows::WIDER);
         let pair = d.is([&HALF_PAIRS[..], &NARROW_PAIRS].concat());
+        let result: By<Type> = d.is([Tf32]).choose(U32, d);
         let scale = scaled.map(|scaled| if scaled == ScaledN1Ue8m0 { Type::U8 } else { Type::U16 });
         [
-            destination("d", d).allow_when(relaxed, Allows::WIDER),
+            (destination("d", result).allow_when(relaxed, Allows::WIDER))
+                .untyped_when(d.matches(Modifier::is_format)),
             (input("a").allow_when(d.is(INTEGERS) & a.is(INTEGERS), Allows::SPECIAL))
                 .when(!d.is(QUADS)),
             source("a", F32).vector(4).when(d.is(QUADS)),
             input("b").when(pair & a.is([F32])),
-            register("rbits", U32).when(rnd.is([Rs])),
-            register("scale_factor", scale).when(scaled),
+            register("rbits", U32).untyped_when(Condition::ALWAYS).when(rnd.is([Rs])),
+            register("scale_factor", scale).untyped_when(Condition::ALWAYS).when(scaled),
         ]
     }
 }

@@ -69,6 +69,6 @@ fn mbarrier_arrive() -> Entry {
     let space = e.optional("space", [Shared, SharedCta]);
     e.fixed([B64]);
     e.needs(space.is([SharedCta]), ALL.since(7, 8));
-    e.operands([address("addr", space).accessing(8)]);
+    e.operands([address("addr", space).accessing(8).or_type(Type::U32)]);
     e
 }
