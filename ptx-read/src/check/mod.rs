@@ -1,9 +1,9 @@
 //! What ptxas enforces beyond single statements: the target, the version, and whole kernels.
 
-mod access;
 mod availability;
 mod call_graph;
 mod kernel_wide;
+mod parameters;
 mod resources;
 
 use ptx_table::{Availability, Target};
@@ -32,7 +32,7 @@ impl Module {
 pub(crate) fn module(module: &Module, target: Target, found: &mut Vec<Diagnostic>) {
     let graph = CallGraph::of(module);
     availability::check(module, target, found);
-    access::check(module, found);
+    parameters::check(module, found);
     kernel_wide::check(module, &graph, found);
     resources::check(module, &graph, target, found);
 }

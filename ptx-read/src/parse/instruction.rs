@@ -86,7 +86,7 @@ impl<'a> Parser<'a> {
         if !self.token.is(b';') && !self.token.is(b'}') && !self.starts_line() {
             return self.expected("`,` or `;`");
         }
-        let signature = form.match_operands(&self.instructions.arguments).map_err(|error| {
+        let signature = form.match_declared(&self.instructions.arguments).map_err(|error| {
             let at = error.argument.map_or(span, |at| self.instructions.spans[at]);
             Diagnostic::new(at, error.message)
         })?;

@@ -61,8 +61,8 @@ fn a_kernel_and_its_callees_agree_on_cta_group() {
 
 #[test]
 fn global_and_generic_addresses_have_64_bits() {
-    assert_one_error(&kernel("", "ld.global.u32 %r0, [%r1];"), 6, "");
-    assert_one_error(&kernel("", "st.u32 [%r1], %r0;"), 6, "");
+    assert_one_error(&kernel("", "ld.global.u32 %r0, [%r1];"), 6, "global address");
+    assert_one_error(&kernel("", "st.u32 [%r1], %r0;"), 6, "generic address");
     read(&kernel("", "ld.shared.u32 %r0, [%r1]; ld.local.u32 %r0, [%r1];"));
 }
 

@@ -1,8 +1,8 @@
-//! How statements may reach memory: the width of addresses, and the use of parameters.
+//! What a function may do with each kind of variable in `.param` space.
 
 use ptx_table::{Leaf, Space, Traits};
 
-use crate::{Diagnostic, Function, Module, Parameter, Statement, Term};
+use crate::{Diagnostic, Module, Parameter, Statement};
 
 /// What a variable in `.param` space is to the function that declares it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,26 +32,13 @@ pub(super) fn check(module: &Module, found: &mut Vec<Diagnostic>) {
             let mut operands = function.operands(statement).iter().enumerate();
             let fault = operands.find_map(|(at, operand)| {
                 let leaf = leaves.map(|leaves| &leaves[at]);
-                let Some(id) = operand.term.variable() else {
-                    return narrow_address(function, operand.term, leaf?);
-                };
+                let id = operand.term.variable()?;
                 let misuse = misuse(passing[id.index()]?, statement, leaf)?;
                 Some(format!("`{}` {misuse}", module[id].name))
             });
             found.extend(fault.map(|message| Diagnostic::new(statement.span, message)));
         }
     }
-}
-
-#[inline]
-fn narrow_address(function: &Function, term: Term, leaf: &Leaf) -> Option<String> {
-    let (Term::Register(id), Some(space @ (Space::Generic | Space::Global))) = (term, leaf.space)
-    else {
-        return None;
-    };
-    let (name, bits) = (&function[id].name, function[id].ty.bits());
-    (leaf.is_address && bits < 64)
-        .then(|| format!("a {space} address has 64 bits, but `{name}` has {bits}"))
 }
 
 fn misuse(passing: Passing, statement: &Statement, leaf: Option<&Leaf>) -> Option<&'static str> {
