@@ -84,12 +84,17 @@ impl TensorAccess {
         let coordinates =
             if self.mode.values == [Tile] { rank } else { self.by_rows().choose(5, rank) };
         // A tensor whose dimensions are overridden is accessed from its origin.
-        let starts = self.attribute.choose(Range::OneOf(&[0]), Range::Any);
-        let size = source("tensor_size", B16).or_type(Type::B8).sensibly(Range::between(0, 255));
+        let mut starts = self.attribute.choose(Range::OneOf(&[0]), Range::Any);
+        let mut size =
+            source("tensor_size", U16).or_type(Type::U8).sensibly(Range::between(0, 255));
+        if self.base.required {
+            // In fabric operations ptxas checks no coordinate, and knows the sizes by their type.
+            (starts, size) = (Range::Any.into(), size.untyped_when(Condition::ALWAYS));
+        }
         let rest = [
             size.vector(rank).when(self.attribute),
             register("lower_stride", B32).vector(rank.map(|rank| rank - 1)).when(strided),
-            register("upper_stride", B16).when(strided),
+            register("upper_stride", U16).when(strided),
             source("tensor_coords", S32).within(starts).vector(coordinates),
         ];
         bracket([address("tensor_map", Space::Generic)].into_iter().chain(base).chain(rest))

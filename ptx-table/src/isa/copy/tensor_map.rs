@@ -49,7 +49,7 @@ fn replace() -> Entry {
     let ord = immediate("ord", U32).within(Range::between(0, 4)).when(field.is(per_dimension));
     e.operands_when(!field.is(coded), [addr(), ord, source("new_val", ty).when(field)]);
 
-    let code = |codes: By<Range>| immediate("new_val", B32).within(codes);
+    let code = |codes: By<Range>| immediate("new_val", U32).within(codes);
     let codes = field.map(|field| match field {
         Elemtype => Range::between(0, 12),
         InterleaveLayout => Range::between(0, 2),

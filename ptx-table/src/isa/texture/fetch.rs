@@ -27,7 +27,7 @@ struct Lookup {
     mipmap: Vec<Operand>,
     /// The forms that can compare a depth.
     compares: Condition,
-    /// The forms in which ptxas takes a separate sampler in the default, unified texture mode.
+    /// The forms in which ptxas compiles a separate sampler in the default, unified texture mode.
     takes_sampler: Condition,
     /// Those of them in which it still does when an offset or a depth follows.
     takes_sampler_and_more: Condition,
@@ -38,7 +38,7 @@ impl Lookup {
         let Self { geom, ctype, texels, mipmap, compares, takes_sampler, takes_sampler_and_more } =
             self;
         let resident = destination("p", Pred).needs(ALL.since(7, 1)).optional();
-        let result = pair(texels.allow(Allows::SINK), resident);
+        let result = pair(texels, resident);
         let layered = geom.matches(|geom| matches!(geom, A1d | A2d | Acube | A2dms));
         let coordinates =
             source("c", ctype).allow(Allows::EITHER_BRACING).vector(coordinate_count(geom));
@@ -82,16 +82,16 @@ fn tex() -> Entry {
     e.forbid(multisample & float, "a multi-sample texture takes `.s32` coordinates");
     e.forbid(multisample & mipmap.is([Level, Grad]), "a multi-sample texture has no mipmap levels");
 
-    let plain = !geom.is([Cube, Acube]) & !mipmap.is([Level, Grad]);
+    let plain = geom.is([Dim1, Dim2, Dim3]) & !mipmap.is([Level, Grad]);
     let gradient = |name| source(name, F32).vector(axes(geom)).when(mipmap.is([Grad]));
     let lod = source("lod", ctype).when(mipmap.is([Level]));
     Lookup {
         geom,
         ctype,
-        texels: destination("d", dtype).vector(vec.number()),
+        texels: destination("d", dtype).allow_when(vec.is([V4]), Allows::SINK).vector(vec.number()),
         mipmap: vec![lod, gradient("dpdx"), gradient("dpdy")],
         compares: float & !geom.is([Dim3]),
-        takes_sampler: plain | geom.is([Dim1, Dim2]) | (geom.is([A1d, A2d]) & mipmap.is([Level])),
+        takes_sampler: plain | geom.is([Dim1, Dim2]),
         takes_sampler_and_more: plain,
     }
     .add_shapes(&mut e);
@@ -109,11 +109,11 @@ fn tld4() -> Entry {
     Lookup {
         geom,
         ctype,
-        texels: destination("d", dtype).vector(4),
+        texels: destination("d", dtype).allow(Allows::SINK).vector(4),
         mipmap: Vec::new(),
         compares: Condition::ALWAYS,
-        takes_sampler: geom.is([Dim2, A2d]),
-        takes_sampler_and_more: geom.is([Dim2, A2d]),
+        takes_sampler: geom.is([Dim2]),
+        takes_sampler_and_more: geom.is([Dim2]),
     }
     .add_shapes(&mut e);
     e
