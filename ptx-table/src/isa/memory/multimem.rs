@@ -43,9 +43,10 @@ fn st() -> Entry {
     let mut e = Entry::new("multimem.st", Effect::Memory, "Stores to every copy of a location.");
     let space = ordering(&mut e, &[Weak, Relaxed, Release]);
     let (vec, ty) = data(&mut e, &QUARTERS);
+    // ptxas fails on a decimal constant in a vector of `.f32`.
     let b = operand_b(vec, ty)
         .only(Allows::REGISTER)
-        .allow_when(!ty.is(QUARTERS), Allows::IMMEDIATE)
+        .allow_when(!ty.is(QUARTERS) & !vec, Allows::IMMEDIATE)
         .allow_when(!ty.is(INTEGERS), Allows::EITHER_BRACING);
     e.operands([address("a", space).accessing(bytes(vec, ty)), b]);
     e
@@ -72,8 +73,9 @@ fn st_async() -> Entry {
     let summary = "Stores to every copy of a location, asynchronously.";
     let types = TYPES.into_iter().filter(|&ty| ty != B128);
     let (mut e, ty, [a, b]) = released("multimem.st.async", summary, None, types);
-    e.operands([a.clone(), b.clone()]);
-    // ptxas narrows a wider register only from one integer to another.
+    // ptxas narrows only from one integer to another, and so fails on a decimal `.f32` constant.
+    let exact = b.clone().only(Allows::REGISTER).allow_when(!ty.is([F32]), Allows::IMMEDIATE);
+    e.operands([a.clone(), exact]);
     let wider = b.only(Allows::REGISTER | Allows::WIDER);
     let not_integers = Type::ALL.iter().copied().filter(|&ty| ty.is_float() || ty == Type::B128);
     e.operands_when(ty.matches(|ty| bits(ty) < 64 && ty != F32), [a, wider.except(not_integers)]);

@@ -45,16 +45,16 @@ fn operation(e: &mut Entry, may_be_aligned: bool) {
     e.has_when(red, Traits::COLLECTIVE);
 
     let a = || source("a", U32).within(Range::between(0, 15));
-    let warps = |low, high: u32| Range::Stepped { low, high: high.into(), step: 32 };
+    let warps = |low, high| Range::Stepped { low, high, step: 32 };
     let b = |least| {
         source("b", U32)
-            .within(warps(least, u32::MAX))
-            .sensibly(warps(32, Target::MAX_BLOCK_THREADS))
+            .within(warps(least, i64::MAX))
+            .sensibly(warps(32, Target::MAX_BLOCK_THREADS.into()))
     };
-    e.operands_when(action.is([Sync]), [a(), b(0).optional()]);
+    e.operands_when(action.is([Sync]), [a(), b(i64::MIN).optional()]);
     e.operands_when(action.is([Arrive]), [a(), b(32)]);
     let c = source("c", Pred).allow(Allows::NOT);
-    e.operands_when(red, [destination("d", ty), a(), b(0).optional(), c]);
+    e.operands_when(red, [destination("d", ty), a(), b(i64::MIN).optional(), c]);
 }
 
 fn bar_warp_sync() -> Entry {

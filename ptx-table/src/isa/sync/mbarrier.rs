@@ -186,7 +186,7 @@ fn object(e: &mut Entry, space: Slot) -> Operand {
 }
 
 fn count() -> Operand {
-    source("count", U32).within(Range::between(1, u32::MAX.into())).sensibly(COUNTS)
+    source("count", U32).within(Range::between(1, i64::MAX)).sensibly(COUNTS)
 }
 
 fn tx_count() -> Operand {

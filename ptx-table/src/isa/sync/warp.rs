@@ -70,7 +70,9 @@ fn redux() -> Entry {
     e.require(abs | nan, float, "`.abs` and `.NaN` need `.f32`");
     e.available(SM_80);
     e.needs(float, SM_100F);
-    e.operands([destination("dst", ty), source("src", ty), membermask()]);
+    // Unlike elsewhere, `.b32` takes no float register.
+    let value = ty.is([B32]).choose(Type::U32, ty);
+    e.operands([destination("dst", value), source("src", value), membermask()]);
     e
 }
 
