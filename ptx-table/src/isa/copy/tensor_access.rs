@@ -87,9 +87,12 @@ impl TensorAccess {
         let mut starts = self.attribute.choose(Range::OneOf(&[0]), Range::Any);
         let mut size =
             source("tensor_size", U16).or_type(Type::U8).sensibly(Range::between(0, 255));
+        let mut map = address("tensor_map", Space::Generic);
         if self.base.required {
-            // In fabric operations ptxas checks no coordinate, and knows the sizes by their type.
-            (starts, size) = (Range::Any.into(), size.untyped_when(Condition::ALWAYS));
+            // ptxas reads the operand of a fabric operation by rules of its own.
+            map = map.only(Allows::REGISTER);
+            size = size.untyped_when(Condition::ALWAYS);
+            starts = Range::Any.into();
         }
         let rest = [
             size.vector(rank).when(self.attribute),
@@ -97,7 +100,7 @@ impl TensorAccess {
             register("upper_stride", U16).when(strided),
             source("tensor_coords", S32).within(starts).vector(coordinates),
         ];
-        bracket([address("tensor_map", Space::Generic)].into_iter().chain(base).chain(rest))
+        bracket([map].into_iter().chain(base).chain(rest))
     }
 
     /// The offsets of `.im2col`, or the halo and offset of `.im2col::w`.

@@ -47,7 +47,8 @@ fn replace() -> Entry {
 
     let addr = || address("addr", space).accessing(BYTES);
     let ord = immediate("ord", U32).within(Range::between(0, 4)).when(field.is(per_dimension));
-    e.operands_when(!field.is(coded), [addr(), ord, source("new_val", ty).when(field)]);
+    let value = source("new_val", field.is([BoxDim, GlobalDim, ElementStride]).choose(U32, ty));
+    e.operands_when(!field.is(coded), [addr(), ord, value.when(field)]);
 
     let code = |codes: By<Range>| immediate("new_val", U32).within(codes);
     let codes = field.map(|field| match field {
