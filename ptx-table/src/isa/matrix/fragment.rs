@@ -36,18 +36,11 @@ pub(super) fn register_type(element: Modifier) -> Type {
     }
 }
 
-/// Narrows a fragment of A or B to the registers that its elements take.
-pub(super) type Narrowing = fn(Operand) -> Operand;
-
-/// Splits an entry's forms by the registers that A and B take. A float format that has no register
-/// type of its own, such as `.tf32`, takes only `.b32`.
-pub(super) fn register_classes(atype: Slot) -> [(Condition, Narrowing); 2] {
-    let untyped = atype.matches(|element| register_type(element) == Type::B32);
-    [(!untyped, |fragment| fragment), (untyped, only_untyped)]
-}
-
-pub(super) fn only_untyped(fragment: Operand) -> Operand {
-    fragment.except([Type::U32, Type::S32, Type::F32, Type::F16x2, Type::Bf16x2])
+/// Narrows a fragment of A or B to the registers that its elements take: a float format with no
+/// register type of its own, such as `.tf32`, takes only `.b32`.
+pub(super) fn multiplicand(fragment: Operand, element: Slot) -> Operand {
+    let untyped = element.matches(|element| register_type(element) == Type::B32);
+    fragment.untyped_when(untyped).except([Type::F32])
 }
 
 /// How many registers each lane needs when a warp shares `elements` of `bits` each.

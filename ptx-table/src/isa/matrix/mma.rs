@@ -231,11 +231,12 @@ fn operands(e: &mut Entry, s: &Slots) {
         let threads = source(thread, U16).within(Range::between(0, last));
         threads.vector(2).starting_with(source(byte, U16).within(bytes)).when(s.block_scale)
     };
-    let mut shape_with = |forms, d, narrow: Narrowing| {
+    let fragment = |name| multiplicand(register(name, atype.map(register_type)), atype);
+    let mut shape_with = |forms, d| {
         let operands = [
             d,
-            narrow(register("a", atype.map(register_type))).vector(a_length),
-            narrow(register("b", atype.map(register_type))).vector(b_length),
+            fragment("a").vector(a_length),
+            fragment("b").vector(b_length),
             source("c", ctype.map(register_type)).vector(accumulator_length(ctype)),
             register("e", B32).vector_or_scalar(1).when(sp),
             immediate("f", U32).within(selectors).when(sp),
@@ -249,8 +250,6 @@ fn operands(e: &mut Entry, s: &Slots) {
     // Where ptxas emulates a multiply by several instructions, it cannot discard a part of D.
     let d = destination("d", dtype.map(register_type)).vector(accumulator_length(dtype));
     let emulated = atype.is(F8F6F4) | (atype.is([F64]) & !shape.is([M8n8k4]));
-    for (forms, narrow) in register_classes(atype) {
-        shape_with(forms, d.clone().allow_when(!emulated, Allows::SINK), narrow);
-    }
-    shape_with(atype.is(F8F6F4), d.allow(Allows::SINK).needs(NATIVE_FP8), only_untyped);
+    shape_with(Condition::ALWAYS, d.clone().allow_when(!emulated, Allows::SINK));
+    shape_with(atype.is(F8F6F4), d.allow(Allows::SINK).needs(NATIVE_FP8));
 }

@@ -89,7 +89,7 @@ fn mma_async() -> Entry {
     let transpose = |name| immediate(name, S32).within(Range::between(0, 1)).when(half);
     let scale_d = source("scale_d", Pred).allow(Allows::NOT).within(Range::between(0, 1));
     let scale_d = scale_d.enabling_accumulator();
-    let mut shape_with = |forms, a, transpose_a: Option<Operand>| {
+    let mut shape_with = |a, transpose_a: Option<Operand>| {
         let leading = [
             accumulator("d", dtype.map(register_type)).vector(d_length),
             a,
@@ -101,12 +101,10 @@ fn mma_async() -> Entry {
             scale("imm_scale_b"),
         ];
         let transposes = transpose_a.into_iter().chain([transpose("imm_trans_b")]);
-        e.operands_when(forms, leading.into_iter().chain(transposes));
+        e.operands(leading.into_iter().chain(transposes));
     };
-    shape_with(Condition::ALWAYS, descriptor("a_desc"), Some(transpose("imm_trans_a")));
-    for (forms, narrow) in register_classes(atype) {
-        shape_with(forms, narrow(register("a", atype.map(register_type))).vector(4), None);
-    }
+    shape_with(descriptor("a_desc"), Some(transpose("imm_trans_a")));
+    shape_with(multiplicand(register("a", atype.map(register_type)), atype).vector(4), None);
     e
 }
 
@@ -130,6 +128,6 @@ fn wait_group() -> Entry {
     let summary = "Waits until at most the `n` latest groups are pending.";
     let mut e = entry("wgmma.wait_group", Asynchrony::Waits, summary);
     sync_aligned(&mut e);
-    e.operands([immediate("n", U32).within(Range::between(0, i32::MAX.into()))]);
+    e.operands([immediate("n", U32).within(Range::between(0, i64::MAX))]);
     e
 }

@@ -46,7 +46,11 @@ impl Matrix {
             _ => shape.map(|shape| registers_per_lane(self.elements(shape), width(element))),
         };
         let length = if ty.required { ty.then(length) } else { ty.choose(ty.then(length), 8) };
-        role(name, ty.map_or(register_type(F16), register_type)).vector(length)
+        let fragment = role(name, ty.map_or(register_type(F16), register_type)).vector(length);
+        match self {
+            Self::A | Self::B => multiplicand(fragment, ty),
+            Self::Accumulator => fragment,
+        }
     }
 
     fn elements(self, shape: Modifier) -> u16 {
@@ -64,6 +68,7 @@ fn element_rules(e: &mut Entry, shape: Slot, ty: Slot, half: Condition) {
     restrict(e, half | ty.is([Bf16, S8, U8]), "8- and 16-bit elements", shape, &K16);
     restrict(e, ty.is([Tf32]), "`.tf32` elements", shape, &[M16n16k8]);
     restrict(e, ty.is([F64]), "`.f64` elements", shape, &[M8n8k4]);
+    e.stricter_than_ptxas();
     restrict(e, ty.is(INT4), "4-bit elements", shape, &[M8n8k32]);
     restrict(e, ty.is([B1]), "`.b1` elements", shape, &[M8n8k128]);
     e.needs(ty.is([Bf16, Tf32, F64]), SM_80);
@@ -82,15 +87,15 @@ fn transfer(
     let space = e.optional("space", [Global, Shared, SharedCta]);
     e.has(Traits::COLLECTIVE);
     e.needs(space.is([SharedCta]), ALL.since(7, 8));
-    let mut multiplicand = |packed_layout| {
+    let mut element_slot = |packed_layout| {
         let ty = e.required("type", [F16].into_iter().chain(NAMED_ELEMENTS));
         element_rules(&mut e, shape, ty, ty.is([F16]));
         restrict(&mut e, ty.is(SUB_BYTE), "elements below a byte", layout, &[packed_layout]);
         ty
     };
     let ty = match matrix {
-        Matrix::A => multiplicand(Row),
-        Matrix::B => multiplicand(Col),
+        Matrix::A => element_slot(Row),
+        Matrix::B => element_slot(Col),
         Matrix::Accumulator => {
             let ty = e.required("type", ACCUMULATORS);
             restrict(&mut e, shape.is(K16), "a K of 16", ty, &[F16, F32, S32]);
@@ -113,15 +118,7 @@ fn stride() -> Operand {
 fn load(name: &'static str, matrix: Matrix, summary: &'static str) -> Entry {
     let (mut e, place, shape, ty) = transfer(name, matrix, summary);
     e.has(Traits::LOADS);
-    let r = matrix.fragment(destination, "r", shape, ty);
-    match matrix {
-        Matrix::A | Matrix::B => {
-            for (forms, narrow) in register_classes(ty) {
-                e.operands_when(forms, [narrow(r.clone()), place.clone(), stride()]);
-            }
-        }
-        Matrix::Accumulator => e.operands([r, place, stride()]),
-    }
+    e.operands([matrix.fragment(destination, "r", shape, ty), place, stride()]);
     e
 }
 
@@ -129,7 +126,7 @@ fn store() -> Entry {
     let matrix = Matrix::Accumulator;
     let summary = "Stores a warp's fragments of D.";
     let (mut e, place, shape, ty) = transfer("wmma.store.d", matrix, summary);
-    e.operands([place, matrix.fragment(source, "r", shape, ty), stride()]);
+    e.operands([place, matrix.fragment(register, "r", shape, ty), stride()]);
     e
 }
 
@@ -169,14 +166,11 @@ fn mma() -> Entry {
     bit_operation_rules(&mut e, atype, bit_op);
     e.needs(bit_op.0.is([And]), SM_80.since(7, 1));
 
-    for (forms, narrow) in register_classes(atype) {
-        let operands = [
-            Matrix::Accumulator.fragment(destination, "d", shape, dtype),
-            narrow(Matrix::A.fragment(register, "a", shape, atype)),
-            narrow(Matrix::B.fragment(register, "b", shape, atype)),
-            Matrix::Accumulator.fragment(source, "c", shape, ctype),
-        ];
-        e.operands_when(forms, operands);
-    }
+    e.operands([
+        Matrix::Accumulator.fragment(destination, "d", shape, dtype),
+        Matrix::A.fragment(register, "a", shape, atype),
+        Matrix::B.fragment(register, "b", shape, atype),
+        Matrix::Accumulator.fragment(source, "c", shape, ctype),
+    ]);
     e
 }

@@ -21,7 +21,7 @@ const COLLECTOR_B: [Modifier; 4] =
 
 /// A multiply takes its tensor-memory addresses only in untyped registers.
 fn matrix_address(name: &'static str) -> Operand {
-    tensor_address(name).except([Type::U32, Type::S32])
+    tensor_address(name).untyped_when(Condition::ALWAYS)
 }
 
 fn enable_input_d() -> Operand {
