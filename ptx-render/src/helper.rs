@@ -2,7 +2,9 @@
 
 use std::fmt::Write;
 
-use ptx_table::{Allows, Argument, Decoration, Form, Leaf, Role, SpecialRegister, Type, Value};
+use ptx_table::{
+    Allows, Argument, Decoration, Form, Leaf, Role, SpecialRegister, Traits, Type, Value,
+};
 
 use crate::{CudaType, Predication, PredicationError};
 
@@ -83,6 +85,16 @@ pub struct Helper<'a> {
 }
 
 impl<'a> Helper<'a> {
+    /// Whether the signature at this index can have a helper. A branch cannot leave an `asm` block,
+    /// and an operand that must be a PTX variable's name has no C++ value to stand for it.
+    pub fn exists(form: &Form, signature: usize) -> bool {
+        let is_name = |leaf: &Leaf| {
+            !leaf.allows.contains(Allows::SINK) && Place::usual(leaf).binding == Binding::Sink
+        };
+        !form.traits().contains(Traits::BRANCHES)
+            && !form.signatures()[signature].leaves.iter().any(is_name)
+    }
+
     /// The helper for the signature at this index, with a register wherever one may stand.
     pub fn new(
         form: &'a Form,

@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use ptx_render::write_statement;
 use ptx_table::{
-    Allows, Argument, Availability, Decoration, Effect, Form, Leaf, Modifier, Range, Role,
-    Selector, Space, SpecialRegister, Spelling, Target, Type, Value, Version,
+    Allows, Argument, Availability, Decoration, Effect, Form, Leaf, Range, Role, Selector, Space,
+    SpecialRegister, Spelling, Target, Type, Value, Version,
 };
 
 /// No module can declare a `.b128` register before this.
@@ -42,6 +42,10 @@ impl Statement {
                     claim = claim.and(special.availability());
                     write!(out, "{special}")
                 }
+                // A kernel's own parameters can be reached through registers; a call's only by name.
+                Value::Symbol(Space::Param) if !leaves[at].allows.contains(Allows::REGISTER) => {
+                    write!(out, "call_symbol")
+                }
                 Value::Symbol(space) => write!(out, "{space}_symbol"),
                 // A jump with an index goes through a list of labels.
                 Value::Label => write!(out, "{}", if at == 0 { "label" } else { "labels" }),
@@ -52,7 +56,13 @@ impl Statement {
         if registers.iter().any(|&(_, ty, _)| ty == Type::B128) {
             claim = claim.since(B128_SINCE.0, B128_SINCE.1);
         }
-        Self { spelling: form.spelling(), text, claim, registers, company: Company::of(form) }
+        Self {
+            spelling: form.spelling(),
+            text,
+            claim,
+            registers,
+            company: Company::of(form, leaves.len()),
+        }
     }
 
     /// Renders `form` with the [usual argument](usual_argument) in each of `leaves`.
@@ -66,27 +76,28 @@ impl Statement {
 pub struct Company {
     entry: u16,
     kernel_wide: Option<u16>,
-    /// Whatever followed it would be dead.
-    alone: bool,
+    /// How many like it go in one kernel.
+    room: u8,
 }
 
 impl Company {
-    pub fn of(form: &Form) -> Self {
-        Self {
-            entry: form.spelling().entry_index(),
-            kernel_wide: form.kernel_wide_modifier().map(|modifier: Modifier| modifier as u16),
-            alone: form.effect() == Effect::Control,
-        }
+    /// For an instruction of `form` with this many elements in its operand list.
+    pub fn of(form: &Form, elements: usize) -> Self {
+        // Code generation pays a fixed price for a kernel, and more than linearly for its size.
+        // What followed a branch or an exit would be dead.
+        let room = match (form.effect(), elements) {
+            (Effect::Control, _) | (_, 25..) => 1,
+            (_, 9..) => 4,
+            _ => 12,
+        };
+        let kernel_wide = form.kernel_wide_modifier().map(|modifier| modifier as u16);
+        Self { entry: form.spelling().entry_index(), kernel_wide, room }
     }
 
-    /// Splits `items` into kernels of at most `size`.
-    pub fn kernels<T>(
-        items: &[T],
-        size: usize,
-        of: impl Fn(&T) -> Self,
-    ) -> impl Iterator<Item = &[T]> {
-        let runs = items.chunk_by(move |a, b| of(a) == of(b) && !of(a).alone);
-        runs.flat_map(move |run| run.chunks(size))
+    /// Splits `items` into kernels.
+    pub fn kernels<T>(items: &[T], of: fn(&T) -> Self) -> impl Iterator<Item = &[T]> {
+        let runs = items.chunk_by(move |a, b| of(a) == of(b));
+        runs.flat_map(move |run| run.chunks(of(&run[0]).room.into()))
     }
 }
 
@@ -158,6 +169,7 @@ pub fn open_kernel(out: &mut String, number: usize, version: Version) {
         out,
         ".visible .entry kernel{number}(.param .u64 data, .param .align 16 .b8 param_symbol[64]) {{
 .local .align 16 .b8 local_symbol[64];
+.param .align 16 .b8 call_symbol[64];
 labels: .branchtargets label;"
     );
     let declarable = |ty: &&Type| match ty {
@@ -168,7 +180,7 @@ labels: .branchtargets label;"
     Type::ALL
         .iter()
         .filter(declarable)
-        .for_each(|ty| _ = writeln!(out, ".reg .{ty} %{ty}_<4096>;"));
+        .for_each(|ty| _ = writeln!(out, ".reg .{ty} %{ty}_<1024>;"));
 }
 
 /// Closes what [`open_kernel`] opened.

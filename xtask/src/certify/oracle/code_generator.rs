@@ -9,9 +9,6 @@ use ptx_toolkit::Ptxas;
 use super::complaint;
 use crate::certify::statement::{CLOSE_KERNEL, Company, Statement, module_header, open_kernel};
 
-/// Code generation slows down on larger kernels, and pays a fixed price for each.
-const STATEMENTS_PER_KERNEL: usize = 12;
-
 /// Takes `statements` to a cubin, or gives ptxas' first complaint.
 pub fn assemble(
     ptxas: &Ptxas,
@@ -25,8 +22,7 @@ pub fn assemble(
 /// A module in which every one of `statements` is live.
 pub fn module(target: Target, version: Version, statements: &[&Statement]) -> String {
     let mut out = module_header(target, version);
-    let kernels =
-        Company::kernels(statements, STATEMENTS_PER_KERNEL, |statement| statement.company);
+    let kernels = Company::kernels(statements, |statement| statement.company);
     for (number, kernel) in kernels.enumerate() {
         open_kernel(&mut out, number, version);
         // An address that differs by thread keeps the operands out of uniform registers.

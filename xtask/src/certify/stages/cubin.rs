@@ -36,7 +36,11 @@ fn choose(run: &Run, subject: &Subject) -> Vec<(Statement, TargetSet)> {
                 (run.among(signature.availability.targets()), &signature.leaves);
             let Some(one) = any_of(claimed, &mut random) else { continue };
             let (wanted, mut targets) = match run.depth {
-                Depth::Sample => (true, TargetSet::of(&[])),
+                Depth::Sample => {
+                    let is_new =
+                        anywhere.add_modifiers(spelling) | anywhere.add_operand_outline(leaves);
+                    (is_new, TargetSet::of(&[]))
+                }
                 Depth::Covering | Depth::Exhaustive => {
                     let is_new = anywhere.add_pairs(spelling) | anywhere.add_operand_list(leaves);
                     let lacking = claimed.iter().filter(|&target| {

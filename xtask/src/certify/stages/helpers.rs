@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use anyhow::{Result, ensure};
 use ptx_render::{Binding, CUDA_PRELUDE, Helper, Predication};
-use ptx_table::{Form, Role, Spelling, Target, Traits};
+use ptx_table::{Form, Role, Spelling, Target};
 use ptx_toolkit::{Nvrtc, PINNED_VERSION};
 use rayon::prelude::*;
 
@@ -17,7 +17,6 @@ use crate::certify::statement::{Company, usual_constant};
 use crate::certify::subject::Subject;
 
 const HELPERS_PER_SOURCE: usize = 120;
-const HELPERS_PER_KERNEL: usize = 6;
 
 /// One helper, and a block that calls it on live operands.
 struct Use {
@@ -25,6 +24,8 @@ struct Use {
     company: Company,
     name: String,
     predication: Predication,
+    /// How many copies must be in the PTX: two calls with no input may be merged.
+    copies: usize,
     definition: String,
     call: String,
 }
@@ -53,8 +54,7 @@ pub fn certify(run: &Run) -> Result<String> {
 /// The helpers of one signature: plain, guarded, and keeping its destinations if it has any.
 pub fn variants(form: &Form, signature: usize) -> impl Iterator<Item = Helper<'_>> {
     let flags = [(false, false), (true, false), (true, true)].into_iter();
-    // Only PTX text can hold a branch.
-    let flags = flags.filter(|_| !form.traits().contains(Traits::BRANCHES));
+    let flags = flags.filter(move |_| Helper::exists(form, signature));
     flags.filter_map(move |(guarded, keep)| Helper::new(form, signature, guarded, keep).ok())
 }
 
@@ -87,12 +87,16 @@ fn choose(run: &Run, subject: &Subject) -> Vec<(Target, Use)> {
 impl Use {
     fn new(form: &Form, helper: &Helper) -> Self {
         let (mut loads, mut stores) = (String::new(), String::new());
+        let mut copies = 1;
         let (mut constants, mut arguments) = (Vec::new(), Vec::new());
         for (at, (leaf, place)) in helper.leaves().iter().zip(helper.places()).enumerate() {
             match place.binding {
                 Binding::Parameter(ty) => {
                     let ty = ty.name();
                     _ = write!(loads, "{ty} v{at} = *({ty}*)(data + {at}); ");
+                    if leaf.role != Role::Destination {
+                        copies = 2;
+                    }
                     if leaf.role != Role::Source {
                         _ = write!(stores, "*({ty}*)(data + {at}) = v{at}; ");
                     }
@@ -120,17 +124,23 @@ impl Use {
         );
         let mut definition = String::new();
         helper.write_definition(&mut definition);
-        let (spelling, company) = (form.spelling(), Company::of(form));
-        Self { spelling, company, name, predication: helper.predication(), definition, call }
+        let (spelling, company) = (form.spelling(), Company::of(form, length));
+        Self {
+            spelling,
+            company,
+            name,
+            predication: helper.predication(),
+            copies,
+            definition,
+            call,
+        }
     }
 }
 
 fn source(uses: &[&Use]) -> String {
     let mut out = CUDA_PRELUDE.to_owned();
     out.extend(uses.iter().map(|one| &*one.definition));
-    for (number, kernel) in
-        Company::kernels(uses, HELPERS_PER_KERNEL, |one| one.company).enumerate()
-    {
+    for (number, kernel) in Company::kernels(uses, |one| one.company).enumerate() {
         _ = writeln!(out, "extern \"C\" __global__ void kernel{number}(ptx_b128* data) {{");
         out.push_str("  data += threadIdx.x * 4096;\n");
         out.extend(kernel.iter().flat_map(|one| [&*one.call; 2]));
@@ -142,7 +152,7 @@ fn source(uses: &[&Use]) -> String {
 /// A helper that the compiler dropped was never assembled.
 fn all_survive(uses: &[&Use], ptx: &str) -> Result<(), String> {
     let mut wanted = rustc_hash::FxHashMap::<String, usize>::default();
-    uses.iter().for_each(|one| *wanted.entry(one.spelling.to_string()).or_default() += 2);
+    uses.iter().for_each(|one| *wanted.entry(one.spelling.to_string()).or_default() += one.copies);
     let blocks = ptx.split("// begin inline asm").skip(1);
     for block in blocks.filter_map(|rest| Some(rest.split_once("// end inline asm")?.0)) {
         for word in block.split(|c: char| c.is_whitespace() || c == ';') {
