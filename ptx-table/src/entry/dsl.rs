@@ -18,6 +18,7 @@ fn scalar(name: &'static str, role: Role, ty: By<Type>, allows: Allows) -> Opera
         except: TypeSet::default(),
         untyped: Condition::NEVER,
         space: None,
+        window: None,
         is_address: false,
         access: 0.into(),
         range: Range::Any.into(),
@@ -200,6 +201,12 @@ impl Operand {
     #[must_use]
     pub fn pointing_to(self, space: impl Into<By<Space>>) -> Self {
         self.change(|scalar| scalar.space = Some(space.into()))
+    }
+
+    /// Even as a generic address it must fall in `space`, so it names no variable of another.
+    #[must_use]
+    pub fn falling_in(self, space: Space) -> Self {
+        self.change(|scalar| scalar.window = Some(space))
     }
 
     /// The instruction accesses at least `bytes` at this address, aligned to `bytes`.

@@ -46,6 +46,11 @@ bitflags::bitflags! {
         const WIDER = 1 << 10;
         /// Either `x` or `{x}`, when there is one element.
         const EITHER_BRACING = 1 << 11;
+        /// The name of a `.texref`, `.samplerref` or `.surfref`, matched as the 64-bit register
+        /// that would hold its handle.
+        const HANDLE = 1 << 12;
+        /// Of floating-point constants, only those written `0f...`.
+        const ONLY_SINGLE_CONSTANT = 1 << 13;
     }
 }
 
@@ -136,6 +141,8 @@ pub struct Scalar {
     pub untyped: Condition,
     /// The state space, if the operand is an address or holds one.
     pub space: Option<By<Space>>,
+    /// The one space in which a generic address may fall, if there is only one.
+    pub window: Option<Space>,
     /// Whether it is an address, written in brackets.
     pub is_address: bool,
     /// The bytes accessed through an address, which is also its alignment; 0 if unknown.

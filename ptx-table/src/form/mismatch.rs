@@ -2,7 +2,7 @@
 
 use super::clash::clash;
 use super::{Argument, Form, Leaf, Punctuation, Signature, Value};
-use crate::{Allows, Range, prose_list};
+use crate::{Allows, Range, Space, prose_list};
 
 /// Why operands fit none of a form's signatures.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -137,6 +137,13 @@ impl Leaf {
     /// The part of [`describe`](Self::describe) that bears on why `given` was refused.
     fn wants(&self, given: Value) -> String {
         match (given, self.space) {
+            (Value::Float(_), _) if self.allows.contains(Allows::ONLY_SINGLE_CONSTANT) => {
+                "a register or the bits of a float (`0f...`)".to_owned()
+            }
+            (Value::Symbol(_), Some(Space::Generic)) if self.is_address => match self.window {
+                Some(window) => format!("a generic address in {window} memory"),
+                None => self.describe(),
+            },
             (Value::Integer(_), _) if self.range != Range::Any => self.range.to_string(),
             (Value::Pointer(other) | Value::Symbol(other), Some(own)) if !own.includes(other) => {
                 format!("a {own} address")

@@ -27,6 +27,8 @@ pub struct Leaf {
     pub untyped: bool,
     /// The state space, if it is an address or holds one.
     pub space: Option<Space>,
+    /// The one space in which a generic address may fall, if there is only one.
+    pub window: Option<Space>,
     /// Whether it is an address.
     pub is_address: bool,
     /// The bytes accessed through an address, which is also its alignment; 0 if unknown.
@@ -71,6 +73,7 @@ impl Scalar {
             },
             untyped: false,
             space,
+            window: self.window,
             is_address: self.is_address,
             access: 0,
             range: Range::Any,
@@ -114,6 +117,7 @@ impl Leaf {
             Value::Float(written) => {
                 let exact_bits = self.ty.is_bits() && self.ty.bits() == written.bits();
                 allows(Allows::IMMEDIATE)
+                    && (written == Type::F32 || !allows(Allows::ONLY_SINGLE_CONSTANT))
                     && (exact_bits || matches!(self.ty, Type::F32 | Type::F64))
             }
             Value::Sink => allows(Allows::SINK),
@@ -138,6 +142,9 @@ impl Leaf {
 
     fn takes_symbol(&self, space: Space) -> bool {
         match (self.is_address, self.space) {
+            (true, Some(Space::Generic)) if self.window.is_some_and(|own| !own.includes(space)) => {
+                false
+            }
             // ptxas converts a variable's address itself, but not among other parts in brackets.
             (true, Some(Space::Generic)) => match space {
                 Space::Global => true,

@@ -116,6 +116,11 @@ fn a_bad_operand_is_pointed_at_and_explained() {
         ("ld.global.u32 u32, [*shared]", 1, "`a` must be a global address, not a shared address"),
         ("ld.global.u32 u32, [u32]", 1, "`a` must be a global address, not a `.u32` register"),
         ("ld.u32 u32, [&generic]", 1, "`a` must be a generic address, not a function"),
+        (
+            "cvt.rna.tf32.f32 b32, 0d",
+            1,
+            "`a` must be a register or the bits of a float (`0f...`), not a floating-point constant",
+        ),
         ("ld.u32 u32, [&const]", 1, "`a` must be a generic address, not a const variable"),
         (
             "cp.async.ca.shared.global [u32], [u64], 4, 5",

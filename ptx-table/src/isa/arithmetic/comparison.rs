@@ -34,8 +34,8 @@ impl Comparison {
         }
     }
 
-    /// Adds the rules for comparing values of the type in `ty`, or else of the packed integer
-    /// type for which `unsigned` may hold.
+    /// Adds the rules for comparing values of the type in `ty`, which are unsigned integers
+    /// where `unsigned` holds.
     fn over(&self, e: &mut Entry, ty: Slot, unsigned: Condition) {
         let operator = self.operator;
         e.require(ty.is(BITS), operator.is([Eq, Ne]), "untyped bits take only `.eq` and `.ne`");
@@ -46,6 +46,12 @@ impl Comparison {
         e.require(operator.is(FLOAT_ONLY), float, message);
         flushes_narrow_floats(e, self.ftz, ty);
         e.needs(ty.is([Bf16, Bf16x2]), SM_90);
+    }
+
+    /// The predicate that the result is combined with. Beside `.bf16`, ptxas takes no constant.
+    fn third(&self, bf16: Condition) -> Operand {
+        let c = register("c", Pred).allow(Allows::NOT);
+        c.allow_when(!bf16, Allows::IMMEDIATE).when(self.combine)
     }
 }
 
@@ -75,7 +81,7 @@ fn set() -> Entry {
     e.needs(d.is([Bf16]), SM_90);
     e.needs(d.is([U16, U32, S16, S32]) & s.is([F16, F16x2]), ALL.since(6, 5));
     e.needs(packed, SM_107F);
-    let c = predicate("c").when(comparison.combine);
+    let c = comparison.third(d.is([Bf16]) | s.is([Bf16, Bf16x2]));
     e.operands([destination_of("d", d), source_or("a", s, d), source_or("b", s, d), c]);
     e
 }
@@ -90,7 +96,7 @@ fn setp() -> Entry {
         pair(result("p"), result("q").when(!ty.is([F16, Bf16])).optional()),
         source("a", ty),
         source("b", ty),
-        predicate("c").when(comparison.combine),
+        comparison.third(ty.is([Bf16, Bf16x2])),
     ]);
     e
 }

@@ -222,10 +222,12 @@ impl Cvt {
     }
 
     fn operands(self) -> [Operand; 6] {
-        let Self { rnd, scaled, d, a, .. } = self;
+        let Self { rnd, ftz, scaled, d, a, .. } = self;
         // ptxas takes wider registers only while both types are ones that a register can have.
         let declarable = [&INTEGERS[..], &[F16, F16x2, F32, F64]].concat();
-        let relaxed = d.is(declarable.clone()) & a.is(declarable);
+        // It also fails to flush a `.b128` register when one side has 64 bits.
+        let long_flush = ftz & (d.is([U64, S64, F64]) | a.is([U64, S64, F64]));
+        let relaxed = d.is(declarable.clone()) & a.is(declarable) & !long_flush;
         let input = |name| source_of(name, a).allow_when(relaxed, Allows::WIDER);
         let pair = d.is([&HALF_PAIRS[..], &NARROW_PAIRS].concat());
         let result: By<Type> = d.is([Tf32]).choose(U32, d);
@@ -234,6 +236,7 @@ impl Cvt {
             (destination("d", result).allow_when(relaxed, Allows::WIDER))
                 .untyped_when(d.matches(Modifier::is_format)),
             (input("a").allow_when(d.is(INTEGERS) & a.is(INTEGERS), Allows::SPECIAL))
+                .allow_when(rnd.is([Rna]), Allows::ONLY_SINGLE_CONSTANT)
                 .when(!d.is(QUADS)),
             source("a", F32).vector(4).when(d.is(QUADS)),
             input("b").when(pair & a.is([F32])),
