@@ -123,6 +123,11 @@ fn a_bad_operand_is_pointed_at_and_explained() {
         ),
         ("ld.u32 u32, [&const]", 1, "`a` must be a generic address, not a const variable"),
         (
+            "mbarrier.inval.b64 [&global]",
+            0,
+            "`addr` must be a generic address in shared memory, not a global variable",
+        ),
+        (
             "cp.async.ca.shared.global [u32], [u64], 4, 5",
             3,
             "`src_size` cannot exceed the operand before it",
