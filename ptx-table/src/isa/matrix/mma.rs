@@ -238,7 +238,7 @@ fn operands(e: &mut Entry, s: &Slots) {
             fragment("a").vector(a_length),
             fragment("b").vector(b_length),
             source("c", ctype.map(register_type)).vector(accumulator_length(ctype)),
-            register("e", B32).vector_or_scalar(1).when(sp),
+            register("e", U32).vector_or_scalar(1).when(sp),
             immediate("f", U32).within(selectors).when(sp),
             scale_data("scale_a_data"),
             scale_selector("byte_id_a", "thread_id_a", 1),
