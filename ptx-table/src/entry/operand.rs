@@ -95,9 +95,19 @@ impl fmt::Display for Range {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Any => f.write_str("any value"),
-            Self::Stepped { low, high, step: 1 } => write!(f, "from {low} to {high}"),
             Self::Stepped { low, high, step } => {
-                write!(f, "a multiple of {step} from {low} to {high}")
+                let multiple = (step > 1).then(|| format!("a multiple of {step}"));
+                let bounds = match (low, high) {
+                    (i64::MIN, i64::MAX) => None,
+                    (i64::MIN, _) => Some(format!("up to {high}")),
+                    (_, i64::MAX) => Some(format!("from {low} up")),
+                    _ => Some(format!("from {low} to {high}")),
+                };
+                match (multiple, bounds) {
+                    (Some(multiple), Some(bounds)) => write!(f, "{multiple} {bounds}"),
+                    (Some(part), None) | (None, Some(part)) => f.write_str(&part),
+                    (None, None) => Self::Any.fmt(f),
+                }
             }
             Self::OneOf(values) => f.write_str(&prose_list(values, "or")),
         }

@@ -1,6 +1,6 @@
 //! Words, selectors, special registers and targets.
 
-use ptx_table::{Modifier, Selector, Selectors, SpecialRegister, Target, Version};
+use ptx_table::{Modifier, Range, Selector, Selectors, SpecialRegister, Target, Version};
 
 #[test]
 fn words_are_read_as_they_are_printed() {
@@ -77,4 +77,16 @@ fn only_architecture_specific_targets_declare_all_their_shared_memory() {
         [Target::Sm90, Target::Sm100f, Target::Sm90a, Target::Sm121a].map(kib),
         [48, 48, 227, 99]
     );
+}
+
+#[test]
+fn a_range_leaves_its_open_ends_unsaid() {
+    for (low, high, step, text) in [
+        (i64::MIN, i64::MAX, 32, "a multiple of 32"),
+        (32, i64::MAX, 32, "a multiple of 32 from 32 up"),
+        (1, i64::MAX, 1, "from 1 up"),
+        (i64::MIN, 7, 1, "up to 7"),
+    ] {
+        assert_eq!(Range::Stepped { low, high, step }.to_string(), text);
+    }
 }
