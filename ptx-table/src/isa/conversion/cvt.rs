@@ -192,7 +192,7 @@ impl Cvt {
         e.require(
             scaled.is([ScaledN2Ue8m0]),
             expands | d.is([S2f6x2]),
-            "`.scaled::n2::ue8m0` makes `.s2f6x2`, or `.bf16x2` from a narrow format with a mantissa",
+            "`.scaled::n2::ue8m0` makes `.s2f6x2`, or `.bf16x2` from narrow values with a mantissa",
         );
     }
 
