@@ -1,6 +1,7 @@
 //! What can go wrong with a tool.
 
 use std::io;
+use std::process::ExitStatus;
 
 use crate::Log;
 
@@ -28,7 +29,17 @@ pub enum Error {
         /// What it said.
         log: Log,
     },
-    /// The tool crashed, or did not behave as that tool does.
+    /// The tool died with no verdict, as ptxas does on a few inputs.
+    #[error("{tool} crashed ({status}):\n{log}")]
+    Crashed {
+        /// The tool's name.
+        tool: &'static str,
+        /// How it ended.
+        status: ExitStatus,
+        /// What it said before that.
+        log: Log,
+    },
+    /// The tool did not behave as that tool does.
     #[error("{tool} failed: {reason}")]
     Failed {
         /// The tool's name.

@@ -112,7 +112,9 @@ impl<'a> Diagnostic<'a> {
             "fatal" => Severity::Fatal,
             _ => return None,
         };
-        let line = place.strip_suffix(';').and_then(|place| place.rsplit_once(' ')?.1.parse().ok());
+        // Some instructions expand to PTX of ptxas' own, whose lines mean nothing to us.
+        let place = place.strip_suffix(';').filter(|place| !place.contains("<builtin>"));
+        let line = place.and_then(|place| place.rsplit_once(' ')?.1.parse().ok());
         Some(Self { severity, line, message: message.trim() })
     }
 }

@@ -90,6 +90,9 @@ impl Nvrtc {
     }
 
     /// Compiles and assembles `source`. A source with errors gives [`Error::Refused`].
+    ///
+    /// The assembler runs in this process. To survive its crashes, give the result of
+    /// [`compile_to_ptx`](Self::compile_to_ptx) to [`Ptxas`](crate::Ptxas).
     pub fn compile(&self, source: &str, target: Target) -> Result<Compilation, Error> {
         let options = [format!("-arch={target}"), "--ptxas-options=-v".to_owned()];
         let program = self.run(source, &options)?;

@@ -56,7 +56,7 @@ impl Program {
         } else if status.code().is_some() && log.errors().next().is_some() {
             Err(Error::Refused { tool, log })
         } else {
-            Err(Error::Failed { tool, reason: format!("{status}\n{log}").trim_end().to_owned() })
+            Err(Error::Crashed { tool, status, log })
         }
     }
 }

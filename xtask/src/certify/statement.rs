@@ -11,6 +11,9 @@ use ptx_table::{
 /// No module can declare a `.b128` register before this.
 const B128_SINCE: (u8, u8) = (8, 3);
 
+/// The name of a call's argument or result.
+pub const CALL_SYMBOL: &str = "call_symbol";
+
 /// One statement, with what the table claims of it.
 pub struct Statement {
     pub spelling: Spelling,
@@ -44,7 +47,7 @@ impl Statement {
                 }
                 // A kernel's own parameters can be reached through registers; a call's only by name.
                 Value::Symbol(Space::Param) if !leaves[at].allows.contains(Allows::REGISTER) => {
-                    write!(out, "call_symbol")
+                    write!(out, "{CALL_SYMBOL}")
                 }
                 Value::Symbol(space) => write!(out, "{space}_symbol"),
                 // A jump with an index goes through a list of labels.
@@ -169,7 +172,7 @@ pub fn open_kernel(out: &mut String, number: usize, version: Version) {
         out,
         ".visible .entry kernel{number}(.param .u64 data, .param .align 16 .b8 param_symbol[64]) {{
 .local .align 16 .b8 local_symbol[64];
-.param .align 16 .b8 call_symbol[64];
+.param .align 16 .b8 {CALL_SYMBOL}[64];
 labels: .branchtargets label;"
     );
     let declarable = |ty: &&Type| match ty {

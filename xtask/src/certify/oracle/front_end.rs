@@ -5,10 +5,10 @@ use std::fmt;
 
 use anyhow::Result;
 use ptx_table::{Target, Version};
-use ptx_toolkit::{Ptxas, Severity};
+use ptx_toolkit::{Error, Ptxas, Severity};
 use rayon::prelude::*;
 
-use super::{code_generator, complaint, progress};
+use super::{code_generator, progress};
 use crate::certify::Run;
 use crate::certify::cover::Depth;
 use crate::certify::statement::{CLOSE_KERNEL, Statement, module_header, open_kernel};
@@ -21,6 +21,14 @@ const BATCH: usize = 20_000;
 pub struct Questions<'a> {
     /// Statements that must pass go in modules of their own, so that they pass with no error.
     modules: BTreeMap<(usize, Version, bool), Vec<&'a Statement>>,
+}
+
+/// What stands out among the statements that the table refuses.
+#[derive(Default)]
+pub struct Answers<'a> {
+    pub surprises: Vec<Surprise<'a>>,
+    /// Those at which ptxas stopped, for an error of syntax or a crash. Each costs a call.
+    pub stoppers: Vec<&'a Statement>,
 }
 
 /// A statement that the table refuses and ptxas' front end takes.
@@ -43,75 +51,97 @@ impl<'a> Questions<'a> {
         modules.map(|(_, statements)| statements.len()).sum()
     }
 
-    /// Notes each claimed statement that ptxas refuses, and returns the others that it takes.
-    pub fn put(&self, run: &Run, label: &'static str) -> Result<Vec<Surprise<'a>>> {
+    /// Notes each claimed statement that ptxas refuses, and returns what became of the others.
+    pub fn put(&self, run: &Run, label: &'static str) -> Result<Answers<'a>> {
         let bar = progress(label, self.count(true) + self.count(false));
         let batches = self.modules.iter().flat_map(|(&module, statements)| {
             statements.chunks(BATCH).map(move |batch| (module, batch))
         });
-        let judge = |((target, version, claimed), batch): ((usize, _, _), &[&'a Statement])| {
-            let (target, mut surprises) = (Target::ALL[target], Vec::new());
-            let mut errors = vec![None; batch.len()];
-            find_errors(&run.ptxas, target, version, batch, &mut errors)?;
-            for (&statement, error) in batch.iter().zip(errors) {
-                match (claimed, error) {
-                    (true, Some(error)) => {
+        let batches = batches.collect::<Vec<_>>().into_par_iter().with_max_len(1);
+        let judged = batches.map(|((target, version, claimed), batch)| {
+            let (target, mut answers) = (Target::ALL[target], Answers::default());
+            for (&statement, refusal) in
+                batch.iter().zip(refusals(&run.ptxas, target, version, batch)?)
+            {
+                match (claimed, refusal) {
+                    (true, Some(Refusal { message, .. })) => {
                         let example = format!("{}  // {target}, PTX {version}", statement.text);
-                        let complaint = format!("ptxas refuses what we claim: {error}");
+                        let complaint = format!("ptxas refuses what we claim: {message}");
                         run.findings.add(statement.spelling, &complaint, Some(target), &example);
                     }
-                    (false, None) => surprises.push(Surprise { statement, target, version }),
-                    (true, None) | (false, Some(_)) => {}
+                    (true, None) => {}
+                    (false, None) => {
+                        answers.surprises.push(Surprise { statement, target, version })
+                    }
+                    (false, Some(Refusal { stops, .. })) => {
+                        answers.stoppers.extend(stops.then_some(statement))
+                    }
                 }
             }
             bar.inc(batch.len() as u64);
-            Ok(surprises)
-        };
-        let batches = batches.collect::<Vec<_>>().into_par_iter().with_max_len(1);
-        Ok(batches.map(judge).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+            Ok(answers)
+        });
+        judged.try_reduce(Answers::default, |mut all, mut more| {
+            all.surprises.append(&mut more.surprises);
+            all.stoppers.append(&mut more.stoppers);
+            Ok(all)
+        })
     }
 }
 
-/// Fills `errors` with ptxas' first complaint about each statement.
-fn find_errors(
+/// ptxas' first complaint about a statement.
+#[derive(Clone)]
+struct Refusal {
+    message: String,
+    /// Whether ptxas read no further, for an error of syntax or a crash.
+    stops: bool,
+}
+
+/// What ptxas has against each statement of `batch`.
+fn refusals(
     ptxas: &Ptxas,
     target: Target,
     version: Version,
     batch: &[&Statement],
-    errors: &mut [Option<String>],
-) -> Result<()> {
-    let mut module = module_header(target, version);
-    open_kernel(&mut module, 0, version);
-    let first_line = module.lines().count() + 1;
-    module.extend(batch.iter().flat_map(|statement| [&statement.text, "\n"]));
-    module.push_str(CLOSE_KERNEL);
-
-    // How many statements ptxas is known to have judged, and why it went no further.
-    let (mut judged, mut stop) = (batch.len(), None);
-    match complaint(ptxas.check(&module, target))? {
-        Err(crash) => (judged, stop) = (0, Some(crash)),
-        Ok(log) => {
-            for error in log.errors() {
-                match error.line.map(|line| line.wrapping_sub(first_line)) {
-                    Some(at) if at < batch.len() => {
-                        errors[at].get_or_insert_with(|| error.message.to_owned());
-                        if error.severity == Severity::Fatal {
-                            judged = judged.min(at + 1);
-                        }
-                    }
-                    Some(_) | None => (judged, stop) = (0, Some(error.message.to_owned())),
-                }
+) -> Result<Vec<Option<Refusal>>> {
+    let mut frame = module_header(target, version);
+    open_kernel(&mut frame, 0, version);
+    let first_line = frame.lines().count() + 1;
+    let mut refusals = vec![None; batch.len()];
+    let mut pending = vec![(0..batch.len()).collect::<Vec<_>>()];
+    while let Some(part) = pending.pop() {
+        let lines = part.iter().flat_map(|&at| [&*batch[at].text, "\n"]);
+        let module: String = [&*frame].into_iter().chain(lines).chain([CLOSE_KERNEL]).collect();
+        let (log, mut stop) = match ptxas.check(&module, target) {
+            Ok(log) => (log, None),
+            Err(Error::Crashed { status, log, .. }) => (log, Some(format!("a crash ({status})"))),
+            Err(error) => return Err(error.into()),
+        };
+        let mut last = None;
+        for error in log.errors() {
+            let at = error.line.and_then(|line| part.get(line.checked_sub(first_line)?));
+            if let Some(&at) = at {
+                refusals[at].get_or_insert_with(|| Refusal {
+                    message: error.message.to_owned(),
+                    stops: false,
+                });
+                last = Some(at);
+            }
+            if at.is_none() || error.severity == Severity::Fatal {
+                stop.get_or_insert_with(|| error.message.to_owned());
             }
         }
+        let Some(message) = stop else { continue };
+        if let Some(culprit) = last.or((part.len() == 1).then_some(part[0])) {
+            refusals[culprit].get_or_insert(Refusal { message, stops: true }).stops = true;
+        }
+        // Halving finds a silent culprit, and keeps many loud ones from costing a pass each.
+        let rest: Vec<_> = part.into_iter().filter(|&at| refusals[at].is_none()).collect();
+        let size =
+            if last.is_some() && rest.len() < 2000 { 2000 } else { rest.len().div_ceil(2).max(1) };
+        pending.extend(rest.chunks(size).map(<[_]>::to_vec));
     }
-    if let ([error], Some(stop)) = (&mut *errors, stop) {
-        error.get_or_insert(stop);
-        return Ok(());
-    }
-    // Halving keeps a batch with many fatal errors from being read over and over.
-    let half = (batch.len() - judged).div_ceil(2).max(1);
-    let mut rest = batch[judged..].chunks(half).zip(errors[judged..].chunks_mut(half));
-    rest.try_for_each(|(batch, errors)| find_errors(ptxas, target, version, batch, errors))
+    Ok(refusals)
 }
 
 /// Statements that the table refuses, and that only code generation refuses too.

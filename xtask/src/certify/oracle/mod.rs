@@ -23,7 +23,7 @@ pub fn complaint<T>(outcome: Result<T, Error>) -> Result<Result<T, String>> {
             Some(error) => error.message.to_owned(),
             None => first_line(log.as_str()),
         })),
-        Err(Error::Failed { tool, reason }) => Ok(Err(format!("{tool}: {}", first_line(&reason)))),
+        Err(Error::Crashed { tool, status, .. }) => Ok(Err(format!("{tool} crashes ({status})"))),
         Err(error) => Err(error.into()),
     }
 }

@@ -1,10 +1,11 @@
 //! Every form and signature, on every target, on both sides of its lowest version.
 
 use anyhow::Result;
-use ptx_table::{Availability, Form, Target, TargetSet, Version};
+use ptx_table::{Availability, Form, TargetSet, Version};
 use rayon::prelude::*;
 
 use crate::certify::Run;
+use crate::certify::cover::Depth;
 use crate::certify::oracle::front_end::{Questions, Surprise, confirm};
 use crate::certify::statement::{Statement, usual_arguments};
 use crate::certify::subject::Subject;
@@ -18,21 +19,21 @@ pub fn certify(run: &Run) -> Result<String> {
 
     let (mut questions, versions) = (Questions::default(), versions());
     for statement in &statements {
+        let first = run.among(statement.claim.targets()).iter().next();
         for target in run.targets.iter() {
+            // Each target and version costs a call, so a sample tries versions on one target.
             let since = statement.claim.version_on(target);
+            let since = since.filter(|_| run.depth != Depth::Sample || Some(target) == first);
             questions.ask(statement, target, since.unwrap_or(Version::LATEST));
             // A module older than its target is refused whole, and shows nothing.
             let earlier = versions.iter().rev().find(|&&version| Some(version) < since);
             if let Some(&earlier) = earlier.filter(|&&earlier| earlier >= target.since()) {
                 questions.ask(statement, target, earlier);
             }
-        }
-        // Nothing that we claim has since been removed.
-        let first = run.among(statement.claim.targets()).iter().next();
-        let is_older =
-            |&target: &Target| statement.claim.version_on(target) < Some(Version::LATEST);
-        if let Some(target) = first.filter(is_older) {
-            questions.ask(statement, target, Version::LATEST);
+            // Nothing that we claim has since been removed.
+            if Some(target) == first && since < Some(Version::LATEST) {
+                questions.ask(statement, target, Version::LATEST);
+            }
         }
     }
     let complaint =
@@ -40,7 +41,7 @@ pub fn certify(run: &Run) -> Result<String> {
             Some(since) => format!("ptxas takes it before PTX {since}"),
             None => format!("ptxas takes what we claim for {}", statement.claim.targets()),
         };
-    let late = confirm(run, questions.put(run, "forms")?, complaint)?;
+    let late = confirm(run, questions.put(run, "forms")?.surprises, complaint)?;
     let claimed = statements.iter().filter(|one| !one.claim.targets().is_empty()).count();
     Ok(format!(
         "{forms} forms with {claimed} signatures, and {} statements that no target has; \
@@ -90,7 +91,7 @@ fn statements(run: &Run, subject: &Subject) -> (usize, Vec<Statement>) {
 
 /// Where the table says that `form` runs with `arguments`, if it takes them.
 pub fn claim(form: &Form, arguments: &[ptx_table::Argument]) -> Option<Availability> {
-    Some(form.signatures()[form.match_operands(arguments).ok()?].availability)
+    Some(form.signatures()[form.match_declared(arguments).ok()?].availability)
 }
 
 /// The versions that exist, oldest first.

@@ -37,8 +37,14 @@ pub fn certify(run: &Run) -> Result<String> {
     let chosen: Vec<_> = run.subjects.par_iter().flat_map_iter(|one| choose(run, one)).collect();
     let trials = chosen.iter().map(|(target, one)| (*target, one)).collect();
     build_all(run, ("helpers", HELPERS_PER_SOURCE), trials, |target, uses| {
-        let compiled = complaint(nvrtc.compile(&source(uses), target))?;
-        Ok(compiled.and_then(|compiled| all_survive(uses, &compiled.ptx)))
+        // The assembler inside NVRTC would take this process with it when it crashed.
+        match complaint(nvrtc.compile_to_ptx(&source(uses), target))? {
+            Ok(ptx) => {
+                Ok(complaint(run.ptxas.assemble(&ptx, target))?
+                    .and_then(|_| all_survive(uses, &ptx)))
+            }
+            Err(complaint) => Ok(Err(complaint)),
+        }
     })?;
     let count = |kind| chosen.iter().filter(|(_, one)| one.predication == kind).count();
     Ok(format!(

@@ -8,10 +8,9 @@ use ptx_table::{
 };
 use rayon::prelude::*;
 
-use super::any_of;
 use super::forms::claim;
 use crate::certify::Run;
-use crate::certify::cover::Cover;
+use crate::certify::cover::{Cover, Depth};
 use crate::certify::oracle::front_end::{Questions, confirm};
 use crate::certify::statement::{SYMBOL_SPACES, Statement, edges, selectors, usual_arguments};
 use crate::certify::subject::Subject;
@@ -40,14 +39,14 @@ impl Variation<'_> {
 
 pub fn certify(run: &Run) -> Result<String> {
     let statements = run.subjects.par_iter().flat_map_iter(|subject| {
-        let (mut random, mut statements) = (fastrand::Rng::with_seed(run.seed), Vec::new());
+        let mut statements = Vec::new();
         for_each_variation(subject, |variation| {
             let having =
                 run.among(variation.form.signatures()[variation.signature].availability.targets());
             // Only a special register runs on fewer targets than its instruction.
             let targets = match variation.arguments[variation.at].value {
-                Value::Special(_) => having,
-                _ => any_of(having, &mut random).into_iter().collect(),
+                Value::Special(_) if run.depth != Depth::Sample => having,
+                _ => having.iter().take(1).collect(),
             };
             statements.push((variation.statement(), targets));
         });
@@ -65,7 +64,7 @@ pub fn certify(run: &Run) -> Result<String> {
         }
     }
     let complaint = "ptxas takes an operand that we refuse";
-    let late = confirm(run, questions.put(run, "operands")?, |_| complaint.to_owned())?;
+    let late = confirm(run, questions.put(run, "operands")?.surprises, |_| complaint.to_owned())?;
     Ok(format!(
         "{} statements; {} acceptances and {} refusals{late}",
         statements.len(),
@@ -140,7 +139,7 @@ fn alternatives(leaf: &Leaf) -> Vec<(Option<Value>, Option<Decoration>)> {
         .chain([Value::Float(Type::F32), Value::Float(Type::F64), Value::Sink])
         .chain(SYMBOL_SPACES.map(Value::Symbol))
         .chain(specials.then(SpecialRegister::all).into_iter().flatten().map(Value::Special))
-        .filter(|&value| leaf.takes(value) || is_out_of_range(leaf, value));
+        .filter(|&value| leaf.takes_declared(value) || is_out_of_range(leaf, value));
     let none = Decoration::NONE;
     let decorations = [
         (leaf.allows.contains(Allows::NOT), Decoration { not: true, ..none }),

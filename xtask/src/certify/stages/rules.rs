@@ -7,13 +7,13 @@
 use std::ops::ControlFlow;
 
 use anyhow::Result;
-use ptx_table::{Availability, Spelling, TargetSet, Version};
+use ptx_table::{Availability, Spelling, Target, TargetSet, Version};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use crate::certify::Run;
 use crate::certify::cover::{Cover, Depth};
-use crate::certify::oracle::front_end::{Questions, Surprise, confirm};
+use crate::certify::oracle::front_end::{Answers, Questions, Surprise, confirm};
 use crate::certify::search::{fillings, search, slots_of};
 use crate::certify::statement::Statement;
 use crate::certify::subject::Subject;
@@ -28,10 +28,30 @@ struct Witness {
 
 pub fn certify(run: &Run) -> Result<String> {
     let trials: Vec<_> = run.subjects.par_iter().map(|subject| trials(run, subject)).collect();
-    let mut questions = Questions::default();
+    let mut richness = vec![0; Target::ALL.len()];
+    trials
+        .iter()
+        .flatten()
+        .flat_map(|(_, targets)| targets.iter())
+        .for_each(|target| richness[target as usize] += 1);
+    // The richest target goes first. What stops ptxas there is not put to it on the others.
+    let richest =
+        |targets: &TargetSet| targets.iter().max_by_key(|&target| richness[target as usize]);
+    let (mut first, mut others) = (Questions::default(), Questions::default());
     for (statement, targets) in trials.iter().flatten() {
-        targets.iter().for_each(|target| questions.ask(statement, target, Version::LATEST));
+        richest(targets)
+            .into_iter()
+            .for_each(|target| first.ask(statement, target, Version::LATEST));
     }
+    let Answers { mut surprises, stoppers } = first.put(run, "rules")?;
+    let stoppers: FxHashSet<_> = stoppers.iter().map(|statement| &statement.text).collect();
+    for (statement, targets) in trials.iter().flatten() {
+        if run.depth != Depth::Sample && !stoppers.contains(&statement.text) {
+            let rest = targets.iter().filter(|&target| Some(target) != richest(targets));
+            rest.for_each(|target| others.ask(statement, target, Version::LATEST));
+        }
+    }
+    surprises.extend(others.put(run, "rules")?.surprises);
     let broken = |surprise: &Surprise| {
         let spelling = surprise.statement.spelling;
         let is_own = |subject: &&Subject| subject.blank.entry_index() == spelling.entry_index();
@@ -39,7 +59,7 @@ pub fn certify(run: &Run) -> Result<String> {
         (entry, entry.broken_rule(&spelling).expect("a witness breaks a rule"))
     };
     let mut excused = Vec::new();
-    let mut surprises = questions.put(run, "rules")?;
+
     surprises.retain(|surprise| {
         let (entry, rule) = broken(surprise);
         excused.extend(rule.stricter_than_ptxas.then_some((entry.name, &*rule.message)));
@@ -56,7 +76,7 @@ pub fn certify(run: &Run) -> Result<String> {
          {} acceptances under rules that are marked stricter than ptxas",
         run.subjects.iter().map(|subject| subject.entry.rules.len()).sum::<usize>(),
         trials.iter().map(Vec::len).sum::<usize>(),
-        questions.count(false) - late.passed - excused.len(),
+        first.count(false) + others.count(false) - late.passed - excused.len(),
         excused.len(),
     ))
 }
