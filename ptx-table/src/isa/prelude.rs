@@ -2,8 +2,6 @@
 
 pub(super) use super::Family;
 pub(super) use crate::Modifier::*;
-// Named, so that it wins over the modifier `.range`.
-pub(super) use crate::Range;
 pub(super) use crate::dsl::*;
 pub(super) use crate::*;
 

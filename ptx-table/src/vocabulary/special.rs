@@ -86,6 +86,8 @@ specials! {
     AggrSmemSize = "aggr_smem_size", U32, One, Uniform, SM_90.since(8, 1);
     DynamicSmemSize = "dynamic_smem_size", U32, One, Uniform, ALL;
     CurrentGraphExec = "current_graph_exec", U64, One, Uniform, ALL.since(8, 0);
+    Perctamemoryoffset = "perctamemoryoffset", U64, One, Uniform, SM_80.since(9, 4);
+    Perctamemorysize = "perctamemorysize", U32, One, Uniform, SM_80.since(9, 4);
     LocalityDomainId = "locality_domain_id", U32, One, Volatile, SM_100.since(9, 5);
     LocalityDomainSupplementalSm = "locality_domain_supplemental_sm", U32, One, Volatile, SM_100.since(9, 5);
 }
@@ -166,6 +168,13 @@ impl SpecialRegister {
     /// Where the register exists.
     pub fn availability(self) -> Availability {
         self.facts().4
+    }
+
+    /// The directive that a kernel must carry to read the register, if any.
+    pub fn kernel_directive(self) -> Option<&'static str> {
+        let per_block =
+            matches!(self.special, Special::Perctamemoryoffset | Special::Perctamemorysize);
+        per_block.then_some(".minperctamemory")
     }
 
     fn facts(self) -> &'static Facts {

@@ -1,12 +1,20 @@
 //! Words, selectors, special registers and targets.
 
-use ptx_table::{Modifier, Range, Selector, Selectors, SpecialRegister, Target, Version};
+use ptx_table::{Modifier, Range, Selector, Selectors, SpecialRegister, Target, Version, table};
 
 #[test]
 fn words_are_read_as_they_are_printed() {
     for &modifier in Modifier::ALL {
         assert_eq!(Modifier::from_text(modifier.text()), Some(modifier));
     }
+}
+
+#[test]
+fn every_word_fills_some_slot() {
+    let slots = || table().entries().iter().flat_map(|entry| &entry.slots);
+    let dead = Modifier::ALL.iter().filter(|word| slots().all(|slot| !slot.values.contains(word)));
+    let dead: Vec<_> = dead.collect();
+    assert!(dead.is_empty(), "no slot holds {dead:?}");
 }
 
 /// Every text of a letter and up to four digits that is a selector.
