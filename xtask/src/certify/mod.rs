@@ -52,6 +52,9 @@ pub struct Options {
     /// List every kind of disagreement, not only the commonest of each entry.
     #[arg(long)]
     verbose: bool,
+    /// List what ptxas takes and we refuse on purpose, with the reasons.
+    #[arg(long)]
+    exceptions: bool,
 }
 
 /// One certification.
@@ -62,6 +65,8 @@ struct Run {
     seed: u64,
     ptxas: Ptxas,
     findings: Findings,
+    /// What ptxas takes and rules marked stricter than it refuse.
+    exceptions: Findings,
 }
 
 impl Run {
@@ -90,6 +95,7 @@ impl Run {
             seed: options.seed,
             ptxas,
             findings: Findings::default(),
+            exceptions: Findings::default(),
         })
     }
 
@@ -107,6 +113,9 @@ pub fn run(options: &Options) -> Result<()> {
         let start = Instant::now();
         let covered = stage.run(&run)?;
         println!("{stage}: {covered} ({:.0} s)", start.elapsed().as_secs_f64());
+    }
+    if options.exceptions {
+        println!("\nRefused on purpose:\n{}", run.exceptions.report(true));
     }
     print!("{}", run.findings.report(options.verbose));
     ensure!(run.findings.is_empty(), "the table and the tools disagree");

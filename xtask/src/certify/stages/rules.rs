@@ -7,7 +7,7 @@
 use std::ops::ControlFlow;
 
 use anyhow::Result;
-use ptx_table::{Availability, Spelling, Target, TargetSet, Version};
+use ptx_table::{Availability, Rule, Spelling, Target, TargetSet, Version};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
@@ -58,18 +58,17 @@ pub fn certify(run: &Run) -> Result<String> {
         let entry = run.subjects.iter().find(is_own).expect("it came from a subject").entry;
         (entry, entry.broken_rule(&spelling).expect("a witness breaks a rule"))
     };
-    let mut excused = Vec::new();
-
-    surprises.retain(|surprise| {
-        let (entry, rule) = broken(surprise);
-        excused.extend(rule.stricter_than_ptxas.then_some((entry.name, &*rule.message)));
-        !rule.stricter_than_ptxas
-    });
+    let (excused, surprises): (Vec<_>, Vec<_>) =
+        surprises.into_iter().partition(|surprise| broken(surprise).1.stricter_than_ptxas);
     let complaint =
         |one: &Surprise| format!("ptxas takes what breaks \"{}\"", broken(one).1.message);
     let late = confirm(run, surprises, complaint)?;
+    for surprise in &excused {
+        let (Surprise { statement, target, .. }, (_, rule)) = (surprise, broken(surprise));
+        run.exceptions.add(statement.spelling, &exception(rule), Some(*target), &statement.text);
+    }
     if run.depth != Depth::Sample && run.targets == TargetSet::ALL {
-        note_stale_exceptions(run, &excused);
+        note_stale_exceptions(run, &excused.iter().map(|one| &*broken(one).1.message).collect());
     }
     Ok(format!(
         "{} rules, broken by {} statements; {} refusals{late}; \
@@ -81,10 +80,15 @@ pub fn certify(run: &Run) -> Result<String> {
     ))
 }
 
-fn note_stale_exceptions(run: &Run, excused: &[(&str, &str)]) {
+fn exception(rule: &Rule) -> String {
+    format!("\"{}\"", rule.message)
+}
+
+/// Notes each mark that excused nothing. Entries share rules, and a mark that one needs may stay.
+fn note_stale_exceptions(run: &Run, needed: &FxHashSet<&str>) {
     for Subject { entry, blank, .. } in &run.subjects {
         for rule in entry.rules.iter().filter(|rule| rule.stricter_than_ptxas) {
-            if !excused.contains(&(entry.name, &rule.message)) {
+            if !needed.contains(&*rule.message) {
                 run.findings.add(*blank, "a rule is no stricter than ptxas", None, &rule.message);
             }
         }
