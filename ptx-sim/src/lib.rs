@@ -12,3 +12,6 @@ mod race;
 mod units;
 
 pub use fault::{Fault, FaultKind, Place, SourceLine};
+pub use units::{
+    Interleave, L2Promotion, OobFill, Swizzle, TensorDataType, TensorMap, TensorMapError,
+};

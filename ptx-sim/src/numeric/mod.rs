@@ -1,11 +1,60 @@
-//! The numeric instructions.
+//! Floating-point instructions and conversions, bit for bit.
+//!
+//! Where the manual leaves a NaN unspecified, it is the canonical one. Approximate instructions
+//! give the correctly rounded result, which is within every bound.
+
+mod arithmetic;
+mod atomic;
+mod compare;
+mod convert;
+mod exact;
+mod format;
+mod integer;
+mod native;
+mod packed;
+
+pub(crate) use arithmetic::{Extremum, OOB_NAN};
+pub(crate) use atomic::atomic;
+pub(crate) use exact::Exact;
+pub(crate) use format::{Format, Rounding, decode_ue8m0, power_of_two};
+use ptx_table::ModifierClass;
 
 use crate::prelude::*;
 
-pub(crate) static MODELS: &[Model] = &[];
+const fn arithmetic(name: &'static str) -> Model {
+    Model::new(name, arithmetic::decode).when(is_float)
+}
 
-/// The arithmetic of a floating-point `atom` or `red` on one element of type `ty`, as a function
-/// of the old bits and the operand's.
-pub(crate) fn atomic(_op: Modifier, _ty: Modifier, _global: bool) -> Option<fn(u64, u64) -> u64> {
-    None
+const APPROXIMATE: &str = "approximate forms are correctly rounded, so hardware may differ in the last bits";
+
+pub(crate) static MODELS: &[Model] = &[
+    arithmetic("add"),
+    arithmetic("sub"),
+    arithmetic("mul"),
+    arithmetic("mad"),
+    arithmetic("fma"),
+    arithmetic("div").note(APPROXIMATE),
+    arithmetic("abs"),
+    arithmetic("neg"),
+    arithmetic("copysign"),
+    arithmetic("min"),
+    arithmetic("max"),
+    arithmetic("rcp").note(APPROXIMATE),
+    arithmetic("sqrt").note(APPROXIMATE),
+    arithmetic("rsqrt").note(APPROXIMATE),
+    arithmetic("sin").note(APPROXIMATE),
+    arithmetic("cos").note(APPROXIMATE),
+    arithmetic("lg2").note(APPROXIMATE),
+    arithmetic("ex2").note(APPROXIMATE),
+    arithmetic("tanh").note(APPROXIMATE),
+    Model::new("setp", compare::setp).when(is_float),
+    Model::new("set", compare::set).when(is_float),
+    Model::new("testp", compare::testp),
+    Model::new("cvt", convert::decode),
+    Model::new("cvt.pack", integer::pack),
+];
+
+/// Whether the form's last type, which is that of a source, holds floating-point numbers.
+fn is_float(form: &Form) -> bool {
+    form.modifiers_of(ModifierClass::Type).last().and_then(Format::of).is_some()
 }

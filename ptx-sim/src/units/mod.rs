@@ -1,5 +1,11 @@
 //! The asynchronous units.
 
+mod swizzle;
+mod tensor_map;
+
+pub use swizzle::Swizzle;
+pub use tensor_map::{Interleave, L2Promotion, OobFill, TensorDataType, TensorMap, TensorMapError};
+
 use crate::prelude::*;
 
 pub(crate) static MODELS: &[Model] = &[];
