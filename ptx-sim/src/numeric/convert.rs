@@ -127,7 +127,7 @@ impl Conversion {
 
     #[inline]
     fn convert(&self, bits: u64, scale: f64, rounding: Rounding) -> u64 {
-        let flush = |format, bits| if self.ftz && format == Format::F32 { format.flush(bits) } else { bits };
+        let flush = |format: Format, bits| if self.ftz && format == Format::F32 { format.flush(bits) } else { bits };
         let value = match (self.from.number, self.to.number) {
             // An `f64` cannot hold every integer, so they are rounded straight from their bits.
             (Number::Integer(from), Number::Float(to)) if self.clamp == Clamp::None => {

@@ -53,7 +53,7 @@ pub(super) fn write_bits(
     value: impl Fn(usize) -> u64,
 ) {
     let active = warp.active;
-    let value = |lane| if active & 1 << lane != 0 { value(lane) } else { 0 };
+    let value = |lane: usize| if active & 1 << lane != 0 { value(lane) } else { 0 };
     if operand.words() > 1 {
         warp.write(operand, &Lanes::from_fn(undefined, value));
     } else {
