@@ -44,7 +44,8 @@ pub(crate) struct Extremum {
 
 impl Extremum {
     pub(crate) fn take(decoder: &mut Decoder, greatest: bool) -> Self {
-        let [nan, abs, xorsign] = [Modifier::NaN, Modifier::Abs, Modifier::Xorsign].map(|word| decoder.take(word));
+        let [nan, abs, xorsign] =
+            [Modifier::NaN, Modifier::Abs, Modifier::Xorsign].map(|word| decoder.take(word));
         Self { greatest, nan, abs, xorsign }
     }
 
@@ -140,8 +141,10 @@ pub(super) fn decode(decoder: &mut Decoder) -> Decoded {
         [] | [_] => result,
         _ => named.get(at).copied().unwrap_or(result),
     };
-    let sources: Vec<_> = operands[1..].iter().enumerate().map(|(at, &source)| (source, type_of(at))).collect();
-    let (ftz, clamp, oob) = (decoder.take(Modifier::Ftz), Clamp::take(decoder), decoder.take(Modifier::Oob));
+    let sources: Vec<_> =
+        operands[1..].iter().enumerate().map(|(at, &source)| (source, type_of(at))).collect();
+    let (ftz, clamp, oob) =
+        (decoder.take(Modifier::Ftz), Clamp::take(decoder), decoder.take(Modifier::Oob));
     let is_plain = named.is_empty() && result.count == 1 && clamp == Clamp::None;
     if is_plain
         && rounding == Rounding::NearestEven
@@ -182,11 +185,13 @@ impl Arithmetic {
     fn element(&self, sources: [(u64, Format); 3]) -> u64 {
         const HIGH_WORD: u64 = !0 << 32;
         let Self { exact, result: Packed { format, .. }, .. } = *self;
-        let [x, y, _] = sources.map(|(bits, _)| if self.high_word { bits & HIGH_WORD } else { bits });
+        let [x, y, _] =
+            sources.map(|(bits, _)| if self.high_word { bits & HIGH_WORD } else { bits });
         if self.oob && (x == OOB_NAN.into() || y == OOB_NAN.into()) {
             return 0;
         }
-        let [a, b, c] = [(x, sources[0].1), sources[1], sources[2]].map(|(bits, format)| format.decode(bits));
+        let [a, b, c] =
+            [(x, sources[0].1), sources[1], sources[2]].map(|(bits, format)| format.decode(bits));
         let value = match self.operation {
             Operation::Abs if format == Format::F64 && a.is_nan() => return x,
             Operation::Abs => return x & !format.sign(),

@@ -58,6 +58,9 @@ mod tests {
 
     #[test]
     fn a_minimum_passes_over_nan() {
-        assert_eq!(atomic(Modifier::Min, Modifier::Bf16x2, true).unwrap()(0x7fff_0000, 0x4000_8000), 0x4000_8000);
+        assert_eq!(
+            atomic(Modifier::Min, Modifier::Bf16x2, true).unwrap()(0x7fff_0000, 0x4000_8000),
+            0x4000_8000
+        );
     }
 }

@@ -42,7 +42,8 @@ struct Comparison {
 
 impl Comparison {
     fn take(decoder: &mut Decoder) -> Decoded<Self> {
-        let relations = decoder.take_map(relations).ok_or_else(|| decoder.unmodelled("this comparison"))?;
+        let relations =
+            decoder.take_map(relations).ok_or_else(|| decoder.unmodelled("this comparison"))?;
         let combination = decoder.take_any(&[Modifier::And, Modifier::Or, Modifier::Xor]);
         Ok(Self {
             relations,
@@ -60,8 +61,11 @@ impl Comparison {
         let undefined = a.undefined.bytewise(b.undefined).spread(4 / ty.count as usize);
         let compare = |index: u32| {
             let holds = mask_where(|lane| {
-                let [a, b] = [a[lane], b[lane]].map(|bits| ty.format.decode(ty.element(bits, index, ftz)));
-                let ordered = (u8::from(a < b) * LESS) | (u8::from(a == b) * EQUAL) | (u8::from(a > b) * GREATER);
+                let [a, b] =
+                    [a[lane], b[lane]].map(|bits| ty.format.decode(ty.element(bits, index, ftz)));
+                let ordered = (u8::from(a < b) * LESS)
+                    | (u8::from(a == b) * EQUAL)
+                    | (u8::from(a > b) * GREATER);
                 self.relations & if ordered == 0 { UNORDERED } else { ordered } != 0
             });
             (holds, undefined.in_lanes(undefined.bytes[2 * index as usize]))
@@ -86,7 +90,8 @@ pub(super) fn setp(decoder: &mut Decoder) -> Decoded {
     let comparison = Comparison::take(decoder)?;
     let destinations = decoder.slice(decoder.groups()[0].clone());
     Ok(Instruction::new(move |warp| {
-        for (&destination, (holds, undefined)) in destinations.iter().zip(comparison.results(warp)) {
+        for (&destination, (holds, undefined)) in destinations.iter().zip(comparison.results(warp))
+        {
             warp.write_predicate(destination, holds, undefined);
         }
         Ok(())

@@ -106,12 +106,17 @@ impl Conversion {
         let mut packed = [0; WARP];
         for (index, &(source, within)) in (0..).zip(&self.sources) {
             let source = read_bits(warp, source, from.width * from.count);
-            let lanes = source.undefined.bytes[from.bytes(within)].iter().fold(0, |any, byte| any | byte);
+            let lanes =
+                source.undefined.bytes[from.bytes(within)].iter().fold(0, |any, byte| any | byte);
             let affected = |byte| (to.count == 1 || to.bytes(index).contains(&byte)).then_some(0);
             undefined = undefined.bytewise(source.undefined.in_lanes(lanes).permute(affected));
             for lane in lanes_of(warp.active) {
-                let scale = scales.as_ref().map_or(1.0, |scales| decode_ue8m0((scales[lane] >> (8 * index)) as u8));
-                let rounding = random.as_ref().map_or(self.rounding, |random| self.stochastic(random[lane] >> (16 * index)));
+                let scale = scales
+                    .as_ref()
+                    .map_or(1.0, |scales| decode_ue8m0((scales[lane] >> (8 * index)) as u8));
+                let rounding = random
+                    .as_ref()
+                    .map_or(self.rounding, |random| self.stochastic(random[lane] >> (16 * index)));
                 let bits = self.convert(source[lane] >> (within * from.width), scale, rounding);
                 packed[lane] |= bits << (index * to.width);
             }
@@ -127,7 +132,9 @@ impl Conversion {
 
     #[inline]
     fn convert(&self, bits: u64, scale: f64, rounding: Rounding) -> u64 {
-        let flush = |format: Format, bits| if self.ftz && format == Format::F32 { format.flush(bits) } else { bits };
+        let flush = |format: Format, bits| {
+            if self.ftz && format == Format::F32 { format.flush(bits) } else { bits }
+        };
         let value = match (self.from.number, self.to.number) {
             // An `f64` cannot hold every integer, so they are rounded straight from their bits.
             (Number::Integer(from), Number::Float(to)) if self.clamp == Clamp::None => {
@@ -147,7 +154,9 @@ impl Conversion {
         };
         match self.to.number {
             Number::Integer(to) if !value.is_nan() => to.saturate(value as i128),
-            Number::Integer(to) if to.bits == 64 || self.from.width == 64 => to.extend(1 << (to.bits - 1)),
+            Number::Integer(to) if to.bits == 64 || self.from.width == 64 => {
+                to.extend(1 << (to.bits - 1))
+            }
             Number::Integer(_) => 0,
             Number::Float(to) => {
                 let bits = flush(to, to.encode(scaled(), rounding));

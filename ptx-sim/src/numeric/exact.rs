@@ -101,7 +101,8 @@ mod tests {
             for _ in 0..4000 {
                 // Few set bits make ties, cancellations and zeros common.
                 let sparse = random.u64(..) & random.u64(..);
-                let bits = [(); 3].map(|()| random.u64(..2 * format.sign()) & sparse | random.u64(..2));
+                let bits =
+                    [(); 3].map(|()| random.u64(..2 * format.sign()) & sparse | random.u64(..2));
                 let [a, b, c] = bits.map(|bits| format.decode(bits));
                 let [x, y, z] = bits.map(|bits| F::from_bits(bits.into()));
                 for (got, expected) in [
@@ -110,7 +111,8 @@ mod tests {
                     (exact.div(a, b), x.div_r(y, round).value),
                     (exact.fma(a, b, c), x.mul_add_r(y, z, round).value),
                 ] {
-                    let expected = if expected.is_nan() { format.nan() } else { expected.to_bits() as u64 };
+                    let expected =
+                        if expected.is_nan() { format.nan() } else { expected.to_bits() as u64 };
                     assert_eq!(format.encode(got, rounding), expected, "{bits:x?} {exact:?}");
                 }
             }

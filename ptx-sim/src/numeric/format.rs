@@ -277,7 +277,8 @@ mod tests {
             // Values of the format, ties between them, and their nearest neighbours.
             let near = format.decode(random.u64(..)) * [1.0, 1.0, 2.0, 0.25][random.usize(..4)];
             let tie = random.u64(..2) << (51 - format.mantissa);
-            let value = f64::from_bits((near.to_bits() + tie).wrapping_add_signed(random.i64(-1..2)));
+            let value =
+                f64::from_bits((near.to_bits() + tie).wrapping_add_signed(random.i64(-1..2)));
             for (ours, theirs) in ROUNDINGS.into_iter().filter(|_| !value.is_nan()) {
                 let wide = Double::from_bits(value.to_bits().into());
                 let expected: F = wide.convert_r(theirs, &mut false).value;
@@ -316,6 +317,9 @@ mod tests {
     fn scales_round_to_powers_of_two() {
         assert_eq!([false, true].map(|up| encode_ue8m0(-3.0, up, true)), [128, 129]);
         assert_eq!([false, true].map(|finite| encode_ue8m0(3e38, true, finite)), [255, 254]);
-        assert_eq!([0.0, 4.0, f64::NAN].map(|value| encode_ue8m0(value, true, true)), [0, 129, 255]);
+        assert_eq!(
+            [0.0, 4.0, f64::NAN].map(|value| encode_ue8m0(value, true, true)),
+            [0, 129, 255]
+        );
     }
 }

@@ -75,7 +75,8 @@ pub(super) fn pack(decoder: &mut Decoder) -> Decoded {
         // A word is filled in steps, often starting from a register that nothing wrote.
         let shift = 2 * to.bits as usize;
         let moved = |bytes: usize| c.undefined.permute(|byte| byte.checked_sub(bytes));
-        let new = (a.undefined | b.undefined).permute(|byte| (byte < shift.div_ceil(8)).then_some(0));
+        let new =
+            (a.undefined | b.undefined).permute(|byte| (byte < shift.div_ceil(8)).then_some(0));
         let undefined = new.bytewise(moved(shift.div_ceil(8)));
         let value = |lane| pair(a[lane], b[lane]) | c[lane].unbounded_shl(shift as u32);
         warp.write(d, &Lanes::from_fn(undefined, value));

@@ -17,6 +17,7 @@ pub(crate) use arithmetic::{Extremum, OOB_NAN};
 pub(crate) use atomic::atomic;
 pub(crate) use exact::Exact;
 pub(crate) use format::{Format, Rounding, decode_ue8m0, power_of_two};
+pub(crate) use packed::{read_bits, write_bits};
 use ptx_table::ModifierClass;
 
 use crate::prelude::*;
@@ -25,7 +26,8 @@ const fn arithmetic(name: &'static str) -> Model {
     Model::new(name, arithmetic::decode).when(is_float)
 }
 
-const APPROXIMATE: &str = "approximate forms are correctly rounded, so hardware may differ in the last bits";
+const APPROXIMATE: &str =
+    "approximate forms are correctly rounded, so hardware may differ in the last bits";
 
 pub(crate) static MODELS: &[Model] = &[
     arithmetic("add"),

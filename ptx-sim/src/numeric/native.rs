@@ -61,13 +61,21 @@ macro_rules! precision {
                 (Operation::Div, &[d, a, b]) => {
                     Instruction::map2([d, a, b], move |a, b| output(input(a) / input(b)))
                 }
-                (Operation::Rcp, &[d, a]) => Instruction::map1([d, a], move |a| output(1.0 / input(a))),
-                (Operation::Sqrt, &[d, a]) => Instruction::map1([d, a], move |a| output(input(a).sqrt())),
+                (Operation::Rcp, &[d, a]) => {
+                    Instruction::map1([d, a], move |a| output(1.0 / input(a)))
+                }
+                (Operation::Sqrt, &[d, a]) => {
+                    Instruction::map1([d, a], move |a| output(input(a).sqrt()))
+                }
                 (Operation::Fma, &[d, a, b, c]) => Instruction::new(move |warp| {
                     let (mut a, b, c) = (warp.read(a), warp.read(b), warp.read(c));
-                    fused(&mut a.values, &b.values, &c.values, #[inline(always)] |a, b, c| {
-                        output(input(a).mul_add(input(b), input(c)))
-                    });
+                    fused(
+                        &mut a.values,
+                        &b.values,
+                        &c.values,
+                        #[inline(always)]
+                        |a, b, c| output(input(a).mul_add(input(b), input(c))),
+                    );
                     a.undefined |= b.undefined | c.undefined;
                     warp.write(d, &a);
                     Ok(())

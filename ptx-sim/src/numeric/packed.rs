@@ -35,18 +35,19 @@ impl Packed {
 
 /// An operand of which only the low `bits` count. What lies above them may be undefined.
 #[inline]
-pub(super) fn read_bits(warp: &Warp, operand: Operand, bits: u32) -> Lanes<u64> {
+pub(crate) fn read_bits(warp: &Warp, operand: Operand, bits: u32) -> Lanes<u64> {
     if bits > 32 {
         return warp.read(operand);
     }
     let word = warp.read::<u32>(operand);
-    let undefined = word.undefined.permute(|byte| (byte < bits.div_ceil(8) as usize).then_some(byte));
+    let undefined =
+        word.undefined.permute(|byte| (byte < bits.div_ceil(8) as usize).then_some(byte));
     Lanes::from_fn(undefined, |lane| word[lane].into())
 }
 
 /// Sets a register of any width to `value` of each active lane.
 #[inline]
-pub(super) fn write_bits(
+pub(crate) fn write_bits(
     warp: &mut Warp,
     operand: Operand,
     undefined: Undefined,

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ptx_table::Modifier;
 
-use super::Swizzle;
+use crate::units::Swizzle;
 
 /// A `CUtensorMapDataType`. It parses from CUDA's name without the prefix, and casts to its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString)]
@@ -191,7 +191,9 @@ impl TensorMap {
         let Some((inner, outer)) = self.global_dim.split_first() else { return 0 };
         let row = inner.saturating_mul(self.data_type.bits().into()).div_ceil(8);
         let steps = outer.iter().zip(&self.global_strides);
-        steps.map(|(size, stride)| size.saturating_sub(1).saturating_mul(*stride)).fold(row, u64::saturating_add)
+        steps
+            .map(|(size, stride)| size.saturating_sub(1).saturating_mul(*stride))
+            .fold(row, u64::saturating_add)
     }
 
     /// Checks what the driver's reference demands of a map of the tensor at `address`.
@@ -204,7 +206,10 @@ impl TensorMap {
             ("box_dim", self.box_dim.len(), rank),
             ("element_strides", self.element_strides.len(), rank),
         ] {
-            require!(length == expected, "`{name}` has {length} entries; rank {rank} needs {expected}");
+            require!(
+                length == expected,
+                "`{name}` has {length} entries; rank {rank} needs {expected}"
+            );
         }
         let wide = |values: &[u32]| values.iter().map(|&value| value.into()).collect::<Vec<u64>>();
         for (name, values, most) in [
@@ -213,11 +218,18 @@ impl TensorMap {
             ("element_strides", wide(&self.element_strides), 8),
         ] {
             for (at, value) in values.into_iter().enumerate() {
-                require!((1..=most).contains(&value), "`{name}[{at}]` must be 1 to {most}, not {value}");
+                require!(
+                    (1..=most).contains(&value),
+                    "`{name}[{at}]` must be 1 to {most}, not {value}"
+                );
             }
         }
-        let alignment = if interleave == Interleave::Bytes32 || data_type.is_padded() { 32 } else { 16 };
-        require!(address % alignment == 0, "the address {address:#x} is not a multiple of {alignment}");
+        let alignment =
+            if interleave == Interleave::Bytes32 || data_type.is_padded() { 32 } else { 16 };
+        require!(
+            address.is_multiple_of(alignment),
+            "the address {address:#x} is not a multiple of {alignment}"
+        );
         for (at, stride) in self.global_strides.iter().enumerate() {
             require!(
                 stride % alignment == 0 && *stride < 1 << 40,
@@ -226,7 +238,11 @@ impl TensorMap {
         }
         if interleave == Interleave::None {
             let bits = self.box_dim[0] * data_type.shared_bits();
-            require!(bits % 128 == 0, "a row of the box must be a multiple of 16 bytes, not {}", bits / 8);
+            require!(
+                bits.is_multiple_of(128),
+                "a row of the box must be a multiple of 16 bytes, not {}",
+                bits / 8
+            );
             require!(
                 swizzle == Swizzle::None || bits / 8 <= swizzle.span(),
                 "a row of the box has {} bytes, more than the swizzle {swizzle} spans",
@@ -248,7 +264,7 @@ impl TensorMap {
         let Self { data_type, swizzle, .. } = *self;
         let multiple = if data_type.is_padded() { 128 } else { 8u32.div_ceil(data_type.bits()) };
         require!(
-            self.global_dim[0] % u64::from(multiple) == 0,
+            self.global_dim[0].is_multiple_of(multiple.into()),
             "`global_dim[0]` of {data_type} must be a multiple of {multiple}"
         );
         if data_type.is_padded() {
@@ -259,7 +275,10 @@ impl TensorMap {
                     || (six_bits && swizzle == Swizzle::Bytes128Atom64),
                 "{data_type} cannot have the swizzle {swizzle}"
             );
-            require!(!six_bits || self.interleave == Interleave::None, "{data_type} cannot be interleaved");
+            require!(
+                !six_bits || self.interleave == Interleave::None,
+                "{data_type} cannot be interleaved"
+            );
         }
         Ok(())
     }
@@ -292,8 +311,22 @@ impl TensorMap {
 const ELEMTYPES: [TensorDataType; 16] = {
     use TensorDataType::*;
     [
-        Uint8, Uint16, Uint32, Int32, Uint64, Int64, Float16, Float32, Float32Ftz, Float64, Bfloat16,
-        Tfloat32, Tfloat32Ftz, U4Align8, U4Align16, U6Align16,
+        Uint8,
+        Uint16,
+        Uint32,
+        Int32,
+        Uint64,
+        Int64,
+        Float16,
+        Float32,
+        Float32Ftz,
+        Float64,
+        Bfloat16,
+        Tfloat32,
+        Tfloat32Ftz,
+        U4Align8,
+        U4Align16,
+        U6Align16,
     ]
 };
 const INTERLEAVES: [Interleave; 3] = [Interleave::None, Interleave::Bytes16, Interleave::Bytes32];
@@ -360,7 +393,9 @@ impl Encoded {
     fn choose<T: Copy>(&self, field: Field, table: &[T]) -> Result<T, TensorMapError> {
         let code = self.get(field, 0);
         let choice = table.get(code as usize).copied();
-        choice.ok_or_else(|| TensorMapError(format!("its field {field:?} holds the unknown value {code}")))
+        choice.ok_or_else(|| {
+            TensorMapError(format!("its field {field:?} holds the unknown value {code}"))
+        })
     }
 
     /// The map and the tensor's address.
@@ -374,7 +409,9 @@ impl Encoded {
         let map = TensorMap {
             data_type: self.choose(Field::Elemtype, &ELEMTYPES)?,
             // The largest size, 2^32, wraps to zero in its field.
-            global_dim: entries(Field::GlobalDim, rank).map(|size| if size == 0 { 1 << 32 } else { size }).collect(),
+            global_dim: entries(Field::GlobalDim, rank)
+                .map(|size| if size == 0 { 1 << 32 } else { size })
+                .collect(),
             global_strides: entries(Field::GlobalStride, rank - 1).collect(),
             box_dim: entries(Field::BoxDim, rank).map(|size| size as u32).collect(),
             element_strides: entries(Field::ElementStride, rank).map(|step| step as u32).collect(),
@@ -418,7 +455,9 @@ mod tests {
         assert!(refusal(|map| map.box_dim[1] = 257).contains("`box_dim[1]` must be 1 to 256"));
         assert!(refusal(|map| map.box_dim[0] = 12).contains("multiple of 16 bytes, not 24"));
         assert!(refusal(|map| map.global_strides[1] = 7208).contains("`global_strides[1]`"));
-        assert!(refusal(|map| map.swizzle = Swizzle::Bytes32).contains("more than the swizzle 32B"));
+        assert!(
+            refusal(|map| map.swizzle = Swizzle::Bytes32).contains("more than the swizzle 32B")
+        );
         assert!(refusal(|map| map.interleave = Interleave::Bytes32).contains("multiple of 32"));
         assert!(sample().validate(8).unwrap_err().0.contains("address 0x8"));
     }

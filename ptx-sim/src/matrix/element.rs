@@ -1,0 +1,84 @@
+//! The types of matrix elements, and how they sit in registers and memory.
+
+use crate::numeric::{Format, Rounding, decode_ue8m0};
+use crate::prelude::*;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Kind {
+    Float(Format),
+    Signed,
+    Unsigned,
+    /// A `.ue8m0` scale.
+    PowerOfTwo,
+    /// A `.ue4m3` scale.
+    UnsignedFloat,
+}
+
+/// An element type in its container.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Element {
+    kind: Kind,
+    /// The width of the container.
+    pub(crate) bits: u32,
+    /// The unused bits below the value.
+    shift: u32,
+}
+
+impl Element {
+    /// `ty`, packed with no padding.
+    pub(crate) fn of(ty: Modifier) -> Option<Self> {
+        let kind = match ty {
+            Modifier::S4 | Modifier::S8 | Modifier::S32 => Kind::Signed,
+            Modifier::B1 | Modifier::U4 | Modifier::U8 => Kind::Unsigned,
+            Modifier::Ue8m0 => Kind::PowerOfTwo,
+            Modifier::Ue4m3 => Kind::UnsignedFloat,
+            _ => Kind::Float(Format::of(ty)?.0),
+        };
+        let shift = if ty == Modifier::Tf32 { 32 - Format::TF32.bits() } else { 0 };
+        Some(Self { kind, bits: ty.bits()?.into(), shift })
+    }
+
+    pub(crate) fn take(decoder: &mut Decoder) -> Decoded<Self> {
+        let ty = decoder.take_type()?;
+        Self::of(ty).ok_or_else(|| decoder.unmodelled(format_args!("`{ty}`")))
+    }
+
+    /// The same type as the `f8f6f4` kinds hold it outside shared memory: a byte each, with
+    /// `.e2m1` in the middle of its byte.
+    pub(crate) fn in_bytes(self) -> Self {
+        match self.bits {
+            4 => Self { bits: 8, shift: 2, ..self },
+            6 => Self { bits: 8, ..self },
+            _ => self,
+        }
+    }
+
+    /// The value in the container at the low end of `bits`.
+    #[inline]
+    pub(crate) fn decode(self, bits: u64) -> f64 {
+        let spare = 64 - self.bits;
+        match self.kind {
+            Kind::Float(format) => format.decode(bits >> self.shift),
+            Kind::Signed => ((bits << spare) as i64 >> spare) as f64,
+            Kind::Unsigned => (bits << spare >> spare) as f64,
+            Kind::PowerOfTwo => decode_ue8m0(bits as u8),
+            Kind::UnsignedFloat => Format::E4M3.decode(bits & 0x7f),
+        }
+    }
+
+    /// The container at the low end of `bits`, with the padding of [`Self::in_bytes`] added.
+    pub(crate) fn pad(self, bits: u64) -> u64 {
+        bits << self.in_bytes().shift
+    }
+
+    /// An accumulator's bits. Integers wrap, unless `saturate` is set.
+    #[inline]
+    pub(crate) fn encode(self, value: f64, saturate: bool) -> u64 {
+        match self.kind {
+            Kind::Float(format) => format.encode(value, Rounding::NearestEven),
+            Kind::Signed | Kind::Unsigned | Kind::PowerOfTwo | Kind::UnsignedFloat => {
+                u64::from(if saturate { value as i32 as u32 } else { value as i64 as u32 })
+            }
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! Instructions that move fragments: `ldmatrix`, `stmatrix`, `movmatrix`, and `wmma`'s loads and
+//! stores.
+
+use super::{Fragment, Tile, take_shape};
+use crate::numeric::{read_bits, write_bits};
+use crate::prelude::*;
+
+/// A move between registers and rows of memory. Each row is accessed on behalf of one lane.
+struct Transfer {
+    fragment: Fragment,
+    bits: u32,
+    registers: Vec<Operand>,
+}
+
+impl Transfer {
+    fn row_bytes(&self) -> usize {
+        self.fragment.columns * self.bits as usize / 8
+    }
+
+    fn fetch(&self, warp: &mut Warp, rows: &[Location]) -> Outcome<Tile> {
+        let size = self.row_bytes();
+        let mut tile = Tile::zeros(rows.len() * size);
+        for (row, &at) in rows.iter().enumerate() {
+            tile.read(row * size..(row + 1) * size, &mut warp.memory(row), at)?;
+        }
+        Ok(tile)
+    }
+
+    /// Registers past those that the matrix needs repeat it, as `wmma`'s do for `.f16`.
+    fn write_registers(&self, warp: &mut Warp, tile: &Tile) {
+        for (&register, lanes) in
+            self.registers.iter().zip(tile.scatter(&self.fragment, self.bits).cycle())
+        {
+            write_bits(warp, register, lanes.undefined, |lane| lanes[lane]);
+        }
+    }
+
+    fn read_registers(&self, warp: &Warp) -> Tile {
+        let registers =
+            self.registers.iter().map(|&register| read_bits(warp, register, self.bits.max(32)));
+        Tile::gather(&self.fragment, self.bits, registers)
+    }
+
+    fn store(&self, warp: &mut Warp, rows: &[Location]) -> Outcome {
+        let (tile, size) = (self.read_registers(warp), self.row_bytes());
+        let mut rows = rows.iter().enumerate();
+        rows.try_for_each(|(row, &at)| {
+            tile.write(row * size..(row + 1) * size, &mut warp.memory(row), at)
+        })
+    }
+}
+
+/// `ldmatrix` or `stmatrix`, whose lanes each give the address of a row of 16 bytes.
+struct SharedRows {
+    transfer: Transfer,
+    address: Address,
+}
+
+impl SharedRows {
+    fn take(decoder: &mut Decoder) -> Decoded<Self> {
+        let [m, n, _] = take_shape(decoder)?;
+        let count = decoder
+            .take_any(&[Modifier::X1, Modifier::X2, Modifier::X4])
+            .and_then(Modifier::number);
+        decoder.take_space();
+        let bits = if decoder.take_type()? == Modifier::B16 { 16 } else { 8 };
+        let (one, bits) = match decoder.take(Modifier::Trans) {
+            true => (Fragment::tiled(m, n, n / 4).transposed(), bits),
+            false => (Fragment::tiled(m, 4, 1), 32),
+        };
+        let fragment = one.stacked(count.unwrap_or(1).into());
+        let transfer = Transfer { fragment, bits, registers: decoder.vector("r") };
+        Ok(Self { transfer, address: decoder.address("p")? })
+    }
+
+    fn rows(&self, warp: &mut Warp) -> Outcome<Vec<Location>> {
+        warp.require_full()?;
+        let count = self.transfer.fragment.rows;
+        // The other lanes' addresses are not looked at, and may be undefined.
+        warp.active = FULL >> (WARP - count);
+        let addresses = warp.addresses(self.address);
+        warp.active = FULL;
+        let locate = |(lane, &address): (usize, &u64)| {
+            let at = warp.locate(self.address.space, address).and_then(|at| at.aligned(16));
+            at.and_then(require_shared).map_err(|violation| violation.in_lane(lane))
+        };
+        addresses?[..count].iter().enumerate().map(locate).collect()
+    }
+}
+
+/// `at`, if it is in shared memory.
+pub(crate) fn require_shared(at: Location) -> Outcome<Location> {
+    match at.region {
+        Region::Shared(_) => Ok(at),
+        _ => Err(Violation::new(FaultKind::OutOfBounds, format!("{at} is not in shared memory"))),
+    }
+}
+
+pub(super) fn ldmatrix(decoder: &mut Decoder) -> Decoded {
+    let load = SharedRows::take(decoder)?;
+    let packed = decoder.take_map(|format| match format {
+        Modifier::B4x16P64 => Some(4),
+        Modifier::B6x16P32 => Some(6),
+        _ => None,
+    });
+    Ok(Instruction::new(move |warp| {
+        let rows = load.rows(warp)?;
+        let tile = load.transfer.fetch(warp, &rows)?;
+        let widened = packed.map(|width| tile.widened(width, 16, |bits| bits));
+        load.transfer.write_registers(warp, &widened.unwrap_or(tile));
+        Ok(())
+    }))
+}
+
+pub(super) fn stmatrix(decoder: &mut Decoder) -> Decoded {
+    let store = SharedRows::take(decoder)?;
+    Ok(Instruction::new(move |warp| {
+        let rows = store.rows(warp)?;
+        store.transfer.store(warp, &rows)
+    }))
+}
+
+pub(super) fn movmatrix(decoder: &mut Decoder) -> Decoded {
+    decoder.accept(&[Modifier::M8n8, Modifier::Trans, Modifier::B16]);
+    let rows = Fragment::tiled(8, 8, 2);
+    let to = Transfer { fragment: rows.transposed(), bits: 16, registers: decoder.vector("d") };
+    let from = Transfer { fragment: rows, bits: 16, registers: decoder.vector("a") };
+    Ok(Instruction::new(move |warp| {
+        warp.require_full()?;
+        to.write_registers(warp, &from.read_registers(warp));
+        Ok(())
+    }))
+}
+
+pub(super) fn wmma(decoder: &mut Decoder) -> Decoded {
+    let [m, n, k] = take_shape(decoder)?;
+    decoder.take_space();
+    let bits = decoder.take_type()?.bits().map_or(32, u32::from);
+    let is_row = decoder.take_any(&[Modifier::Row, Modifier::Col]) == Some(Modifier::Row);
+    let (fragment, as_held) = match decoder.name() {
+        "wmma.load.a" => (Fragment::multiplicand(m, k, bits), is_row),
+        "wmma.load.b" => (Fragment::multiplicand(n, k, bits), !is_row),
+        _ => (Fragment::accumulator(m, n), is_row),
+    };
+    let fragment = if as_held { fragment } else { fragment.transposed() };
+    let transfer = Transfer { fragment, bits, registers: decoder.vector("r") };
+    let (address, stride) = (decoder.address("p")?, decoder.optional("stride"));
+    // The manual asks for a fragment's size, but CUDA allows rows at any multiple of 16 bytes.
+    let alignment = (transfer.registers.len() * bits.max(32) as usize / 8).min(16);
+    let stores = decoder.name() == "wmma.store.d";
+    Ok(Instruction::new(move |warp| {
+        warp.require_full()?;
+        warp.read_uniform::<u64>(address.base, "the address of a matrix")?;
+        let start = warp.locate(address.space, warp.addresses(address)?[0])?;
+        let stride = match stride {
+            Some(stride) => warp.read_uniform::<u32>(stride, "the stride of a matrix")?.into(),
+            None => transfer.fragment.columns as u64,
+        };
+        let row = |row| start.plus(row * stride * u64::from(bits) / 8).aligned(alignment);
+        let rows = (0..transfer.fragment.rows as u64).map(row).collect::<Outcome<Vec<_>>>()?;
+        if stores {
+            return transfer.store(warp, &rows);
+        }
+        let tile = transfer.fetch(warp, &rows)?;
+        transfer.write_registers(warp, &tile);
+        Ok(())
+    }))
+}

@@ -1,0 +1,122 @@
+//! Bulk copies, of contiguous bytes or of a box of a tensor.
+//!
+//! Operands and tensor maps are read at the issue; the data moves when the copy completes.
+
+mod bulk;
+mod editing;
+mod tensor;
+mod tensor_map;
+mod traversal;
+
+use std::ops::Range;
+
+pub(super) use bulk::{bulk, prefetch};
+pub(super) use editing::{cp_fenceproxy, replace};
+pub(super) use tensor::{prefetch_tensor, tensor};
+pub use tensor_map::{Interleave, L2Promotion, OobFill, TensorDataType, TensorMap, TensorMapError};
+
+use super::{destinations, in_block, invalid, locate, memory, owner, take_multicast};
+use crate::matrix::Tile;
+use crate::prelude::*;
+
+pub(super) fn wait_group(decoder: &mut Decoder) -> Decoded {
+    decoder.accept(&[Modifier::Read]);
+    super::wait_group(decoder, Queue::Bulk)
+}
+
+/// Takes the state spaces, which the addresses carry too, and the hints for the caches.
+fn accept_spaces_and_hints(decoder: &mut Decoder) {
+    use Modifier::*;
+    decoder.accept(&[Global, SharedCta, SharedCluster, L2, L2CacheHint, L2EvictLast]);
+}
+
+fn take_operation(decoder: &mut Decoder) -> Option<Modifier> {
+    use Modifier::*;
+    decoder.take_any(&[Add, Min, Max, Inc, Dec, And, Or, Xor])
+}
+
+/// How the elements of a source combine with those at its destination.
+#[derive(Clone, Copy)]
+struct Reduction {
+    size: usize,
+    combine: fn(u64, u64) -> u64,
+}
+
+impl Reduction {
+    fn new(operation: Modifier, ty: Modifier, ftz: bool) -> Option<Self> {
+        let combine = crate::numeric::atomic(operation, ty, ftz)?;
+        Some(Self { size: usize::from(ty.bits()?) / 8, combine })
+    }
+}
+
+/// Stores `range` of `tile` at `at`, or reduces it into what is there.
+fn deliver(
+    tile: &Tile,
+    range: Range<usize>,
+    port: &mut Port,
+    at: Location,
+    reduction: Option<Reduction>,
+) -> Outcome {
+    let Some(Reduction { size, combine }) = reduction else { return tile.write(range, port, at) };
+    port.require_defined(&tile.holes_in(range.clone()), "a reduction")?;
+    let value =
+        |bytes: &[u8]| bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte));
+    let updated = port.update(at, range.len(), |old| {
+        for (old, new) in old.chunks_mut(size).zip(tile.bytes[range].chunks(size)) {
+            old.copy_from_slice(&combine(value(old), value(new)).to_le_bytes()[..size]);
+        }
+    });
+    updated.map(drop)
+}
+
+/// How a copy to shared memory reports that it is complete.
+#[derive(Clone, Copy)]
+struct Signal {
+    mbarrier: Address,
+    multicast: Option<Operand>,
+    /// Whether the mbarrier may be in the peer of the block that receives the data.
+    paired: bool,
+}
+
+impl Signal {
+    /// `None` for a copy that completes with its bulk group.
+    fn take(decoder: &mut Decoder) -> Decoded<Option<Self>> {
+        decoder.accept(&[
+            Modifier::BulkGroup,
+            Modifier::CtaGroup1,
+            Modifier::MbarrierReportDisabled,
+        ]);
+        if !decoder.take(Modifier::MbarrierCompleteTxBytes) {
+            return Ok(None);
+        }
+        let (multicast, paired) = (take_multicast(decoder), decoder.take(Modifier::CtaGroup2));
+        Ok(Some(Self { mbarrier: decoder.address("mbar")?, multicast, paired }))
+    }
+
+    /// Starts `copy` to `destination` in each block that receives the `bytes`.
+    fn start(
+        self,
+        warp: &mut Warp,
+        destination: Location,
+        bytes: u32,
+        copy: impl Fn(&mut Port, Location) -> Outcome + Clone + 'static,
+    ) -> Outcome {
+        let mbarrier = locate(warp, self.mbarrier)?.aligned(8)?;
+        let (receiver, signalled) = (owner(destination)?, owner(mbarrier)?);
+        let pairing = u8::from(self.paired);
+        if self.multicast.is_none() && receiver | pairing != signalled | pairing {
+            return Err(invalid(format!(
+                "the data goes to the block of rank {receiver}, but the mbarrier is in that of rank {signalled}"
+            )));
+        }
+        for rank in destinations(warp, self.multicast, receiver)? {
+            let (copy, mbarrier) =
+                (copy.clone(), in_block(mbarrier, rank & !pairing | signalled & pairing));
+            warp.start(mbarrier, move |agent| {
+                copy(&mut memory(agent), in_block(destination, rank))?;
+                agent.complete_tx(mbarrier, bytes)
+            });
+        }
+        Ok(())
+    }
+}
