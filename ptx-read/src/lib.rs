@@ -5,7 +5,8 @@
 //! time and memory in proportion to the text, within the [`limits`].
 //!
 //! [`read`] finds what is wrong on every target. [`Module::check`] adds what depends on the target,
-//! on `.version`, or on a whole kernel. [`check`] does both, and reports all that they find.
+//! on `.version`, or on a whole kernel. [`check`] does both, and reports all that they find;
+//! [`verdict`] reports the same without keeping the module.
 //!
 //! ```
 //! use ptx_table::Target;
@@ -36,11 +37,12 @@ mod parse;
 pub use decode::{DecodeError, decode};
 pub use diagnostic::{Diagnostic, Errors};
 pub use model::*;
-use ptx_table::Target;
+use parse::Keep;
+use ptx_table::{Availability, Target};
 
 /// Reads a module. [`decode`] turns a file's bytes into `text`.
 pub fn read(text: &str) -> Result<Module, Errors> {
-    let (module, found) = parse::module(text);
+    let (module, found) = parse::module(text, Keep::All);
     Errors::unless_empty(found).map(|()| module)
 }
 
@@ -48,7 +50,27 @@ pub fn read(text: &str) -> Result<Module, Errors> {
 ///
 /// The statements that could be read are checked even if others could not.
 pub fn check(text: &str, target: Option<Target>) -> Result<Module, Errors> {
-    let (module, mut found) = parse::module(text);
+    read_and_check(text, target, Keep::All)
+}
+
+/// What [`verdict`] says of a module with no error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Verdict {
+    /// The target that it was checked for.
+    pub target: Target,
+    /// Its [`Module::availability`].
+    pub availability: Availability,
+}
+
+/// Finds the same errors as [`check`], faster and in less memory, by not keeping the module.
+pub fn verdict(text: &str, target: Option<Target>) -> Result<Verdict, Errors> {
+    let outline = read_and_check(text, target, Keep::ForChecks(target))?;
+    Ok(Verdict { target: target.unwrap_or(outline.target), availability: outline.availability() })
+}
+
+fn read_and_check(text: &str, target: Option<Target>, keep: Keep) -> Result<Module, Errors> {
+    let (module, mut found) = parse::module(text, keep);
     let stated = module.target_directive.map(|_| module.target);
     if let Some(target) = target.or(stated) {
         check::module(&module, target, &mut found);

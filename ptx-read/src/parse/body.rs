@@ -6,7 +6,7 @@ use super::directive::is_one_line;
 use super::lexer::{Kind, Token};
 use super::names::{JumpSite, Meaning};
 use super::{Checkpoint, Parsed, Parser, fail};
-use crate::{Diagnostic, Guard, Linkage, Operation, Span, Statement, Term, limits};
+use crate::{Diagnostic, Guard, Linkage, Statement, Term, limits};
 
 impl<'a> Parser<'a> {
     /// Reads from `{` to its `}`. The scope of the parameters is open, and serves as the body's.
@@ -96,26 +96,21 @@ impl<'a> Parser<'a> {
         if guard.is_none() && self.eat(b':') {
             return self.label(name);
         }
-        let first = self.function().operands.len() as u32;
-        let (operation, span) = match name.text {
-            "call" => self.call(name)?,
+        let statement = match name.text {
+            "call" => Some(self.call(name)?),
             _ => self.instruction(name)?,
         };
-        self.push_statement(operation, guard, span, first);
+        if let Some((operation, span)) = statement {
+            let (operands, location) = (self.keep_operands(), self.location);
+            self.function().statements.push(Statement {
+                operation,
+                guard,
+                span,
+                location,
+                operands,
+            });
+        }
         Ok(())
-    }
-
-    fn push_statement(
-        &mut self,
-        operation: Operation,
-        guard: Option<Guard>,
-        span: Span,
-        first: u32,
-    ) {
-        let location = self.location;
-        let function = self.function();
-        let operands = first..function.operands.len() as u32;
-        function.statements.push(Statement { operation, guard, span, location, operands });
     }
 
     fn guard(&mut self) -> Parsed<Guard> {

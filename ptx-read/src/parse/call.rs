@@ -135,7 +135,7 @@ impl<'a> Parser<'a> {
         self.fit(&prototype.results, 0..results, "result", callee_name)?;
         self.fit(&prototype.parameters, results..all, "argument", callee_name)?;
         self.end_statement()?;
-        self.keep_operands();
+
         Ok((Operation::Call(Call { callee, results: results as u32, uniform }), span))
     }
 

@@ -50,7 +50,8 @@ fn precedence(token: Token<'_>) -> Option<u8> {
 
 impl Parser<'_> {
     pub(super) fn constant(&mut self) -> Parsed<Constant> {
-        Ok(match self.conditional(0)? {
+        let is_lone = self.token.kind == Kind::Number && self.lexer.at_separator();
+        Ok(match if is_lone { self.number()? } else { self.conditional(0)? } {
             Number::Integer { bits, .. } => Constant::Integer(bits as i64),
             Number::Double(value) => Constant::F64(value.to_bits()),
             Number::Single(bits) => Constant::F32(bits),
@@ -87,6 +88,13 @@ impl Parser<'_> {
             Some(Number::Double(_) | Number::Single(_)) | None => None,
         }
         .map_or_else(|| fail(span, format!("`{text}` is not possible as {what}")), Ok)
+    }
+
+    #[inline]
+    fn number(&mut self) -> Parsed<Number> {
+        let Token { text, span, .. } = self.advance();
+        let invalid = || fail(span, format!("`{text}` is not a number of at most 64 bits"));
+        number(text).map_or_else(invalid, Ok)
     }
 
     fn conditional(&mut self, depth: usize) -> Parsed<Number> {
@@ -132,11 +140,9 @@ impl Parser<'_> {
         if let [b'.', b'0'..=b'9', ..] = self.token.text.as_bytes() {
             self.token = self.lexer.reread_as_number(self.token);
         }
-        let Token { kind, text, span } = self.token;
+        let Token { kind, text, span, .. } = self.token;
         if kind == Kind::Number || text == WARP_SIZE {
-            self.advance();
-            let invalid = || fail(span, format!("`{text}` is not a number of at most 64 bits"));
-            return number(text).map_or_else(invalid, Ok);
+            return self.number();
         }
         if !matches!(text, "+" | "-" | "!" | "~" | "(") {
             return self.expected("a constant");
@@ -169,7 +175,17 @@ impl Parser<'_> {
     }
 }
 
+#[inline]
+fn small_decimal(text: &str) -> Option<u32> {
+    let digit =
+        |value, byte: u8| byte.is_ascii_digit().then(|| value * 10 + u32::from(byte - b'0'));
+    (text.len() <= 9).then(|| text.bytes().try_fold(0, digit))?
+}
+
 fn number(text: &str) -> Option<Number> {
+    if let Some(value) = small_decimal(text).filter(|_| !text.starts_with('0')) {
+        return Some(Number::Integer { bits: value.into(), signed: true });
+    }
     let (digits, radix) = match text.as_bytes() {
         [b'0', b'f' | b'F', rest @ ..] if rest.len() == 8 => {
             return u32::from_str_radix(&text[2..], 16).ok().map(Number::Single);

@@ -1,21 +1,22 @@
-//! Opcodes and operands. One grammar serves every instruction, and the table judges the result.
+//! Instructions: the opcode names a form, and the table judges the operands.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
-use ptx_table::{Allows, Argument, Decoration, Form, Punctuation, Selector, Space};
-use ptx_table::{SpecialRegister, SpellingError, Type, Value};
+use ptx_table::{Argument, Decoration, Form, Punctuation, SpellingError, Target, Value};
 use rustc_hash::FxHashMap;
 
-use super::expression::is_name;
 use super::lexer::{Kind, Token};
-use super::names::{Found, JumpSite, Meaning, special_register};
-use super::{Parsed, Parser, fail};
-use crate::{Constant, Diagnostic, Operand, Operation, RegisterId, Span, Term};
+use super::names::JumpSite;
+use super::{Keep, Parsed, Parser, fail};
+use crate::{Diagnostic, Operand, Operation, Span, Term};
 
 /// The opcodes seen so far, and the operands of the statement being read.
 #[derive(Default)]
 pub(super) struct Workspace<'a> {
-    forms: FxHashMap<Cow<'a, str>, Result<&'static Form, Box<SpellingError>>>,
+    forms: FxHashMap<Cow<'a, str>, Result<Opcode, Box<SpellingError>>>,
+    /// For each signature of each opcode, whether further statements have nothing new to check.
+    settled: Vec<bool>,
     /// The form of the statement, unless it is a call.
     form: Option<&'static Form>,
     /// Each operand as the table judges it, as the module keeps it, and as it was written.
@@ -23,7 +24,14 @@ pub(super) struct Workspace<'a> {
     pub operands: Vec<Operand>,
     pub spans: Vec<Span>,
     /// The operands that can only be labels, with their indices.
-    labels: Vec<(usize, Token<'a>)>,
+    pub labels: Vec<(usize, Token<'a>)>,
+}
+
+#[derive(Clone, Copy)]
+struct Opcode {
+    form: &'static Form,
+    /// Where its signatures start in [`Workspace::settled`].
+    first_signature: usize,
 }
 
 impl Workspace<'_> {
@@ -36,7 +44,7 @@ impl Workspace<'_> {
     }
 
     #[inline]
-    fn push(&mut self, term: Term, value: Value, span: Span) {
+    pub fn push(&mut self, term: Term, value: Value, span: Span) {
         let decoration = Decoration::NONE;
         self.arguments.push(Argument { value, punctuation: Punctuation::empty(), decoration });
         self.operands.push(Operand { term, offset: 0, decoration });
@@ -45,38 +53,28 @@ impl Workspace<'_> {
 
     /// Puts marks around the operands from `first` on, of which there is at least one.
     #[inline]
-    fn enclose(&mut self, first: usize, marks: Punctuation) {
+    pub fn enclose(&mut self, first: usize, marks: Punctuation) {
         let closing = Punctuation::CLOSES_BRACE | Punctuation::CLOSES_BRACKET;
         let last = self.arguments.len() - 1;
         self.arguments[first].punctuation |= marks - closing;
         self.arguments[last].punctuation |= marks & closing;
     }
 
-    fn decorate(&mut self, at: usize, change: impl Fn(&mut Decoration)) {
+    pub fn decorate(&mut self, at: usize, change: impl Fn(&mut Decoration)) {
         change(&mut self.arguments[at].decoration);
         change(&mut self.operands[at].decoration);
     }
 
-    fn form_has(&self, test: impl Fn(&ptx_table::Leaf) -> bool) -> bool {
+    pub fn form_has(&self, test: impl Fn(&ptx_table::Leaf) -> bool) -> bool {
         let signatures = self.form.map_or(&[][..], Form::signatures);
         signatures.iter().flat_map(|signature| &signature.leaves).any(test)
     }
 }
 
-/// The index that `.x` or `.r` and their like pick from a vector.
-fn component(suffix: &str) -> Option<u8> {
-    Some(match suffix {
-        ".x" | ".r" => 0,
-        ".y" | ".g" => 1,
-        ".z" | ".b" => 2,
-        ".w" | ".a" => 3,
-        _ => return None,
-    })
-}
-
 impl<'a> Parser<'a> {
-    pub(super) fn instruction(&mut self, name: Token<'a>) -> Parsed<(Operation, Span)> {
-        let (form, span) = self.opcode(name)?;
+    /// Reads an instruction, and returns it if it is to be kept.
+    pub(super) fn instruction(&mut self, name: Token<'a>) -> Parsed<Option<(Operation, Span)>> {
+        let (Opcode { form, first_signature }, span) = self.opcode(name)?;
         self.instructions.clear();
         self.instructions.form = Some(form);
         let forgot_semicolon = self.starts_line() && !self.instructions.form_has(|_| true);
@@ -92,8 +90,37 @@ impl<'a> Parser<'a> {
         })?;
         self.check_labels(form)?;
         self.end_statement()?;
-        self.keep_operands();
-        Ok((Operation::Instruction { form, signature }, span))
+        let kept = match self.keep {
+            Keep::All => true,
+            Keep::ForChecks(target) => {
+                self.bears_on_checks(form, signature, first_signature + signature, target)
+            }
+        };
+        Ok(kept.then_some((Operation::Instruction { form, signature }, span)))
+    }
+
+    /// A statement does not if it has only registers and constants, and one like it has passed.
+    #[inline]
+    fn bears_on_checks(
+        &mut self,
+        form: &Form,
+        signature: usize,
+        at: usize,
+        target: Option<Target>,
+    ) -> bool {
+        let Workspace { settled, operands, .. } = &mut self.instructions;
+        if settled[at] {
+            let is_plain = |operand: &Operand| {
+                matches!(operand.term, Term::Register(_) | Term::Constant(_) | Term::Sink)
+            };
+            return !operands.iter().all(is_plain);
+        }
+        let needed = form.signatures()[signature]
+            .availability
+            .version_on(target.unwrap_or(self.module.target));
+        settled[at] = needed.is_some_and(|needed| needed <= self.module.version)
+            && form.kernel_wide_modifier().is_none();
+        true
     }
 
     /// An instruction that takes a label and an index jumps through a list; others to one label.
@@ -111,216 +138,52 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Moves the operands into the function.
-    pub(super) fn keep_operands(&mut self) {
-        let Some(id) = self.current else { return };
+    /// Moves the operands into the function, and returns their place there.
+    pub(super) fn keep_operands(&mut self) -> Range<u32> {
+        let Some(id) = self.current else { return 0..0 };
         let operands = &mut self.module.functions[id.index()].operands;
+        let first = operands.len();
         for &(at, label) in &self.instructions.labels {
-            self.names.jump(label, JumpSite::Operand(operands.len() + at));
+            self.names.jump(label, JumpSite::Operand(first + at));
         }
         operands.extend_from_slice(&self.instructions.operands);
+        first as u32..operands.len() as u32
     }
 
-    fn opcode(&mut self, name: Token<'a>) -> Parsed<(&'static Form, Span)> {
-        let (mut span, mut spaced) = (name.span, None::<String>);
+    #[inline]
+    fn opcode(&mut self, name: Token<'a>) -> Parsed<(Opcode, Span)> {
+        let mut span = name.span;
+        if self.token.kind == Kind::Dotted && self.token.span.start == span.end {
+            span.end = self.lexer.pass_dotted();
+            self.advance();
+            self.previous = span;
+        }
+        let text = &self.text[span.range()];
+        if self.token.kind != Kind::Dotted
+            && let Some(Ok(known)) = self.instructions.forms.get(text)
+        {
+            return Ok((*known, span));
+        }
+        self.unusual_opcode(text, span)
+    }
+
+    /// Resolves an opcode that is new, illegal, or has blanks between its words.
+    #[inline(never)]
+    fn unusual_opcode(&mut self, start: &'a str, mut span: Span) -> Parsed<(Opcode, Span)> {
+        let mut text = Cow::Borrowed(start);
         while self.token.kind == Kind::Dotted {
-            if self.token.span.start != span.end && spaced.is_none() {
-                spaced = Some(self.text[span.range()].to_owned());
-            }
-            if let Some(joined) = &mut spaced {
-                joined.push_str(self.token.text);
-            }
+            text.to_mut().push_str(self.token.text);
             span = span.to(self.advance().span);
         }
-        let opcode = spaced.map_or(Cow::Borrowed(&self.text[span.range()]), Cow::Owned);
-        if let Some(Ok(form)) = self.instructions.forms.get(&opcode) {
-            return Ok((form, span));
+        let Workspace { forms, settled, .. } = &mut self.instructions;
+        let resolved = forms.entry(text.clone()).or_insert_with(|| {
+            let (form, first_signature) = (Form::parse(&text)?, settled.len());
+            settled.resize(first_signature + form.signatures().len(), false);
+            Ok(Opcode { form, first_signature })
+        });
+        match resolved {
+            Ok(opcode) => Ok((*opcode, span)),
+            Err(why) => Err(Diagnostic::new(span, why.to_string()).with_nearest_to(&text).into()),
         }
-        let resolved = self.instructions.forms.entry(opcode.clone());
-        match resolved.or_insert_with(|| Form::parse(&opcode).map_err(Box::new)) {
-            Ok(form) => Ok((form, span)),
-            Err(why) => Err(Diagnostic::new(span, why.to_string()).with_nearest_to(&opcode).into()),
-        }
-    }
-
-    fn operands(&mut self) -> Parsed {
-        let mut after_bar = false;
-        loop {
-            let first = self.instructions.arguments.len();
-            if self.eat(b'[') {
-                self.list(Self::vector_or_value)?;
-                self.expect(b']')?;
-                self.instructions.enclose(first, Punctuation::BRACKETS);
-                if self.eat_word(".unified") {
-                    self.instructions.decorate(first, |decoration| decoration.unified = true);
-                }
-            } else {
-                self.vector_or_value()?;
-            }
-            if after_bar {
-                self.instructions.enclose(first, Punctuation::AFTER_BAR);
-            }
-            after_bar = self.eat(b'|');
-            if !after_bar && !self.eat(b',') {
-                return Ok(());
-            }
-        }
-    }
-
-    #[inline]
-    fn vector_or_value(&mut self) -> Parsed {
-        if !self.eat(b'{') {
-            return self.value();
-        }
-        let first = self.instructions.arguments.len();
-        self.list(|this| {
-            this.value()?;
-            match this.instructions.arguments.last() {
-                Some(last) if last.punctuation.is_empty() => Ok(()),
-                _ => fail(this.previous, "an element of a vector must be a scalar"),
-            }
-        })?;
-        self.expect(b'}')?;
-        self.instructions.enclose(first, Punctuation::BRACES);
-        Ok(())
-    }
-
-    /// Reads a constant, or a name with its sign, suffix and offset.
-    pub(super) fn value(&mut self) -> Parsed {
-        let start = self.token;
-        let (not, minus) = (start.is(b'!'), start.is(b'-'));
-        if (not || minus) && is_name(self.peek()) {
-            self.advance();
-        } else if !is_name(start) {
-            if matches!(start.text, "," | ";" | "]" | "}" | "[" | "{") {
-                return self.expected("an operand");
-            }
-            let constant = self.constant()?;
-            let value = match constant {
-                Constant::Integer(value) => Value::Integer(value),
-                Constant::F32(_) => Value::Float(Type::F32),
-                Constant::F64(_) => Value::Float(Type::F64),
-            };
-            self.instructions.push(Term::Constant(constant), value, start.span.to(self.previous));
-            return Ok(());
-        }
-        let (first, name) = (self.instructions.arguments.len(), self.advance());
-        self.named(name)?;
-        if let Some(offset) = self.offset()? {
-            let total = &mut self.instructions.operands[first].offset;
-            *total = total.wrapping_add(offset);
-            self.instructions.decorate(first, |decoration| decoration.offset = true);
-        }
-        if not || minus {
-            self.instructions.decorate(first, |marks| (marks.not, marks.minus) = (not, minus));
-        }
-        self.instructions.spans[first] = start.span.to(self.previous);
-        Ok(())
-    }
-
-    fn named(&mut self, name: Token<'a>) -> Parsed {
-        let found = self.names.find(name.text);
-        let (term, value) = match found.map(|found| (found, found.meaning)) {
-            Some((found, Meaning::Register { ty, lanes })) => {
-                return self.register_operand(name, found, ty, lanes);
-            }
-            Some((_, Meaning::BranchTargets(list))) => (Term::BranchTargets(list), Value::Label),
-            None if name.text == "_" => (Term::Sink, Value::Sink),
-            // A label of an inner scope, still to come, may hide whatever else has this name.
-            _ if self.instructions.form_has(|leaf| leaf.allows.contains(Allows::LABEL)) => {
-                self.instructions.labels.push((self.instructions.operands.len(), name));
-                (Term::Label(0), Value::Label)
-            }
-            Some((found, Meaning::Variable(_) | Meaning::Template(_))) => {
-                return self.variable_operand(name, found);
-            }
-            Some((_, Meaning::Function(id))) => (Term::Function(id), Value::Symbol(Space::Generic)),
-            Some((_, Meaning::Label(_) | Meaning::CallTargets(_) | Meaning::Prototype(_))) => {
-                return fail(name.span, format!("the label `{}` cannot stand here", name.text));
-            }
-            None => {
-                let special = self.special(name)?;
-                (Term::Special(special), Value::Special(special))
-            }
-        };
-        self.instructions.push(term, value, name.span);
-        Ok(())
-    }
-
-    #[inline]
-    fn register_operand(&mut self, name: Token<'a>, found: Found, ty: Type, lanes: u8) -> Parsed {
-        let RegisterId(base) = self.register(name.text, found, ty, lanes);
-        let first = self.instructions.arguments.len();
-        let mut picked = 0..lanes;
-        if lanes > 1 && self.token.kind == Kind::Dotted {
-            let lane = self.component(name, lanes)?;
-            picked = lane..lane + 1;
-        }
-        for lane in picked.clone() {
-            let term = Term::Register(RegisterId(base + u32::from(lane)));
-            self.instructions.push(term, Value::Register(ty), name.span);
-        }
-        if picked.len() > 1 {
-            self.instructions.enclose(first, Punctuation::BRACES);
-        } else if self.token.kind == Kind::Dotted && !self.starts_line() {
-            let Token { text, span, .. } = self.advance();
-            let Some(selector) = Selector::from_text(&text[1..]) else {
-                return fail(
-                    span,
-                    format!("the scalar register `{}` has no part `{text}`", name.text),
-                );
-            };
-            self.instructions.decorate(first, |decoration| decoration.selector = Some(selector));
-        }
-        Ok(())
-    }
-
-    fn component(&mut self, vector: Token<'_>, lanes: u8) -> Parsed<u8> {
-        let Token { text, span, .. } = self.advance();
-        let lane = component(text).filter(|&lane| lane < lanes);
-        lane.map_or_else(|| fail(span, format!("`{}` has no element `{text}`", vector.text)), Ok)
-    }
-
-    fn special(&mut self, name: Token<'_>) -> Parsed<SpecialRegister> {
-        let mut special = special_register(name.text).ok_or_else(|| self.names.undeclared(name))?;
-        if special.is_vector() && self.token.kind == Kind::Dotted {
-            special.part = Some(self.component(name, 4)?);
-        }
-        Ok(special)
-    }
-
-    fn index_register(&mut self) -> Parsed<RegisterId> {
-        let name = self.advance();
-        let found = self.names.find(name.text).ok_or_else(|| self.names.undeclared(name))?;
-        match found.meaning {
-            Meaning::Register { ty, lanes: 1 } if ty.is_integer() || ty.is_bits() => {
-                Ok(self.register(name.text, found, ty, 1))
-            }
-            _ => fail(name.span, "an index must be a constant or an integer register"),
-        }
-    }
-
-    fn variable_operand(&mut self, name: Token<'a>, found: Found) -> Parsed {
-        let id = self.variable(name.text, found).ok_or_else(|| self.names.undeclared(name))?;
-        let at = self.instructions.arguments.len();
-        self.instructions.push(Term::Variable(id), Value::Symbol(self.module[id].space), name.span);
-        if self.eat(b'[') {
-            let constant = if is_name(self.token) {
-                let index = self.index_register()?;
-                self.instructions.operands[at].term = Term::Element { array: id, index };
-                self.offset()?.unwrap_or(0)
-            } else {
-                self.integer()?
-            };
-            let size = i64::from(self.module[id].ty.bits() / 8);
-            self.instructions.operands[at].offset = constant.wrapping_mul(size);
-            self.instructions.decorate(at, |decoration| decoration.offset = true);
-            self.expect(b']')?;
-            // `array[1]` is the element to a load, and its address to a move.
-            if self.instructions.form_has(|leaf| leaf.is_address) {
-                self.instructions.enclose(at, Punctuation::BRACKETS);
-            }
-        }
-        Ok(())
     }
 }

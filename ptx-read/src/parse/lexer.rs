@@ -22,6 +22,8 @@ pub(super) enum Kind {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Token<'a> {
     pub kind: Kind,
+    /// The character, if this is a mark of one; else 0.
+    pub mark: u8,
     pub text: &'a str,
     pub span: Span,
 }
@@ -29,7 +31,7 @@ pub(super) struct Token<'a> {
 impl Token<'_> {
     #[inline]
     pub fn is(&self, mark: u8) -> bool {
-        matches!(self.text.as_bytes(), [only] if *only == mark)
+        self.mark == mark
     }
 }
 
@@ -67,6 +69,11 @@ impl<'a> Lexer<'a> {
     }
 
     #[inline]
+    fn follows(&self, at: usize) -> bool {
+        FOLLOWS[self.byte(at) as usize]
+    }
+
+    #[inline]
     fn end_of_word(&self, mut at: usize) -> usize {
         let bytes = self.text.as_bytes();
         while at < bytes.len() && FOLLOWS[bytes[at] as usize] {
@@ -76,52 +83,101 @@ impl<'a> Lexer<'a> {
     }
 
     pub fn next(&mut self) -> Token<'a> {
-        loop {
-            let (start, second) = (self.at, self.byte(self.at + 1));
-            let (kind, end) = match self.byte(start) {
-                b' ' | b'\t' | 0x0B | 0x0C | 0x1A => {
-                    self.at += 1;
+        let mut token = self.take(Kind::End, self.at);
+        self.next_into(&mut token);
+        token
+    }
+
+    /// Writes the next token in place, which is much faster than to return and copy it.
+    ///
+    /// Only what makes up most of a module is handled here.
+    pub fn next_into(&mut self, token: &mut Token<'a>) {
+        let mut start = self.at;
+        let (kind, mark, end) = loop {
+            break match self.byte(start) {
+                b' ' | b'\t' => {
+                    start += 1;
                     continue;
                 }
-                b'\n' | b'\r' => {
-                    self.pass(start + 1);
+                b'\n' => {
+                    start += 1;
+                    (self.line, self.line_start) = (self.line + 1, start);
                     continue;
                 }
-                b'/' if second == b'/' => {
-                    self.skip_line();
-                    continue;
+                mark @ (b',' | b';' | b'[' | b']' | b'{' | b'}' | b'+') => {
+                    (Kind::Mark, mark, start + 1)
                 }
-                // What a C preprocessor leaves behind.
-                b'#' if second == b' ' || self.text[start..].starts_with("#line") => {
-                    self.skip_line();
-                    continue;
+                b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' => {
+                    (Kind::Name, 0, self.end_of_word(start + 1))
                 }
-                b'/' if second == b'*' => match self.text[start + 2..].find("*/") {
-                    Some(length) => {
-                        self.pass(start + length + 4);
-                        continue;
+                b'%' if self.follows(start + 1) => (Kind::Name, 0, self.end_of_word(start + 2)),
+                b'.' if self.follows(start + 1) => (Kind::Dotted, 0, self.end_of_dotted(start)),
+                b'0'..=b'9' => (Kind::Number, 0, self.end_of_number(start)),
+                _ => {
+                    self.at = start;
+                    if let Some(rare) = self.rare_token() {
+                        return *token = rare;
                     }
-                    None => {
-                        let token = self.take(Kind::UnclosedComment, start + 2);
-                        self.pass(self.text.len());
-                        return token;
-                    }
-                },
-                b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' => (Kind::Name, self.end_of_word(start)),
-                b'%' if FOLLOWS[second as usize] => (Kind::Name, self.end_of_word(start + 1)),
-                b'.' if FOLLOWS[second as usize] => (Kind::Dotted, self.end_of_dotted(start)),
-                b'0'..=b'9' => (Kind::Number, self.end_of_number(start)),
-                b'"' => return self.string(),
-                first @ (b'<' | b'>' | b'&' | b'|') if second == first => (Kind::Mark, start + 2),
-                b'<' | b'>' | b'=' | b'!' if second == b'=' => (Kind::Mark, start + 2),
-                b'!'..=b'~' => (Kind::Mark, start + 1),
-                _ => match self.text[start..].chars().next() {
-                    Some(stray) => return self.take_wide(Kind::Stray, start + stray.len_utf8()),
-                    None => (Kind::End, start),
-                },
+                    start = self.at;
+                    continue;
+                }
             };
-            return self.take(kind, end);
+        };
+        self.at = start;
+        *token = Token { mark, ..self.take(kind, end) };
+    }
+
+    /// Takes any other token, or skips a comment or a blank and returns `None`.
+    #[inline(never)]
+    fn rare_token(&mut self) -> Option<Token<'a>> {
+        let start = self.at;
+        match (self.byte(start), self.byte(start + 1)) {
+            (b'\r' | 0x0B | 0x0C | 0x1A, _) => self.pass(start + 1),
+            // `#` starts what a C preprocessor leaves behind.
+            (b'/', b'/') | (b'#', b' ') => self.skip_line(),
+            (b'#', _) if self.text[start..].starts_with("#line") => self.skip_line(),
+            (b'/', b'*') => match self.text[start + 2..].find("*/") {
+                Some(length) => self.pass(start + length + 4),
+                None => {
+                    let token = self.take(Kind::UnclosedComment, start + 2);
+                    self.pass(self.text.len());
+                    return Some(token);
+                }
+            },
+            (b'"', _) => return Some(self.string()),
+            (b'<', b'<')
+            | (b'>', b'>')
+            | (b'&', b'&')
+            | (b'|', b'|')
+            | (b'<' | b'>' | b'=' | b'!', b'=') => {
+                return Some(self.take(Kind::Mark, start + 2));
+            }
+            (mark @ b'!'..=b'~', _) => {
+                return Some(Token { mark, ..self.take(Kind::Mark, start + 1) });
+            }
+            _ => {
+                return Some(match self.text[start..].chars().next() {
+                    Some(stray) => self.take_wide(Kind::Stray, start + stray.len_utf8()),
+                    None => self.take(Kind::End, start),
+                });
+            }
         }
+        None
+    }
+
+    /// Passes the dotted words that touch the last token, and returns where they end.
+    #[inline]
+    pub fn pass_dotted(&mut self) -> u32 {
+        while self.byte(self.at) == b'.' && self.follows(self.at + 1) {
+            self.at = self.end_of_dotted(self.at);
+        }
+        self.at as u32
+    }
+
+    /// Whether an operand ends right after the last token.
+    #[inline]
+    pub fn at_separator(&self) -> bool {
+        matches!(self.byte(self.at), b',' | b';' | b']' | b'}')
     }
 
     /// Reads `token` again as a number. Only the parser can tell `.5e-3` from `.5d`.
@@ -131,18 +187,18 @@ impl<'a> Lexer<'a> {
     }
 
     /// Goes to the end of the line.
-    pub fn skip_line(&mut self) {
+    fn skip_line(&mut self) {
         let rest = &self.text.as_bytes()[self.at..];
         let length = rest.iter().position(|&byte| byte == b'\n' || byte == b'\r');
         self.at += length.unwrap_or(rest.len());
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, kind: Kind, end: usize) -> Token<'a> {
         let start = std::mem::replace(&mut self.at, end);
         let column = (start - self.line_start + 1) as u32;
         let span = Span { line: self.line, column, start: start as u32, end: end as u32 };
-        Token { kind, text: &self.text[start..end], span }
+        Token { kind, mark: 0, text: &self.text[start..end], span }
     }
 
     /// Takes a token that may hold characters beyond ASCII.
@@ -166,6 +222,7 @@ impl<'a> Lexer<'a> {
         }
     }
 
+    #[inline]
     fn end_of_dotted(&self, start: usize) -> usize {
         let mut end = self.end_of_word(start + 1);
         while self.byte(end) == b':' && self.byte(end + 1) == b':' {

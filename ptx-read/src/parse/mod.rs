@@ -15,6 +15,7 @@ mod initializer;
 mod instruction;
 mod lexer;
 mod names;
+mod operand;
 
 use std::collections::BTreeMap;
 
@@ -30,20 +31,30 @@ fn fail<T>(span: Span, message: impl Into<String>) -> Parsed<T> {
     Err(Diagnostic::new(span, message).into())
 }
 
+/// Which statements the module is to have.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Keep {
+    All,
+    /// Only those that bear on the checks for this target, or else for the module's own, and no
+    /// registers. Storing the rest would take most of the time.
+    ForChecks(Option<Target>),
+}
+
 /// Reads as much of a module as can be read.
-pub(crate) fn module(text: &str) -> (Module, Vec<Diagnostic>) {
+pub(crate) fn module(text: &str, keep: Keep) -> (Module, Vec<Diagnostic>) {
     if text.len() > limits::TEXT_BYTES {
-        let parser = Parser::new("");
+        let parser = Parser::new("", keep);
         let message = format!("the text is longer than the limit of {} bytes", limits::TEXT_BYTES);
         return (parser.module, vec![Diagnostic::new(parser.token.span, message)]);
     }
-    let mut parser = Parser::new(text);
+    let mut parser = Parser::new(text, keep);
     parser.directives();
     (parser.module, parser.errors)
 }
 
 struct Parser<'a> {
     text: &'a str,
+    keep: Keep,
     lexer: Lexer<'a>,
     /// The next token.
     token: Token<'a>,
@@ -67,7 +78,7 @@ struct Parser<'a> {
 type Checkpoint<'a> = (Lexer<'a>, Token<'a>);
 
 impl<'a> Parser<'a> {
-    fn new(text: &'a str) -> Self {
+    fn new(text: &'a str, keep: Keep) -> Self {
         let mut lexer = Lexer::new(text);
         let token = lexer.next();
         let module = Module {
@@ -82,6 +93,7 @@ impl<'a> Parser<'a> {
         };
         Self {
             text,
+            keep,
             lexer,
             token,
             previous: token.span,
@@ -105,8 +117,10 @@ impl<'a> Parser<'a> {
 
     #[inline]
     fn advance(&mut self) -> Token<'a> {
-        self.previous = self.token.span;
-        std::mem::replace(&mut self.token, self.lexer.next())
+        let token = self.token;
+        self.previous = token.span;
+        self.lexer.next_into(&mut self.token);
+        token
     }
 
     /// The token after the next.
@@ -122,6 +136,7 @@ impl<'a> Parser<'a> {
         (self.lexer, self.token) = checkpoint;
     }
 
+    #[inline]
     fn starts_line(&self) -> bool {
         self.token.span.line > self.previous.line
     }
@@ -135,6 +150,7 @@ impl<'a> Parser<'a> {
         found
     }
 
+    #[inline]
     fn eat_word(&mut self, word: &str) -> bool {
         let found = self.token.text == word;
         if found {
@@ -152,6 +168,7 @@ impl<'a> Parser<'a> {
         if self.eat_word(word) { Ok(()) } else { self.expected(&format!("`{word}`")) }
     }
 
+    #[inline]
     fn expect_kind(&mut self, kind: Kind, what: &str) -> Parsed<Token<'a>> {
         if self.token.kind == kind { Ok(self.advance()) } else { self.expected(what) }
     }
@@ -189,7 +206,7 @@ impl<'a> Parser<'a> {
 
     #[cold]
     fn expected<T>(&self, what: &str) -> Parsed<T> {
-        let Token { kind, text, span } = self.token;
+        let Token { kind, text, span, .. } = self.token;
         match kind {
             Kind::End => fail(self.previous, format!("expected {what}, but the text ends here")),
             Kind::UnclosedComment => fail(span, "this comment is never closed"),

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::call::Prototype;
 use super::lexer::Token;
-use super::{Parsed, Parser};
+use super::{Keep, Parsed, Parser};
 use crate::{Diagnostic, FunctionId, Register, RegisterId, Span, Variable, VariableId};
 
 /// What a declaration says that a name is.
@@ -71,6 +71,8 @@ pub(super) struct Names<'a> {
     numbered: FxHashMap<&'a str, u32>,
     /// By stem and scope, the lowest number among registers such as `%r3`, and its binding.
     lowest_numbered: FxHashMap<(&'a str, u32), (u32, u32)>,
+    /// Whether a name of each [`shape`] has been in `single`. `%r1` can then skip that lookup.
+    shapes: [bool; 4],
     serials: u32,
     /// The registers used so far, by serial and number. Only these cost anything.
     registers: FxHashMap<(u32, u32), RegisterId>,
@@ -150,24 +152,29 @@ impl<'a> Names<'a> {
         }
         let map = if count.is_some() { &mut self.numbered } else { &mut self.single };
         let hides = map.insert(name.text, self.bindings.len() as u32);
+        self.shapes[shape(name.text)] |= count.is_none();
         self.serials += 1;
         self.bindings.push(Binding { name, meaning, count, serial: self.serials, hides });
         Ok(())
     }
 
     /// The innermost declaration of `name`.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, name: &str) -> Option<Found> {
-        let single = self.single.get(name).map(|&binding| (binding, 0));
-        let numbered = split_number(name).and_then(|(stem, number)| {
-            let mut ranges = self.ranges(stem);
-            Some((ranges.find(|&at| self.bindings[at as usize].count > Some(number))?, number))
-        });
+        let (mut single, mut numbered) = (None, None);
+        if self.shapes[shape(name)] {
+            single = self.single.get(name).map(|&binding| (binding, 0));
+        }
+        if let Some((stem, number)) = split_number(name) {
+            let covers = |&at: &u32| self.bindings[at as usize].count > Some(number);
+            numbered = self.ranges(stem).find(covers).map(|binding| (binding, number));
+        }
         let (binding, number) = single.max(numbered)?;
         Some(Found { meaning: self.bindings[binding as usize].meaning, binding, number })
     }
 
     /// The declarations `stem<count>`, innermost first.
+    #[inline(always)]
     fn ranges(&self, stem: &str) -> impl Iterator<Item = u32> {
         let innermost = self.numbered.get(stem).copied();
         std::iter::successors(innermost, |&at| self.bindings[at as usize].hides)
@@ -198,12 +205,23 @@ impl<'a> Names<'a> {
     }
 }
 
+#[inline]
+fn shape(name: &str) -> usize {
+    let ends_in_digit = name.as_bytes().last().is_some_and(u8::is_ascii_digit);
+    usize::from(name.starts_with('%')) * 2 + usize::from(ends_in_digit)
+}
+
 /// Splits `%r12` into `%r` and 12.
 #[inline]
 fn split_number(name: &str) -> Option<(&str, u32)> {
-    let stem = name.bytes().rposition(|byte| !byte.is_ascii_digit())? + 1;
-    let (stem, digits) = name.split_at(stem);
-    Some((stem, digits.parse().ok()?))
+    let (mut stem, mut number, mut scale) = (name.as_bytes(), 0, 1_u64);
+    while let [rest @ .., digit @ b'0'..=b'9'] = stem {
+        if scale > u32::MAX.into() {
+            return None;
+        }
+        (stem, number, scale) = (rest, number + scale * u64::from(digit - b'0'), scale * 10);
+    }
+    (scale > 1).then_some((&name[..stem.len()], number.try_into().ok()?))
 }
 
 static SPECIALS: LazyLock<FxHashMap<String, SpecialRegister>> = LazyLock::new(|| {
@@ -218,6 +236,13 @@ impl Parser<'_> {
     /// The number of a register, or of a vector's first, which is given on first use.
     #[inline]
     pub(super) fn register(&mut self, name: &str, found: Found, ty: Type, lanes: u8) -> RegisterId {
+        match self.keep {
+            Keep::All => self.numbered_register(name, found, ty, lanes),
+            Keep::ForChecks(_) => RegisterId(0),
+        }
+    }
+
+    fn numbered_register(&mut self, name: &str, found: Found, ty: Type, lanes: u8) -> RegisterId {
         let key = self.names.key(found);
         if let Some(&known) = self.names.registers.get(&key) {
             return known;

@@ -34,6 +34,13 @@ fn the_version_must_have_the_target_and_each_statement() {
 }
 
 #[test]
+fn each_repetition_of_a_statement_is_checked() {
+    let body = "elect.sync _|%p0, -1;\nmov.u32 %r0, %r1;\nmov.u32 %r0, %clusterid.x;\n".repeat(2);
+    let found = errors(&on("9.0", "sm_80", kernel("", &body)));
+    assert_eq!(found.iter().map(|(line, _)| *line).collect::<Vec<_>>(), [6, 8, 9, 11]);
+}
+
+#[test]
 fn text_older_than_a_target_can_be_checked_for_it() {
     let old = |body| ptx_read::read(&on("7.0", "sm_80", kernel("", body))).unwrap();
     assert_eq!(old("add.s32 %r0, %r0, 1;").check(Target::Sm120), Ok(()));

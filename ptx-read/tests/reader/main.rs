@@ -6,7 +6,7 @@ mod errors;
 mod robustness;
 mod statements;
 
-use ptx_read::{Module, Term};
+use ptx_read::{Errors, Module, Term};
 
 const HEADER: &str = ".version 9.0\n.target sm_90\n.address_size 64\n";
 
@@ -16,14 +16,23 @@ fn kernel(top: &str, body: &str) -> String {
     format!("{HEADER}{top}\n.visible .entry k(.param .u64 out) {{ {registers}\n{body}\n}}\n")
 }
 
+/// Checks `text` in both ways, which must agree.
+#[track_caller]
+fn check(text: &str) -> Result<Module, Errors> {
+    let whole = ptx_read::check(text, None);
+    let quick = ptx_read::verdict(text, None).map(|verdict| verdict.availability);
+    assert_eq!(whole.as_ref().map(Module::availability), quick.as_ref().copied(), "{text}");
+    whole
+}
+
 #[track_caller]
 fn read(text: &str) -> Module {
-    ptx_read::check(text, None).unwrap_or_else(|errors| panic!("{errors}"))
+    check(text).unwrap_or_else(|errors| panic!("{errors}"))
 }
 
 /// The line and message of each error.
 fn errors(text: &str) -> Vec<(u32, String)> {
-    let Err(errors) = ptx_read::check(text, None) else { return Vec::new() };
+    let Err(errors) = check(text) else { return Vec::new() };
     errors.diagnostics().iter().map(|error| (error.span.line, error.message.clone())).collect()
 }
 

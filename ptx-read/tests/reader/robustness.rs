@@ -113,7 +113,7 @@ fn mutated_text_gives_a_module_or_errors_within_the_text() {
             }
         }
         let text = mutant.concat();
-        let Err(errors) = ptx_read::check(&text, None) else { continue };
+        let Err(errors) = crate::check(&text) else { continue };
         refused += 1;
         for error in errors.diagnostics() {
             let before = &text[..error.span.range().start];

@@ -94,6 +94,15 @@ fn operands_keep_offsets_signs_and_selectors() {
 }
 
 #[test]
+fn only_an_opaque_variable_names_a_texture() {
+    let fetch = |name| {
+        kernel(".global .texref t; .global .u64 g;", &format!("txq.width.b32 %r0, [{name}];"))
+    };
+    assert!(matches!(terms(&read(&fetch("t")))[0][1], Term::Variable(_)));
+    crate::assert_one_error(&fetch("g"), 6, "not a global variable");
+}
+
+#[test]
 fn an_opcode_may_be_spread_out_and_hold_a_ratio() {
     let module = read(&kernel("", "add /* why */ .sat\n.s32%r0,%r1,1;"));
     let (form, _) = module.functions[0].statements[0].operation.instruction().unwrap();

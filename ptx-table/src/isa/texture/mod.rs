@@ -10,7 +10,7 @@ pub(super) const FAMILIES: &[Family] = &[fetch::FAMILY, surface::FAMILY, query::
 
 /// A texture, sampler or surface: its 64-bit handle, or the name of its variable.
 fn handle(name: &'static str) -> Operand {
-    register(name, U64).allow(Allows::HANDLE | Allows::SYMBOL)
+    register(name, U64).allow(Allows::HANDLE)
 }
 
 /// The length of a coordinate vector. The array index and the sample count in it, and three
