@@ -99,6 +99,27 @@ impl Condition {
         }
     }
 
+    /// Whether the condition holds, where only the slots with a bit in `decided` are final. If
+    /// they do not settle it, the error is a slot that it waits for.
+    pub fn holds_so_far(&self, spelling: &Spelling, decided: u32) -> Result<bool, usize> {
+        let (parts, decisive) = match *self {
+            Self::Is(slot, _) if decided >> slot & 1 == 0 => return Err(slot),
+            Self::Is(..) => return Ok(self.holds(spelling)),
+            Self::Not(inner) => return inner.holds_so_far(spelling, decided).map(|holds| !holds),
+            Self::All(parts) => (parts, false),
+            Self::Any(parts) => (parts, true),
+        };
+        let mut so_far = Ok(!decisive);
+        for part in parts {
+            match part.holds_so_far(spelling, decided) {
+                Ok(holds) if holds == decisive => return Ok(decisive),
+                Ok(_) => {}
+                Err(slot) => so_far = so_far.and(Err(slot)),
+            }
+        }
+        so_far
+    }
+
     /// Calls `visit` with the slot and modifiers of each [`Is`](Self::Is) inside.
     pub fn for_each_test(&self, visit: &mut impl FnMut(usize, &'static [Modifier])) {
         match *self {

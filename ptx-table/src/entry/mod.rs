@@ -3,10 +3,12 @@
 mod condition;
 pub mod dsl;
 mod effect;
+mod leniency;
 mod operand;
 
 pub use condition::{By, Condition, Slot};
 pub use effect::{Asynchrony, Effect, Queue, Traits};
+pub use leniency::Leniency;
 pub use operand::{Allows, Operand, Range, Role, Scalar, Selectors, Structure};
 
 use crate::{Availability, Modifier, Spelling, prose_list};
@@ -19,9 +21,8 @@ pub struct Rule {
     pub forbidden: Condition,
     /// The sentence that the author reads.
     pub message: String,
-    /// Whether ptxas lets some of what it forbids through, although that has no documented meaning
-    /// or cannot be compiled.
-    pub stricter_than_ptxas: bool,
+    /// Why we keep it, if ptxas lets some of what it forbids through.
+    pub stricter_than_ptxas: Option<Leniency>,
 }
 
 /// One operand list, of the several that forms of an entry may take.
@@ -134,12 +135,13 @@ impl Entry {
     /// No form has this combination.
     pub fn forbid(&mut self, combination: impl Into<Condition>, message: impl Into<String>) {
         let (forbidden, message) = (combination.into(), message.into());
-        self.rules.push(Rule { forbidden, message, stricter_than_ptxas: false });
+        self.rules.push(Rule { forbidden, message, stricter_than_ptxas: None });
     }
 
     /// Marks the last rule added as [stricter than ptxas](Rule::stricter_than_ptxas).
-    pub fn stricter_than_ptxas(&mut self) {
-        self.rules.last_mut().expect("a rule comes before its mark").stricter_than_ptxas = true;
+    pub fn stricter_than_ptxas(&mut self, reason: Leniency) {
+        self.rules.last_mut().expect("a rule comes before its mark").stricter_than_ptxas =
+            Some(reason);
     }
 
     /// Wherever `given` holds, `needed` must too.

@@ -45,10 +45,10 @@ impl Search {
     ) -> Option<Spelling> {
         let mut open = Vec::new();
         for &(condition, wanted) in goals {
-            match partial.truth(&condition) {
-                Truth::Known(value) if value == wanted => {}
-                Truth::Known(_) => return None,
-                Truth::WaitsFor(slot) => open.push((slot, (condition, wanted))),
+            match condition.holds_so_far(&partial.spelling, partial.decided) {
+                Ok(value) if value == wanted => {}
+                Ok(_) => return None,
+                Err(slot) => open.push((slot, (condition, wanted))),
             }
         }
         // The slot that most goals wait for prunes most.
@@ -78,39 +78,9 @@ struct Partial {
     decided: u32,
 }
 
-#[derive(Clone, Copy)]
-enum Truth {
-    Known(bool),
-    WaitsFor(usize),
-}
-
 impl Partial {
     fn has_decided(&self, slot: usize) -> bool {
         self.decided >> slot & 1 != 0
-    }
-
-    fn truth(&self, condition: &Condition) -> Truth {
-        let (parts, decisive) = match *condition {
-            Condition::Is(slot, _) if !self.has_decided(slot) => return Truth::WaitsFor(slot),
-            Condition::Is(..) => return Truth::Known(condition.holds(&self.spelling)),
-            Condition::Not(inner) => {
-                return match self.truth(inner) {
-                    Truth::Known(value) => Truth::Known(!value),
-                    waiting @ Truth::WaitsFor(_) => waiting,
-                };
-            }
-            Condition::All(parts) => (parts, false),
-            Condition::Any(parts) => (parts, true),
-        };
-        let mut waiting = None;
-        for part in parts {
-            match self.truth(part) {
-                Truth::Known(value) if value == decisive => return Truth::Known(decisive),
-                Truth::Known(_) => {}
-                Truth::WaitsFor(slot) => waiting = waiting.or(Some(slot)),
-            }
-        }
-        waiting.map_or(Truth::Known(!decisive), Truth::WaitsFor)
     }
 }
 

@@ -43,27 +43,6 @@ fn descend<B>(
     let Some(((slot, avoided), rest)) = steps.split_first() else { return visit(spelling) };
     let decided = decided | 1 << slot.index;
     fillings(spelling, *slot)
-        .filter(|filled| avoided.iter().all(|one| verdict(one, filled, decided) != Some(true)))
+        .filter(|filled| avoided.iter().all(|one| one.holds_so_far(filled, decided) != Ok(true)))
         .try_for_each(|filled| descend(filled, decided, rest, visit))
-}
-
-/// Whether `condition` holds, if the slots decided so far settle that.
-fn verdict(condition: &Condition, spelling: &Spelling, decided: u32) -> Option<bool> {
-    let unless_one_is = |decisive: bool, parts: &[Condition]| {
-        let mut so_far = Some(!decisive);
-        for part in parts {
-            match verdict(part, spelling, decided) {
-                Some(value) if value == decisive => return Some(decisive),
-                Some(_) => {}
-                None => so_far = None,
-            }
-        }
-        so_far
-    };
-    match *condition {
-        Condition::Is(slot, _) => (decided >> slot & 1 != 0).then(|| condition.holds(spelling)),
-        Condition::All(parts) => unless_one_is(false, parts),
-        Condition::Any(parts) => unless_one_is(true, parts),
-        Condition::Not(inner) => verdict(inner, spelling, decided).map(|value| !value),
-    }
 }

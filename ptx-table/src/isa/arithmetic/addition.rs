@@ -43,7 +43,7 @@ fn sum(e: &mut Entry, packed: &[Modifier], saturating: &[Modifier]) -> (Slot, Sl
     types.widening(e);
     types.narrowing(e, rounding);
     // With no rounding, a narrowing sum passes the front end of ptxas and then crashes it.
-    e.stricter_than_ptxas();
+    e.stricter_than_ptxas(Leniency::Crash);
     e.require(b, a.is([F16x2, Bf16x2, F32x2]), "only `x2` formats take a third type");
     e.forbid(rnd & d.is(integers), "integers take no rounding");
     let saturating = [saturating, packed, &[F16, F16x2, F32]].concat();

@@ -104,7 +104,7 @@ fn setp() -> Entry {
 fn testp() -> Entry {
     let mut e = pure("testp", "Tests which class a floating-point value is in.");
     e.required("op", [Finite, Infinite, Number, Notanumber, Normal, Subnormal]);
-    e.stricter_than_ptxas();
+    e.stricter_than_ptxas(Leniency::Omission);
     let ty = e.required("type", [F32, F64]);
     e.operands([destination("p", Pred), source("a", ty)]);
     e

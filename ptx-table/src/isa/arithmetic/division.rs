@@ -46,7 +46,7 @@ fn rcp() -> Entry {
     let ty = e.required("type", [F32, F64]);
     e.require(rnd.is([Approx]) & ty.is([F64]), ftz, "`rcp.approx.f64` needs `.ftz`");
     e.require(ftz & ty.is([F64]), rnd.is([Approx]), "on `.f64`, `.ftz` needs `.approx`");
-    e.stricter_than_ptxas();
+    e.stricter_than_ptxas(Leniency::Undocumented);
     e.operands(uniform(ty, 1));
     e
 }

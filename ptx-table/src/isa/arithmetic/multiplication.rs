@@ -107,11 +107,11 @@ fn fma() -> Entry {
     e.forbid(sat & relu, "`.sat` and `.relu` cannot go together");
     e.forbid(ftz & oob, "`.ftz` and `.oob` cannot go together");
     e.forbid(sat & oob, "`.sat` and `.oob` cannot go together");
-    e.stricter_than_ptxas();
+    e.stricter_than_ptxas(Leniency::Undocumented);
     let directed = rounding.is_directed();
     e.forbid(directed & d.is([F16, F16x2]), "`.f16` and `.f16x2` round only with `.rn`");
     e.forbid(directed & d.is([Bf16, Bf16x2]), "`.bf16` and `.bf16x2` round only with `.rn`");
-    e.stricter_than_ptxas();
+    e.stricter_than_ptxas(Leniency::Undocumented);
     e.needs(relu | d.is([Bf16, Bf16x2]), SM_80);
     e.needs(oob, SM_90.since(8, 1));
     // One source type stands for both factors.

@@ -178,7 +178,7 @@ impl Cvt {
         );
         e.forbid(pzo & rnd.is([Rna, Rs]), "`.pzo` cannot go with `.rna` or `.rs`");
         e.forbid(pzo & plain, "`.pzo` needs `.rn` or `.rz`, and takes no `.ftz` or `.sat`");
-        e.stricter_than_ptxas();
+        e.stricter_than_ptxas(Leniency::Undocumented);
     }
 
     fn scaling(self, e: &mut Entry) {

@@ -29,7 +29,7 @@ fn atomic_type(e: &mut Entry, sem: Slot) {
     let ty = e.optional("type", [B128]);
     e.require(sem.is([Relaxed]), ty, "a `.relaxed` copy needs `.b128`");
     e.require(ty, sem.is([Relaxed]), "only a `.relaxed` copy takes `.b128`");
-    e.stricter_than_ptxas();
+    e.stricter_than_ptxas(Leniency::Undocumented);
 }
 
 fn copy() -> Entry {

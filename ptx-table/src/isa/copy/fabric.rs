@@ -31,7 +31,7 @@ fn completion(e: &mut Entry, unit: Modifier) {
 
 fn semantics(e: &mut Entry) {
     e.required("sem", [Relaxed]);
-    e.stricter_than_ptxas();
+    e.stricter_than_ptxas(Leniency::Omission);
     e.required("scope", [Sys]);
 }
 

@@ -37,7 +37,7 @@ fn copy() -> Entry {
         "a copy to `.global` takes `.tile`, `.tile::scatter4` or an `.im2col_no_offs` mode",
     );
     e.require(report, loads, "only a copy that signals an mbarrier can report to it");
-    e.stricter_than_ptxas();
+    e.stricter_than_ptxas(Leniency::Undocumented);
     e.require(cta_group, loads, "only a copy that signals an mbarrier takes `.cta_group`");
     e.forbid(
         tensor.attribute & multicast.is([MulticastCluster, MulticastCluster16b]),

@@ -57,7 +57,7 @@ impl TensorAccess {
             let (by_rows, im2col) = (access.by_rows(), access.im2col());
             e.require(by_rows, dim.is([Dim2]), "gathering or scattering four rows needs `.2d`");
             // ptxas forgets to check this for `applypriority`.
-            e.stricter_than_ptxas();
+            e.stricter_than_ptxas(Leniency::Undocumented);
             e.forbid(im2col & dim.is([Dim1, Dim2]), "an im2col mode needs `.3d`, `.4d` or `.5d`");
             e.forbid(attribute & (by_rows | im2col), "only `.tile` can override the dimensions");
         }

@@ -99,7 +99,6 @@ fn type_rules(e: &mut Entry, s: &Slots) {
     e.require(s.satfinite, atype.is([S8, U8, S4, U4]), "`.satfinite` is for 4- and 8-bit integers");
     e.require(s.rnd, atype.is([F64]), "a rounding mode is for `.f64` elements");
     bit_operation_rules(e, atype, s.bit_op);
-    e.stricter_than_ptxas();
 }
 
 fn kind_rules(e: &mut Entry, s: &Slots) {
@@ -118,7 +117,7 @@ fn kind_rules(e: &mut Entry, s: &Slots) {
         kind.is([KindMxf8f6f4, KindMxf4, KindMxf4nvf4]),
         "`.block_scale` goes with `.kind::mxf8f6f4`, `.kind::mxf4` or `.kind::mxf4nvf4`",
     );
-    e.stricter_than_ptxas();
+    e.stricter_than_ptxas(Leniency::Undocumented);
     e.require(
         kind.is(FOUR_BIT_KINDS),
         atype.is([E2m1]) & btype.is([E2m1]),
@@ -152,7 +151,7 @@ fn shape_rules(e: &mut Entry, s: &Slots) {
     for (elements, name, dense, sparse) in shapes {
         restrict(e, elements & !sp, &format!("dense {name} elements"), shape, dense);
         if [bf16, f8f6f4].contains(&elements) {
-            e.stricter_than_ptxas();
+            e.stricter_than_ptxas(Leniency::Undocumented);
         }
         match sparse {
             [] => e.forbid(elements & sp, format!("{name} elements have no sparse multiply")),

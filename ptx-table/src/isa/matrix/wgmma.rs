@@ -19,7 +19,7 @@ fn entry(name: &'static str, part: fn(Queue) -> Asynchrony, summary: &'static st
 /// ptxas lets `.aligned` be left out, though every thread must take part all the same.
 fn sync_aligned(e: &mut Entry) {
     e.fixed([Sync, Aligned]);
-    e.stricter_than_ptxas();
+    e.stricter_than_ptxas(Leniency::Omission);
 }
 
 /// Integer multiplies skip every other N past 32.

@@ -68,7 +68,7 @@ fn element_rules(e: &mut Entry, shape: Slot, ty: Slot, half: Condition) {
     restrict(e, half | ty.is([Bf16, S8, U8]), "8- and 16-bit elements", shape, &K16);
     restrict(e, ty.is([Tf32]), "`.tf32` elements", shape, &[M16n16k8]);
     restrict(e, ty.is([F64]), "`.f64` elements", shape, &[M8n8k4]);
-    e.stricter_than_ptxas();
+    e.stricter_than_ptxas(Leniency::Undocumented);
     restrict(e, ty.is(INT4), "4-bit elements", shape, &[M8n8k32]);
     restrict(e, ty.is([B1]), "`.b1` elements", shape, &[M8n8k128]);
     e.needs(ty.is([Bf16, Tf32, F64]), SM_80);
@@ -100,10 +100,10 @@ fn transfer(
             let ty = e.required("type", ACCUMULATORS);
             restrict(&mut e, shape.is(K16), "a K of 16", ty, &[F16, F32, S32]);
             restrict(&mut e, shape.is([M16n16k8]), "`.m16n16k8`", ty, &[F32]);
-            e.stricter_than_ptxas();
+            e.stricter_than_ptxas(Leniency::Undocumented);
             restrict(&mut e, shape.is([M8n8k4]), "`.m8n8k4`", ty, &[F64]);
             restrict(&mut e, shape.is([M8n8k32, M8n8k128]), "a K above 16", ty, &[S32]);
-            e.stricter_than_ptxas();
+            e.stricter_than_ptxas(Leniency::Undocumented);
             e.needs(shape.is([M16n16k8, M8n8k4]), SM_80);
             ty
         }

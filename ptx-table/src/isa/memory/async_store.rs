@@ -53,7 +53,7 @@ fn red_async() -> Entry {
     operation_types(&mut e, op, ty);
     // ptxas takes the other operations too, and silently compiles each of them to an addition.
     e.require(sem.is([Release]), op.is([Add]), "`.release` takes only `.add`");
-    e.stricter_than_ptxas();
+    e.stricter_than_ptxas(Leniency::Miscompilation);
     e.require(ty.is([U64, S64]), op.is([Add]), "only `.add` takes a 64-bit type");
     e.operands([address("a", space).accessing(element_bytes(ty)), source("b", ty), mbar]);
     e
@@ -76,7 +76,7 @@ fn destination_space(
         completion,
         format!("`{}` needs either `.mbarrier::complete_tx::bytes` or `.release`", e.name),
     );
-    e.stricter_than_ptxas();
+    e.stricter_than_ptxas(Leniency::Omission);
     e.together(release, scope.is([Gpu, Sys]), "`.release` goes together with `.gpu` or `.sys`");
     e.require(space.is([Global]), release, "`.global` needs `.release`");
     global_only(e, space, release, "`.release`");

@@ -30,7 +30,7 @@ fn ld() -> Entry {
     );
     e.forbid(proxy & ty.is([B128]), "`.proxy::readonly` has no `.b128`");
     e.forbid(proxy & is_256_bits, "`.proxy::readonly` takes no 256-bit vector");
-    e.stricter_than_ptxas();
+    e.stricter_than_ptxas(Leniency::Undocumented);
     e.needs(prefetch_size, ALL.since(7, 4));
     e.needs(prefetch_size.is([L2Bytes256]), SM_80);
     e.needs(proxy, SM_90.since(9, 4));
@@ -183,7 +183,7 @@ impl Data {
 
         // ptxas' front end also takes `.v8` of narrower types, and then crashes on the loads.
         e.require(vec.is([V8]), ty.is([B32, U32, S32, F32]), "`.v8` needs a 32-bit type");
-        e.stricter_than_ptxas();
+        e.stricter_than_ptxas(Leniency::Crash);
         e.forbid(vec & ty.is([B128]), "`.b128` cannot be a vector's element");
         e.forbid(vec & mmio, "`.mmio` takes no vector");
         global_only(e, space, is_256_bits, "a 256-bit vector");

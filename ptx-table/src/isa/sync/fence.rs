@@ -59,7 +59,7 @@ fn fence_proxy() -> Entry {
     e.require(direction.is(FABRIC), alias, "a fabric direction needs `.alias`");
     // ptxas ignores a state space or a restriction that means nothing to the proxy.
     e.require(space, kind.is([Async]), "only `.async` takes a state space");
-    e.stricter_than_ptxas();
+    e.stricter_than_ptxas(Leniency::Undocumented);
     e.require(direction, sem, "a direction needs `.acquire` or `.release`");
     e.forbid(
         kind.is([Async]) & sem,
@@ -68,7 +68,7 @@ fn fence_proxy() -> Entry {
     e.together(sem, scope, "a scope goes together with `.acquire` or `.release`");
     e.require(alias & scope, scope.is([Sys]), "the scope of `.alias` is `.sys`");
     e.together(to_async, sync_restrict, "`.async::generic` and a `.sync_restrict` go together");
-    e.stricter_than_ptxas();
+    e.stricter_than_ptxas(Leniency::Undocumented);
     e.require(
         to_async,
         scope.is([Cluster]) | (scope.is([Cta]) & reads),
@@ -98,13 +98,13 @@ fn sync_restrict(e: &mut Entry, sem: Slot, reads: Modifier) -> Slot {
         sem.is([Acquire]),
         "`.sync_restrict::shared::cluster` needs `.acquire`",
     );
-    e.stricter_than_ptxas();
+    e.stricter_than_ptxas(Leniency::Undocumented);
     e.require(
         slot.is([SyncRestrictSharedCta, reads]),
         sem.is([Release]),
         format!("`.sync_restrict::shared::cta` and `{reads}` need `.release`"),
     );
-    e.stricter_than_ptxas();
+    e.stricter_than_ptxas(Leniency::Undocumented);
     slot
 }
 

@@ -4,6 +4,7 @@ use anyhow::Result;
 use ptx_table::{Spelling, TargetSet, Version};
 use rayon::prelude::*;
 
+use super::operands::for_each_variation;
 use super::{Trial, any_of, build_all};
 use crate::certify::Run;
 use crate::certify::cover::{Cover, Depth};
@@ -24,7 +25,8 @@ pub fn certify(run: &Run) -> Result<String> {
     Ok(covered)
 }
 
-/// Each modifier on each of its targets; each pair of modifiers and each operand list on one.
+/// Each modifier on each of its targets; on one of theirs, each pair of modifiers, each operand
+/// list, and each thing that can stand in each operand.
 fn choose(run: &Run, subject: &Subject) -> Vec<(Statement, TargetSet)> {
     let (mut random, mut chosen) = (fastrand::Rng::with_seed(run.seed), Vec::new());
     let mut anywhere = Cover::default();
@@ -58,6 +60,16 @@ fn choose(run: &Run, subject: &Subject) -> Vec<(Statement, TargetSet)> {
             }
         }
     }
+    if run.depth != Depth::Sample {
+for_each_variation(subject, |variation| {
+let (leaf, argument) = (&variation.leaves()[variation.at], variation.arguments[variation.at]);
+if anywhere.add((leaf.name, leaf.ty, leaf.space, argument.value.to_string(), argument.decoration)) {
+let statement = variation.statement();
+let target = any_of(run.among(statement.claim.targets()), &mut random);
+chosen.extend(target.map(|target| (statement, TargetSet::of(&[target]))));
+}
+});
+}
     chosen
 }
 

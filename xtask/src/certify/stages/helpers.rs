@@ -4,11 +4,12 @@
 use std::fmt::Write;
 
 use anyhow::{Result, ensure};
-use ptx_render::{Binding, CUDA_PRELUDE, Helper, Predication};
+use ptx_render::{Binding, CUDA_PRELUDE, Helper, Place, Predication};
 use ptx_table::{Form, Role, Spelling, Target};
 use ptx_toolkit::{Nvrtc, PINNED_VERSION};
 use rayon::prelude::*;
 
+use super::operands::{Variation, for_each_variation};
 use super::{Trial, any_of, build_all};
 use crate::certify::Run;
 use crate::certify::cover::{Cover, Depth};
@@ -17,6 +18,9 @@ use crate::certify::statement::{Company, usual_constant};
 use crate::certify::subject::Subject;
 
 const HELPERS_PER_SOURCE: usize = 120;
+
+/// The legal values of `guarded` and `preserve_dst`.
+const GUARDS: [(bool, bool); 3] = [(false, false), (true, false), (true, true)];
 
 /// One helper, and a block that calls it on live operands.
 struct Use {
@@ -59,12 +63,13 @@ pub fn certify(run: &Run) -> Result<String> {
 
 /// The helpers of one signature: plain, guarded, and keeping its destinations if it has any.
 pub fn variants(form: &Form, signature: usize) -> impl Iterator<Item = Helper<'_>> {
-    let flags = [(false, false), (true, false), (true, true)].into_iter();
-    let flags = flags.filter(move |_| Helper::exists(form, signature));
+    let exists = Helper::exists(form, signature);
+let flags = GUARDS.into_iter().filter(move |_| exists);
     flags.filter_map(move |(guarded, keep)| Helper::new(form, signature, guarded, keep).ok())
 }
 
-/// Every variant for each outline of operands, and one variant for each further modifier.
+/// Every variant for each outline of operands, and one variant for each further modifier and for
+/// each other way to pass an operand: a wider register, a sink, a negation or a selector.
 fn choose(run: &Run, subject: &Subject) -> Vec<(Target, Use)> {
     let (mut random, mut chosen) = (fastrand::Rng::with_seed(run.seed), Vec::new());
     let mut cover = Cover::default();
@@ -87,6 +92,20 @@ fn choose(run: &Run, subject: &Subject) -> Vec<(Target, Use)> {
             }
         }
     }
+    if run.depth != Depth::Sample {
+for_each_variation(subject, |variation| {
+let Variation { form, signature, at, ref arguments, .. } = *variation;
+let leaves = variation.leaves();
+let places: Vec<_> = leaves.iter().zip(arguments).map(|(leaf, argument)| Place::of(leaf, argument)).collect();
+let is_usual = variants(form, signature).next().is_none_or(|usual| usual.places() == places);
+if !is_usual && variation.claim.is_some() && cover.add((leaves[at].name, places[at])) {
+let target = any_of(run.among(variation.statement().claim.targets()), &mut random);
+let helpers = GUARDS.into_iter().filter_map(|(guarded, keep)| Helper::with_places(form, signature, places.clone(), guarded, keep).ok());
+let helper = random.choice(helpers.collect::<Vec<_>>());
+chosen.extend(target.zip(helper.map(|helper| Use::new(form, &helper))));
+}
+});
+}
     chosen
 }
 

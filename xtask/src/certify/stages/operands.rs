@@ -139,7 +139,9 @@ fn alternatives(leaf: &Leaf) -> Vec<(Option<Value>, Option<Decoration>)> {
         .chain([Value::Float(Type::F32), Value::Float(Type::F64), Value::Sink])
         .chain(SYMBOL_SPACES.map(Value::Symbol))
         .chain(specials.then(SpecialRegister::all).into_iter().flatten().map(Value::Special))
-        .filter(|&value| leaf.takes_declared(value) || is_out_of_range(leaf, value));
+        // These exist only in a kernel that has a directive for them.
+.filter(|value| !matches!(value, Value::Special(one) if one.kernel_directive().is_some()))
+.filter(|&value| leaf.takes_declared(value) || is_out_of_range(leaf, value));
     let none = Decoration::NONE;
     let decorations = [
         (leaf.allows.contains(Allows::NOT), Decoration { not: true, ..none }),

@@ -7,7 +7,7 @@
 use std::ops::ControlFlow;
 
 use anyhow::Result;
-use ptx_table::{Availability, Rule, Spelling, Target, TargetSet, Version};
+use ptx_table::{Availability,  Spelling, Target, TargetSet, Version};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
@@ -56,43 +56,29 @@ pub fn certify(run: &Run) -> Result<String> {
         let spelling = surprise.statement.spelling;
         let is_own = |subject: &&Subject| subject.blank.entry_index() == spelling.entry_index();
         let entry = run.subjects.iter().find(is_own).expect("it came from a subject").entry;
-        (entry, entry.broken_rule(&spelling).expect("a witness breaks a rule"))
+        entry.broken_rule(&spelling).expect("a witness breaks a rule")
     };
-    let (excused, surprises): (Vec<_>, Vec<_>) =
-        surprises.into_iter().partition(|surprise| broken(surprise).1.stricter_than_ptxas);
+    let taken = surprises.len();
+    surprises.retain(|surprise @ Surprise { statement, target, .. }| {
+        let rule = broken(surprise);
+        if let Some(reason) = rule.stricter_than_ptxas {
+            let heading = format!("\"{}\": {reason}", rule.message);
+            run.exceptions.add(statement.spelling, &heading, Some(*target), &statement.text);
+        }
+        rule.stricter_than_ptxas.is_none()
+    });
+    let excused = taken - surprises.len();
     let complaint =
-        |one: &Surprise| format!("ptxas takes what breaks \"{}\"", broken(one).1.message);
+        |one: &Surprise| format!("ptxas takes what breaks \"{}\"", broken(one).message);
     let late = confirm(run, surprises, complaint)?;
-    for surprise in &excused {
-        let (Surprise { statement, target, .. }, (_, rule)) = (surprise, broken(surprise));
-        run.exceptions.add(statement.spelling, &exception(rule), Some(*target), &statement.text);
-    }
-    if run.depth != Depth::Sample && run.targets == TargetSet::ALL {
-        note_stale_exceptions(run, &excused.iter().map(|one| &*broken(one).1.message).collect());
-    }
     Ok(format!(
         "{} rules, broken by {} statements; {} refusals{late}; \
          {} acceptances under rules that are marked stricter than ptxas",
         run.subjects.iter().map(|subject| subject.entry.rules.len()).sum::<usize>(),
         trials.iter().map(Vec::len).sum::<usize>(),
-        first.count(false) + others.count(false) - late.passed - excused.len(),
-        excused.len(),
+        first.count(false) + others.count(false) - late.passed - excused,
+        excused,
     ))
-}
-
-fn exception(rule: &Rule) -> String {
-    format!("\"{}\"", rule.message)
-}
-
-/// Notes each mark that excused nothing. Entries share rules, and a mark that one needs may stay.
-fn note_stale_exceptions(run: &Run, needed: &FxHashSet<&str>) {
-    for Subject { entry, blank, .. } in &run.subjects {
-        for rule in entry.rules.iter().filter(|rule| rule.stricter_than_ptxas) {
-            if !needed.contains(&*rule.message) {
-                run.findings.add(*blank, "a rule is no stricter than ptxas", None, &rule.message);
-            }
-        }
-    }
 }
 
 /// Statements that break the subject's rules, each with the targets that must refuse it.
