@@ -1,6 +1,7 @@
 //! The project's own tasks, run as `cargo xtask`.
 
 mod certify;
+mod stubs;
 
 use std::env;
 use std::process::{Command, ExitCode};
@@ -20,6 +21,12 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
+    /// Regenerate the checked-in stub files from the table.
+    Stubs {
+        /// Change nothing, and fail unless the files are current.
+        #[arg(long)]
+        check: bool,
+    },
     /// Hold the ISA table against ptxas and NVRTC.
     Certify(certify::Options),
 }
@@ -28,6 +35,7 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Toolkit => toolkit(),
         Task::Test { arguments } => test(&arguments),
+        Task::Stubs { check } => stubs::run(&stubs::folder(), check),
         Task::Certify(options) => certify::run(&options),
     };
     outcome.map_or_else(

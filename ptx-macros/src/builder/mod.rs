@@ -1,0 +1,102 @@
+//! One entry's builder: a struct with a type parameter for each slot.
+
+mod methods;
+mod operands;
+
+use proc_macro2::{Ident, TokenStream};
+use ptx_table::{Entry, table};
+use quote::{format_ident, quote};
+use syn::parse::{ParseStream, Parser};
+use syn::{Attribute, LitStr, Token};
+
+use crate::term::{condition, diagnostic, escape, state};
+
+pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
+    let items = |input: ParseStream| {
+        let mut output = quote!(use crate::typing::*; use crate::vocabulary::{marker, want::*};);
+        while !input.is_empty() {
+            let docs = input.call(Attribute::parse_outer)?;
+            let (function, _, name, _): (Ident, Token![=], LitStr, Token![;]) =
+                (input.parse()?, input.parse()?, input.parse()?, input.parse()?);
+            let stale = || syn::Error::new(name.span(), "no such entry; run `cargo xtask stubs`");
+            let index = table().index_of(&name.value()).ok_or_else(stale)?;
+            output.extend(builder(index, &function, &docs));
+        }
+        Ok(output)
+    };
+    items.parse2(input)
+}
+
+fn type_name(entry: &Entry) -> Ident {
+    let words = entry.name.split(['.', '_', ':']).filter(|word| !word.is_empty());
+    let name: String = words.map(|word| word[..1].to_uppercase() + &word[1..]).collect();
+    format_ident!("{name}Builder")
+}
+
+fn builder(index: u16, function: &Ident, docs: &[Attribute]) -> TokenStream {
+    let entry = &table().entries()[usize::from(index)];
+    let name = type_name(entry);
+    let states: Vec<Ident> = (0..entry.slots.len()).map(state).collect();
+    let this = quote!(#name<#(#states),*>);
+    let generics = quote!(<#(#states: Term),*>);
+    let methods = methods::expand(entry, &name);
+    let (shapes, writes) = (operands::shapes(entry), operands::writes(entry));
+
+    let rules: Vec<Ident> = (0..entry.rules.len()).map(|at| format_ident!("Rule{at}")).collect();
+    let broken = entry.rules.iter().map(|rule| condition(entry, &rule.forbidden));
+    let label = format!("not a form of `{}`", entry.name);
+    let messages = entry.rules.iter().map(|rule| diagnostic(&escape(&rule.message), &label));
+    let usage = diagnostic(&escape(&operands::usage(entry)), "wrong number of operands");
+    let private = format_ident!("{}_rules", function.to_string().trim_end_matches('_'));
+    let summary = format!("A `{}` being spelt. See [`{function}()`].", entry.name);
+
+    quote! {
+        #(#docs)*
+        #[inline]
+        pub const fn #function() -> #name { #name(Chain::new(#index), PhantomData) }
+
+        #[doc = #summary]
+        #[must_use = "nothing is emitted until `.emit(kernel, operands)` is called"]
+        #[derive(Clone, Copy)]
+        pub struct #name<#(#states = Empty),*>(Chain, PhantomData<(#(#states,)*)>);
+
+        impl #generics #this {
+            #methods
+
+            /// Adds the instruction to a kernel, or to a kernel under a guard.
+            #[inline]
+            #[track_caller]
+            pub fn emit<K: crate::Emitter, A: crate::Operands>(self, kernel: K, operands: A)
+            where
+                Self: Legal + Takes<A> + Guardable<K::Mode>,
+            {
+                kernel.emit(self.0.spelling(), &operands);
+            }
+        }
+
+        mod #private {
+            use super::*;
+
+            #(
+                #messages
+                pub trait #rules {}
+                #[diagnostic::do_not_recommend]
+                impl<T: Unbroken> #rules for T {}
+            )*
+            #[doc(hidden)]
+            impl #generics Legal for #this where #(#broken: #rules),* {}
+
+            #usage
+            pub trait Usage {}
+            #[doc(hidden)]
+            impl<T: Usage> Accepted for Miscounted<#name, T> {}
+
+            #[doc(hidden)]
+            impl #generics Instruction for #this {
+                type Name = #name;
+                type Shapes = #shapes;
+                type Writes = #writes;
+            }
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! Turns the table into typed builders, and PTX's own spelling into calls of them.
+//!
+//! Nothing here is a fact of the ISA. The generated code only *names* types; `ptx_stubs::typing`
+//! says what they mean. These macros are for `ptx-stubs`, which re-exports what users need.
+
+mod builder;
+mod statement;
+mod term;
+mod vocabulary;
+mod wants;
+
+use proc_macro::TokenStream;
+
+/// Expands `/// docs` `name = "entry.name";` items into one typed builder each.
+#[proc_macro]
+pub fn builders(input: TokenStream) -> TokenStream {
+    builder::expand(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Expands to what all builders share: modifier markers, operand classes and special registers.
+#[proc_macro]
+pub fn vocabulary(_: TokenStream) -> TokenStream {
+    vocabulary::expand().into()
+}
+
+/// The body of `ptx!`. Its input starts with the path of `ptx-stubs`.
+#[proc_macro]
+pub fn statements(input: TokenStream) -> TokenStream {
+    statement::expand(input.into()).into()
+}

@@ -1,0 +1,155 @@
+//! What an operand place wants, as a set of the classes that Rust operands fall into.
+//!
+//! Whether a place takes a class is decided here by the table's own `Leaf::takes`, so that rustc
+//! and the run-time check cannot disagree.
+
+use std::sync::LazyLock;
+
+use ptx_table::{Allows, By, Leaf, Scalar, Space, SpecialRegister, Structure, Type, Value, table};
+
+/// The longest vector that an array operand may be.
+pub const MAX_LENGTH: usize = 255;
+
+/// What a Rust operand's type says of it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Class {
+    Plain(Value),
+    /// A pointer with an offset.
+    Address(Space),
+    /// `!p`.
+    Negated,
+}
+
+impl Class {
+    pub fn of_special(register: SpecialRegister) -> Self {
+        let alike = |other: &SpecialRegister| {
+            (other.ty(), other.is_vector()) == (register.ty(), register.is_vector())
+        };
+        Self::Plain(Value::Special(SpecialRegister::all().find(alike).unwrap_or(register)))
+    }
+
+    /// The name of its alias in `ptx_stubs`.
+    pub fn name(self) -> String {
+        match self {
+            Self::Plain(Value::Register(ty)) => format!("{ty:?}"),
+            Self::Plain(Value::Pointer(space)) => format!("{space:?}Pointer"),
+            Self::Plain(Value::Float(ty)) => format!("{ty:?}Constant"),
+            Self::Plain(Value::Integer(_)) => "Integer".to_owned(),
+            Self::Plain(Value::Special(special)) if special.is_vector() => "SpecialVector".to_owned(),
+            Self::Plain(Value::Special(special)) => format!("{:?}Special", special.ty()),
+            Self::Plain(other) => format!("{other:?}"),
+            Self::Address(space) => format!("{space:?}Address"),
+            Self::Negated => "Negated".to_owned(),
+        }
+    }
+
+    fn fits(self, leaf: &Leaf) -> bool {
+        match self {
+            Self::Plain(pointer @ Value::Pointer(_)) => leaf.takes(pointer),
+            // Only a pointer knows its state space, so nothing else is an address.
+            Self::Plain(value) => !leaf.is_address && leaf.takes(value),
+            Self::Address(space) => leaf.is_address && leaf.takes(Value::Pointer(space)),
+            Self::Negated => leaf.allows.contains(Allows::NOT),
+        }
+    }
+}
+
+pub static CLASSES: LazyLock<Vec<Class>> = LazyLock::new(|| {
+    let registers = Type::ALL.iter().map(|&ty| Value::Register(ty));
+    let pointers = Space::ALL.iter().map(|&space| Value::Pointer(space));
+    let others = [Value::Integer(0), Value::Float(Type::F32), Value::Float(Type::F64), Value::Sink];
+    let mut classes: Vec<Class> = registers.chain(pointers).chain(others).map(Class::Plain).collect();
+    classes.extend(Space::ALL.iter().map(|&space| Class::Address(space)).chain([Class::Negated]));
+    for class in SpecialRegister::all().map(Class::of_special) {
+        if !classes.contains(&class) {
+            classes.push(class);
+        }
+    }
+    classes
+});
+
+/// A set of classes or of lengths, with the words for it.
+#[derive(PartialEq)]
+pub struct Want {
+    pub members: Vec<bool>,
+    pub description: String,
+}
+
+type Key = (Type, Allows, Option<Space>);
+
+impl Want {
+    fn of_scalar(scalar: &Scalar, (ty, allows, space): Key) -> Self {
+        let leaf = scalar.leaf(ty, allows, space);
+        let description = match space {
+            Some(space) if !leaf.is_address => format!("a {space} pointer or {}", leaf.describe()),
+            _ => leaf.describe(),
+        };
+        Self { members: CLASSES.iter().map(|class| class.fits(&leaf)).collect(), description }
+    }
+
+    /// Length 0 stands for a value with no braces.
+    fn of_length(length: u16, bare_single: bool) -> Self {
+        let bare = bare_single && length == 1;
+        let members = (0..=MAX_LENGTH).map(|given| given == usize::from(length) || (bare && given == 0));
+        let description = if bare { "a single value".to_owned() } else { format!("a vector of {length}") };
+        Self { members: members.collect(), description }
+    }
+}
+
+fn keys(scalar: &Scalar) -> By<Key> {
+    let space = scalar.space.map_or(By::Fixed(None), |space| space.map(Some));
+    let typed = scalar.ty.zip(scalar.allows, |ty, allows| (ty, allows));
+    typed.zip(space, |(ty, allows), space| (ty, allows, space))
+}
+
+fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>, into: &mut Vec<T>) {
+    for item in items {
+        if !into.contains(&item) {
+            into.push(item);
+        }
+    }
+}
+
+fn collect(structure: &Structure, wants: &mut Vec<Want>) {
+    let mut add = |scalar: &Scalar| {
+        let mut own = Vec::new();
+        distinct(keys(scalar).values(), &mut own);
+        distinct(own.into_iter().map(|key| Want::of_scalar(scalar, key)), wants);
+    };
+    match structure {
+        Structure::Scalar(scalar) => add(scalar),
+        Structure::Vector { first, element, length, bare_single } => {
+            first.as_deref().into_iter().chain([element]).for_each(add);
+            let mut lengths = Vec::new();
+            distinct(length.values(), &mut lengths);
+            distinct(lengths.into_iter().map(|length| Want::of_length(length, *bare_single)), wants);
+        }
+        Structure::Bracket(parts) => parts.iter().for_each(|part| collect(&part.structure, wants)),
+        Structure::Pair(parts) => parts.iter().for_each(|part| collect(&part.structure, wants)),
+    }
+}
+
+/// Every want in the table, once. Builders refer to one by its index here.
+pub static WANTS: LazyLock<Vec<Want>> = LazyLock::new(|| {
+    let mut wants = Vec::new();
+    let shapes = table().entries().iter().flat_map(|entry| &entry.shapes);
+    shapes.flat_map(|shape| &shape.operands).for_each(|operand| collect(&operand.structure, &mut wants));
+    wants
+});
+
+/// Maps each distinct value of `by` to the index of its want.
+fn indices<T: Copy + PartialEq>(by: By<T>, want: impl Fn(T) -> Want) -> By<usize> {
+    let mut values = Vec::new();
+    distinct(by.values(), &mut values);
+    let index = |want: Want| WANTS.iter().position(|known| *known == want).expect("all were collected");
+    let indices: Vec<usize> = values.iter().map(|&value| index(want(value))).collect();
+    by.map(|value| indices[values.iter().position(|known| *known == value).expect("it is a value")])
+}
+
+pub fn of_scalar(scalar: &Scalar) -> By<usize> {
+    indices(keys(scalar), |key| Want::of_scalar(scalar, key))
+}
+
+pub fn of_length(length: By<u16>, bare_single: bool) -> By<usize> {
+    indices(length, |length| Want::of_length(length, bare_single))
+}

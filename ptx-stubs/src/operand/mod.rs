@@ -1,0 +1,153 @@
+//! What can be an operand, and the flat list that operands are lowered to.
+
+mod compound;
+mod data;
+mod scalar;
+
+pub use compound::{Pair, Vector, pair, vector};
+pub use data::*;
+use ptx_table::{Argument, Decoration, Punctuation, Value};
+pub use scalar::*;
+
+use crate::typing::{Cons, End, GivenScalar, Term, Unknown};
+
+/// A register or constant, with its type known only at run time.
+#[derive(Clone, Copy, Debug)]
+pub struct Element {
+    #[doc(hidden)]
+    pub argument: Argument,
+    #[doc(hidden)]
+    pub payload: Payload,
+}
+
+/// What an element holds beyond what the table judges.
+#[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
+pub struct Payload {
+    /// A register's handle, or a floating-point constant's bits.
+    pub bits: u64,
+    /// An address's offset in bytes, saturated.
+    pub offset: i64,
+}
+
+impl Element {
+    #[doc(hidden)]
+    #[inline]
+    pub const fn new(value: Value, bits: u64) -> Self {
+        let argument = Argument { value, punctuation: Punctuation::empty(), decoration: Decoration::NONE };
+        Self { argument, payload: Payload { bits, offset: 0 } }
+    }
+}
+
+/// An operand list put together at run time.
+#[derive(Clone, Debug, Default)]
+pub struct OperandList {
+    #[doc(hidden)]
+    pub arguments: Vec<Argument>,
+    #[doc(hidden)]
+    pub payloads: Vec<Payload>,
+}
+
+impl OperandList {
+    /// An empty list.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Appends one operand.
+    pub fn push(&mut self, operand: impl Operand) {
+        operand.lower(self);
+    }
+
+    /// Appends `[a, b, ...]`, whose parts are the operands of `parts`.
+    pub fn push_bracket(&mut self, parts: &OperandList) {
+        self.enclose(Punctuation::OPENS_BRACKET, Punctuation::CLOSES_BRACKET, |list| parts.lower_all(list));
+    }
+
+    #[inline]
+    fn add(&mut self, element: Element) {
+        self.arguments.push(element.argument);
+        self.payloads.push(element.payload);
+    }
+
+    #[inline]
+    fn enclose(&mut self, opening: Punctuation, closing: Punctuation, fill: impl FnOnce(&mut Self)) {
+        let start = self.arguments.len();
+        fill(self);
+        if let Some(last) = self.arguments[start..].last_mut() {
+            last.punctuation |= closing;
+            self.arguments[start].punctuation |= opening;
+        }
+    }
+}
+
+/// A register, pointer, address or constant.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not a register, a pointer or a constant")]
+pub trait Scalar {
+    #[doc(hidden)]
+    type Class: Term;
+
+    /// The same operand, with its type checked when the kernel is built.
+    fn element(&self) -> Element;
+}
+
+/// One operand: a [`Scalar`], an array or slice of them, a [`vector`], a [`pair`], or a tuple,
+/// which is PTX's `[a, b, ...]`.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not an operand")]
+pub trait Operand {
+    #[doc(hidden)]
+    type Given<const N: usize>;
+
+    #[doc(hidden)]
+    fn lower(&self, list: &mut OperandList);
+}
+
+#[doc(hidden)]
+pub trait Lower {
+    fn lower_all(&self, list: &mut OperandList);
+}
+
+/// All of an instruction's operands: a tuple, a lone [`Scalar`], or an `&`[`OperandList`].
+#[diagnostic::on_unimplemented(message = "operands are given as a tuple, not as `{Self}`")]
+pub trait Operands: Lower {
+    #[doc(hidden)]
+    type List;
+}
+
+impl Scalar for Element {
+    type Class = Unknown;
+
+    fn element(&self) -> Element {
+        *self
+    }
+}
+
+impl<T: Scalar> Operand for T {
+    type Given<const N: usize> = GivenScalar<T::Class, T, N>;
+
+    #[inline]
+    fn lower(&self, list: &mut OperandList) {
+        list.add(self.element());
+    }
+}
+
+impl<T: Scalar> Lower for T {
+    fn lower_all(&self, list: &mut OperandList) {
+        self.lower(list);
+    }
+}
+
+impl<T: Scalar> Operands for T {
+    type List = Cons<<T as Operand>::Given<1>, End>;
+}
+
+impl Lower for &OperandList {
+    fn lower_all(&self, list: &mut OperandList) {
+        list.arguments.extend_from_slice(&self.arguments);
+        list.payloads.extend_from_slice(&self.payloads);
+    }
+}
+
+impl Operands for &OperandList {
+    type List = Unknown;
+}

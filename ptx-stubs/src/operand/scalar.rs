@@ -1,0 +1,184 @@
+//! Constants, sinks, special registers, addresses and decorations.
+
+use std::marker::PhantomData;
+
+use ptx_table::{Punctuation, Selector, SpecialRegister, Type, Value};
+
+use super::{Element, Scalar};
+use crate::typing::Term;
+use crate::vocabulary::class;
+
+macro_rules! integers {
+    ($($ty:ty),*) => {$(
+        impl Scalar for $ty {
+            type Class = class::Integer;
+
+            #[inline]
+            fn element(&self) -> Element {
+                Element::new(Value::Integer(*self as i64), 0)
+            }
+        }
+
+        impl ByteOffset for $ty {
+            #[inline]
+            fn bytes(self) -> i128 {
+                self as i128
+            }
+        }
+    )*};
+}
+
+integers!(u8, i8, u16, i16, u32, i32, u64, i64, usize, isize);
+
+impl Scalar for bool {
+    type Class = class::Integer;
+
+    #[inline]
+    fn element(&self) -> Element {
+        u8::from(*self).element()
+    }
+}
+
+impl Scalar for f32 {
+    type Class = class::F32Constant;
+
+    #[inline]
+    fn element(&self) -> Element {
+        Element::new(Value::Float(Type::F32), self.to_bits().into())
+    }
+}
+
+impl Scalar for f64 {
+    type Class = class::F64Constant;
+
+    #[inline]
+    fn element(&self) -> Element {
+        Element::new(Value::Float(Type::F64), self.to_bits())
+    }
+}
+
+/// `_`: a destination that is thrown away.
+#[derive(Clone, Copy, Debug)]
+pub struct Sink;
+
+impl Scalar for Sink {
+    type Class = class::Sink;
+
+    fn element(&self) -> Element {
+        Element::new(Value::Sink, 0)
+    }
+}
+
+/// A special register that is read as a `T`. They are all in [`special`](crate::special).
+#[derive(Clone, Copy)]
+pub struct Special<T, Class>(SpecialRegister, PhantomData<(T, Class)>);
+
+impl<T, Class> Special<T, Class> {
+    pub(crate) const fn new(register: SpecialRegister) -> Self {
+        Self(register, PhantomData)
+    }
+
+    /// Which register it is.
+    pub fn register(&self) -> SpecialRegister {
+        self.0
+    }
+}
+
+impl<T, Class: Term> Scalar for Special<T, Class> {
+    type Class = Class;
+
+    fn element(&self) -> Element {
+        Element::new(Value::Special(self.0), 0)
+    }
+}
+
+/// A register that holds an address in a known state space.
+#[diagnostic::on_unimplemented(
+    message = "an address is a pointer, which knows its state space, not `{Self}`",
+    note = "`as_ptr` says which space an integer register points into"
+)]
+pub trait Pointer: Scalar {
+    #[doc(hidden)]
+    type AddressClass: Term;
+}
+
+/// A constant number of bytes.
+#[diagnostic::on_unimplemented(
+    message = "an address's offset is a Rust integer, in bytes, not `{Self}`",
+    note = "to index by a register, put the sum in parentheses: `[(pointer + index)]`"
+)]
+pub trait ByteOffset {
+    #[doc(hidden)]
+    fn bytes(self) -> i128;
+}
+
+impl ByteOffset for i128 {
+    #[inline]
+    fn bytes(self) -> i128 {
+        self
+    }
+}
+
+#[doc(hidden)]
+#[inline]
+pub fn bytes(offset: impl ByteOffset) -> i128 {
+    offset.bytes()
+}
+
+/// See [`address`].
+#[derive(Clone, Copy, Debug)]
+pub struct Address<P>(P, i64);
+
+/// `[pointer + offset]`, with the offset in bytes. Where it is 0, the pointer alone will do.
+#[inline]
+pub fn address<P: Pointer>(pointer: P, offset: impl ByteOffset) -> Address<P> {
+    Address(pointer, offset.bytes().clamp(i64::MIN.into(), i64::MAX.into()) as i64)
+}
+
+impl<P: Pointer> Scalar for Address<P> {
+    type Class = P::AddressClass;
+
+    #[inline]
+    fn element(&self) -> Element {
+        let mut element = self.0.element();
+        element.argument.punctuation = Punctuation::BRACKETS;
+        element.argument.decoration.offset = self.1 != 0;
+        element.payload.offset = self.1;
+        element
+    }
+}
+
+/// A `T` with a sign or suffix, which is checked when the kernel is built.
+#[derive(Clone, Copy, Debug)]
+pub struct Decorated<T>(Element, PhantomData<T>);
+
+impl<T: Scalar> Scalar for Decorated<T> {
+    type Class = T::Class;
+
+    fn element(&self) -> Element {
+        self.0
+    }
+}
+
+fn decorate<T: Scalar>(operand: T, change: impl FnOnce(&mut ptx_table::Decoration)) -> Decorated<T> {
+    let mut element = operand.element();
+    change(&mut element.argument.decoration);
+    Decorated(element, PhantomData)
+}
+
+/// `-register`, as `vmad` takes it.
+pub fn minus<T: Scalar>(register: T) -> Decorated<T> {
+    decorate(register, |decoration| decoration.minus = true)
+}
+
+/// `[address].unified`.
+pub fn unified<T: Scalar>(address: T) -> Decorated<T> {
+    decorate(address, |decoration| decoration.unified = true)
+}
+
+/// `register.selector`, such as `selected(a, "b2")`, in a video instruction.
+pub fn selected<T: Scalar>(register: T, selector: &str) -> Decorated<T> {
+    // No operand takes the fallback, so text that is no selector is refused with the statement.
+    let selector = Selector::from_text(selector).or(Selector::from_text("h7777"));
+    decorate(register, |decoration| decoration.selector = selector)
+}

@@ -1,0 +1,66 @@
+//! The two back ends. Both print the device functions of a module that has passed the checks.
+
+mod cuda;
+mod names;
+mod ptx;
+
+pub(crate) use cuda::cuda;
+pub(crate) use names::symbols;
+pub(crate) use ptx::ptx;
+
+use crate::ir::{Function, Module};
+
+/// What both back ends are given.
+#[derive(Clone, Copy)]
+pub(crate) struct Unit<'a> {
+    pub module: &'a Module,
+    /// Each function's name in the output.
+    pub symbols: &'a [String],
+    pub line_info: bool,
+}
+
+impl<'a> Unit<'a> {
+    fn device_functions(self) -> impl Iterator<Item = (&'a Function, &'a str)> {
+        let named = self.module.functions.iter().zip(self.symbols.iter().map(String::as_str));
+        named.filter(|(function, _)| function.is_device())
+    }
+
+    /// A buffer that the text will seldom outgrow.
+    fn buffer(self, bytes_per_statement: usize) -> String {
+        let statements: usize = self.device_functions().map(|(function, _)| function.statements.len()).sum();
+        String::with_capacity(1024 + statements * bytes_per_statement)
+    }
+}
+
+/// Appends each piece, which is text or an integer. It is several times as fast as `write!`.
+macro_rules! put {
+    ($out:expr, $($piece:expr),+ $(,)?) => {{
+        $($crate::backend::Piece::put($piece, &mut $out);)+
+    }};
+}
+
+use put;
+
+trait Piece {
+    fn put(self, out: &mut String);
+}
+
+impl<T: AsRef<str> + ?Sized> Piece for &T {
+    #[inline]
+    fn put(self, out: &mut String) {
+        out.push_str(self.as_ref());
+    }
+}
+
+macro_rules! integer_pieces {
+    ($($ty:ty),*) => {$(
+        impl Piece for $ty {
+            #[inline]
+            fn put(self, out: &mut String) {
+                out.push_str(itoa::Buffer::new().format(self));
+            }
+        }
+    )*};
+}
+
+integer_pieces!(u16, u32, i32, u64, i64, usize);

@@ -1,0 +1,78 @@
+//! Conversions between register types.
+
+use ptx_stubs::{Data, bf16, f16};
+
+use super::{Kernel, Reg, Variable};
+use crate::ir::ScalarOp;
+use crate::{Kind, ptx};
+
+/// A type that a register holding a `T` can be [`cast`](Reg::cast) to.
+#[diagnostic::on_unimplemented(
+    message = "there is no cast from `{T}` to `{Self}`",
+    note = "use `cvt` for a choice of rounding, or `bitcast` to keep the bits"
+)]
+pub trait CastFrom<T>: Data {
+    #[doc(hidden)]
+    #[track_caller]
+    fn cast_from(kernel: &Kernel, value: Reg<T>) -> Reg<Self>;
+}
+
+impl<T: Data> Reg<T> {
+    /// Converts as Rust's `as` does: integers wrap or extend, floats round to nearest, and a float
+    /// becomes an integer toward zero, saturating. Which integer NaN becomes is not specified.
+    ///
+    /// Casts to and from `f16` and `bf16` run on the device only.
+    #[track_caller]
+    pub fn cast<U: CastFrom<T>>(self) -> Reg<U> {
+        U::cast_from(&Kernel::current(), self)
+    }
+
+    /// The same bits as a `U`, which must be as wide.
+    #[track_caller]
+    pub fn bitcast<U: Data>(self) -> Reg<U> {
+        let kernel = Kernel::current();
+        if T::TYPE.bits() == U::TYPE.bits() {
+            return kernel.compute(ScalarOp::Copy, [self.as_source()]);
+        }
+        kernel.report(Kind::Operand, format!("`bitcast` keeps the width, but `.{}` and `.{}` differ", T::TYPE, U::TYPE));
+        let result = kernel.reg();
+        kernel.assume_defined(result);
+        result
+    }
+}
+
+/// Implements every cast from one of the first types to one of the second.
+macro_rules! casts {
+    ([$($from:ty),*] => $to:tt, |$kernel:pat_param, $value:ident| $body:expr) => {
+        $(casts!(@from $from => $to, |$kernel, $value| $body);)*
+    };
+    (@from $from:ty => [$($to:ty),*], |$kernel:pat_param, $value:ident| $body:expr) => {$(
+        impl CastFrom<$from> for $to {
+            fn cast_from($kernel: &Kernel, $value: Reg<$from>) -> Reg<Self> {
+                $body
+            }
+        }
+    )*};
+}
+
+casts!([u8, i8, u16, i16, u32, i32, u64, i64] => [u8, i8, u16, i16, u32, i32, u64, i64, f32, f64], |kernel, value| {
+    kernel.compute(ScalarOp::Cast, [value.as_source()])
+});
+casts!([f32, f64] => [u32, i32, u64, i64, f32, f64], |kernel, value| kernel.compute(ScalarOp::Cast, [value.as_source()]));
+casts!([f32, f64] => [u8, i8, u16, i16], |_, value| {
+    value.cast::<i32>().max(i32::from(Self::MIN)).min(i32::from(Self::MAX)).cast()
+});
+casts!([bool] => [u8, i8, u16, i16, u32, i32, u64, i64], |_, value| value.select::<Self>(1, 0));
+
+casts!([f32] => [f16, bf16], |kernel, value| {
+    let result = kernel.reg();
+    kernel.instruction(if Self::TYPE == f16::TYPE { "cvt.rn.f16.f32" } else { "cvt.rn.bf16.f32" }, (result, value));
+    result
+});
+casts!([f16] => [f32], |kernel, value| {
+    let result = kernel.reg::<f32>();
+    ptx::cvt().f32().f16().emit(kernel, (result, value));
+    result
+});
+// A `bf16` is the top half of an `f32`, and a shift runs on every target.
+casts!([bf16] => [f32], |_, value| (value.bitcast::<u16>().cast::<u32>() << 16).bitcast());

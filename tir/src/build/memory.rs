@@ -1,0 +1,126 @@
+//! Arrays in shared and local memory, and plain loads and stores.
+
+use ptx_stubs::{Data, Generic, Local, Shared, StateSpace};
+use ptx_table::{Modifier, Space, Type};
+
+use super::register::Source;
+use super::{Kernel, Ptr, Reg, Value, Variable};
+use crate::ir::{Array, ArrayId, Op, Site};
+use crate::{Kind, ptx};
+
+/// Enough for the widest vector access to shared memory.
+const DEFAULT_ALIGN: u32 = 16;
+
+impl Kernel {
+    #[track_caller]
+    fn array<T: Data, S: StateSpace>(&self, name: &str, length: Option<usize>, align: u32) -> Ptr<T, S> {
+        let pointer: Ptr<T, S> = self.declare();
+        let mut draft = self.draft();
+        let length = length.map(|length| length.try_into().unwrap_or(u32::MAX));
+        let id = ArrayId(draft.function.arrays.len() as u32);
+        draft.function.arrays.push(Array { name: name.to_owned(), space: S::SPACE, element: T::TYPE, length, align });
+        draft.push(Op::AddressOf(id), [pointer.as_source()], Site::caller());
+        pointer
+    }
+
+    /// A static array in shared memory, aligned to 16 bytes.
+    #[track_caller]
+    pub fn shared<T: Data>(&self, name: &str, length: usize) -> Ptr<T, Shared> {
+        self.shared_aligned(name, length, DEFAULT_ALIGN)
+    }
+
+    /// A static array in shared memory, aligned to `align` bytes.
+    #[track_caller]
+    pub fn shared_aligned<T: Data>(&self, name: &str, length: usize, align: u32) -> Ptr<T, Shared> {
+        self.array(name, Some(length), align)
+    }
+
+    /// The start of the dynamic shared memory, whose size [`Launch::shared_bytes`](crate::Launch::shared_bytes)
+    /// gives, aligned to `align` bytes.
+    #[track_caller]
+    pub fn dynamic_shared<T: Data>(&self, align: u32) -> Ptr<T, Shared> {
+        self.array("dynamic", None, align)
+    }
+
+    /// An array in the thread's local memory, which unlike registers can be indexed at run time.
+    #[track_caller]
+    pub fn local<T: Data>(&self, name: &str, length: usize) -> Ptr<T, Local> {
+        self.array(name, Some(length), DEFAULT_ALIGN)
+    }
+}
+
+pub(crate) fn space_modifier(space: Space) -> Option<Modifier> {
+    match space {
+        Space::Global => Some(Modifier::Global),
+        Space::Shared => Some(Modifier::Shared),
+        Space::SharedCluster => Some(Modifier::SharedCluster),
+        Space::Local => Some(Modifier::Local),
+        Space::Const => Some(Modifier::Const),
+        Space::Param => Some(Modifier::Param),
+        Space::Generic | Space::Tensor => None,
+    }
+}
+
+/// The type that moves a `ty` to and from memory.
+pub(crate) fn bits_modifier(ty: Type) -> Modifier {
+    match ty.bits() {
+        ..=8 => Modifier::B8,
+        16 => Modifier::B16,
+        32 => Modifier::B32,
+        64 => Modifier::B64,
+        _ => Modifier::B128,
+    }
+}
+
+impl<T: Data, S: StateSpace> Ptr<T, S> {
+    /// A plain `ld`.
+    #[track_caller]
+    pub fn load(self) -> Reg<T> {
+        let kernel = Kernel::current();
+        let value = kernel.reg::<T>();
+        let ld = ptx::ld().with_space(space_modifier(S::SPACE)).with_type(bits_modifier(T::TYPE));
+        ld.emit(&kernel, (ptx_stubs::Scalar::element(&value), ptx_stubs::Scalar::element(&self)));
+        value
+    }
+
+    /// A plain `st`.
+    #[track_caller]
+    pub fn store(self, value: impl Value<T>) {
+        let kernel = Kernel::current();
+        let value = match value.source() {
+            Source::Register(handle, _) => Reg::<T>::from_handle(handle),
+            Source::Constant(..) | Source::Negated(_) => kernel.var(value),
+        };
+        let st = ptx::st().with_space(space_modifier(S::SPACE)).with_type(bits_modifier(T::TYPE));
+        st.emit(&kernel, (ptx_stubs::Scalar::element(&self), ptx_stubs::Scalar::element(&value)));
+    }
+
+    /// The same place, as a generic address (`cvta`).
+    #[track_caller]
+    pub fn to_generic(self) -> Ptr<T, Generic> {
+        self.convert("cvta", S::SPACE)
+    }
+
+    /// `cvta` or `cvta.to`, in 64 bits, with shared addresses widened or narrowed around it.
+    #[track_caller]
+    fn convert<To: StateSpace>(self, opcode: &str, space: Space) -> Ptr<T, To> {
+        use crate::ir::ScalarOp::{Cast, Copy};
+        let kernel = Kernel::current();
+        let wide: Reg<u64> = kernel.compute(Cast, [self.addr().as_source()]);
+        match space_modifier(space) {
+            Some(space) => kernel.instruction(&format!("{opcode}{space}.u64"), (wide, wide)),
+            None if space == Space::Generic => {}
+            None => kernel.report(Kind::Operand, "tensor memory has no generic address"),
+        }
+        let bits: Reg<To::Bits> = kernel.compute(Cast, [wide.as_source()]);
+        kernel.compute(Copy, [bits.as_source()])
+    }
+}
+
+impl<T: Data> Ptr<T, Generic> {
+    /// The same place, as an address in `S`, where it must lie (`cvta.to`).
+    #[track_caller]
+    pub fn to_space<S: StateSpace>(self) -> Ptr<T, S> {
+        self.convert("cvta.to", S::SPACE)
+    }
+}

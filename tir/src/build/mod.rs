@@ -1,0 +1,25 @@
+//! What a kernel author calls.
+
+mod cast;
+mod control;
+mod debug;
+mod emit;
+mod kernel;
+mod memory;
+mod module;
+mod operators;
+mod pointer;
+mod register;
+mod scope;
+mod values;
+
+pub use cast::CastFrom;
+pub use control::{Range, range};
+pub use emit::Guarded;
+pub use kernel::Kernel;
+pub use module::{Func, ModuleBuilder};
+pub use operators::{Bitwise, Integer, Number};
+pub use pointer::{Index, Ptr, TensorMapPtr};
+pub use register::{Negated, Predicate, Reg, Value};
+pub use scope::{Extents, Launch};
+pub use values::{Variable, Variables};

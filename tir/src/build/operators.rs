@@ -1,0 +1,199 @@
+//! Operators and comparisons. They run on the host as well as on the device.
+
+use std::ops;
+
+use ptx_stubs::Data;
+
+use super::{Kernel, Negated, Reg, Value, Variable};
+use crate::ir::{Op, ScalarOp, Site};
+
+/// A type with arithmetic and comparisons: an integer of 16 bits or more, `f32` or `f64`.
+///
+/// Integers wrap. Floats round to nearest, and a product is never fused with a sum.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no operators",
+    note = "`cast` it, or use a PTX instruction such as `add.f16`"
+)]
+pub trait Number: Data {}
+
+/// An integer of 16 bits or more. Shifting by its width or more leaves only zeros or sign bits.
+pub trait Integer: Number + Bitwise {
+    #[doc(hidden)]
+    const ONE: Self;
+}
+
+/// A type with `&`, `|` and `^`: an [`Integer`] or `bool`.
+pub trait Bitwise: Data {}
+
+impl Bitwise for bool {}
+
+#[track_caller]
+fn binary<T: Data, U, V, R: Data>(op: ScalarOp, left: impl Value<T>, right: V) -> Reg<R>
+where
+    V: Value<U>,
+{
+    Kernel::current().compute(op, [left.source(), right.source()])
+}
+
+macro_rules! operators {
+    ($($op:ident $method:ident $assign:ident $assign_method:ident: $bound:ident, $right:ty;)*) => {$(
+        impl<T: $bound, V: Value<$right>> ops::$op<V> for Reg<T> {
+            type Output = Self;
+
+            #[track_caller]
+            fn $method(self, other: V) -> Self {
+                binary::<T, $right, V, T>(scalar_op!($op), self, other)
+            }
+        }
+
+        impl<T: $bound, V: Value<$right>> ops::$assign<V> for Reg<T> {
+            #[track_caller]
+            fn $assign_method(&mut self, other: V) {
+                let operands = [self.as_source(), self.as_source(), other.source()];
+                Kernel::current().draft().push(Op::Compute(scalar_op!($op)), operands, Site::caller());
+            }
+        }
+    )*};
+}
+
+macro_rules! scalar_op {
+    (BitAnd) => { ScalarOp::And };
+    (BitOr) => { ScalarOp::Or };
+    (BitXor) => { ScalarOp::Xor };
+    ($op:ident) => { ScalarOp::$op };
+}
+
+operators! {
+    Add add AddAssign add_assign: Number, T;
+    Sub sub SubAssign sub_assign: Number, T;
+    Mul mul MulAssign mul_assign: Number, T;
+    Div div DivAssign div_assign: Number, T;
+    Rem rem RemAssign rem_assign: Integer, T;
+    BitAnd bitand BitAndAssign bitand_assign: Bitwise, T;
+    BitOr bitor BitOrAssign bitor_assign: Bitwise, T;
+    BitXor bitxor BitXorAssign bitxor_assign: Bitwise, T;
+    Shl shl ShlAssign shl_assign: Integer, u32;
+    Shr shr ShrAssign shr_assign: Integer, u32;
+}
+
+/// Operators whose left side is not a register.
+macro_rules! on_the_left {
+    ($left:ty, $right:ty => $ty:ty: $($op:ident $method:ident),*) => {$(
+        impl ops::$op<$right> for $left {
+            type Output = Reg<$ty>;
+
+            #[track_caller]
+            fn $method(self, other: $right) -> Reg<$ty> {
+                binary::<$ty, _, _, $ty>(scalar_op!($op), self, other)
+            }
+        }
+    )*};
+}
+
+macro_rules! numbers {
+    ($($ty:ty),*) => {$(
+        impl Number for $ty {}
+        on_the_left!($ty, Reg<$ty> => $ty: Add add, Sub sub, Mul mul, Div div);
+    )*};
+}
+
+macro_rules! integers {
+    ($($ty:ty),*) => {$(
+        impl Bitwise for $ty {}
+
+        impl Integer for $ty {
+            const ONE: Self = 1;
+        }
+
+        numbers!($ty);
+        on_the_left!($ty, Reg<$ty> => $ty: Rem rem, BitAnd bitand, BitOr bitor, BitXor bitxor);
+        on_the_left!($ty, Reg<u32> => $ty: Shl shl, Shr shr);
+
+        impl ops::Not for Reg<$ty> {
+            type Output = Self;
+
+            #[track_caller]
+            fn not(self) -> Self {
+                Kernel::current().compute(ScalarOp::Not, [self.as_source()])
+            }
+        }
+    )*};
+}
+
+numbers!(f32, f64);
+integers!(u16, i16, u32, i32, u64, i64);
+on_the_left!(Negated, Reg<bool> => bool: BitAnd bitand, BitOr bitor, BitXor bitxor);
+on_the_left!(Negated, Negated => bool: BitAnd bitand, BitOr bitor, BitXor bitxor);
+
+impl<T: Number + ops::Neg> ops::Neg for Reg<T> {
+    type Output = Self;
+
+    #[track_caller]
+    fn neg(self) -> Self {
+        Kernel::current().compute(ScalarOp::Neg, [self.as_source()])
+    }
+}
+
+impl ops::Not for Reg<bool> {
+    type Output = Negated;
+
+    fn not(self) -> Negated {
+        Negated(self)
+    }
+}
+
+impl ops::Not for Negated {
+    type Output = Reg<bool>;
+
+    fn not(self) -> Reg<bool> {
+        self.0
+    }
+}
+
+macro_rules! methods {
+    ($($(#[$doc:meta])* $method:ident = $op:ident -> $result:ty;)*) => {
+        impl<T: Number> Reg<T> {$(
+            $(#[$doc])*
+            #[track_caller]
+            pub fn $method(self, other: impl Value<T>) -> Reg<$result> {
+                binary::<T, T, _, $result>(ScalarOp::$op, self, other)
+            }
+        )*}
+    };
+}
+
+methods! {
+    /// `==`
+    eq = Eq -> bool;
+    /// `!=`, which as in Rust holds for NaN.
+    ne = Ne -> bool;
+    /// `<`
+    lt = Lt -> bool;
+    /// `<=`
+    le = Le -> bool;
+    /// `>`
+    gt = Gt -> bool;
+    /// `>=`
+    ge = Ge -> bool;
+    /// The lesser; of a number and NaN, the number.
+    min = Min -> T;
+    /// The greater; of a number and NaN, the number.
+    max = Max -> T;
+}
+
+impl<T: Integer> Reg<T> {
+    /// The quotient rounded up, for values that are not negative. It cannot overflow.
+    #[track_caller]
+    pub fn div_ceil(self, divisor: impl Value<T>) -> Self {
+        let quotient = self / divisor;
+        (quotient * divisor).eq(self).select(quotient, quotient + T::ONE)
+    }
+}
+
+impl Reg<bool> {
+    /// `yes` where this holds, else `no`. Only the one chosen needs to be defined.
+    #[track_caller]
+    pub fn select<T: Data>(self, yes: impl Value<T>, no: impl Value<T>) -> Reg<T> {
+        Kernel::current().compute(ScalarOp::Select, [yes.source(), no.source(), self.as_source()])
+    }
+}

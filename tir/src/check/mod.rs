@@ -1,0 +1,41 @@
+//! The checks. They are always on, and take time in proportion to the module.
+//!
+//! [`structure`] runs when a module is built or parsed. The rest run on a module that has been
+//! bound and split, so that each function is wholly on one side.
+
+mod calls;
+mod printf;
+mod structure;
+mod target;
+
+use ptx_table::{Target, Version};
+pub(crate) use structure::structure;
+
+use crate::ir::{Module, Site};
+use crate::{Finding, Kind};
+
+/// Collects findings about a module.
+struct Report<'m> {
+    module: &'m Module,
+    findings: Vec<Finding>,
+}
+
+impl Report<'_> {
+    fn finding(&self, kind: Kind, site: Site, message: impl ToString) -> Finding {
+        Finding::new(kind, self.module.locate(site), message)
+    }
+
+    #[cold]
+    fn add(&mut self, kind: Kind, site: Site, message: impl ToString) {
+        self.findings.push(self.finding(kind, site, message));
+    }
+}
+
+/// Every mistake in a split module, and the lowest PTX version that it needs.
+pub(crate) fn all(module: &Module, target: Target) -> (Vec<Finding>, Version) {
+    let (mut report, graph) = (Report { module, findings: Vec::new() }, calls::CallGraph::new(module));
+    calls::depth(&mut report, &graph);
+    calls::sides(&mut report, &graph);
+    let version = target::target(&mut report, &graph, target);
+    (report.findings, version)
+}

@@ -1,0 +1,153 @@
+//! The pipeline: bind, split, check; then text, and NVIDIA's tools for a cubin.
+
+use ptx_table::{Target, Version};
+use ptx_toolkit::{KernelReport, Nvdisasm, Ptxas};
+
+use crate::backend::{self, Unit};
+use crate::{Error, Finding, Kind, Module, Result, check, passes};
+
+impl Module {
+    /// Binds the module to `target`, splits host from device, and runs every check.
+    pub fn compile(self, target: Target) -> Result<Compiled> {
+        let (module, findings, version) = self.lower(target);
+        let symbols = backend::symbols(&module);
+        Error::unless(findings, Compiled { module, target, version, symbols, line_info: false })
+    }
+
+    fn lower(self, target: Target) -> (Self, Vec<Finding>, Version) {
+        let (mut module, mut findings) = (self.bind_target(target), Vec::new());
+        passes::split(&mut module, target, &mut findings);
+        module.functions.iter_mut().for_each(passes::lower_thread_scopes);
+        let (checked, version) = check::all(&module, target);
+        findings.extend(checked);
+        // A function called from both sides is checked twice.
+        let mut seen = rustc_hash::FxHashSet::default();
+        findings.retain(|finding| seen.insert((finding.location.as_ref().map(ToString::to_string), finding.message.clone())));
+        (module, findings, version)
+    }
+
+    /// What compiling would find, whatever the target.
+    pub(crate) fn findings_on_any_target(self) -> impl Iterator<Item = Finding> {
+        self.lower(Target::ALL[0]).1.into_iter().filter(|finding| finding.kind != Kind::Target)
+    }
+}
+
+/// A way from checked IR to PTX.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
+pub enum Backend {
+    /// PTX written directly. Only a cubin needs an NVIDIA tool, ptxas.
+    #[default]
+    Direct,
+    /// CUDA C++ with inline asm, compiled by NVRTC.
+    #[cfg(feature = "nvrtc")]
+    Nvrtc,
+}
+
+/// A module that has passed every check for one target.
+#[derive(Clone, Debug)]
+pub struct Compiled {
+    pub(crate) module: Module,
+    target: Target,
+    version: Version,
+    /// Each function's name in the output.
+    pub(crate) symbols: Vec<String>,
+    line_info: bool,
+}
+
+impl Compiled {
+    /// Makes the output point at the lines that its statements were written on.
+    #[must_use]
+    pub fn with_line_info(self) -> Self {
+        Self { line_info: true, ..self }
+    }
+
+    /// The target.
+    pub fn target(&self) -> Target {
+        self.target
+    }
+
+    /// The lowest PTX version that the module needs on its target.
+    pub fn version(&self) -> Version {
+        self.version
+    }
+
+    /// The IR, bound and split.
+    pub fn ir(&self) -> &Module {
+        &self.module
+    }
+
+    /// The names of the kernels in the output. The GPU scope of `f` is `f_kernel`; it takes the
+    /// parameters of `f`, then any other value that it reads from the host part.
+    pub fn kernels(&self) -> impl Iterator<Item = &str> {
+        let named = self.module.functions.iter().zip(&self.symbols);
+        named.filter(|(function, _)| function.kernel.is_some()).map(|(_, symbol)| symbol.as_str())
+    }
+
+    fn unit(&self) -> Unit<'_> {
+        Unit { module: &self.module, symbols: &self.symbols, line_info: self.line_info }
+    }
+
+    /// PTX, from the direct back end.
+    pub fn ptx(&self) -> String {
+        backend::ptx(self.unit(), self.target, self.version)
+    }
+
+    /// CUDA C++ that includes no header.
+    pub fn cuda(&self) -> String {
+        backend::cuda(self.unit())
+    }
+
+    #[cfg(feature = "nvrtc")]
+    fn nvrtc(&self) -> Result<ptx_toolkit::Nvrtc> {
+        let nvrtc = ptx_toolkit::Nvrtc::find()?;
+        Ok(if self.line_info { nvrtc.line_info() } else { nvrtc })
+    }
+
+    /// PTX, from either back end.
+    pub fn ptx_from(&self, backend: Backend) -> Result<String> {
+        match backend {
+            Backend::Direct => Ok(self.ptx()),
+            #[cfg(feature = "nvrtc")]
+            Backend::Nvrtc => Ok(self.nvrtc()?.compile_to_ptx(&self.cuda(), self.target)?),
+        }
+    }
+
+    /// Machine code, from either back end.
+    pub fn assemble(&self, backend: Backend) -> Result<Binary> {
+        match backend {
+            Backend::Direct => {
+                let (ptxas, ptx) = (Ptxas::find()?, self.ptx());
+                let done = if self.line_info { ptxas.line_info() } else { ptxas }.assemble(&ptx, self.target)?;
+                Ok(Binary { ptx, cubin: done.cubin, log: done.log.to_string(), kernels: done.kernels })
+            }
+            #[cfg(feature = "nvrtc")]
+            Backend::Nvrtc => {
+                let done = self.nvrtc()?.compile(&self.cuda(), self.target)?;
+                Ok(Binary { ptx: done.ptx, cubin: done.cubin, log: done.log.to_string(), kernels: done.kernels })
+            }
+        }
+    }
+}
+
+/// A module as machine code.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Binary {
+    /// The PTX that it was made from.
+    pub ptx: String,
+    /// The code, ready for the driver.
+    pub cubin: Vec<u8>,
+    /// What the tools said.
+    pub log: String,
+    /// Each kernel's registers, shared memory, stack and spills.
+    pub kernels: Vec<KernelReport>,
+}
+
+impl Binary {
+    /// The machine code as text, from nvdisasm.
+    pub fn sass(&self) -> Result<String> {
+        Ok(Nvdisasm::find()?.disassemble(&self.cubin)?)
+    }
+}

@@ -1,0 +1,274 @@
+//! Functions and what they declare.
+
+use ptx_table::{Role, Space, Target, Type};
+
+use super::{Guard, Op, Operand, Site, Statement};
+
+macro_rules! handles {
+    ($($name:ident),*) => {$(
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub(crate) struct $name(pub u32);
+
+        impl $name {
+            #[inline]
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+    )*};
+}
+
+handles!(Register, FunctionId, ArrayId, TextId, AttributesId);
+
+/// The type of a register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ValueType {
+    Scalar(Type),
+    /// A space, and the type of the elements there.
+    Pointer(Space, Type),
+    /// A generic pointer to a tensor map. A kernel receives the map itself, by value.
+    TensorMap,
+}
+
+impl ValueType {
+    /// Its size, and also its alignment, among a kernel's parameters.
+    pub(crate) fn parameter_size(self) -> u32 {
+        if self == Self::TensorMap { 128 } else { size_of_type(self.storage()) }
+    }
+
+    /// The type of the bits that it is held in.
+    #[inline]
+    pub(crate) fn storage(self) -> Type {
+        match self {
+            Self::Scalar(ty) => ty,
+            Self::Pointer(space, _) => space.address_type(),
+            Self::TensorMap => Type::U64,
+        }
+    }
+
+    /// What the table judges it as.
+    #[inline]
+    pub(crate) fn value(self) -> ptx_table::Value {
+        match self {
+            Self::Scalar(ty) => ptx_table::Value::Register(ty),
+            Self::Pointer(space, _) => ptx_table::Value::Pointer(space),
+            Self::TensorMap => ptx_table::Value::Pointer(Space::Generic),
+        }
+    }
+}
+
+/// The size of a value in memory, where a predicate takes a byte.
+pub(crate) fn size_of_type(ty: Type) -> u32 {
+    u32::from(ty.bits()).div_ceil(8)
+}
+
+/// Where a function runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Binding {
+    /// Not decided yet; see [`Module::bind_target`](crate::Module::bind_target).
+    #[default]
+    Unbound,
+    /// On the host.
+    Host,
+    /// On this GPU.
+    Device(Target),
+    /// On the host, with its device scopes on this GPU.
+    DeviceWithHost(Target),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Parameter {
+    pub name: String,
+    pub register: Register,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Array {
+    pub name: String,
+    /// Shared or local.
+    pub space: Space,
+    pub element: Type,
+    /// `None` for the dynamic shared memory, whose size is given at launch.
+    pub length: Option<u32>,
+    pub align: u32,
+}
+
+impl Array {
+    pub fn bytes(&self) -> Option<u64> {
+        Some(u64::from(self.length?) * u64::from(size_of_type(self.element)))
+    }
+}
+
+/// What is fixed about a kernel's launches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Attributes {
+    /// The block's extents, where they are constants.
+    pub block: Option<[u32; 3]>,
+    /// The dynamic shared memory's size, where it is a constant.
+    pub shared_bytes: Option<u32>,
+    pub cluster: Option<[u32; 3]>,
+    pub max_threads: Option<u32>,
+    pub min_blocks: Option<u32>,
+    pub max_registers: Option<u32>,
+    /// Whether it may start before the stream's previous kernel has ended.
+    pub programmatic: bool,
+}
+
+impl Attributes {
+    /// The most threads that a block is declared to have. `min_blocks` means nothing without one.
+    pub fn launch_bound(&self) -> Option<u32> {
+        let constant = self.block.map(|block| block.into_iter().fold(1, u32::saturating_mul));
+        self.max_threads.or(constant).or(self.min_blocks.map(|_| Target::MAX_BLOCK_THREADS))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Function {
+    pub name: String,
+    pub site: Site,
+    pub exposed: bool,
+    pub binding: Binding,
+    /// Set on a function that was split off to be launched.
+    pub kernel: Option<Attributes>,
+    /// Whether it indexes with 32 bits, so that a launch must refuse larger buffers.
+    pub narrow_indexing: bool,
+    pub parameters: Vec<Parameter>,
+    pub results: Vec<ValueType>,
+    pub registers: Vec<ValueType>,
+    pub arrays: Vec<Array>,
+    pub texts: Vec<String>,
+    pub attributes: Vec<Attributes>,
+    pub statements: Vec<Statement>,
+    /// The operands of all statements.
+    pub arena: Vec<Operand>,
+}
+
+impl Function {
+    pub fn new(name: String, site: Site) -> Self {
+        Self {
+            name,
+            site,
+            exposed: false,
+            binding: Binding::Unbound,
+            kernel: None,
+            narrow_indexing: false,
+            parameters: Vec::new(),
+            results: Vec::new(),
+            registers: Vec::new(),
+            arrays: Vec::new(),
+            texts: Vec::new(),
+            attributes: Vec::new(),
+            statements: Vec::new(),
+            arena: Vec::new(),
+        }
+    }
+
+    pub fn is_device(&self) -> bool {
+        matches!(self.binding, Binding::Device(_))
+    }
+
+    pub fn add_register(&mut self, ty: ValueType) -> Register {
+        self.registers.push(ty);
+        Register(self.registers.len() as u32 - 1)
+    }
+
+    pub fn add_text(&mut self, text: String) -> TextId {
+        self.texts.push(text);
+        TextId(self.texts.len() as u32 - 1)
+    }
+
+    pub fn add_attributes(&mut self, attributes: Attributes) -> AttributesId {
+        self.attributes.push(attributes);
+        AttributesId(self.attributes.len() as u32 - 1)
+    }
+
+    #[inline]
+    pub fn type_of(&self, register: Register) -> ValueType {
+        self.registers[register.index()]
+    }
+
+    /// A statement whose operands are stored here, but which is not yet in the body.
+    pub fn statement(&mut self, op: Op, guard: Option<Guard>, operands: &[Operand], site: Site) -> Statement {
+        let start = self.arena.len() as u32;
+        self.arena.extend_from_slice(operands);
+        Statement { op, guard, start, end: self.arena.len() as u32, site }
+    }
+
+    pub fn push(&mut self, op: Op, guard: Option<Guard>, operands: &[Operand], site: Site) {
+        let statement = self.statement(op, guard, operands, site);
+        self.statements.push(statement);
+    }
+
+    #[inline]
+    pub fn operands(&self, statement: &Statement) -> &[Operand] {
+        &self.arena[statement.start as usize..statement.end as usize]
+    }
+
+    /// Each register among the operands, with what the statement does to it. The guard is not one.
+    #[inline]
+    pub fn accesses<'a>(&'a self, statement: &'a Statement) -> impl Iterator<Item = (Register, Role)> + Clone + 'a {
+        let (leaves, outputs) = (statement.op.leaves(), statement.op.outputs());
+        self.operands(statement).iter().enumerate().filter_map(move |(at, operand)| {
+            let positional = if at < outputs { Role::Destination } else { Role::Source };
+            Some((operand.register()?, leaves.get(at).map_or(positional, |leaf| leaf.role)))
+        })
+    }
+
+    /// The offset and size of each parameter when the function is a kernel. Host and device share
+    /// this one layout: each parameter is aligned to its size.
+    pub fn parameter_layout(&self) -> impl Iterator<Item = (u32, u32)> {
+        self.parameters.iter().scan(0_u32, |end, parameter| {
+            let size = self.type_of(parameter.register).parameter_size();
+            let offset = end.next_multiple_of(size);
+            *end = offset + size;
+            Some((offset, size))
+        })
+    }
+
+    /// The arrays whose address it takes, each once.
+    pub fn used_arrays(&self) -> impl Iterator<Item = (ArrayId, &Array)> {
+        let mut used = vec![false; self.arrays.len()];
+        for statement in if used.is_empty() { &[] } else { &self.statements[..] } {
+            if let Op::AddressOf(id) = statement.op {
+                used[id.index()] = true;
+            }
+        }
+        (0..).map(ArrayId).zip(&self.arrays).filter(move |(id, _)| used[id.index()])
+    }
+
+    /// The functions that it calls or launches.
+    pub fn callees(&self) -> impl Iterator<Item = (&Statement, FunctionId)> {
+        self.statements.iter().filter_map(|statement| Some((statement, statement.op.callee()?)))
+    }
+
+    /// The type that the operands of a computation or a loop share, constants included.
+    pub fn common_type(&self, operands: &[Operand]) -> Option<Type> {
+        operands.iter().find_map(|operand| operand.register()).map(|register| self.type_of(register).storage())
+    }
+
+    /// A statement with its handles into this function's side tables looked up.
+    fn resolved(&self, statement: &Statement) -> impl PartialEq + use<'_> {
+        let (op, text, attributes) = match statement.op {
+            Op::Debug(kind, text) => (Op::Debug(kind, TextId(0)), Some(&self.texts[text.index()]), None),
+            Op::DeviceEntry(id) => (Op::DeviceEntry(AttributesId(0)), None, Some(self.attributes[id.index()])),
+            other => (other, None, None),
+        };
+        (op, text, attributes, statement.guard, self.operands(statement))
+    }
+}
+
+/// Equal functions say the same, wherever in their side tables they keep it.
+impl PartialEq for Function {
+    fn eq(&self, other: &Self) -> bool {
+        let Self {
+            name, site: _, exposed, binding, kernel, narrow_indexing, parameters, results, registers, arrays,
+            texts: _, attributes: _, statements, arena: _,
+        } = self;
+        (name, exposed, binding, kernel, narrow_indexing)
+            == (&other.name, &other.exposed, &other.binding, &other.kernel, &other.narrow_indexing)
+            && (parameters, results, registers, arrays) == (&other.parameters, &other.results, &other.registers, &other.arrays)
+            && statements.len() == other.statements.len()
+            && statements.iter().zip(&other.statements).all(|(own, theirs)| self.resolved(own) == other.resolved(theirs))
+    }
+}

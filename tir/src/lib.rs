@@ -1,0 +1,54 @@
+//! Typed PTX for Rust: write a GPU kernel one checked instruction at a time.
+//!
+//! ```
+//! use tir::prelude::*;
+//!
+//! let module = Module::build("exp2", |k| {
+//!     let data = k.param::<Ptr<f32>>("data");
+//!     k.device_entry(Launch::new(1, 32), || {
+//!         let tid = k.thread_index();
+//!         let (x, mine, low) = (k.reg::<f32>(), data + tid, tid.lt(16));
+//!         ptx!(k, {
+//!             ld.global.f32 x, [mine];
+//!             #[preserve_dst] @low ex2.approx.ftz.f32 x, x;
+//!             st.global.f32 [mine], x;
+//!         });
+//!     });
+//! })?;
+//! assert!(module.compile(Target::Sm90a)?.ptx().contains("ex2.approx.ftz.f32"));
+//! # Ok::<(), tir::Error>(())
+//! ```
+//!
+//! [`Kernel`] is what a function is written with, [`ptx!`] and the builders in [`mod@ptx`] emit
+//! instructions, and [`Module::compile`] checks the result and gives PTX, CUDA C++ or a cubin.
+
+mod backend;
+mod build;
+mod check;
+mod compile;
+mod error;
+mod ir;
+mod passes;
+
+pub use build::*;
+pub use compile::{Backend, Binary, Compiled};
+pub use error::{Error, Finding, Kind, Location, Result};
+pub use ir::{Axis, Binding, Module, Unroll};
+pub use ptx_stubs::instructions as ptx;
+pub use ptx_stubs::{B8, B16, B32, B64, B128, Bf16x2, Data, F16x2, bf16, f16};
+pub use ptx_stubs::{Const, Generic, Global, Local, Param, Shared, SharedCluster, StateSpace, Tensor};
+pub use ptx_stubs::{ptx, special};
+pub use ptx_table::{Modifier, Target, Version};
+pub use ptx_toolkit::KernelReport;
+
+/// What can be an operand beyond registers, constants and arrays of them.
+pub mod operand {
+    pub use ptx_stubs::{Address, Decorated, Element, Operand, OperandList, Operands, Pair, Scalar, Sink, Special, Vector};
+    pub use ptx_stubs::{ByteOffset, Emitter, Pointer, address, minus, mode, pair, selected, unified, vector};
+}
+
+/// What most kernels use.
+pub mod prelude {
+    pub use crate::{Axis, Backend, Kernel, Launch, Modifier, Module, ModuleBuilder, Ptr, Reg, Target, TensorMapPtr, Unroll};
+    pub use crate::{B32, Generic, Global, Shared, SharedCluster, Tensor, bf16, f16, ptx, range, special};
+}
