@@ -88,6 +88,8 @@ pub struct Tuning {
     pub required_threads: Option<[u32; 3]>,
     /// `.minnctapersm`.
     pub min_blocks_per_multiprocessor: Option<u32>,
+    /// `.minperctamemory`.
+    pub min_block_memory: Option<u32>,
     /// `.reqnctapercluster`.
     pub required_cluster: Option<[u32; 3]>,
     /// `.maxclusterrank`.

@@ -82,6 +82,7 @@ impl<'a> Parser<'a> {
         if self.token.kind == Kind::Dotted {
             return match self.token.text {
                 ".loc" => self.source_location(),
+                ".loc_intermediate" => self.intermediate_location(),
                 ".pragma" => self.pragma(),
                 ".extern" if self.peek().text == ".func" => {
                     let linkage = self.linkage();

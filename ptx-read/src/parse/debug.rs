@@ -34,6 +34,46 @@ impl Parser<'_> {
         Ok(())
     }
 
+    pub(super) fn intermediate_location(&mut self) -> Parsed {
+        let span = self.advance().span;
+        self.require_version(span, "`.loc_intermediate`", 9, 4);
+        self.place().map(drop)
+    }
+
+    pub(super) fn intermediate_source(&mut self) -> Parsed {
+        let span = self.advance().span;
+        self.require_version(span, "`.nv_intermediate_source_section`", 9, 4);
+        self.expect(b'{')?;
+        while !self.eat(b'}') {
+            for word in [".code_block", "{", ".ir_name", ":"] {
+                self.expect_word(word)?;
+            }
+            self.expect_kind(Kind::String, "a language in quotes")?;
+            self.expect_word(".sourceFileName")?;
+            self.expect(b':')?;
+            self.literal::<u32>("a file number")?;
+            if self.token.text != ".source_begin" {
+                return self.expected("`.source_begin`");
+            }
+            self.lexer.pass_until(".source_end");
+            self.advance();
+            self.expect_word(".source_end")?;
+            self.expect(b'}')?;
+        }
+        Ok(())
+    }
+
+    /// Reads the names or numbers of the languages that a function was written in.
+    pub(super) fn language(&mut self) -> Parsed {
+        let span = self.advance().span;
+        self.require_version(span, "`.language`", 9, 3);
+        let one = |this: &mut Self| match this.token.kind {
+            Kind::Number => this.literal::<u8>("a language").map(drop),
+            _ => this.expect_kind(Kind::String, "a language").map(drop),
+        };
+        self.list(one).map(drop)
+    }
+
     fn place(&mut self) -> Parsed<Location> {
         Ok(Location {
             file: self.literal("a file number")?,

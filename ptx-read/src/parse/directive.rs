@@ -71,6 +71,7 @@ impl<'a> Parser<'a> {
             ".file" => self.file(),
 
             ".section" => self.section(),
+            ".nv_intermediate_source_section" => self.intermediate_source(),
             ".pragma" => self.pragma(),
             ".alias" => self.alias(),
 
@@ -167,5 +168,8 @@ impl<'a> Parser<'a> {
 
 /// Whether a directive that starts with `first` has no `;` or body to end it.
 pub(super) fn is_one_line(first: Token<'_>) -> bool {
-    matches!(first.text, ".version" | ".target" | ".address_size" | ".file" | ".loc")
+    matches!(
+        first.text,
+        ".version" | ".target" | ".address_size" | ".file" | ".loc" | ".loc_intermediate"
+    )
 }

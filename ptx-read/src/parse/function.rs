@@ -184,6 +184,13 @@ impl<'a> Parser<'a> {
                     self.pragma()?;
                     continue;
                 }
+                ".language" => {
+                    self.language()?;
+                    continue;
+                }
+                ".minperctamemory" => {
+                    ("`.minperctamemory`", FunctionKind::Entry, AMPERE.since(9, 4))
+                }
                 ".maxnreg" | ".maxntid" | ".reqntid" | ".minnctapersm" => {
                     ("this directive", FunctionKind::Entry, Availability::EVERYWHERE)
                 }
@@ -214,6 +221,7 @@ impl<'a> Parser<'a> {
                 ".minnctapersm" => tuning.min_blocks_per_multiprocessor = Some(self.positive()?),
                 ".reqnctapercluster" => tuning.required_cluster = Some(self.extents()?),
                 ".maxclusterrank" => tuning.max_cluster_rank = Some(self.literal("a count")?),
+                ".minperctamemory" => tuning.min_block_memory = Some(self.literal("a size")?),
                 ".explicitcluster" => tuning.explicit_cluster = true,
                 ".blocksareclusters" => tuning.blocks_are_clusters = true,
                 ".noreturn" => tuning.no_return = true,

@@ -186,6 +186,13 @@ impl<'a> Lexer<'a> {
         self.take(Kind::Number, self.end_of_number(self.at))
     }
 
+    /// Passes text of another language, up to `marker` or else to the end.
+    pub fn pass_until(&mut self, marker: &str) {
+        self.pass(
+            self.text[self.at..].find(marker).map_or(self.text.len(), |length| self.at + length),
+        );
+    }
+
     /// Goes to the end of the line.
     fn skip_line(&mut self) {
         let rest = &self.text.as_bytes()[self.at..];

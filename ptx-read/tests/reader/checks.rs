@@ -41,6 +41,23 @@ fn each_repetition_of_a_statement_is_checked() {
 }
 
 #[test]
+fn the_newest_directives_are_read_and_need_their_version() {
+    let source = ".nv_intermediate_source_section { .code_block { .ir_name: \"TileIR\" \
+        .sourceFileName: 1 .source_begin } /* \" é .source_end } }";
+    for (top, version) in [
+        (source, "9.4"),
+        (".func f { .loc 1 2 3 .loc_intermediate 1 4 5 ret; }", "9.4"),
+        (".entry e .minperctamemory 8 { .reg .b32 r; mov.u32 r, %perctamemorysize; }", "9.4"),
+        (".func f() .language \"nvvm\", 7 {}", "9.3"),
+    ] {
+        let module = read(&on(version, "sm_90", kernel(top, "")));
+        assert_eq!(module.availability().lowest_version().unwrap().to_string(), version);
+    }
+    let bare = kernel("", "mov.u32 %r0, %perctamemorysize;");
+    assert_one_error(&on("9.4", "sm_90", bare), 6, "needs `.minperctamemory`");
+}
+
+#[test]
 fn text_older_than_a_target_can_be_checked_for_it() {
     let old = |body| ptx_read::read(&on("7.0", "sm_80", kernel("", body))).unwrap();
     assert_eq!(old("add.s32 %r0, %r0, 1;").check(Target::Sm120), Ok(()));
