@@ -1,0 +1,47 @@
+//! The `tir` command. Each subcommand is a file that holds its arguments, its help and its work.
+
+mod check;
+mod compile;
+mod console;
+mod explain;
+mod files;
+mod render;
+mod report;
+mod spelling;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::report::Failure;
+
+/// Checks, explains and compiles PTX, from one table of the instruction set.
+#[derive(Parser)]
+#[command(name = "tir", version, after_help = AFTER_HELP)]
+enum Command {
+    Check(check::Check),
+    Explain(explain::Explain),
+    Render(render::Render),
+    Compile(compile::Compile),
+}
+
+const AFTER_HELP: &str = "\
+Examples:
+  tir check kernel.ptx --target sm_90a     Would ptxas take this file for that GPU?
+  tir explain tcgen05.mma                  Modifiers, operands, targets and the Rust builder
+  tir render ld.shared.f32 --pred          An inline-asm helper for a CUDA C++ project
+  tir compile kernel.tir --emit ptx        IR text to PTX, with no NVIDIA tool
+
+`tir help COMMAND` says more.
+
+Exit status: 0 if all is well, 1 for a finding in the input, 2 for misuse.";
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Check(check) => check.run(),
+        Command::Explain(explain) => explain.run(),
+        Command::Render(render) => render.run(),
+        Command::Compile(compile) => compile.run(),
+    };
+    outcome.map_or_else(Failure::finish, |()| ExitCode::SUCCESS)
+}
