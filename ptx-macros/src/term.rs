@@ -34,7 +34,9 @@ pub fn path(index: usize, length: usize) -> TokenStream {
 }
 
 /// A list of types.
-pub fn list(items: impl IntoIterator<Item = TokenStream, IntoIter: DoubleEndedIterator>) -> TokenStream {
+pub fn list(
+    items: impl IntoIterator<Item = TokenStream, IntoIter: DoubleEndedIterator>,
+) -> TokenStream {
     items.into_iter().rfold(quote!(End), |rest, item| quote!(Cons<#item, #rest>))
 }
 
@@ -56,7 +58,8 @@ pub fn any(parts: impl IntoIterator<Item = TokenStream>) -> TokenStream {
 pub fn condition(entry: &Entry, test: &Condition) -> TokenStream {
     match *test {
         Condition::Is(slot, values) => {
-            let members: Vec<bool> = entry.slots[slot].values.iter().map(|v| values.contains(v)).collect();
+            let members: Vec<bool> =
+                entry.slots[slot].values.iter().map(|v| values.contains(v)).collect();
             let (state, members) = (state(slot), tree(&members, &boolean));
             quote!(Pick<#state, Node<No, #members>>)
         }
@@ -70,14 +73,19 @@ pub fn condition(entry: &Entry, test: &Condition) -> TokenStream {
 }
 
 /// A type that evaluates to `leaf` of the value that the slots select.
-pub fn decision<T: Copy + PartialEq>(entry: &Entry, by: &By<T>, leaf: &dyn Fn(T) -> TokenStream) -> TokenStream {
+pub fn decision<T: Copy + PartialEq>(
+    entry: &Entry,
+    by: &By<T>,
+    leaf: &dyn Fn(T) -> TokenStream,
+) -> TokenStream {
     let values = by.values();
     let branch = |branch: &By<T>| decision(entry, branch, leaf);
     match *by {
         By::Fixed(value) => leaf(value),
         _ if values.iter().all(|value| *value == values[0]) => leaf(values[0]),
         By::Slot(slot, branches) => {
-            let (state, empty, filled) = (state(slot.index), branch(&branches[0]), tree(&branches[1..], &branch));
+            let (state, empty, filled) =
+                (state(slot.index), branch(&branches[0]), tree(&branches[1..], &branch));
             quote!(Pick<#state, Node<#empty, #filled>>)
         }
         By::If(test, [yes, no]) => {

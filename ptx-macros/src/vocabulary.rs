@@ -32,7 +32,8 @@ fn wants() -> TokenStream {
     let wants = WANTS.iter().enumerate().map(|(index, want)| {
         let (name, refusal) = (format_ident!("W{index}"), format_ident!("Wanted{index}"));
         let members = tree(&want.members, &boolean);
-        let message = format!("operand {{N}} must be {}, not `{{Self}}`", escape(&want.description));
+        let message =
+            format!("operand {{N}} must be {}, not `{{Self}}`", escape(&want.description));
         let diagnostic = diagnostic(&message, "operand {N} does not fit");
         quote! {
             pub enum #name {}

@@ -35,7 +35,9 @@ impl Class {
             Self::Plain(Value::Pointer(space)) => format!("{space:?}Pointer"),
             Self::Plain(Value::Float(ty)) => format!("{ty:?}Constant"),
             Self::Plain(Value::Integer(_)) => "Integer".to_owned(),
-            Self::Plain(Value::Special(special)) if special.is_vector() => "SpecialVector".to_owned(),
+            Self::Plain(Value::Special(special)) if special.is_vector() => {
+                "SpecialVector".to_owned()
+            }
             Self::Plain(Value::Special(special)) => format!("{:?}Special", special.ty()),
             Self::Plain(other) => format!("{other:?}"),
             Self::Address(space) => format!("{space:?}Address"),
@@ -58,7 +60,8 @@ pub static CLASSES: LazyLock<Vec<Class>> = LazyLock::new(|| {
     let registers = Type::ALL.iter().map(|&ty| Value::Register(ty));
     let pointers = Space::ALL.iter().map(|&space| Value::Pointer(space));
     let others = [Value::Integer(0), Value::Float(Type::F32), Value::Float(Type::F64), Value::Sink];
-    let mut classes: Vec<Class> = registers.chain(pointers).chain(others).map(Class::Plain).collect();
+    let mut classes: Vec<Class> =
+        registers.chain(pointers).chain(others).map(Class::Plain).collect();
     classes.extend(Space::ALL.iter().map(|&space| Class::Address(space)).chain([Class::Negated]));
     for class in SpecialRegister::all().map(Class::of_special) {
         if !classes.contains(&class) {
@@ -90,8 +93,10 @@ impl Want {
     /// Length 0 stands for a value with no braces.
     fn of_length(length: u16, bare_single: bool) -> Self {
         let bare = bare_single && length == 1;
-        let members = (0..=MAX_LENGTH).map(|given| given == usize::from(length) || (bare && given == 0));
-        let description = if bare { "a single value".to_owned() } else { format!("a vector of {length}") };
+        let members =
+            (0..=MAX_LENGTH).map(|given| given == usize::from(length) || (bare && given == 0));
+        let description =
+            if bare { "a single value".to_owned() } else { format!("a vector of {length}") };
         Self { members: members.collect(), description }
     }
 }
@@ -122,7 +127,10 @@ fn collect(structure: &Structure, wants: &mut Vec<Want>) {
             first.as_deref().into_iter().chain([element]).for_each(add);
             let mut lengths = Vec::new();
             distinct(length.values(), &mut lengths);
-            distinct(lengths.into_iter().map(|length| Want::of_length(length, *bare_single)), wants);
+            distinct(
+                lengths.into_iter().map(|length| Want::of_length(length, *bare_single)),
+                wants,
+            );
         }
         Structure::Bracket(parts) => parts.iter().for_each(|part| collect(&part.structure, wants)),
         Structure::Pair(parts) => parts.iter().for_each(|part| collect(&part.structure, wants)),
@@ -133,7 +141,9 @@ fn collect(structure: &Structure, wants: &mut Vec<Want>) {
 pub static WANTS: LazyLock<Vec<Want>> = LazyLock::new(|| {
     let mut wants = Vec::new();
     let shapes = table().entries().iter().flat_map(|entry| &entry.shapes);
-    shapes.flat_map(|shape| &shape.operands).for_each(|operand| collect(&operand.structure, &mut wants));
+    shapes
+        .flat_map(|shape| &shape.operands)
+        .for_each(|operand| collect(&operand.structure, &mut wants));
     wants
 });
 
@@ -141,7 +151,8 @@ pub static WANTS: LazyLock<Vec<Want>> = LazyLock::new(|| {
 fn indices<T: Copy + PartialEq>(by: By<T>, want: impl Fn(T) -> Want) -> By<usize> {
     let mut values = Vec::new();
     distinct(by.values(), &mut values);
-    let index = |want: Want| WANTS.iter().position(|known| *known == want).expect("all were collected");
+    let index =
+        |want: Want| WANTS.iter().position(|known| *known == want).expect("all were collected");
     let indices: Vec<usize> = values.iter().map(|&value| index(want(value))).collect();
     by.map(|value| indices[values.iter().position(|known| *known == value).expect("it is a value")])
 }

@@ -22,7 +22,12 @@ impl Module {
         findings.extend(checked);
         // A function called from both sides is checked twice.
         let mut seen = rustc_hash::FxHashSet::default();
-        findings.retain(|finding| seen.insert((finding.location.as_ref().map(ToString::to_string), finding.message.clone())));
+        findings.retain(|finding| {
+            seen.insert((
+                finding.location.as_ref().map(ToString::to_string),
+                finding.message.clone(),
+            ))
+        });
         (module, findings, version)
     }
 
@@ -119,13 +124,24 @@ impl Compiled {
         match backend {
             Backend::Direct => {
                 let (ptxas, ptx) = (Ptxas::find()?, self.ptx());
-                let done = if self.line_info { ptxas.line_info() } else { ptxas }.assemble(&ptx, self.target)?;
-                Ok(Binary { ptx, cubin: done.cubin, log: done.log.to_string(), kernels: done.kernels })
+                let done = if self.line_info { ptxas.line_info() } else { ptxas }
+                    .assemble(&ptx, self.target)?;
+                Ok(Binary {
+                    ptx,
+                    cubin: done.cubin,
+                    log: done.log.to_string(),
+                    kernels: done.kernels,
+                })
             }
             #[cfg(feature = "nvrtc")]
             Backend::Nvrtc => {
                 let done = self.nvrtc()?.compile(&self.cuda(), self.target)?;
-                Ok(Binary { ptx: done.ptx, cubin: done.cubin, log: done.log.to_string(), kernels: done.kernels })
+                Ok(Binary {
+                    ptx: done.ptx,
+                    cubin: done.cubin,
+                    log: done.log.to_string(),
+                    kernels: done.kernels,
+                })
             }
         }
     }

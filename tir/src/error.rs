@@ -82,8 +82,18 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub(crate) fn new(kind: Kind, location: impl Into<Option<Location>>, message: impl ToString) -> Self {
-        Self { kind, message: message.to_string(), location: location.into(), related: Vec::new(), help: Vec::new() }
+    pub(crate) fn new(
+        kind: Kind,
+        location: impl Into<Option<Location>>,
+        message: impl ToString,
+    ) -> Self {
+        Self {
+            kind,
+            message: message.to_string(),
+            location: location.into(),
+            related: Vec::new(),
+            help: Vec::new(),
+        }
     }
 
     pub(crate) fn related(mut self, location: Location, why: impl Into<String>) -> Self {
@@ -101,18 +111,22 @@ impl Finding {
 /// which may be above the current folder.
 fn source_line(location: &Location) -> Option<String> {
     let here = std::env::current_dir().ok()?;
-    let text = here.ancestors().find_map(|folder| std::fs::read_to_string(folder.join(Path::new(&location.file))).ok())?;
+    let text = here
+        .ancestors()
+        .find_map(|folder| std::fs::read_to_string(folder.join(Path::new(&location.file))).ok())?;
     text.lines().nth(location.line.checked_sub(1)? as usize).map(str::to_owned)
 }
 
 fn with_place<'a>(group: Group<'a>, location: &'a Location, line: Option<&'a str>) -> Group<'a> {
-    let start = line.and_then(|line| line.char_indices().nth((location.column as usize).checked_sub(1)?));
+    let start =
+        line.and_then(|line| line.char_indices().nth((location.column as usize).checked_sub(1)?));
     let (Some(line), Some((start, first))) = (line, start) else {
         let origin = Origin::path(&location.file).line(location.line as usize);
         return group.element(origin.char_column(location.column as usize));
     };
     let in_word = |c: char| c.is_alphanumeric() || "_.:".contains(c);
-    let length = line[start..].find(|c| !in_word(c)).unwrap_or(line.len() - start).max(first.len_utf8());
+    let length =
+        line[start..].find(|c| !in_word(c)).unwrap_or(line.len() - start).max(first.len_utf8());
     let snippet = Snippet::source(line).path(&location.file).line_start(location.line as usize);
     group.element(snippet.annotation(AnnotationKind::Primary.span(start..start + length)))
 }
@@ -120,14 +134,22 @@ fn with_place<'a>(group: Group<'a>, location: &'a Location, line: Option<&'a str
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let line = self.location.as_ref().and_then(source_line);
-        let related_lines: Vec<_> = self.related.iter().map(|(location, _)| source_line(location)).collect();
-        let mut main = Group::with_title(Level::ERROR.primary_title(&self.message).id(<&str>::from(self.kind)));
+        let related_lines: Vec<_> =
+            self.related.iter().map(|(location, _)| source_line(location)).collect();
+        let mut main = Group::with_title(
+            Level::ERROR.primary_title(&self.message).id(<&str>::from(self.kind)),
+        );
         if let Some(location) = &self.location {
             main = with_place(main, location, line.as_deref());
         }
-        let mut groups = vec![main.elements(self.help.iter().map(|help| Level::HELP.message(help)))];
+        let mut groups =
+            vec![main.elements(self.help.iter().map(|help| Level::HELP.message(help)))];
         for ((location, why), line) in self.related.iter().zip(&related_lines) {
-            groups.push(with_place(Group::with_title(Level::NOTE.primary_title(why)), location, line.as_deref()));
+            groups.push(with_place(
+                Group::with_title(Level::NOTE.primary_title(why)),
+                location,
+                line.as_deref(),
+            ));
         }
         f.write_str(&Renderer::plain().render(&groups))
     }

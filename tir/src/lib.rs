@@ -36,19 +36,31 @@ pub use error::{Error, Finding, Kind, Location, Result};
 pub use ir::{Axis, Binding, Module, Unroll};
 pub use ptx_stubs::instructions as ptx;
 pub use ptx_stubs::{B8, B16, B32, B64, B128, Bf16x2, Data, F16x2, bf16, f16};
-pub use ptx_stubs::{Const, Generic, Global, Local, Param, Shared, SharedCluster, StateSpace, Tensor};
+pub use ptx_stubs::{
+    Const, Generic, Global, Local, Param, Shared, SharedCluster, StateSpace, Tensor,
+};
 pub use ptx_stubs::{ptx, special};
 pub use ptx_table::{Modifier, Target, Version};
 pub use ptx_toolkit::KernelReport;
 
 /// What can be an operand beyond registers, constants and arrays of them.
 pub mod operand {
-    pub use ptx_stubs::{Address, Decorated, Element, Operand, OperandList, Operands, Pair, Scalar, Sink, Special, Vector};
-    pub use ptx_stubs::{ByteOffset, Emitter, Pointer, address, minus, mode, pair, selected, unified, vector};
+    pub use ptx_stubs::{
+        Address, Decorated, Element, Operand, OperandList, Operands, Pair, Scalar, Sink, Special,
+        Vector,
+    };
+    pub use ptx_stubs::{
+        ByteOffset, Emitter, Pointer, address, minus, mode, pair, selected, unified, vector,
+    };
 }
 
 /// What most kernels use.
 pub mod prelude {
-    pub use crate::{Axis, Backend, Kernel, Launch, Modifier, Module, ModuleBuilder, Ptr, Reg, Target, TensorMapPtr, Unroll};
-    pub use crate::{B32, Generic, Global, Shared, SharedCluster, Tensor, bf16, f16, ptx, range, special};
+    pub use crate::{
+        Axis, Backend, Kernel, Launch, Modifier, Module, ModuleBuilder, Ptr, Reg, Target,
+        TensorMapPtr, Unroll,
+    };
+    pub use crate::{
+        B32, Generic, Global, Shared, SharedCluster, Tensor, bf16, f16, ptx, range, special,
+    };
 }

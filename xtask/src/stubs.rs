@@ -26,11 +26,14 @@ fn generate() -> BTreeMap<String, String> {
         }
         files.insert(format!("{}.rs", family.name), text + "}\n");
     }
-    let mut families: Vec<&str> = table().families().iter().map(|(family, _)| family.name).collect();
+    let mut families: Vec<&str> =
+        table().families().iter().map(|(family, _)| family.name).collect();
     families.sort_unstable();
     let modules: String = families.iter().map(|name| format!("mod {name};\n")).collect();
-    let exports: String = families.iter().map(|name| format!("pub use self::{name}::*;\n")).collect();
-    let about = "//! A function for every instruction. Each starts a builder, whose methods add modifiers.";
+    let exports: String =
+        families.iter().map(|name| format!("pub use self::{name}::*;\n")).collect();
+    let about =
+        "//! A function for every instruction. Each starts a builder, whose methods add modifiers.";
     files.insert("mod.rs".to_owned(), format!("{HEADER}{about}\n\n{modules}\n{exports}"));
     files
 }
@@ -39,16 +42,25 @@ fn generate() -> BTreeMap<String, String> {
 pub fn run(folder: &Path, check: bool) -> Result<()> {
     let files = generate();
     let mut stale = Vec::new();
-    for found in fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))? {
+    for found in
+        fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))?
+    {
         let name = found?.file_name().to_string_lossy().into_owned();
         stale.extend((!files.contains_key(&name)).then_some(name));
     }
-    let differs = |(name, text): &(&String, &String)| fs::read(folder.join(name)).ok().as_deref() != Some(text.as_bytes());
+    let differs = |(name, text): &(&String, &String)| {
+        fs::read(folder.join(name)).ok().as_deref() != Some(text.as_bytes())
+    };
     stale.extend(files.iter().filter(differs).map(|(name, _)| name.clone()));
-    ensure!(!check || stale.is_empty(), "stale stubs: {}; run `cargo xtask stubs`", stale.join(", "));
+    ensure!(
+        !check || stale.is_empty(),
+        "stale stubs: {}; run `cargo xtask stubs`",
+        stale.join(", ")
+    );
     for name in stale {
         let path = folder.join(&name);
-        let done = files.get(&name).map_or_else(|| fs::remove_file(&path), |text| fs::write(&path, text));
+        let done =
+            files.get(&name).map_or_else(|| fs::remove_file(&path), |text| fs::write(&path, text));
         done.with_context(|| format!("cannot update {}", path.display()))?;
     }
     Ok(())

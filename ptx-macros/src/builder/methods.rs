@@ -8,10 +8,12 @@ use quote::{ToTokens, format_ident, quote};
 use crate::term::{all, any, path, state};
 
 pub fn expand(entry: &Entry, builder: &Ident) -> TokenStream {
-    let mut modifiers: Vec<Modifier> = entry.slots.iter().flat_map(|slot| slot.values).copied().collect();
+    let mut modifiers: Vec<Modifier> =
+        entry.slots.iter().flat_map(|slot| slot.values).copied().collect();
     modifiers.sort();
     modifiers.dedup();
-    let by_modifier = modifiers.into_iter().map(|modifier| modifier_method(entry, builder, modifier));
+    let by_modifier =
+        modifiers.into_iter().map(|modifier| modifier_method(entry, builder, modifier));
     by_modifier.chain(entry.slots.iter().map(|slot| slot_method(entry, builder, slot))).collect()
 }
 
@@ -42,7 +44,8 @@ fn modifier_method(entry: &Entry, builder: &Ident, modifier: Modifier) -> TokenS
         };
     }
     let room = any(places.iter().map(|(_, empty)| vacant(empty)));
-    let masks = places.iter().map(|(_, empty)| empty.iter().fold(0_u32, |mask, slot| mask | 1 << slot));
+    let masks =
+        places.iter().map(|(_, empty)| empty.iter().fold(0_u32, |mask, slot| mask | 1 << slot));
     let (method, doc) = (format_ident!("{}", method_name(modifier)), format!("`{modifier}`"));
     quote! {
         #[doc = #doc]
@@ -59,9 +62,11 @@ fn slot_method(entry: &Entry, builder: &Ident, slot: &Slot) -> TokenStream {
     }
     let mut after = states(entry);
     after[slot.index] = quote!(Unknown);
-    let (method, index, room) = (format_ident!("{}", slot_method_name(slot)), slot.index, vacant(&[slot.index]));
+    let (method, index, room) =
+        (format_ident!("{}", slot_method_name(slot)), slot.index, vacant(&[slot.index]));
     let values = prose_list(slot.values.iter().map(|value| format!("`{value}`")), "or");
-    let doc = format!("Chooses at run time: {values}. Its rules are checked when the kernel is built.");
+    let doc =
+        format!("Chooses at run time: {values}. Its rules are checked when the kernel is built.");
     quote! {
         #[doc = #doc]
         #[inline]

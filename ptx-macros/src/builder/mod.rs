@@ -13,7 +13,10 @@ use crate::term::{condition, diagnostic, escape, state};
 
 pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
     let items = |input: ParseStream| {
-        let mut output = quote!(use crate::typing::*; use crate::vocabulary::{marker, want::*};);
+        let mut output = quote!(
+            use crate::typing::*;
+            use crate::vocabulary::{marker, want::*};
+        );
         while !input.is_empty() {
             let docs = input.call(Attribute::parse_outer)?;
             let (function, _, name, _): (Ident, Token![=], LitStr, Token![;]) =

@@ -9,14 +9,16 @@ use crate::wants;
 
 pub fn shapes(entry: &Entry) -> TokenStream {
     list(entry.shapes.iter().map(|shape| {
-        let (when, operands) = (condition(entry, &shape.when), operand_list(entry, &shape.operands));
+        let (when, operands) =
+            (condition(entry, &shape.when), operand_list(entry, &shape.operands));
         quote!(When<#when, #operands>)
     }))
 }
 
 fn operand_list(entry: &Entry, operands: &[Operand]) -> TokenStream {
     list(operands.iter().map(|operand| {
-        let (when, structure) = (condition(entry, &operand.when), structure(entry, &operand.structure));
+        let (when, structure) =
+            (condition(entry, &operand.when), structure(entry, &operand.structure));
         quote!(When<#when, #structure>)
     }))
 }
@@ -55,11 +57,13 @@ fn structure(entry: &Entry, structure: &Structure) -> TokenStream {
 pub fn writes(entry: &Entry) -> TokenStream {
     let has = |role| {
         let plays = |scalar: &&Scalar| {
-            scalar.role == role && scalar.allows.values().iter().any(|allows| allows.contains(Allows::REGISTER))
+            scalar.role == role
+                && scalar.allows.values().iter().any(|allows| allows.contains(Allows::REGISTER))
         };
         let mut cases: Vec<(Condition, Condition)> = Vec::new();
         for shape in &entry.shapes {
-            let playing = shape.operands.iter().filter(|operand| operand.scalars().iter().any(plays));
+            let playing =
+                shape.operands.iter().filter(|operand| operand.scalars().iter().any(plays));
             cases.extend(playing.map(|operand| (shape.when, operand.when)));
         }
         cases.dedup();

@@ -15,7 +15,9 @@ fn is_punct(token: &TokenTree, mark: char) -> bool {
 
 fn group(token: &TokenTree, delimiter: Delimiter) -> Option<Vec<TokenTree>> {
     match token {
-        TokenTree::Group(group) if group.delimiter() == delimiter => Some(group.stream().into_iter().collect()),
+        TokenTree::Group(group) if group.delimiter() == delimiter => {
+            Some(group.stream().into_iter().collect())
+        }
         _ => None,
     }
 }
@@ -24,7 +26,9 @@ fn group(token: &TokenTree, delimiter: Delimiter) -> Option<Vec<TokenTree>> {
 pub fn expand(input: TokenStream) -> TokenStream {
     let tokens: Vec<TokenTree> = input.into_iter().collect();
     let mut parts = tokens.splitn(3, |token| is_punct(token, ','));
-    let (Some(root), Some(kernel @ [_, ..]), Some(body)) = (parts.next(), parts.next(), parts.next()) else {
+    let (Some(root), Some(kernel @ [_, ..]), Some(body)) =
+        (parts.next(), parts.next(), parts.next())
+    else {
         let usage = "write `ptx!(kernel, add.s32 d, a, b)` or `ptx!(kernel, { statement; ... })`";
         return Error::new(Span::call_site(), usage).into_compile_error();
     };
@@ -35,23 +39,36 @@ pub fn expand(input: TokenStream) -> TokenStream {
     let root = quote!(#(#root)*);
     let variable = syn::Ident::new("kernel", Span::mixed_site());
     let statements = body.split(|token| is_punct(token, ';')).filter(|tokens| !tokens.is_empty());
-    let statements = statements.map(|tokens| statement(&root, &variable, tokens).unwrap_or_else(Error::into_compile_error));
+    let statements = statements.map(|tokens| {
+        statement(&root, &variable, tokens).unwrap_or_else(Error::into_compile_error)
+    });
     quote!({ let #variable = &(#(#kernel)*); #(#statements)* })
 }
 
-fn statement(root: &TokenStream, kernel: &syn::Ident, mut tokens: &[TokenTree]) -> syn::Result<TokenStream> {
+fn statement(
+    root: &TokenStream,
+    kernel: &syn::Ident,
+    mut tokens: &[TokenTree],
+) -> syn::Result<TokenStream> {
     let mut flag = TokenStream::new();
-    if let [hash, attribute, rest @ ..] = tokens && is_punct(hash, '#') {
+    if let [hash, attribute, rest @ ..] = tokens
+        && is_punct(hash, '#')
+    {
         match group(attribute, Delimiter::Bracket).as_deref() {
-            Some([TokenTree::Ident(name)]) if name == "preserve_dst" => flag = quote_spanned!(name.span()=> .#name()),
+            Some([TokenTree::Ident(name)]) if name == "preserve_dst" => {
+                flag = quote_spanned!(name.span()=> .#name())
+            }
             _ => return Err(Error::new(attribute.span(), "the only flag is `#[preserve_dst]`")),
         }
         tokens = rest;
     }
     let mut emitter = quote!(#kernel.unguarded());
-    if let [at, rest @ ..] = tokens && is_punct(at, '@') {
+    if let [at, rest @ ..] = tokens
+        && is_punct(at, '@')
+    {
         let length = 1 + usize::from(rest.first().is_some_and(|token| is_punct(token, '!')));
-        let missing = || Error::new(at.span(), "write `@p`, `@!p` or `@(expression)` before the instruction");
+        let missing =
+            || Error::new(at.span(), "write `@p`, `@!p` or `@(expression)` before the instruction");
         let (guard, rest) = rest.split_at_checked(length).ok_or_else(missing)?;
         let guard = operand::guard(guard);
         emitter = quote_spanned!(at.span()=> #kernel.when(#guard));

@@ -59,7 +59,10 @@ impl Opcode {
     }
 
     /// The entry and its builder chain, as far as the words are known, and what is wrong.
-    pub fn chain(&self, root: &TokenStream) -> syn::Result<(&'static Entry, TokenStream, Option<Error>)> {
+    pub fn chain(
+        &self,
+        root: &TokenStream,
+    ) -> syn::Result<(&'static Entry, TokenStream, Option<Error>)> {
         let texts = self.words.iter().map_while(|(word, _)| match word {
             Word::Text(text) => Some(text.as_str()),
             Word::Chosen(..) => None,
@@ -67,7 +70,9 @@ impl Opcode {
         let texts: Vec<&str> = texts.collect();
         let opcode = texts.join(".");
         let explain = |span, error: SpellingError| match nearest_spelling(&opcode) {
-            Some(nearest) => Error::new(span, format!("{error}; the nearest legal spelling is `{nearest}`")),
+            Some(nearest) => {
+                Error::new(span, format!("{error}; the nearest legal spelling is `{nearest}`"))
+            }
             None => Error::new(span, error),
         };
         let Some((index, _)) = table().split_name(&opcode) else {
@@ -75,7 +80,10 @@ impl Opcode {
         };
         let entry = &table().entries()[usize::from(index)];
         if !has_builder(entry) {
-            let message = format!("a kernel has no `{}`; use its `if_`, `while_`, `for_` and `return_`", entry.name);
+            let message = format!(
+                "a kernel has no `{}`; use its `if_`, `while_`, `for_` and `return_`",
+                entry.name
+            );
             return Err(Error::new(self.span, message));
         }
         let function = Ident::new(&builder_name(entry), self.span);
@@ -84,7 +92,9 @@ impl Opcode {
         for (word, span) in &self.words[entry.name.split('.').count()..] {
             match call(entry, word, *span) {
                 Ok(call) => calls.extend(call),
-                Err(Fault::Spelling(error)) => return Ok((entry, chain, Some(explain(*span, error)))),
+                Err(Fault::Spelling(error)) => {
+                    return Ok((entry, chain, Some(explain(*span, error))));
+                }
                 Err(Fault::Slot(error)) => return Ok((entry, chain, Some(error))),
             }
         }
@@ -106,16 +116,20 @@ enum Fault {
 fn call(entry: &'static Entry, word: &Word, span: Span) -> Result<TokenStream, Fault> {
     match word {
         Word::Text(text) => {
-            let known = Modifier::from_text(text).filter(|&modifier| entry.places(modifier).next().is_some());
-            let unknown = || Fault::Spelling(SpellingError::UnknownModifier(entry.name, text.clone()));
+            let known = Modifier::from_text(text)
+                .filter(|&modifier| entry.places(modifier).next().is_some());
+            let unknown =
+                || Fault::Spelling(SpellingError::UnknownModifier(entry.name, text.clone()));
             let method = Ident::new(&method_name(known.ok_or_else(unknown)?), span);
             Ok(quote_spanned!(span=> .#method()))
         }
         Word::Chosen(name, value) => {
             let method = format!("with_{}", name.to_string().trim_matches('_'));
             if !entry.slots.iter().any(|slot| slot_method_name(slot) == method) {
-                let slots = prose_list(entry.slots.iter().map(|slot| format!("`{}`", slot.name)), "and");
-                let message = format!("`{}` has no slot `{name}`; its slots are {slots}", entry.name);
+                let slots =
+                    prose_list(entry.slots.iter().map(|slot| format!("`{}`", slot.name)), "and");
+                let message =
+                    format!("`{}` has no slot `{name}`; its slots are {slots}", entry.name);
                 return Err(Fault::Slot(Error::new(name.span(), message)));
             }
             let method = Ident::new(&method, span);
@@ -130,6 +144,9 @@ fn chosen(token: &TokenTree) -> syn::Result<Word> {
         Some([TokenTree::Ident(name), equals, value @ ..]) if is_punct(equals, '=') => {
             Ok(Word::Chosen(name.clone(), quote!(#(#value)*)))
         }
-        _ => Err(Error::new(token.span(), "write `.{slot}` or `.{slot = modifier}` to choose at run time")),
+        _ => Err(Error::new(
+            token.span(),
+            "write `.{slot}` or `.{slot = modifier}` to choose at run time",
+        )),
     }
 }

@@ -18,9 +18,18 @@ struct Translator<'a> {
 }
 
 /// The tuple of operands.
-pub fn list(root: &TokenStream, entry: &Entry, tokens: &[TokenTree], span: Span) -> syn::Result<TokenStream> {
+pub fn list(
+    root: &TokenStream,
+    entry: &Entry,
+    tokens: &[TokenTree],
+    span: Span,
+) -> syn::Result<TokenStream> {
     let operands = entry.shapes.iter().flat_map(|shape| &shape.operands);
-    let translator = Translator { root, scalars: operands.flat_map(|operand| operand.scalars()).collect(), span };
+    let translator = Translator {
+        root,
+        scalars: operands.flat_map(|operand| operand.scalars()).collect(),
+        span,
+    };
     let operands = translator.each(tokens)?;
     Ok(quote_spanned!(span=> (#(#operands,)*)))
 }
@@ -47,40 +56,62 @@ impl Translator<'_> {
         let Some(span) = tokens.first().map(TokenTree::span) else {
             return Err(Error::new(self.span, "an operand is missing"));
         };
-        let takes_pair = self.scalars.iter().filter(|scalar| scalar.role != ptx_table::Role::Source).count() > 1;
+        let takes_pair =
+            self.scalars.iter().filter(|scalar| scalar.role != ptx_table::Role::Source).count() > 1;
         if let Some(bar) = tokens.iter().position(|token| takes_pair && is_punct(token, '|')) {
-            let (first, second) = (self.operand(&tokens[..bar])?, self.operand(&tokens[bar + 1..])?);
+            let (first, second) =
+                (self.operand(&tokens[..bar])?, self.operand(&tokens[bar + 1..])?);
             return Ok(quote_spanned!(span=> #root::pair(#first, #second)));
         }
-        let allows = |what| self.scalars.iter().any(|scalar| scalar.allows.values().iter().any(|own| own.contains(what)));
+        let allows = |what| {
+            self.scalars
+                .iter()
+                .any(|scalar| scalar.allows.values().iter().any(|own| own.contains(what)))
+        };
         let selects = self.scalars.iter().any(|scalar| scalar.selectors != Selectors::None);
         Ok(match tokens {
             [TokenTree::Ident(sink)] if sink == "_" => quote_spanned!(span=> #root::Sink),
             [TokenTree::Literal(literal)] => constant(literal, false)?,
-            [minus, TokenTree::Literal(literal)] if is_punct(minus, '-') => constant(literal, true)?,
+            [minus, TokenTree::Literal(literal)] if is_punct(minus, '-') => {
+                constant(literal, true)?
+            }
             [minus, rest @ ..] if is_punct(minus, '-') && allows(Allows::MINUS) => {
                 let inner = self.operand(rest)?;
                 quote_spanned!(span=> #root::minus(#inner))
             }
             [percent, rest @ ..] if is_punct(percent, '%') => {
                 let text: String = tokens.iter().map(ToString::to_string).collect();
-                let unknown = || Error::new_spanned(quote!(#(#rest)*), format!("`{text}` is not a special register"));
-                let name = Ident::new(&special_name(SpecialRegister::from_text(&text).ok_or_else(unknown)?), span);
+                let unknown = || {
+                    Error::new_spanned(
+                        quote!(#(#rest)*),
+                        format!("`{text}` is not a special register"),
+                    )
+                };
+                let name = Ident::new(
+                    &special_name(SpecialRegister::from_text(&text).ok_or_else(unknown)?),
+                    span,
+                );
                 quote_spanned!(span=> #root::special::#name)
             }
-            [rest @ .., dot, TokenTree::Ident(suffix)] if is_punct(dot, '.') && suffix == "unified" => {
+            [rest @ .., dot, TokenTree::Ident(suffix)]
+                if is_punct(dot, '.') && suffix == "unified" =>
+            {
                 let inner = self.operand(rest)?;
                 quote_spanned!(span=> #root::unified(#inner))
             }
             [rest @ .., dot, TokenTree::Ident(suffix)]
-                if selects && is_punct(dot, '.') && Selector::from_text(&suffix.to_string()).is_some() =>
+                if selects
+                    && is_punct(dot, '.')
+                    && Selector::from_text(&suffix.to_string()).is_some() =>
             {
                 let (inner, suffix) = (self.operand(rest)?, suffix.to_string());
                 quote_spanned!(span=> #root::selected(#inner, #suffix))
             }
             [TokenTree::Group(braces)] if braces.delimiter() == Delimiter::Brace => {
                 match self.each(&Vec::from_iter(braces.stream()))? {
-                    elements if elements.len() > MAX_MIXED => quote_spanned!(span=> [#(#elements),*]),
+                    elements if elements.len() > MAX_MIXED => {
+                        quote_spanned!(span=> [#(#elements),*])
+                    }
                     elements => quote_spanned!(span=> #root::vector((#(#elements,)*))),
                 }
             }

@@ -6,10 +6,14 @@ ptx_macros::builders! {
     /// Adds two values.
     ///
     /// ```text
-    /// add{.cc}{.rnd}{.ftz}{.sat}.type
+    /// add{.cc}{.rnd}{.ftz}{.sat}{.satfinite}.type{.atype}{.btype}
     ///   .rnd = .rn .rz .rm .rp
-    ///   .type = .u16 .u32 .u64 .s16 .s32 .s64 .f16 .f16x2
-    ///           .bf16 .bf16x2 .f32 .f32x2 .f64
+    ///   .type = .u16 .u32 .u64 .s16 .s32 .s64 .u8x4 .u16x2
+    ///           .s8x4 .s16x2 .f16 .f16x2 .bf16 .bf16x2 .f32 .f32x2
+    ///           .f64 .e4m3x4 .e5m2x4
+    ///   .atype = .f16 .bf16 .f16x2 .bf16x2 .f32x2 .e4m3x4 .e5m2x4 .e2m3x4
+    ///            .e3m2x4 .e2m1x4 .e2m1p4x4 .ue8m0x4
+    ///   .btype = .f32x2
     /// ```
     ///
     /// **Operands**
@@ -21,15 +25,34 @@ ptx_macros::builders! {
     /// - `b`: source, as the modifiers say
     ///
     /// **Rules**
-    /// - `.cc` needs a 32-bit or 64-bit integer type
+    /// - an `x4` result needs the `x4` format of `a` as well
+    /// - `x4` sources give `.e4m3x4` or `.e5m2x4`
+    /// - `.satfinite` needs `.e4m3x4` or `.e5m2x4`
+    /// - `x4` arithmetic rounds only with `.rn`
+    /// - `.ftz` needs `.f16`, `.f16x2`, `.f32` or `.f32x2`, and no half-precision source type
+    /// - a source type of `.f16` or `.bf16` gives `.f32`
+    /// - a source type of `.f16x2` or `.bf16x2` goes between `.f32x2` and `.f32x2`
+    /// - narrowing needs the types `.f16x2` or `.bf16x2`, then `.f32x2.f32x2`
+    /// - narrowing to `.f16x2` needs `.ftz`
+    /// - half-precision arithmetic rounds only with `.rn`
+    /// - narrowing from `.f32x2` needs `.rz`
+    /// - only `x2` formats take a third type
     /// - integers take no rounding
-    /// - this type takes no `.ftz`
-    /// - this type takes no `.sat`
+    /// - `.sat` needs `.u32`, `.s32`, `.u8x4`, `.u16x2`, `.s8x4`, `.s16x2`, `.f16`, `.f16x2` or `.f32`
+    /// - mixed `x2` formats take no `.sat`
+    /// - `.cc` needs a 32-bit or 64-bit integer type
+    /// - `.cc` and `.sat` cannot go together
     ///
     /// **Targets**
     /// - every target, from PTX 6.3
-    /// - with `.bf16` or `.bf16x2`: sm_90 and later, from PTX 7.8
     /// - with `.f32x2`: sm_100 and later, from PTX 8.6
+    /// - with `.e4m3x4` or `.e5m2x4`: sm_100a and sm_103a, from PTX 9.4
+    /// - with (`.f16x2` or `.bf16x2`) or `.f32x2`: sm_107a and sm_107f, from PTX 9.4
+    /// - with `.f16` or `.bf16`: sm_100 and later, from PTX 8.6
+    /// - with `.bf16` or `.bf16x2`: sm_90 and later, from PTX 7.8
+    /// - with `.u8x4` or `.s8x4`: sm_107a, sm_107f, sm_120a, sm_120f, sm_121a and sm_121f, from PTX 9.2
+    /// - with `.u16x2` or `.s16x2`: sm_90 and later, from PTX 8.0
+    /// - with `.sat` and (`.u32`, `.u16x2` or `.s16x2`): sm_107a, sm_107f, sm_120a, sm_120f, sm_121a and sm_121f, from PTX 9.2
     ///
     /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
     add = "add";
@@ -37,10 +60,14 @@ ptx_macros::builders! {
     /// Subtracts `b` from `a`.
     ///
     /// ```text
-    /// sub{.cc}{.rnd}{.ftz}{.sat}.type
+    /// sub{.cc}{.rnd}{.ftz}{.sat}{.satfinite}.type{.atype}{.btype}
     ///   .rnd = .rn .rz .rm .rp
-    ///   .type = .u16 .u32 .u64 .s16 .s32 .s64 .f16 .f16x2
-    ///           .bf16 .bf16x2 .f32 .f32x2 .f64
+    ///   .type = .u16 .u32 .u64 .s16 .s32 .s64 .u8x4 .s8x4
+    ///           .f16 .f16x2 .bf16 .bf16x2 .f32 .f32x2 .f64 .e4m3x4
+    ///           .e5m2x4
+    ///   .atype = .f16 .bf16 .f16x2 .bf16x2 .f32x2 .e4m3x4 .e5m2x4 .e2m3x4
+    ///            .e3m2x4 .e2m1x4 .e2m1p4x4 .ue8m0x4
+    ///   .btype = .f32x2
     /// ```
     ///
     /// **Operands**
@@ -52,16 +79,97 @@ ptx_macros::builders! {
     /// - `b`: source, as the modifiers say
     ///
     /// **Rules**
-    /// - `.cc` needs a 32-bit or 64-bit integer type
+    /// - an `x4` result needs the `x4` format of `a` as well
+    /// - `x4` sources give `.e4m3x4` or `.e5m2x4`
+    /// - `.satfinite` needs `.e4m3x4` or `.e5m2x4`
+    /// - `x4` arithmetic rounds only with `.rn`
+    /// - `.ftz` needs `.f16`, `.f16x2`, `.f32` or `.f32x2`, and no half-precision source type
+    /// - a source type of `.f16` or `.bf16` gives `.f32`
+    /// - a source type of `.f16x2` or `.bf16x2` goes between `.f32x2` and `.f32x2`
+    /// - narrowing needs the types `.f16x2` or `.bf16x2`, then `.f32x2.f32x2`
+    /// - narrowing to `.f16x2` needs `.ftz`
+    /// - half-precision arithmetic rounds only with `.rn`
+    /// - narrowing from `.f32x2` needs `.rz`
+    /// - only `x2` formats take a third type
     /// - integers take no rounding
-    /// - this type takes no `.ftz`
-    /// - this type takes no `.sat`
+    /// - `.sat` needs `.s32`, `.u8x4`, `.s8x4`, `.f16`, `.f16x2` or `.f32`
+    /// - mixed `x2` formats take no `.sat`
+    /// - `.cc` needs a 32-bit or 64-bit integer type
+    /// - `.cc` and `.sat` cannot go together
     ///
     /// **Targets**
     /// - every target, from PTX 6.3
-    /// - with `.bf16` or `.bf16x2`: sm_90 and later, from PTX 7.8
     /// - with `.f32x2`: sm_100 and later, from PTX 8.6
+    /// - with `.e4m3x4` or `.e5m2x4`: sm_100a and sm_103a, from PTX 9.4
+    /// - with (`.f16x2` or `.bf16x2`) or `.f32x2`: sm_107a and sm_107f, from PTX 9.4
+    /// - with `.f16` or `.bf16`: sm_100 and later, from PTX 8.6
+    /// - with `.bf16` or `.bf16x2`: sm_90 and later, from PTX 7.8
+    /// - with `.u8x4` or `.s8x4`: sm_107a, sm_107f, sm_120a, sm_120f, sm_121a and sm_121f, from PTX 9.2
     ///
     /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
     sub = "sub";
+
+    /// Adds two values and the carry flag.
+    ///
+    /// ```text
+    /// addc{.cc}.type
+    ///   .type = .u32 .u64 .s32 .s64
+    /// ```
+    ///
+    /// **Operands**
+    /// - `d, a, b`
+    ///
+    /// **Roles**
+    /// - `d`: destination, as the modifiers say
+    /// - `a`: source, as the modifiers say
+    /// - `b`: source, as the modifiers say
+    ///
+    /// **Targets**
+    /// - every target, from PTX 6.3
+    ///
+    /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
+    addc = "addc";
+
+    /// Subtracts `b` and the borrow from `a`.
+    ///
+    /// ```text
+    /// subc{.cc}.type
+    ///   .type = .u32 .u64 .s32 .s64
+    /// ```
+    ///
+    /// **Operands**
+    /// - `d, a, b`
+    ///
+    /// **Roles**
+    /// - `d`: destination, as the modifiers say
+    /// - `a`: source, as the modifiers say
+    /// - `b`: source, as the modifiers say
+    ///
+    /// **Targets**
+    /// - every target, from PTX 6.3
+    ///
+    /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
+    subc = "subc";
+
+    /// Adds the absolute difference of `a` and `b` to `c`.
+    ///
+    /// ```text
+    /// sad.type
+    ///   .type = .u16 .u32 .u64 .s16 .s32 .s64
+    /// ```
+    ///
+    /// **Operands**
+    /// - `d, a, b, c`
+    ///
+    /// **Roles**
+    /// - `d`: destination, as the modifiers say
+    /// - `a`: source, as the modifiers say
+    /// - `b`: source, as the modifiers say
+    /// - `c`: source, as the modifiers say
+    ///
+    /// **Targets**
+    /// - every target, from PTX 6.3
+    ///
+    /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
+    sad = "sad";
 }

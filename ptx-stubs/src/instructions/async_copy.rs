@@ -23,7 +23,7 @@ ptx_macros::builders! {
     /// - `dst`: address, shared
     /// - `src`: address, global
     /// - `cp_size`: constant, `.u32`
-    /// - `cache_policy`: source, `.b64`; only with `.L2::cache_hint`
+    /// - `cache_policy`: source, `.u64`; only with `.L2::cache_hint`
     /// - `src_size`: source, `.u32`
     /// - `ignore_src`: source, `.pred`; on every target, from PTX 7.5
     ///

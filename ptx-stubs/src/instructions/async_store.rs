@@ -72,6 +72,7 @@ ptx_macros::builders! {
     /// - `.mmio` needs `.release.sys`
     /// - `.and`, `.or` and `.xor` take a bit type such as `.b32`, and no other operation does
     /// - `.inc` and `.dec` take `.u32`
+    /// - `.release` takes only `.add`
     /// - only `.add` takes a 64-bit type
     ///
     /// **Targets**

@@ -28,19 +28,20 @@ ptx_macros::builders! {
     /// - `ignore_bytes_left`: source, `.u32`; only with `.ignore_oob`
     /// - `ignore_bytes_right`: source, `.u32`; only with `.ignore_oob`
     /// - `mbar`: address, as the modifiers say; only with not `.global`
-    /// - `cta_mask`: source, `.b16` or `.b32`; only with a `.multicast`
-    /// - `cache_policy`: source, `.b64`; only with `.L2::cache_hint`
-    /// - `byte_mask`: source, `.b16`; only with `.cp_mask`
+    /// - `cta_mask`: source, `.u16` or `.u32`; only with a `.multicast`
+    /// - `cache_policy`: source, `.u64`; only with `.L2::cache_hint`
+    /// - `byte_mask`: source, `.u16`; only with `.cp_mask`
     ///
     /// **Rules**
     /// - `.relaxed` and a scope go together
     /// - a copy goes from one state space to another
     /// - a copy to `.global` completes by `.bulk_group`, and one to shared memory by `.mbarrier::complete_tx::bytes`
-    /// - only a copy from `.global` reports to an mbarrier
     /// - only a copy from `.global` to `.shared::cluster` can multicast
-    /// - `.relaxed` and `.b128` go together
+    /// - a `.relaxed` copy needs `.b128`
+    /// - only a `.relaxed` copy takes `.b128`
     /// - a copy within shared memory takes no `.L2::cache_hint`
     /// - the scope of a copy within shared memory is `.cta` or `.cluster`
+    /// - only a copy from `.global` takes a report
     /// - only a copy to `.global` takes `.cp_mask`
     /// - only a copy to `.shared::cta` takes `.ignore_oob`
     /// - a copy with `.ignore_oob` cannot report validity
@@ -78,11 +79,12 @@ ptx_macros::builders! {
     /// - `dst_mem`: address, generic or global
     /// - `src_mem`: address, generic or shared
     /// - `size`: source, `.u32`
-    /// - `byte_mask`: source, `.b16`; only with `.cp_mask`
+    /// - `byte_mask`: source, `.u16`; only with `.cp_mask`
     ///
     /// **Rules**
     /// - `.relaxed` and a scope go together
-    /// - `.relaxed` and `.b128` go together
+    /// - a `.relaxed` copy needs `.b128`
+    /// - only a `.relaxed` copy takes `.b128`
     ///
     /// **Targets**
     /// - sm_90 and later, from PTX 9.1
@@ -108,7 +110,7 @@ ptx_macros::builders! {
     /// **Roles**
     /// - `src_mem`: address, generic or global
     /// - `size`: source, `.u32`
-    /// - `cache_policy`: source, `.b64`; only with `.L2::cache_hint`
+    /// - `cache_policy`: source, `.u64`; only with `.L2::cache_hint`
     ///
     /// **Rules**
     /// - a prefetch takes `.L2::cache_hint` or `.L2::evict_last`, not both

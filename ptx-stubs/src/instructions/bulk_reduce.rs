@@ -26,15 +26,15 @@ ptx_macros::builders! {
     /// - `src_mem`: address, generic or shared
     /// - `size`: source, `.u32`
     /// - `mbar`: address, generic, global or shared_cluster; only with not `.global`
-    /// - `cache_policy`: source, `.b64`; only with `.L2::cache_hint`
+    /// - `cache_policy`: source, `.u64`; only with `.L2::cache_hint`
     ///
     /// **Rules**
     /// - `.relaxed` and a scope go together
     /// - a copy to `.global` completes by `.bulk_group`, and one to shared memory by `.mbarrier::complete_tx::bytes`
-    /// - `.and`, `.or` and `.xor` take `.b32` or `.b64`
+    /// - `.and`, `.or` or `.xor` takes `.b32` or `.b64`
     /// - `.add` takes `.u32`, `.s32`, `.u64`, `.f16`, `.bf16`, `.f32` or `.f64`
-    /// - `.inc` and `.dec` take `.u32`
-    /// - `.min` and `.max` take `.u32`, `.s32`, `.u64`, `.s64`, `.f16` or `.bf16`
+    /// - `.inc` or `.dec` takes `.u32`
+    /// - `.min` or `.max` takes `.u32`, `.s32`, `.u64`, `.s64`, `.f16` or `.bf16`
     /// - adding `.f16` or `.bf16` needs `.noftz`
     /// - `.noftz` is only for adding `.f16`, `.bf16` or `.f32`
     /// - a reduction into shared memory takes no `.L2::cache_hint`
@@ -73,10 +73,10 @@ ptx_macros::builders! {
     ///
     /// **Rules**
     /// - `.relaxed` and a scope go together
-    /// - `.and`, `.or` and `.xor` take `.b32` or `.b64`
+    /// - `.and`, `.or` or `.xor` takes `.b32` or `.b64`
     /// - `.add` takes `.u32`, `.s32`, `.u64`, `.f16`, `.bf16`, `.f32` or `.f64`
-    /// - `.inc` and `.dec` take `.u32`
-    /// - `.min` and `.max` take `.u32`, `.s32`, `.u64`, `.s64`, `.f16` or `.bf16`
+    /// - `.inc` or `.dec` takes `.u32`
+    /// - `.min` or `.max` takes `.u32`, `.s32`, `.u64`, `.s64`, `.f16` or `.bf16`
     /// - adding `.f16` or `.bf16` needs `.noftz`
     /// - `.noftz` is only for adding `.f16`, `.bf16` or `.f32`
     ///

@@ -65,9 +65,9 @@ ptx_macros::builders! {
     /// **Roles**
     /// - `tensor_map`: address, generic
     /// - `global_address`: source, `.u64`; only with `.override::global_address`
-    /// - `tensor_size`: source, `.b16`; only with `.override::global_dim` or `.override::global_dim_stride`
+    /// - `tensor_size`: source, `.u16`; only with `.override::global_dim` or `.override::global_dim_stride`
     /// - `lower_stride`: source, `.b32`; only with `.override::global_dim_stride`
-    /// - `upper_stride`: source, `.b16`; only with `.override::global_dim_stride`
+    /// - `upper_stride`: source, `.u16`; only with `.override::global_dim_stride`
     /// - `tensor_coords`: source, `.s32`
     /// - `im2col_info`: source, `.u16`; only with `.im2col`, `.im2col::w` or `.im2col::w::128`
     ///

@@ -3,6 +3,55 @@
 //! Comparison and selection.
 
 ptx_macros::builders! {
+    /// Compares two values and gives all ones or 1.0 for true, else zero.
+    ///
+    /// ```text
+    /// set.cmp_op{.bool_op}{.ftz}.dtype{.stype}
+    ///   .cmp_op = .eq .ne .lt .le .gt .ge .lo .ls
+    ///             .hi .hs .equ .neu .ltu .leu .gtu .geu
+    ///             .num .nan
+    ///   .bool_op = .and .or .xor
+    ///   .dtype = .u16 .u32 .s16 .s32 .f32 .f16 .f16x2 .bf16
+    ///            .bf16x2 .u8x4 .u16x2 .s8x4 .s16x2
+    ///   .stype = .b16 .b32 .b64 .u16 .u32 .u64 .s16 .s32
+    ///            .s64 .f32 .f64 .f16 .f16x2 .bf16 .bf16x2
+    /// ```
+    ///
+    /// **Operands**
+    /// - `d, a, b, c`
+    ///
+    /// **Roles**
+    /// - `d`: destination, as the modifiers say
+    /// - `a`: source, as the modifiers say
+    /// - `b`: source, as the modifiers say
+    /// - `c`: source, `.pred`; only with a `.bool_op`
+    ///
+    /// **Rules**
+    /// - `set` needs the type of its result, then that of its sources
+    /// - packed integers take one type and no predicate
+    /// - untyped bits take only `.eq` and `.ne`
+    /// - `.lo`, `.ls`, `.hi` and `.hs` compare unsigned integers
+    /// - `.num`, `.nan` and the unordered comparisons need a floating-point type
+    /// - `.ftz` needs `.f16`, `.f16x2` or `.f32`
+    /// - a 16-bit integer result needs `.f16` or `.bf16` sources
+    /// - half-precision sources cannot give `.f32`
+    /// - `.bf16` sources cannot give `.f16`
+    /// - a `.f16x2` result needs `.f16x2` sources
+    /// - `.f16x2` sources give `.f16x2`, `.u32` or `.s32`
+    /// - a `.bf16x2` result needs `.bf16x2` sources
+    /// - `.bf16x2` sources give `.bf16x2`, `.u32` or `.s32`
+    /// - a `.bf16` result takes no `.ftz`
+    ///
+    /// **Targets**
+    /// - every target, from PTX 6.3
+    /// - with `.bf16` or `.bf16x2`: sm_90 and later, from PTX 7.8
+    /// - with `.bf16`: sm_90 and later, from PTX 7.8
+    /// - with (`.u16`, `.u32`, `.s16` or `.s32`) and (`.f16` or `.f16x2`): every target, from PTX 6.5
+    /// - with `.u8x4`, `.u16x2`, `.s8x4` or `.s16x2`: sm_107a and sm_107f, from PTX 9.4
+    ///
+    /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
+    set = "set";
+
     /// Compares two values and sets a predicate.
     ///
     /// ```text
@@ -12,7 +61,7 @@ ptx_macros::builders! {
     ///             .num .nan
     ///   .bool_op = .and .or .xor
     ///   .type = .b16 .b32 .b64 .u16 .u32 .u64 .s16 .s32
-    ///           .s64 .f16 .f16x2 .bf16 .bf16x2 .f32 .f64
+    ///           .s64 .f32 .f64 .f16 .f16x2 .bf16 .bf16x2
     /// ```
     ///
     /// **Operands**
@@ -24,12 +73,12 @@ ptx_macros::builders! {
     /// - `a`: source, as the modifiers say
     /// - `b`: source, as the modifiers say
     /// - `c`: source, `.pred`; only with a `.bool_op`
-    /// - `q`: destination, `.pred`
+    /// - `q`: destination, `.pred`; only with not (`.f16` or `.bf16`)
     ///
     /// **Rules**
-    /// - untyped bits compare only with `.eq` or `.ne`
-    /// - this comparison needs an unsigned type
-    /// - this comparison needs a floating-point type
+    /// - untyped bits take only `.eq` and `.ne`
+    /// - `.lo`, `.ls`, `.hi` and `.hs` compare unsigned integers
+    /// - `.num`, `.nan` and the unordered comparisons need a floating-point type
     /// - `.ftz` needs `.f16`, `.f16x2` or `.f32`
     ///
     /// **Targets**
@@ -38,6 +87,27 @@ ptx_macros::builders! {
     ///
     /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
     setp = "setp";
+
+    /// Tests which class a floating-point value is in.
+    ///
+    /// ```text
+    /// testp.op.type
+    ///   .op = .finite .infinite .number .notanumber .normal .subnormal
+    ///   .type = .f32 .f64
+    /// ```
+    ///
+    /// **Operands**
+    /// - `p, a`
+    ///
+    /// **Roles**
+    /// - `p`: destination, `.pred`
+    /// - `a`: source, `.f32` or `.f64`
+    ///
+    /// **Targets**
+    /// - every target, from PTX 6.3
+    ///
+    /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
+    testp = "testp";
 
     /// Gives `a` where the predicate holds, else `b`.
     ///
@@ -61,4 +131,31 @@ ptx_macros::builders! {
     ///
     /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
     selp = "selp";
+
+    /// Gives `a` where `c` is at least zero, else `b`.
+    ///
+    /// ```text
+    /// slct{.ftz}.dtype.ctype
+    ///   .dtype = .b16 .b32 .b64 .u16 .u32 .u64 .s16 .s32
+    ///            .s64 .f32 .f64
+    ///   .ctype = .s32 .f32
+    /// ```
+    ///
+    /// **Operands**
+    /// - `d, a, b, c`
+    ///
+    /// **Roles**
+    /// - `d`: destination, as the modifiers say
+    /// - `a`: source, as the modifiers say
+    /// - `b`: source, as the modifiers say
+    /// - `c`: source, `.f32` or `.s32`
+    ///
+    /// **Rules**
+    /// - `.ftz` needs `c` to be `.f32`
+    ///
+    /// **Targets**
+    /// - every target, from PTX 6.3
+    ///
+    /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
+    slct = "slct";
 }

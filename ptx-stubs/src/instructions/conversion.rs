@@ -6,29 +6,111 @@ ptx_macros::builders! {
     /// Converts a value to another type.
     ///
     /// ```text
-    /// cvt{.rnd}{.ftz}{.sat}.dtype.atype
-    ///   .rnd = .rn .rz .rm .rp .rni .rzi .rmi .rpi
+    /// cvt{.rnd}{.ftz}{.sat}{.relu}{.satfinite}{.pzo}{.scaled}.dtype.atype
+    ///   .rnd = .rn .rz .rm .rp .rna .rs .rni .rzi
+    ///          .rmi .rpi
+    ///   .scaled = .scaled::n1::ue8m0 .scaled::n2::ue8m0
     ///   .dtype = .u8 .u16 .u32 .u64 .s8 .s16 .s32 .s64
-    ///            .f16 .bf16 .f32 .f64 .f16x2 .bf16x2
+    ///            .f16 .bf16 .f32 .f64 .f16x2 .bf16x2 .e4m3x2 .e5m2x2
+    ///            .e2m3x2 .e3m2x2 .e2m1x2 .ue8m0x2 .ue5m3x2 .s2f6x2 .tf32 .e4m3x4
+    ///            .e5m2x4 .e2m3x4 .e3m2x4 .e2m1x4
     ///   .atype = .u8 .u16 .u32 .u64 .s8 .s16 .s32 .s64
-    ///            .f16 .bf16 .f32 .f64
+    ///            .f16 .bf16 .f32 .f64 .f16x2 .bf16x2 .e4m3x2 .e5m2x2
+    ///            .e2m3x2 .e3m2x2 .e2m1x2 .ue8m0x2 .ue5m3x2 .s2f6x2
     /// ```
     ///
     /// **Operands**
-    /// - `d, a, b`
+    /// - `d, a, {a...}, b, rbits, scale_factor`
     ///
     /// **Roles**
     /// - `d`: destination, as the modifiers say
-    /// - `a`: source, as the modifiers say
-    /// - `b`: source, as the modifiers say; only with `.f16x2` or `.bf16x2`
+    /// - `a`: source, as the modifiers say; only with not (`.e4m3x4`, `.e5m2x4`, `.e2m3x4`, `.e3m2x4` or `.e2m1x4`)
+    /// - `a`: source, `.f32`; only with `.e4m3x4`, `.e5m2x4`, `.e2m3x4`, `.e3m2x4` or `.e2m1x4`
+    /// - `b`: source, as the modifiers say; only with (`.f16x2`, `.bf16x2`, `.e4m3x2`, `.e5m2x2`, `.e2m3x2`, `.e3m2x2`, `.e2m1x2`, `.ue8m0x2`, `.ue5m3x2` or `.s2f6x2`) and `.f32`
+    /// - `rbits`: source, `.u32`; only with `.rs`
+    /// - `scale_factor`: source, `.u16` or `.u8`; only with `.scaled::n1::ue8m0` or `.scaled::n2::ue8m0`
     ///
     /// **Rules**
+    /// - a packed source needs a packed result
+    /// - `.tf32` and the `x4` formats are made from `.f32`
+    /// - `.f16x2` and `.bf16x2` are made from `.f32` or from a narrower `x2` format
+    /// - a narrow `x2` format is made from `.f32`, `.f16x2` or `.bf16x2`
+    /// - `.ue8m0x2` and `.s2f6x2` convert to and from `.bf16x2`, not `.f16x2`
     /// - integers convert with no rounding
+    /// - a float becomes an integer with `.rni`, `.rzi`, `.rmi` or `.rpi`
+    /// - this conversion can be inexact, and needs `.rn`, `.rz`, `.rm` or `.rp`
+    /// - this conversion is exact, and takes no rounding
+    /// - a float keeps its type with `.rni`, `.rzi`, `.rmi`, `.rpi` or no rounding
+    /// - rounding to an integral value needs an integer result, or one of the source's type
+    /// - `.rna` needs a `.tf32` result
+    /// - `.rs` converts `.f32` to `.f16x2`, `.bf16x2` or an `x4` format
+    /// - a `.tf32` result needs `.rna`, `.rn` or `.rz`
+    /// - packing two `.f32` values needs `.rn`, `.rz` or `.rs`
+    /// - a signed narrow `x2` result needs `.rn` or `.rz`
+    /// - a `.ue8m0x2` result needs `.rz` or `.rp`
+    /// - a `.ue5m3x2` result needs `.rn`, `.rz` or `.rp`
+    /// - an `x4` result needs `.rs`
+    /// - a narrow `x2` source needs `.rn`
+    /// - packed formats and `.tf32` take no `.ftz` or `.sat`
+    /// - `.ftz` needs an `.f32` source or result
+    /// - `.bf16` takes no `.sat`
+    /// - every value of the source fits, so `.sat` has no meaning
+    /// - between scalars, `.relu`, `.satfinite` and `.pzo` convert `.f32` to `.f16` or `.bf16`
+    /// - `.relu` and `.satfinite` need `.rn` or `.rz`, and take no `.ftz` or `.sat`
+    /// - a signed narrow result needs `.satfinite`
+    /// - this conversion cannot overflow, and takes no `.satfinite`
+    /// - unsigned formats take no `.relu`
+    /// - `.rna` and `.relu` cannot go together
+    /// - `.pzo` needs a signed floating-point result, single or `x2`, narrower than its source
+    /// - `.pzo` cannot go with `.rna` or `.rs`
+    /// - `.pzo` needs `.rn` or `.rz`, and takes no `.ftz` or `.sat`
+    /// - `.scaled::n1::ue8m0` needs `.rn` or `.rz`, and a narrow `x2` result with a mantissa
+    /// - `.scaled::n2::ue8m0` makes `.s2f6x2`, or `.bf16x2` from narrow values with a mantissa
     ///
     /// **Targets**
     /// - every target, from PTX 6.3
-    /// - with (`.bf16`, `.f16x2` or `.bf16x2`) or `.bf16`: sm_80 and later, from PTX 7.0
+    /// - with `.relu` or (`.bf16`, `.f16x2`, `.bf16x2` or `.tf32`): sm_80 and later, from PTX 7.0
+    /// - with `.bf16`: sm_80 and later, from PTX 7.1
+    /// - with (`.bf16` and not `.f32`) or (`.bf16` and (`.ftz` or not `.f32`)): sm_90 and later, from PTX 7.8
+    /// - with `.satfinite` and ((`.f16`, `.bf16`, `.f16x2`, `.bf16x2` or `.tf32`) and `.f32`): every target, from PTX 8.1
+    /// - with `.tf32` and (`.rn` or `.rz`): sm_90 and later, from PTX 7.8
+    /// - with (`.tf32` and (`.rn` or `.rz`)) and `.satfinite`: sm_100 and later, from PTX 8.6
+    /// - with (`.e4m3x2` or `.e5m2x2`) or (`.e4m3x2` or `.e5m2x2`): sm_89 and later, from PTX 7.8
+    /// - with (`.e2m3x2`, `.e3m2x2`, `.e2m1x2` or `.ue8m0x2`) or (`.e2m3x2`, `.e3m2x2`, `.e2m1x2` or `.ue8m0x2`): sm_100a, sm_100f, sm_103a, sm_103f, sm_107a, sm_107f, sm_110a, sm_110f, sm_120a, sm_120f, sm_121a and sm_121f, from PTX 8.6
+    /// - with ((`.e4m3x2`, `.e5m2x2`, `.e2m3x2`, `.e3m2x2` or `.e2m1x2`) and `.bf16x2`) or ((`.e2m3x2`, `.e3m2x2` or `.e2m1x2`) and `.f16x2`): sm_100a, sm_100f, sm_103a, sm_103f, sm_107a, sm_107f, sm_110a, sm_110f, sm_120a, sm_120f, sm_121a and sm_121f, from PTX 9.1
+    /// - with `.bf16x2` and (`.e4m3x2`, `.e5m2x2`, `.e2m3x2`, `.e3m2x2` or `.e2m1x2`): sm_100a, sm_100f, sm_103a, sm_103f, sm_107a, sm_107f, sm_110a, sm_110f, sm_120a, sm_120f, sm_121a and sm_121f, from PTX 9.2
+    /// - with `.s2f6x2` or `.s2f6x2`: sm_100a, sm_103a, sm_107a, sm_110a, sm_120a and sm_121a, from PTX 9.1
+    /// - with `.rs`: sm_100a, sm_103a and sm_107a, from PTX 8.7
+    /// - with (((`.rz` and (`.e4m3x2`, `.e5m2x2`, `.e2m3x2`, `.e3m2x2`, `.e2m1x2` or `.s2f6x2`)) or `.pzo`) or `.scaled::n1::ue8m0`) or (`.ue5m3x2` or `.ue5m3x2`): sm_107a and sm_107f, from PTX 9.4
     ///
     /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
     cvt = "cvt";
+
+    /// Clamps two integers to a narrow type and packs them below the bits of `c`.
+    ///
+    /// ```text
+    /// cvt.pack.sat.convert_type.ab_type{.c_type}
+    ///   .convert_type = .u2 .u4 .u8 .u16 .s2 .s4 .s8 .s16
+    ///   .ab_type = .s32
+    ///   .c_type = .b32
+    /// ```
+    ///
+    /// **Operands**
+    /// - `d, a, b, c`
+    ///
+    /// **Roles**
+    /// - `d`: destination, `.u32`
+    /// - `a`: source, `.s32`
+    /// - `b`: source, `.s32`
+    /// - `c`: source, `.b32`; only with `.b32`
+    ///
+    /// **Rules**
+    /// - two 16-bit values fill the result, so there is no `.b32` operand
+    /// - values under 16 bits need `.b32`, for the operand that fills the rest
+    ///
+    /// **Targets**
+    /// - every target, from PTX 6.5
+    ///
+    /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
+    cvt_pack = "cvt.pack";
 }

@@ -6,8 +6,8 @@ ptx_macros::builders! {
     /// Divides `a` by `b`.
     ///
     /// ```text
-    /// div{.rnd}{.ftz}.type
-    ///   .rnd = .approx .full .rn .rz .rm .rp
+    /// div{.full}{.rnd}{.ftz}.type
+    ///   .rnd = .approx .rn .rz .rm .rp
     ///   .type = .u16 .u32 .u64 .s16 .s32 .s64 .f32 .f64
     /// ```
     ///
@@ -20,7 +20,9 @@ ptx_macros::builders! {
     /// - `b`: source, as the modifiers say
     ///
     /// **Rules**
-    /// - integer division takes no rounding
+    /// - `.approx` and `.full` need `.f32`
+    /// - `.full` takes neither `.approx` nor a rounding
+    /// - integers take no rounding
     /// - `div.f32` needs `.approx`, `.full` or a rounding such as `.rn`
     /// - `div.f64` needs `.rn`, `.rz`, `.rm` or `.rp`
     /// - `.ftz` needs `.f32`
@@ -51,4 +53,73 @@ ptx_macros::builders! {
     ///
     /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
     rem = "rem";
+
+    /// Gives the reciprocal.
+    ///
+    /// ```text
+    /// rcp.rnd{.ftz}.type
+    ///   .rnd = .approx .rn .rz .rm .rp
+    ///   .type = .f32 .f64
+    /// ```
+    ///
+    /// **Operands**
+    /// - `d, a`
+    ///
+    /// **Roles**
+    /// - `d`: destination, `.f32` or `.f64`
+    /// - `a`: source, `.f32` or `.f64`
+    ///
+    /// **Rules**
+    /// - `rcp.approx.f64` needs `.ftz`
+    /// - on `.f64`, `.ftz` needs `.approx`
+    ///
+    /// **Targets**
+    /// - every target, from PTX 6.3
+    ///
+    /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
+    rcp = "rcp";
+
+    /// Gives the square root.
+    ///
+    /// ```text
+    /// sqrt.rnd{.ftz}.type
+    ///   .rnd = .approx .rn .rz .rm .rp
+    ///   .type = .f32 .f64
+    /// ```
+    ///
+    /// **Operands**
+    /// - `d, a`
+    ///
+    /// **Roles**
+    /// - `d`: destination, `.f32` or `.f64`
+    /// - `a`: source, `.f32` or `.f64`
+    ///
+    /// **Rules**
+    /// - `.approx` and `.ftz` need `.f32`
+    ///
+    /// **Targets**
+    /// - every target, from PTX 6.3
+    ///
+    /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
+    sqrt = "sqrt";
+
+    /// Approximates the reciprocal of the square root.
+    ///
+    /// ```text
+    /// rsqrt.approx{.ftz}.type
+    ///   .type = .f32 .f64
+    /// ```
+    ///
+    /// **Operands**
+    /// - `d, a`
+    ///
+    /// **Roles**
+    /// - `d`: destination, `.f32` or `.f64`
+    /// - `a`: source, `.f32` or `.f64`
+    ///
+    /// **Targets**
+    /// - every target, from PTX 6.3
+    ///
+    /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
+    rsqrt = "rsqrt";
 }

@@ -8,8 +8,8 @@ ptx_macros::builders! {
     /// ```text
     /// min{.ftz}{.nan}{.xorsign}{.abs}{.relu}.type
     ///   .nan = .NaN
-    ///   .type = .u16 .u32 .u64 .s16 .s32 .s64 .u16x2 .s16x2
-    ///           .u8x4 .s8x4 .f16 .f16x2 .bf16 .bf16x2 .f32 .f64
+    ///   .type = .u16 .u32 .u64 .s16 .s32 .s64 .u8x4 .u16x2
+    ///           .s8x4 .s16x2 .f16 .f16x2 .bf16 .bf16x2 .f32 .f64
     /// ```
     ///
     /// **Operands**
@@ -20,9 +20,6 @@ ptx_macros::builders! {
     /// - `d`: destination, as the modifiers say
     /// - `a`: source, as the modifiers say
     /// - `b`: source, as the modifiers say
-    /// - `d`: destination, `.f32`
-    /// - `a`: source, `.f32`
-    /// - `b`: source, `.f32`
     /// - `c`: source, `.f32`; on sm_100 and later, from PTX 8.8
     ///
     /// **Rules**
@@ -49,8 +46,8 @@ ptx_macros::builders! {
     /// ```text
     /// max{.ftz}{.nan}{.xorsign}{.abs}{.relu}.type
     ///   .nan = .NaN
-    ///   .type = .u16 .u32 .u64 .s16 .s32 .s64 .u16x2 .s16x2
-    ///           .u8x4 .s8x4 .f16 .f16x2 .bf16 .bf16x2 .f32 .f64
+    ///   .type = .u16 .u32 .u64 .s16 .s32 .s64 .u8x4 .u16x2
+    ///           .s8x4 .s16x2 .f16 .f16x2 .bf16 .bf16x2 .f32 .f64
     /// ```
     ///
     /// **Operands**
@@ -61,9 +58,6 @@ ptx_macros::builders! {
     /// - `d`: destination, as the modifiers say
     /// - `a`: source, as the modifiers say
     /// - `b`: source, as the modifiers say
-    /// - `d`: destination, `.f32`
-    /// - `a`: source, `.f32`
-    /// - `b`: source, `.f32`
     /// - `c`: source, `.f32`; on sm_100 and later, from PTX 8.8
     ///
     /// **Rules**

@@ -24,7 +24,7 @@ ptx_macros::builders! {
     /// - `data_off`: source, `.u64`
     /// - `size`: source, `.u32`
     /// - `mbar`: address, shared
-    /// - `cache_policy`: source, `.b64`; only with `.L2::cache_hint`
+    /// - `cache_policy`: source, `.u64`; only with `.L2::cache_hint`
     ///
     /// **Targets**
     /// - sm_100 and later, from PTX 9.3
@@ -55,8 +55,8 @@ ptx_macros::builders! {
     /// - `src`: address, shared
     /// - `size`: source, `.u32`
     /// - `mbar`: address, shared
-    /// - `byte_mask`: source, `.b16`; only with `.cp_mask`
-    /// - `cache_policy`: source, `.b64`; only with `.L2::cache_hint`
+    /// - `byte_mask`: source, `.u16`; only with `.cp_mask`
+    /// - `cache_policy`: source, `.u64`; only with `.L2::cache_hint`
     ///
     /// **Rules**
     /// - a put with `.cp_mask` cannot be `.counted::bytes`
@@ -94,11 +94,11 @@ ptx_macros::builders! {
     /// - `src`: address, shared
     /// - `size`: source, `.u32`
     /// - `mbar`: address, shared
-    /// - `cache_policy`: source, `.b64`; only with `.L2::cache_hint`
+    /// - `cache_policy`: source, `.u64`; only with `.L2::cache_hint`
     ///
     /// **Rules**
-    /// - `.and`, `.or` and `.xor` take `.b32` or `.b64`
-    /// - `.min` and `.max` take `.u32`, `.s32`, `.u64`, `.s64`, `.f16` or `.bf16`
+    /// - `.and`, `.or` or `.xor` takes `.b32` or `.b64`
+    /// - `.min` or `.max` takes `.u32`, `.s32`, `.u64`, `.s64`, `.f16` or `.bf16`
     /// - `.add` takes `.u32`, `.u64`, `.f16`, `.bf16`, `.f32` or `.f64`
     ///
     /// **Targets**
@@ -134,8 +134,8 @@ ptx_macros::builders! {
     /// - `membermask`: constant, `.u32`
     ///
     /// **Rules**
-    /// - `.and`, `.or` and `.xor` take `.b32` or `.b64`
-    /// - `.min` and `.max` take `.u32`, `.s32`, `.u64`, `.s64`, `.f16`, `.bf16`, `.e4m3` or `.e5m2`
+    /// - `.and`, `.or` or `.xor` takes `.b32` or `.b64`
+    /// - `.min` or `.max` takes `.u32`, `.s32`, `.u64`, `.s64`, `.f16`, `.bf16`, `.e4m3` or `.e5m2`
     /// - `.add` takes `.u32`, `.u64`, `.f16`, `.bf16`, `.f32`, `.e4m3` or `.e5m2`
     /// - only `.add` takes `.acc::f16` or `.acc::f32`
     /// - adding 8-bit floats needs `.acc::f16` or `.acc::f32`
@@ -160,8 +160,8 @@ ptx_macros::builders! {
     ///   .sem = .relaxed
     ///   .scope = .sys
     ///   .op = .and .or .xor .min .max .add .exch .cas
-    ///   .type = .b32 .b64 .b128 .u32 .s32 .u64 .s64 .f16
-    ///           .bf16 .f16x2 .bf16x2 .f32 .f64
+    ///   .type = .b32 .b64 .b128 .u32 .s32 .u64 .s64 .f16x2
+    ///           .bf16x2 .f32 .f64
     /// ```
     ///
     /// **Operands**
@@ -173,13 +173,13 @@ ptx_macros::builders! {
     /// - `dst`: address, shared
     /// - `src`: address, shared
     /// - `mbar`: address, shared
-    /// - `cache_policy`: source, `.b64`; only with `.L2::cache_hint`
+    /// - `cache_policy`: source, `.u64`; only with `.L2::cache_hint`
     ///
     /// **Rules**
-    /// - `.and`, `.or` and `.xor` take `.b32` or `.b64`
-    /// - `.min` and `.max` take `.u32`, `.s32`, `.u64`, `.s64`, `.f16x2` or `.bf16x2`
-    /// - `.add` takes `.u32`, `.u64`, `.f16`, `.bf16`, `.f16x2`, `.bf16x2`, `.f32` or `.f64`
-    /// - `.exch` and `.cas` take `.b32`, `.b64` or `.b128`
+    /// - `.and`, `.or` or `.xor` takes `.b32` or `.b64`
+    /// - `.min` or `.max` takes `.u32`, `.s32`, `.u64`, `.s64`, `.f16x2` or `.bf16x2`
+    /// - `.add` takes `.u32`, `.u64`, `.f16x2`, `.bf16x2`, `.f32` or `.f64`
+    /// - `.exch` or `.cas` takes `.b32`, `.b64` or `.b128`
     ///
     /// **Targets**
     /// - sm_100 and later, from PTX 9.4
@@ -211,12 +211,12 @@ ptx_macros::builders! {
     /// - `tensor_map`: address, generic
     /// - `le_id`: source, `.u32`
     /// - `data_off`: source, `.u64`
-    /// - `tensor_size`: source, `.b16`; only with `.override::global_dim` or `.override::global_dim_stride`
+    /// - `tensor_size`: source, `.u16`; only with `.override::global_dim` or `.override::global_dim_stride`
     /// - `lower_stride`: source, `.b32`; only with `.override::global_dim_stride`
-    /// - `upper_stride`: source, `.b16`; only with `.override::global_dim_stride`
+    /// - `upper_stride`: source, `.u16`; only with `.override::global_dim_stride`
     /// - `tensor_coords`: source, `.s32`
     /// - `mbar`: address, shared
-    /// - `cache_policy`: source, `.b64`; only with `.L2::cache_hint`
+    /// - `cache_policy`: source, `.u64`; only with `.L2::cache_hint`
     ///
     /// **Rules**
     /// - from `.2d` on, strides are overridden with the dimensions: use `.override::global_dim_stride`
@@ -254,14 +254,14 @@ ptx_macros::builders! {
     /// - `le_id`: source, `.u32`
     /// - `data_off`: source, `.u64`
     /// - `counter_off`: source, `.u64`; only with `.counted::bytes`
-    /// - `tensor_size`: source, `.b16`; only with `.override::global_dim` or `.override::global_dim_stride`
+    /// - `tensor_size`: source, `.u16`; only with `.override::global_dim` or `.override::global_dim_stride`
     /// - `lower_stride`: source, `.b32`; only with `.override::global_dim_stride`
-    /// - `upper_stride`: source, `.b16`; only with `.override::global_dim_stride`
+    /// - `upper_stride`: source, `.u16`; only with `.override::global_dim_stride`
     /// - `tensor_coords`: source, `.s32`
     /// - `src`: address, shared
     /// - `size`: source, `.u32`
     /// - `mbar`: address, shared
-    /// - `cache_policy`: source, `.b64`; only with `.L2::cache_hint`
+    /// - `cache_policy`: source, `.u64`; only with `.L2::cache_hint`
     ///
     /// **Rules**
     /// - from `.2d` on, strides are overridden with the dimensions: use `.override::global_dim_stride`
@@ -300,14 +300,14 @@ ptx_macros::builders! {
     /// - `le_id`: source, `.u32`
     /// - `data_off`: source, `.u64`
     /// - `counter_off`: source, `.u64`; only with `.counted::bytes`
-    /// - `tensor_size`: source, `.b16`; only with `.override::global_dim` or `.override::global_dim_stride`
+    /// - `tensor_size`: source, `.u16`; only with `.override::global_dim` or `.override::global_dim_stride`
     /// - `lower_stride`: source, `.b32`; only with `.override::global_dim_stride`
-    /// - `upper_stride`: source, `.b16`; only with `.override::global_dim_stride`
+    /// - `upper_stride`: source, `.u16`; only with `.override::global_dim_stride`
     /// - `tensor_coords`: source, `.s32`
     /// - `src`: address, shared
     /// - `size`: source, `.u32`
     /// - `mbar`: address, shared
-    /// - `cache_policy`: source, `.b64`; only with `.L2::cache_hint`
+    /// - `cache_policy`: source, `.u64`; only with `.L2::cache_hint`
     ///
     /// **Rules**
     /// - from `.2d` on, strides are overridden with the dimensions: use `.override::global_dim_stride`

@@ -42,7 +42,7 @@ ptx_macros::builders! {
     /// - an eviction priority needs `.global` or a generic address
     /// - a cache operator and an L1 eviction priority exclude each other
     /// - `.volatile` and `.mmio` take no L1 eviction priority or cache hint
-    /// - a vector has at most 256 bits
+    /// - `.v8` needs a 32-bit type
     /// - `.b128` cannot be a vector's element
     /// - `.mmio` takes no vector
     /// - a 256-bit vector needs `.global` or a generic address
@@ -55,6 +55,7 @@ ptx_macros::builders! {
     /// - `.proxy::readonly` needs `.global` or a generic address
     /// - `.proxy::readonly` takes no ordering, cache operator, L1 priority, cache hint or prefetch
     /// - `.proxy::readonly` has no `.b128`
+    /// - `.proxy::readonly` takes no 256-bit vector
     ///
     /// **Targets**
     /// - every target, from PTX 6.3
@@ -68,7 +69,7 @@ ptx_macros::builders! {
     /// - with `.volatile` and `.local`: every target, from PTX 9.1
     /// - with `.L2::cache_hint`: sm_80 and later, from PTX 7.4
     /// - with a `.l1_eviction`: every target, from PTX 7.4
-    /// - with ((`.v2` and `.b128`) or (`.v4` and (`.b64`, `.u64`, `.s64` or `.f64`))) or (`.v8` and (`.b32`, `.u32`, `.s32` or `.f32`)): sm_100 and later, from PTX 8.8
+    /// - with `.v8` or (`.v4` and (`.b64`, `.u64`, `.s64` or `.f64`)): sm_100 and later, from PTX 8.8
     /// - with `.b128`: every target, from PTX 8.3
     /// - with `.b128` and `.sys`: every target, from PTX 8.4
     /// - with a `.prefetch_size`: every target, from PTX 7.4
@@ -141,7 +142,7 @@ ptx_macros::builders! {
     /// - an eviction priority needs `.global` or a generic address
     /// - a cache operator and an L1 eviction priority exclude each other
     /// - `.volatile` and `.mmio` take no L1 eviction priority or cache hint
-    /// - a vector has at most 256 bits
+    /// - `.v8` needs a 32-bit type
     /// - `.b128` cannot be a vector's element
     /// - `.mmio` takes no vector
     /// - a 256-bit vector needs `.global` or a generic address
@@ -158,7 +159,7 @@ ptx_macros::builders! {
     /// - with `.volatile` and `.local`: every target, from PTX 9.1
     /// - with `.L2::cache_hint`: sm_80 and later, from PTX 7.4
     /// - with a `.l1_eviction`: every target, from PTX 7.4
-    /// - with ((`.v2` and `.b128`) or (`.v4` and (`.b64`, `.u64`, `.s64` or `.f64`))) or (`.v8` and (`.b32`, `.u32`, `.s32` or `.f32`)): sm_100 and later, from PTX 8.8
+    /// - with `.v8` or (`.v4` and (`.b64`, `.u64`, `.s64` or `.f64`)): sm_100 and later, from PTX 8.8
     /// - with `.b128`: every target, from PTX 8.3
     /// - with `.b128` and `.sys`: every target, from PTX 8.4
     ///

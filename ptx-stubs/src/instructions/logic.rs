@@ -86,6 +86,75 @@ ptx_macros::builders! {
     /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
     not = "not";
 
+    /// Gives 1 for zero, and 0 for anything else.
+    ///
+    /// ```text
+    /// cnot.type
+    ///   .type = .b16 .b32 .b64
+    /// ```
+    ///
+    /// **Operands**
+    /// - `d, a`
+    ///
+    /// **Roles**
+    /// - `d`: destination, `.b16`, `.b32` or `.b64`
+    /// - `a`: source, `.b16`, `.b32` or `.b64`
+    ///
+    /// **Targets**
+    /// - every target, from PTX 6.3
+    ///
+    /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
+    cnot = "cnot";
+
+    /// Combines three values bit by bit, as a truth table says.
+    ///
+    /// ```text
+    /// lop3{.bool_op}.b32
+    ///   .bool_op = .or .and
+    /// ```
+    ///
+    /// **Operands**
+    /// - `d|p, a, b, c, lut, q`
+    ///
+    /// **Roles**
+    /// - `d`: destination, `.b32`
+    /// - `p`: destination, `.pred`; only with `.or` or `.and`
+    /// - `a`: source, `.b32`
+    /// - `b`: source, `.b32`
+    /// - `c`: source, `.b32`
+    /// - `lut`: constant, `.u32`
+    /// - `q`: source, `.pred`; only with `.or` or `.and`
+    ///
+    /// **Targets**
+    /// - every target, from PTX 6.3
+    /// - with `.or` or `.and`: every target, from PTX 8.2
+    ///
+    /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
+    lop3 = "lop3";
+
+    /// Shifts the 64 bits of `b` above `a`, and keeps 32 of them.
+    ///
+    /// ```text
+    /// shf.direction.mode.b32
+    ///   .direction = .l .r
+    ///   .mode = .clamp .wrap
+    /// ```
+    ///
+    /// **Operands**
+    /// - `d, a, b, c`
+    ///
+    /// **Roles**
+    /// - `d`: destination, `.b32`
+    /// - `a`: source, `.b32`
+    /// - `b`: source, `.b32`
+    /// - `c`: source, `.u32`
+    ///
+    /// **Targets**
+    /// - every target, from PTX 6.3
+    ///
+    /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
+    shf = "shf";
+
     /// Shifts left, filling with zeros.
     ///
     /// ```text

@@ -3,6 +3,77 @@
 //! Sleeping, debugging, profiling and the register budget.
 
 ptx_macros::builders! {
+    /// Stops at a breakpoint.
+    ///
+    /// ```text
+    /// brkpt
+    /// ```
+    ///
+    /// **Operands**
+    /// - none
+    ///
+    /// **Targets**
+    /// - every target, from PTX 6.3
+    ///
+    /// **Flags:** `@p` or `@!p`.
+    brkpt = "brkpt";
+
+    /// Suspends the thread for about `t` nanoseconds.
+    ///
+    /// ```text
+    /// nanosleep.u32
+    /// ```
+    ///
+    /// **Operands**
+    /// - `t`
+    ///
+    /// **Roles**
+    /// - `t`: source, `.u32`
+    ///
+    /// **Targets**
+    /// - every target, from PTX 6.3
+    ///
+    /// **Flags:** `@p` or `@!p`.
+    nanosleep = "nanosleep";
+
+    /// Triggers performance-monitor events.
+    ///
+    /// ```text
+    /// pmevent{.mask}
+    /// ```
+    ///
+    /// **Operands**
+    /// - `a`
+    ///
+    /// **Roles**
+    /// - `a`: constant, `.u32`
+    ///
+    /// **Targets**
+    /// - every target, from PTX 6.3
+    ///
+    /// **Flags:** `@p` or `@!p`.
+    pmevent = "pmevent";
+
+    /// Leaves a numbered mark in the trace, with or without a value.
+    ///
+    /// ```text
+    /// trace.mark{.type}
+    ///   .type = .b32 .b64
+    /// ```
+    ///
+    /// **Operands**
+    /// - `id, payload`
+    ///
+    /// **Roles**
+    /// - `id`: constant, `.u32`
+    /// - `payload`: source, `.b32` or `.b64`; only with `.b32` or `.b64`
+    ///
+    /// **Targets**
+    /// - sm_107a and sm_107f, from PTX 9.5
+    ///
+    /// **Flags:** `@p` or `@!p`.
+    trace_mark = "trace.mark";
+
     /// Changes how many registers each thread of the warpgroup owns.
     ///
     /// ```text

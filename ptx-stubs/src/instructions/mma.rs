@@ -26,8 +26,7 @@ ptx_macros::builders! {
     /// ```
     ///
     /// **Operands**
-    /// - `{d...}, {a...}, {b...}, {c...}, e, f, scale_a_data, {thread_id_a...}, scale_b_data, {thread_id_b...}`, with not (`.tf32`, `.e4m3`, `.e5m2`, `.e3m2`, `.e2m3` or `.e2m1`)
-    /// - `{d...}, {a...}, {b...}, {c...}, e, f, scale_a_data, {thread_id_a...}, scale_b_data, {thread_id_b...}`, with `.tf32`, `.e4m3`, `.e5m2`, `.e3m2`, `.e2m3` or `.e2m1`
+    /// - `{d...}, {a...}, {b...}, {c...}, e, f, scale_a_data, {thread_id_a...}, scale_b_data, {thread_id_b...}`
     /// - `{d...}, {a...}, {b...}, {c...}, e, f, scale_a_data, {thread_id_a...}, scale_b_data, {thread_id_b...}`, with `.e4m3`, `.e5m2`, `.e3m2`, `.e2m3` or `.e2m1`
     ///
     /// **Roles**
@@ -35,7 +34,7 @@ ptx_macros::builders! {
     /// - `a`: source, as the modifiers say
     /// - `b`: source, as the modifiers say
     /// - `c`: source, as the modifiers say
-    /// - `e`: source, `.b32`; only with `.sp` or `.sp::ordered_metadata`
+    /// - `e`: source, `.u32`; only with `.sp` or `.sp::ordered_metadata`
     /// - `f`: constant, `.u32`; only with `.sp` or `.sp::ordered_metadata`
     /// - `scale_a_data`: source, `.b32`; only with `.block_scale`
     /// - `thread_id_a`: source, `.u16`; only with `.block_scale`
@@ -56,10 +55,10 @@ ptx_macros::builders! {
     /// - a bit operation and `.popc` are for `.b1` elements
     /// - 4- and 6-bit floats need a kind
     /// - a kind is for floats of up to 8 bits
-    /// - `.kind::mxf4` and `.kind::mxf4nvf4` multiply `.e2m1` by `.e2m1`
     /// - a sparse multiply with a kind needs `.sp::ordered_metadata`
     /// - a sparse multiply of 8-bit floats into `.f16` needs `.sp::ordered_metadata`
     /// - `.block_scale` goes with `.kind::mxf8f6f4`, `.kind::mxf4` or `.kind::mxf4nvf4`
+    /// - `.kind::mxf4` and `.kind::mxf4nvf4` multiply `.e2m1` by `.e2m1`
     /// - `.block_scale` goes with a scale type, `.ue8m0` or `.ue4m3`
     /// - a scale vector size needs `.block_scale`
     /// - with `.block_scale`, the dtype must be `.f32`

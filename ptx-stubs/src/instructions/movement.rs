@@ -15,7 +15,7 @@ ptx_macros::builders! {
     /// **Operands**
     /// - `d, a`, with not (`.v2` or `.v4`)
     /// - `{d...}, {a...}`, with `.v2` or `.v4`
-    /// - `{d...}, a`, with `.v4`
+    /// - `{d...}, a`, with `.v4` and (`.b16`, `.u16`, `.s16`, `.b32`, `.u32` or `.s32`)
     /// - `d, {a...}`, with not (`.v2` or `.v4`) and (`.b16`, `.b32`, `.b64` or `.b128`)
     /// - `{d...}, a`, with not (`.v2` or `.v4`) and (`.b16`, `.b32`, `.b64` or `.b128`)
     /// - `d, {a...}`, with not (`.v2` or `.v4`) and (`.b32`, `.b64` or `.b128`)
@@ -27,10 +27,36 @@ ptx_macros::builders! {
     /// - `a`: source, `.b16`, `.b32` or `.b8`
     /// - `d`: destination, `.b16`, `.b32` or `.b8`
     ///
+    /// **Rules**
+    /// - predicates do not form vectors
+    /// - a vector holds at most 128 bits
+    ///
     /// **Targets**
     /// - every target, from PTX 6.3
     /// - with `.b128`: every target, from PTX 8.3
     ///
     /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
     mov = "mov";
+
+    /// Picks four of the bytes of `a` and `b`.
+    ///
+    /// ```text
+    /// prmt.b32{.mode}
+    ///   .mode = .f4e .b4e .rc8 .ecl .ecr .rc16
+    /// ```
+    ///
+    /// **Operands**
+    /// - `d, a, b, c`
+    ///
+    /// **Roles**
+    /// - `d`: destination, `.b32`
+    /// - `a`: source, `.b32`
+    /// - `b`: source, `.b32`
+    /// - `c`: source, `.b32`
+    ///
+    /// **Targets**
+    /// - every target, from PTX 6.3
+    ///
+    /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
+    prmt = "prmt";
 }

@@ -129,6 +129,7 @@ ptx_macros::builders! {
     ///
     /// **Operands**
     /// - `[a], b`
+    /// - `[a], b`, with `.b8`, `.b16`, `.b32`, `.u8`, `.u16`, `.u32`, `.s8`, `.s16` or `.s32`
     ///
     /// **Roles**
     /// - `a`: address, generic or global

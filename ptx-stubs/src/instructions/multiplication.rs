@@ -6,11 +6,15 @@ ptx_macros::builders! {
     /// Multiplies two values.
     ///
     /// ```text
-    /// mul{.mode}{.rnd}{.ftz}{.sat}.type
+    /// mul{.mode}{.rnd}{.ftz}{.sat}{.satfinite}.type{.atype}{.btype}
     ///   .mode = .hi .lo .wide
     ///   .rnd = .rn .rz .rm .rp
     ///   .type = .u16 .u32 .u64 .s16 .s32 .s64 .f16 .f16x2
-    ///           .bf16 .bf16x2 .f32 .f32x2 .f64
+    ///           .bf16 .bf16x2 .f32 .f32x2 .f64 .e4m3x4 .e5m2x4
+    ///   .atype = .f16x2 .bf16x2 .f32x2 .e4m3x4 .e5m2x4 .e2m3x4 .e3m2x4 .e2m1x4
+    ///            .e2m1p4x4 .ue8m0x4
+    ///   .btype = .f16x2 .bf16x2 .f32x2 .e4m3x4 .e5m2x4 .e2m3x4 .e3m2x4 .e2m1x4
+    ///            .e2m1p4x4 .ue8m0x4
     /// ```
     ///
     /// **Operands**
@@ -22,11 +26,30 @@ ptx_macros::builders! {
     /// - `b`: source, as the modifiers say
     ///
     /// **Rules**
-    /// - integers, and only they, need `.hi`, `.lo` or `.wide`
+    /// - an `x4` result needs the `x4` format of `a` as well
+    /// - `x4` sources give `.e4m3x4` or `.e5m2x4`
+    /// - `.satfinite` needs `.e4m3x4` or `.e5m2x4`
+    /// - `x4` arithmetic rounds only with `.rn`
+    /// - `.ftz` needs `.f16`, `.f16x2`, `.f32` or `.f32x2`, and no half-precision source type
+    /// - an integer product needs `.hi`, `.lo` or `.wide`
+    /// - `.hi`, `.lo` and `.wide` need an integer type
+    /// - `.wide` needs a 16-bit or 32-bit type
     /// - integers take no rounding
+    /// - `mul` names the types of both sources or of neither
+    /// - an `x4` format is multiplied only by another
+    /// - narrowing needs the types `.f16x2` or `.bf16x2`, then `.f32x2.f32x2`
+    /// - narrowing to `.f16x2` needs `.ftz`
+    /// - half-precision arithmetic rounds only with `.rn`
+    /// - narrowing from `.f32x2` needs `.rz`
+    /// - mixed halves need the types `.f16x2.f16x2.bf16x2` or `.bf16x2.bf16x2.f16x2`
+    /// - mixed halves take no rounding
+    /// - `.sat` needs `.f16`, `.f16x2` or `.f32` alone
     ///
     /// **Targets**
     /// - every target, from PTX 6.3
+    /// - with `.f32x2`: sm_100 and later, from PTX 8.6
+    /// - with `.e4m3x4` or `.e5m2x4`: sm_100a and sm_103a, from PTX 9.4
+    /// - with (`.f16x2` or `.bf16x2`) or `.f32x2`: sm_107a and sm_107f, from PTX 9.4
     /// - with `.bf16` or `.bf16x2`: sm_90 and later, from PTX 7.8
     ///
     /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
@@ -35,7 +58,7 @@ ptx_macros::builders! {
     /// Multiplies `a` by `b` and adds `c`.
     ///
     /// ```text
-    /// mad{.mode}{.rnd}{.ftz}{.sat}.type
+    /// mad{.mode}{.cc}{.rnd}{.ftz}{.sat}.type
     ///   .mode = .hi .lo .wide
     ///   .rnd = .rn .rz .rm .rp
     ///   .type = .u16 .u32 .u64 .s16 .s32 .s64 .f32 .f64
@@ -51,8 +74,15 @@ ptx_macros::builders! {
     /// - `c`: source, as the modifiers say
     ///
     /// **Rules**
-    /// - integers, and only they, need `.hi`, `.lo` or `.wide`
-    /// - floats, and only they, need a rounding
+    /// - an integer product needs `.hi`, `.lo` or `.wide`
+    /// - `.hi`, `.lo` and `.wide` need an integer type
+    /// - `.wide` needs a 16-bit or 32-bit type
+    /// - integers take no rounding
+    /// - floats need a rounding: `.rn`, `.rz`, `.rm` or `.rp`
+    /// - `.ftz` needs `.f32`
+    /// - `.sat` needs `.f32`, or `.hi` and `.s32`
+    /// - `.cc` needs a 32-bit or 64-bit integer type
+    /// - `.cc` cannot go with `.sat` or `.wide`
     ///
     /// **Targets**
     /// - every target, from PTX 6.3
@@ -60,12 +90,12 @@ ptx_macros::builders! {
     /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
     mad = "mad";
 
-    /// Multiplies `a` by `b` and adds `c`, rounding once.
+    /// Multiplies `a` by `b`, and adds `c` and the carry flag.
     ///
     /// ```text
-    /// fma.rnd{.ftz}{.sat}.type
-    ///   .rnd = .rn .rz .rm .rp
-    ///   .type = .f16 .f16x2 .bf16 .bf16x2 .f32 .f32x2 .f64
+    /// madc.mode{.cc}.type
+    ///   .mode = .hi .lo
+    ///   .type = .u32 .u64 .s32 .s64
     /// ```
     ///
     /// **Operands**
@@ -79,8 +109,178 @@ ptx_macros::builders! {
     ///
     /// **Targets**
     /// - every target, from PTX 6.3
-    /// - with `.bf16` or `.bf16x2`: sm_80 and later, from PTX 7.0
+    ///
+    /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
+    madc = "madc";
+
+    /// Multiplies `a` by `b` and adds `c`, rounding once.
+    ///
+    /// ```text
+    /// fma{.rnd}{.ftz}{.sat}{.satfinite}{.oob}{.relu}.type{.atype}{.btype}{.ctype}
+    ///   .rnd = .rn .rz .rm .rp
+    ///   .type = .f16 .f16x2 .bf16 .bf16x2 .f32 .f32x2 .f64 .e4m3x4
+    ///           .e5m2x4
+    ///   .atype = .f16 .f16x2 .bf16 .bf16x2 .e4m3x4 .e5m2x4 .e2m3x4 .e3m2x4
+    ///            .e2m1x4 .e2m1p4x4 .ue8m0x4
+    ///   .btype = .f32x2 .e4m3x4 .e5m2x4 .e2m3x4 .e3m2x4 .e2m1x4 .e2m1p4x4 .ue8m0x4
+    ///   .ctype = .f32x2
+    /// ```
+    ///
+    /// **Operands**
+    /// - `d, a, b, c`
+    ///
+    /// **Roles**
+    /// - `d`: destination, as the modifiers say
+    /// - `a`: source, as the modifiers say
+    /// - `b`: source, as the modifiers say
+    /// - `c`: source, as the modifiers say
+    ///
+    /// **Rules**
+    /// - an `x4` result needs the `x4` format of `a` as well
+    /// - `x4` sources give `.e4m3x4` or `.e5m2x4`
+    /// - `.satfinite` needs `.e4m3x4` or `.e5m2x4`
+    /// - `x4` arithmetic rounds only with `.rn`
+    /// - `.ftz` needs `.f16`, `.f16x2`, `.f32` or `.f32x2`, and no half-precision source type
+    /// - `fma` needs a rounding: `.rn`, `.rz`, `.rm` or `.rp`
+    /// - a source type of `.f16` or `.bf16` gives `.f32`
+    /// - a source type of `.f16x2` or `.bf16x2` goes between `.f32x2` and `.f32x2`
+    /// - an `x4` format is multiplied only by another
+    /// - `.f32x2` sources are named only after a source type of `.f16x2` or `.bf16x2`
+    /// - a mixed `.f32x2` form names all four types
+    /// - `.sat` needs `.f16`, `.f16x2` or `.f32`
+    /// - `.oob` and `.relu` need a half-precision type
+    /// - `.sat` and `.relu` cannot go together
+    /// - `.ftz` and `.oob` cannot go together
+    /// - `.sat` and `.oob` cannot go together
+    /// - `.f16` and `.f16x2` round only with `.rn`
+    /// - `.bf16` and `.bf16x2` round only with `.rn`
+    ///
+    /// **Targets**
+    /// - every target, from PTX 6.3
+    /// - with `.f32x2`: sm_100 and later, from PTX 8.6
+    /// - with `.e4m3x4` or `.e5m2x4`: sm_100a and sm_103a, from PTX 9.4
+    /// - with (`.f16x2` or `.bf16x2`) or : sm_107a and sm_107f, from PTX 9.4
+    /// - with `.f16` or `.bf16`: sm_100 and later, from PTX 8.6
+    /// - with `.relu` or (`.bf16` or `.bf16x2`): sm_80 and later, from PTX 7.0
+    /// - with `.oob`: sm_90 and later, from PTX 8.1
     ///
     /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
     fma = "fma";
+
+    /// Multiplies two 24-bit integers.
+    ///
+    /// ```text
+    /// mul24.mode.type
+    ///   .mode = .hi .lo
+    ///   .type = .u32 .s32
+    /// ```
+    ///
+    /// **Operands**
+    /// - `d, a, b`
+    ///
+    /// **Roles**
+    /// - `d`: destination, `.s32` or `.u32`
+    /// - `a`: source, `.s32` or `.u32`
+    /// - `b`: source, `.s32` or `.u32`
+    ///
+    /// **Targets**
+    /// - every target, from PTX 6.3
+    ///
+    /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
+    mul24 = "mul24";
+
+    /// Multiplies two 24-bit integers and adds `c`.
+    ///
+    /// ```text
+    /// mad24.mode{.sat}.type
+    ///   .mode = .hi .lo
+    ///   .type = .u32 .s32
+    /// ```
+    ///
+    /// **Operands**
+    /// - `d, a, b, c`
+    ///
+    /// **Roles**
+    /// - `d`: destination, `.s32` or `.u32`
+    /// - `a`: source, `.s32` or `.u32`
+    /// - `b`: source, `.s32` or `.u32`
+    /// - `c`: source, `.s32` or `.u32`
+    ///
+    /// **Rules**
+    /// - `.sat` needs `.hi` and `.s32`
+    ///
+    /// **Targets**
+    /// - every target, from PTX 6.3
+    ///
+    /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
+    mad24 = "mad24";
+
+    /// Multiplies `a` by `b` and adds `c`, with no carries.
+    ///
+    /// ```text
+    /// clmad.mode.u64
+    ///   .mode = .hi .lo
+    /// ```
+    ///
+    /// **Operands**
+    /// - `d, a, b, c`
+    ///
+    /// **Roles**
+    /// - `d`: destination, `.u64`
+    /// - `a`: source, `.u64`
+    /// - `b`: source, `.u64`
+    /// - `c`: source, `.u64`
+    ///
+    /// **Targets**
+    /// - sm_80 and later, from PTX 9.3
+    ///
+    /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
+    clmad = "clmad";
+
+    /// Adds the dot product of two sets of four bytes to `c`.
+    ///
+    /// ```text
+    /// dp4a.atype.btype
+    ///   .atype = .u32 .s32
+    ///   .btype = .u32 .s32
+    /// ```
+    ///
+    /// **Operands**
+    /// - `d, a, b, c`
+    ///
+    /// **Roles**
+    /// - `d`: destination, `.s32` or `.u32`
+    /// - `a`: source, `.s32` or `.u32`
+    /// - `b`: source, `.s32` or `.u32`
+    /// - `c`: source, `.s32` or `.u32`
+    ///
+    /// **Targets**
+    /// - every target, from PTX 6.3
+    ///
+    /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
+    dp4a = "dp4a";
+
+    /// Adds the dot product of two half-words and two bytes to `c`.
+    ///
+    /// ```text
+    /// dp2a.mode.atype.btype
+    ///   .mode = .hi .lo
+    ///   .atype = .u32 .s32
+    ///   .btype = .u32 .s32
+    /// ```
+    ///
+    /// **Operands**
+    /// - `d, a, b, c`
+    ///
+    /// **Roles**
+    /// - `d`: destination, `.s32` or `.u32`
+    /// - `a`: source, `.s32` or `.u32`
+    /// - `b`: source, `.s32` or `.u32`
+    /// - `c`: source, `.s32` or `.u32`
+    ///
+    /// **Targets**
+    /// - every target, from PTX 6.3
+    ///
+    /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
+    dp2a = "dp2a";
 }

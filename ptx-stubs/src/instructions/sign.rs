@@ -24,6 +24,7 @@ ptx_macros::builders! {
     /// **Targets**
     /// - every target, from PTX 6.3
     /// - with `.bf16` or `.bf16x2`: sm_80 and later, from PTX 7.0
+    /// - with `.f16` or `.f16x2`: every target, from PTX 6.5
     ///
     /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
     abs = "abs";
@@ -32,8 +33,8 @@ ptx_macros::builders! {
     ///
     /// ```text
     /// neg{.ftz}.type
-    ///   .type = .s16 .s32 .s64 .f16 .f16x2 .bf16 .bf16x2 .f32
-    ///           .f64
+    ///   .type = .s16 .s32 .s64 .s8x4 .f16 .f16x2 .bf16 .bf16x2
+    ///           .f32 .f64
     /// ```
     ///
     /// **Operands**
@@ -49,7 +50,29 @@ ptx_macros::builders! {
     /// **Targets**
     /// - every target, from PTX 6.3
     /// - with `.bf16` or `.bf16x2`: sm_80 and later, from PTX 7.0
+    /// - with `.s8x4`: sm_107a, sm_107f, sm_120a, sm_120f, sm_121a and sm_121f, from PTX 9.2
     ///
     /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
     neg = "neg";
+
+    /// Gives `b` with the sign of `a`.
+    ///
+    /// ```text
+    /// copysign.type
+    ///   .type = .f32 .f64
+    /// ```
+    ///
+    /// **Operands**
+    /// - `d, a, b`
+    ///
+    /// **Roles**
+    /// - `d`: destination, `.f32` or `.f64`
+    /// - `a`: source, `.f32` or `.f64`
+    /// - `b`: source, `.f32` or `.f64`
+    ///
+    /// **Targets**
+    /// - every target, from PTX 6.3
+    ///
+    /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
+    copysign = "copysign";
 }

@@ -28,21 +28,20 @@ ptx_macros::builders! {
     /// - `dst_mem`: address, as the modifiers say
     /// - `tensor_map`: address, generic
     /// - `global_address`: source, `.u64`; only with `.override::global_address`
-    /// - `tensor_size`: source, `.b16`; only with `.override::global_dim` or `.override::global_dim_stride`
+    /// - `tensor_size`: source, `.u16`; only with `.override::global_dim` or `.override::global_dim_stride`
     /// - `lower_stride`: source, `.b32`; only with `.override::global_dim_stride`
-    /// - `upper_stride`: source, `.b16`; only with `.override::global_dim_stride`
+    /// - `upper_stride`: source, `.u16`; only with `.override::global_dim_stride`
     /// - `tensor_coords`: source, `.s32`
     /// - `mbar`: address, as the modifiers say; only with not `.global`
     /// - `im2col_info`: source, `.u16`; only with `.im2col`, `.im2col::w` or `.im2col::w::128`
-    /// - `cta_mask`: source, `.b16` or `.b32`; only with a `.multicast`
-    /// - `cache_policy`: source, `.b64`; only with `.L2::cache_hint`
+    /// - `cta_mask`: source, `.u16` or `.u32`; only with a `.multicast`
+    /// - `cache_policy`: source, `.u64`; only with `.L2::cache_hint`
     /// - `src_mem`: address, generic, global or shared
     ///
     /// **Rules**
     /// - a copy goes from one state space to another
     /// - a tensor is copied from `.global` or to it
     /// - a copy to `.global` completes by `.bulk_group`, and one to shared memory by `.mbarrier::complete_tx::bytes`
-    /// - only a copy from `.global` reports to an mbarrier
     /// - only a copy from `.global` to `.shared::cluster` can multicast
     /// - overriding the dimensions needs `.override::global_address`
     /// - from `.2d` on, strides are overridden with the dimensions: use `.override::global_dim_stride`
@@ -52,6 +51,7 @@ ptx_macros::builders! {
     /// - only `.tile` can override the dimensions
     /// - `.tile::scatter4` and the `.im2col_no_offs` modes are for a copy to `.global`
     /// - a copy to `.global` takes `.tile`, `.tile::scatter4` or an `.im2col_no_offs` mode
+    /// - only a copy that signals an mbarrier can report to it
     /// - only a copy that signals an mbarrier takes `.cta_group`
     /// - a multicast that overrides the dimensions needs `.multicast::cluster::32b`
     ///
@@ -91,12 +91,12 @@ ptx_macros::builders! {
     /// **Roles**
     /// - `tensor_map`: address, generic
     /// - `global_address`: source, `.u64`; only with `.override::global_address`
-    /// - `tensor_size`: source, `.b16`; only with `.override::global_dim` or `.override::global_dim_stride`
+    /// - `tensor_size`: source, `.u16`; only with `.override::global_dim` or `.override::global_dim_stride`
     /// - `lower_stride`: source, `.b32`; only with `.override::global_dim_stride`
-    /// - `upper_stride`: source, `.b16`; only with `.override::global_dim_stride`
+    /// - `upper_stride`: source, `.u16`; only with `.override::global_dim_stride`
     /// - `tensor_coords`: source, `.s32`
     /// - `src_mem`: address, generic or shared
-    /// - `cache_policy`: source, `.b64`; only with `.L2::cache_hint`
+    /// - `cache_policy`: source, `.u64`; only with `.L2::cache_hint`
     ///
     /// **Rules**
     /// - overriding the dimensions needs `.override::global_address`
@@ -135,12 +135,12 @@ ptx_macros::builders! {
     /// **Roles**
     /// - `tensor_map`: address, generic
     /// - `global_address`: source, `.u64`; only with `.override::global_address`
-    /// - `tensor_size`: source, `.b16`; only with `.override::global_dim` or `.override::global_dim_stride`
+    /// - `tensor_size`: source, `.u16`; only with `.override::global_dim` or `.override::global_dim_stride`
     /// - `lower_stride`: source, `.b32`; only with `.override::global_dim_stride`
-    /// - `upper_stride`: source, `.b16`; only with `.override::global_dim_stride`
+    /// - `upper_stride`: source, `.u16`; only with `.override::global_dim_stride`
     /// - `tensor_coords`: source, `.s32`
     /// - `im2col_info`: source, `.u16`; only with `.im2col`, `.im2col::w` or `.im2col::w::128`
-    /// - `cache_policy`: source, `.b64`; only with `.L2::cache_hint`
+    /// - `cache_policy`: source, `.u64`; only with `.L2::cache_hint`
     ///
     /// **Rules**
     /// - a prefetch takes `.L2::cache_hint` or `.L2::evict_last`, not both

@@ -24,10 +24,10 @@ ptx_macros::builders! {
     /// **Roles**
     /// - `addr`: address, generic, global or shared
     /// - `ord`: constant, `.u32`; only with `.box_dim`, `.global_dim`, `.global_stride` or `.element_stride`
-    /// - `new_val`: source, `.b32` or `.b64`; only with a `.field`
-    /// - `new_val`: constant, `.b32`
-    /// - `new_val`: constant, `.b32`; on sm_100a, sm_100f, sm_103a, sm_103f, sm_107a, sm_107f, sm_110a, sm_110f, sm_120a, sm_120f, sm_121a and sm_121f, from PTX 8.7
-    /// - `new_val`: constant, `.b32`; on sm_103a and sm_107a, from PTX 8.8
+    /// - `new_val`: source, `.b32`, `.b64` or `.u32`; only with a `.field`
+    /// - `new_val`: constant, `.u32`
+    /// - `new_val`: constant, `.u32`; on sm_100a, sm_100f, sm_103a, sm_103f, sm_107a, sm_107f, sm_110a, sm_110f, sm_120a, sm_120f, sm_121a and sm_121f, from PTX 8.7
+    /// - `new_val`: constant, `.u32`; on sm_103a and sm_107a, from PTX 8.8
     ///
     /// **Rules**
     /// - `tensormap.replace` needs a field such as `.global_address`, or `.alloc_small` or `.alloc_large` alone

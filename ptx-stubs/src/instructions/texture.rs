@@ -18,20 +18,20 @@ ptx_macros::builders! {
     /// **Operands**
     /// - `{d...}, [a, {c...}, {c...}], lod, {dpdx...}, {dpdy...}`
     /// - `{d...}|p, [a, {c...}, {c...}], lod, {dpdx...}, {dpdy...}`
-    /// - `{d...}, [a, b, {c...}, {c...}], lod, {dpdx...}, {dpdy...}`, with  and not (((`.cube` or `.acube`) or (`.3d` and `.level`)) or ((`.a1d` or `.a2d`) and `.grad`))
-    /// - `{d...}|p, [a, b, {c...}, {c...}], lod, {dpdx...}, {dpdy...}`, with  and not (((`.cube` or `.acube`) or (`.3d` and `.level`)) or ((`.a1d` or `.a2d`) and `.grad`))
+    /// - `{d...}, [a, b, {c...}, {c...}], lod, {dpdx...}, {dpdy...}`, with  and (((`.1d`, `.2d` or `.3d`) and not (`.level` or `.grad`)) or (`.1d` or `.2d`))
+    /// - `{d...}|p, [a, b, {c...}, {c...}], lod, {dpdx...}, {dpdy...}`, with  and (((`.1d`, `.2d` or `.3d`) and not (`.level` or `.grad`)) or (`.1d` or `.2d`))
     /// - `{d...}, [a, {c...}, {c...}], lod, {dpdx...}, {dpdy...}, {e...}`, with not (`.cube` or `.acube`)
     /// - `{d...}|p, [a, {c...}, {c...}], lod, {dpdx...}, {dpdy...}, {e...}`, with not (`.cube` or `.acube`)
-    /// - `{d...}, [a, b, {c...}, {c...}], lod, {dpdx...}, {dpdy...}, {e...}`, with not (`.cube` or `.acube`) and not (((`.cube` or `.acube`) or (`.3d` and `.level`)) or ((`.a1d` or `.a2d`) and `.grad`))
-    /// - `{d...}|p, [a, b, {c...}, {c...}], lod, {dpdx...}, {dpdy...}, {e...}`, with not (`.cube` or `.acube`) and not (((`.cube` or `.acube`) or (`.3d` and `.level`)) or ((`.a1d` or `.a2d`) and `.grad`))
+    /// - `{d...}, [a, b, {c...}, {c...}], lod, {dpdx...}, {dpdy...}, {e...}`, with not (`.cube` or `.acube`) and ((`.1d`, `.2d` or `.3d`) and not (`.level` or `.grad`))
+    /// - `{d...}|p, [a, b, {c...}, {c...}], lod, {dpdx...}, {dpdy...}, {e...}`, with not (`.cube` or `.acube`) and ((`.1d`, `.2d` or `.3d`) and not (`.level` or `.grad`))
     /// - `{d...}, [a, {c...}, {c...}], lod, {dpdx...}, {dpdy...}, f`, with `.f32` and not `.3d`
     /// - `{d...}|p, [a, {c...}, {c...}], lod, {dpdx...}, {dpdy...}, f`, with `.f32` and not `.3d`
-    /// - `{d...}, [a, b, {c...}, {c...}], lod, {dpdx...}, {dpdy...}, f`, with (`.f32` and not `.3d`) and not (((`.cube` or `.acube`) or (`.3d` and `.level`)) or ((`.a1d` or `.a2d`) and `.grad`))
-    /// - `{d...}|p, [a, b, {c...}, {c...}], lod, {dpdx...}, {dpdy...}, f`, with (`.f32` and not `.3d`) and not (((`.cube` or `.acube`) or (`.3d` and `.level`)) or ((`.a1d` or `.a2d`) and `.grad`))
+    /// - `{d...}, [a, b, {c...}, {c...}], lod, {dpdx...}, {dpdy...}, f`, with (`.f32` and not `.3d`) and ((`.1d`, `.2d` or `.3d`) and not (`.level` or `.grad`))
+    /// - `{d...}|p, [a, b, {c...}, {c...}], lod, {dpdx...}, {dpdy...}, f`, with (`.f32` and not `.3d`) and ((`.1d`, `.2d` or `.3d`) and not (`.level` or `.grad`))
     /// - `{d...}, [a, {c...}, {c...}], lod, {dpdx...}, {dpdy...}, {e...}, f`, with not (`.cube` or `.acube`) and (`.f32` and not `.3d`)
     /// - `{d...}|p, [a, {c...}, {c...}], lod, {dpdx...}, {dpdy...}, {e...}, f`, with not (`.cube` or `.acube`) and (`.f32` and not `.3d`)
-    /// - `{d...}, [a, b, {c...}, {c...}], lod, {dpdx...}, {dpdy...}, {e...}, f`, with (not (`.cube` or `.acube`) and (`.f32` and not `.3d`)) and not (((`.cube` or `.acube`) or (`.3d` and `.level`)) or ((`.a1d` or `.a2d`) and `.grad`))
-    /// - `{d...}|p, [a, b, {c...}, {c...}], lod, {dpdx...}, {dpdy...}, {e...}, f`, with (not (`.cube` or `.acube`) and (`.f32` and not `.3d`)) and not (((`.cube` or `.acube`) or (`.3d` and `.level`)) or ((`.a1d` or `.a2d`) and `.grad`))
+    /// - `{d...}, [a, b, {c...}, {c...}], lod, {dpdx...}, {dpdy...}, {e...}, f`, with (not (`.cube` or `.acube`) and (`.f32` and not `.3d`)) and ((`.1d`, `.2d` or `.3d`) and not (`.level` or `.grad`))
+    /// - `{d...}|p, [a, b, {c...}, {c...}], lod, {dpdx...}, {dpdy...}, {e...}, f`, with (not (`.cube` or `.acube`) and (`.f32` and not `.3d`)) and ((`.1d`, `.2d` or `.3d`) and not (`.level` or `.grad`))
     ///
     /// **Roles**
     /// - `d`: destination, as the modifiers say
@@ -72,20 +72,20 @@ ptx_macros::builders! {
     /// **Operands**
     /// - `{d...}, [a, {c...}, {c...}]`
     /// - `{d...}|p, [a, {c...}, {c...}]`
-    /// - `{d...}, [a, b, {c...}, {c...}]`, with  and (`.2d` or `.a2d`)
-    /// - `{d...}|p, [a, b, {c...}, {c...}]`, with  and (`.2d` or `.a2d`)
+    /// - `{d...}, [a, b, {c...}, {c...}]`, with  and `.2d`
+    /// - `{d...}|p, [a, b, {c...}, {c...}]`, with  and `.2d`
     /// - `{d...}, [a, {c...}, {c...}], {e...}`, with not (`.cube` or `.acube`)
     /// - `{d...}|p, [a, {c...}, {c...}], {e...}`, with not (`.cube` or `.acube`)
-    /// - `{d...}, [a, b, {c...}, {c...}], {e...}`, with not (`.cube` or `.acube`) and (`.2d` or `.a2d`)
-    /// - `{d...}|p, [a, b, {c...}, {c...}], {e...}`, with not (`.cube` or `.acube`) and (`.2d` or `.a2d`)
+    /// - `{d...}, [a, b, {c...}, {c...}], {e...}`, with not (`.cube` or `.acube`) and `.2d`
+    /// - `{d...}|p, [a, b, {c...}, {c...}], {e...}`, with not (`.cube` or `.acube`) and `.2d`
     /// - `{d...}, [a, {c...}, {c...}], f`
     /// - `{d...}|p, [a, {c...}, {c...}], f`
-    /// - `{d...}, [a, b, {c...}, {c...}], f`, with  and (`.2d` or `.a2d`)
-    /// - `{d...}|p, [a, b, {c...}, {c...}], f`, with  and (`.2d` or `.a2d`)
+    /// - `{d...}, [a, b, {c...}, {c...}], f`, with  and `.2d`
+    /// - `{d...}|p, [a, b, {c...}, {c...}], f`, with  and `.2d`
     /// - `{d...}, [a, {c...}, {c...}], {e...}, f`, with not (`.cube` or `.acube`) and
     /// - `{d...}|p, [a, {c...}, {c...}], {e...}, f`, with not (`.cube` or `.acube`) and
-    /// - `{d...}, [a, b, {c...}, {c...}], {e...}, f`, with (not (`.cube` or `.acube`) and ) and (`.2d` or `.a2d`)
-    /// - `{d...}|p, [a, b, {c...}, {c...}], {e...}, f`, with (not (`.cube` or `.acube`) and ) and (`.2d` or `.a2d`)
+    /// - `{d...}, [a, b, {c...}, {c...}], {e...}, f`, with (not (`.cube` or `.acube`) and ) and `.2d`
+    /// - `{d...}|p, [a, b, {c...}, {c...}], {e...}, f`, with (not (`.cube` or `.acube`) and ) and `.2d`
     ///
     /// **Roles**
     /// - `d`: destination, `.f32`, `.s32` or `.u32`

@@ -3,10 +3,11 @@
 //! Fast approximations of transcendental functions.
 
 ptx_macros::builders! {
-    /// Approximates the sine of an angle in radians.
+    /// Approximates the sine.
     ///
     /// ```text
-    /// sin.approx{.ftz}.f32
+    /// sin.approx{.unit}{.ftz}.f32
+    ///   .unit = .2pi
     /// ```
     ///
     /// **Operands**
@@ -16,16 +17,21 @@ ptx_macros::builders! {
     /// - `d`: destination, `.f32`
     /// - `a`: source, `.f32`
     ///
+    /// **Rules**
+    /// - `.2pi` needs `.ftz`
+    ///
     /// **Targets**
     /// - every target, from PTX 6.3
+    /// - with `.2pi`: every target, from PTX 9.5
     ///
     /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
     sin = "sin";
 
-    /// Approximates the cosine of an angle in radians.
+    /// Approximates the cosine.
     ///
     /// ```text
-    /// cos.approx{.ftz}.f32
+    /// cos.approx{.unit}{.ftz}.f32
+    ///   .unit = .2pi
     /// ```
     ///
     /// **Operands**
@@ -35,8 +41,12 @@ ptx_macros::builders! {
     /// - `d`: destination, `.f32`
     /// - `a`: source, `.f32`
     ///
+    /// **Rules**
+    /// - `.2pi` needs `.ftz`
+    ///
     /// **Targets**
     /// - every target, from PTX 6.3
+    /// - with `.2pi`: every target, from PTX 9.5
     ///
     /// **Flags:** `@p` or `@!p`, and with either, `preserve_dst` where a register is written.
     cos = "cos";

@@ -34,8 +34,7 @@ ptx_macros::builders! {
     ///
     /// **Operands**
     /// - `{d...}, a_desc, b_desc, sp_meta, sp_sel, scale_d, imm_scale_a, imm_scale_b, imm_trans_a, imm_trans_b`
-    /// - `{d...}, {a...}, b_desc, sp_meta, sp_sel, scale_d, imm_scale_a, imm_scale_b, imm_trans_b`, with not (`.tf32`, `.e4m3` or `.e5m2`)
-    /// - `{d...}, {a...}, b_desc, sp_meta, sp_sel, scale_d, imm_scale_a, imm_scale_b, imm_trans_b`, with `.tf32`, `.e4m3` or `.e5m2`
+    /// - `{d...}, {a...}, b_desc, sp_meta, sp_sel, scale_d, imm_scale_a, imm_scale_b, imm_trans_b`
     ///
     /// **Roles**
     /// - `d`: accumulator, `.f16x2`, `.f32` or `.s32`

@@ -15,10 +15,8 @@ ptx_macros::builders! {
     /// ```
     ///
     /// **Operands**
-    /// - `{r...}, [p]`, with not `.tf32`
-    /// - `{r...}, [p], stride`, with not `.tf32`
-    /// - `{r...}, [p]`, with `.tf32`
-    /// - `{r...}, [p], stride`, with `.tf32`
+    /// - `{r...}, [p]`
+    /// - `{r...}, [p], stride`
     ///
     /// **Roles**
     /// - `r`: destination, as the modifiers say
@@ -53,10 +51,8 @@ ptx_macros::builders! {
     /// ```
     ///
     /// **Operands**
-    /// - `{r...}, [p]`, with not `.tf32`
-    /// - `{r...}, [p], stride`, with not `.tf32`
-    /// - `{r...}, [p]`, with `.tf32`
-    /// - `{r...}, [p], stride`, with `.tf32`
+    /// - `{r...}, [p]`
+    /// - `{r...}, [p], stride`
     ///
     /// **Roles**
     /// - `r`: destination, as the modifiers say
@@ -161,8 +157,7 @@ ptx_macros::builders! {
     /// ```
     ///
     /// **Operands**
-    /// - `{d...}, {a...}, {b...}, {c...}`, with not `.tf32`
-    /// - `{d...}, {a...}, {b...}, {c...}`, with `.tf32`
+    /// - `{d...}, {a...}, {b...}, {c...}`
     ///
     /// **Roles**
     /// - `d`: destination, as the modifiers say

@@ -34,7 +34,8 @@ impl Element {
     #[doc(hidden)]
     #[inline]
     pub const fn new(value: Value, bits: u64) -> Self {
-        let argument = Argument { value, punctuation: Punctuation::empty(), decoration: Decoration::NONE };
+        let argument =
+            Argument { value, punctuation: Punctuation::empty(), decoration: Decoration::NONE };
         Self { argument, payload: Payload { bits, offset: 0 } }
     }
 }
@@ -61,7 +62,9 @@ impl OperandList {
 
     /// Appends `[a, b, ...]`, whose parts are the operands of `parts`.
     pub fn push_bracket(&mut self, parts: &OperandList) {
-        self.enclose(Punctuation::OPENS_BRACKET, Punctuation::CLOSES_BRACKET, |list| parts.lower_all(list));
+        self.enclose(Punctuation::OPENS_BRACKET, Punctuation::CLOSES_BRACKET, |list| {
+            parts.lower_all(list)
+        });
     }
 
     #[inline]
@@ -71,7 +74,12 @@ impl OperandList {
     }
 
     #[inline]
-    fn enclose(&mut self, opening: Punctuation, closing: Punctuation, fill: impl FnOnce(&mut Self)) {
+    fn enclose(
+        &mut self,
+        opening: Punctuation,
+        closing: Punctuation,
+        fill: impl FnOnce(&mut Self),
+    ) {
         let start = self.arguments.len();
         fill(self);
         if let Some(last) = self.arguments[start..].last_mut() {

@@ -160,7 +160,10 @@ impl<T: Scalar> Scalar for Decorated<T> {
     }
 }
 
-fn decorate<T: Scalar>(operand: T, change: impl FnOnce(&mut ptx_table::Decoration)) -> Decorated<T> {
+fn decorate<T: Scalar>(
+    operand: T,
+    change: impl FnOnce(&mut ptx_table::Decoration),
+) -> Decorated<T> {
     let mut element = operand.element();
     change(&mut element.argument.decoration);
     Decorated(element, PhantomData)

@@ -16,9 +16,8 @@ pub trait Instruction {
 /// The builder takes the operands `A`.
 pub trait Takes<A> {}
 
-impl<B: Instruction, A: Operands> Takes<A> for B
-where
-    B::Shapes: Closest<A::List, BadCount<Miscounted<B::Name, A>>, Verdict: Term<Label: Accepted>>,
+impl<B: Instruction, A: Operands> Takes<A> for B where
+    B::Shapes: Closest<A::List, BadCount<Miscounted<B::Name, A>>, Verdict: Term<Label: Accepted>>
 {
 }
 
@@ -64,7 +63,9 @@ impl<Given, Best: Term> Closest<Given, Best> for End {
     type Verdict = Best;
 }
 
-impl<Given, Best, Shape, Rest: Closest<Given, Best>> Closest<Given, Best> for Cons<When<No, Shape>, Rest> {
+impl<Given, Best, Shape, Rest: Closest<Given, Best>> Closest<Given, Best>
+    for Cons<When<No, Shape>, Rest>
+{
     type Verdict = Rest::Verdict;
 }
 
@@ -96,7 +97,8 @@ macro_rules! judge {
 }
 
 type Member<W, Class> = Pick<Class, <W as Want>::Members>;
-type LengthFault<W, Class, T, const N: usize> = Unless<Member<W, Class>, BadStructure<Refused<W, T, N>>>;
+type LengthFault<W, Class, T, const N: usize> =
+    Unless<Member<W, Class>, BadStructure<Refused<W, T, N>>>;
 type Bare = <Count<0> as Length>::Class;
 /// Inside an operand, a wrong count is that operand's fault.
 type Parts<V, Why> = Pick<V, Node<V, Node<V, BadStructure<Why>>>>;
@@ -134,8 +136,8 @@ where
     type Verdict = Worse<<WantScalar<W> as Judge<H>>::Verdict, <Self as Judge<T>>::Verdict>;
 }
 
-impl<First, Rest, L: Want, C: Term, H, Tail, T, const N: usize> Judge<GivenVector<C, Cons<H, Tail>, T, N>>
-    for WantVector<First, Rest, L>
+impl<First, Rest, L: Want, C: Term, H, Tail, T, const N: usize>
+    Judge<GivenVector<C, Cons<H, Tail>, T, N>> for WantVector<First, Rest, L>
 where
     WantScalar<First>: Judge<H>,
     Each<Rest>: Judge<Tail>,

@@ -27,7 +27,8 @@ impl<'a> Unit<'a> {
 
     /// A buffer that the text will seldom outgrow.
     fn buffer(self, bytes_per_statement: usize) -> String {
-        let statements: usize = self.device_functions().map(|(function, _)| function.statements.len()).sum();
+        let statements: usize =
+            self.device_functions().map(|(function, _)| function.statements.len()).sum();
         String::with_capacity(1024 + statements * bytes_per_statement)
     }
 }

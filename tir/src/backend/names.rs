@@ -10,7 +10,8 @@ use rustc_hash::FxHashSet;
 use crate::ir::{ArrayId, Function, Module};
 
 fn identifier(name: &str) -> String {
-    let mut out = String::from(if name.starts_with(|c: char| c.is_ascii_digit()) { "_" } else { "" });
+    let mut out =
+        String::from(if name.starts_with(|c: char| c.is_ascii_digit()) { "_" } else { "" });
     for c in name.chars() {
         match c {
             _ if c.is_ascii_alphanumeric() => out.push(c),
@@ -53,5 +54,6 @@ pub(super) fn array(function: &Function, symbol: &str, id: ArrayId) -> String {
 
 /// A file's name as `.file` and `#line` can both hold it: printable ASCII, with no quote or escape.
 pub(super) fn file(path: &str) -> String {
-    path.replace('\\', "/").replace(|c: char| !(' '..='~').contains(&c) || c == '"' || c == '?', "_")
+    path.replace('\\', "/")
+        .replace(|c: char| !(' '..='~').contains(&c) || c == '"' || c == '?', "_")
 }

@@ -34,7 +34,10 @@ impl<T: Data> Reg<T> {
         if T::TYPE.bits() == U::TYPE.bits() {
             return kernel.compute(ScalarOp::Copy, [self.as_source()]);
         }
-        kernel.report(Kind::Operand, format!("`bitcast` keeps the width, but `.{}` and `.{}` differ", T::TYPE, U::TYPE));
+        kernel.report(
+            Kind::Operand,
+            format!("`bitcast` keeps the width, but `.{}` and `.{}` differ", T::TYPE, U::TYPE),
+        );
         let result = kernel.reg();
         kernel.assume_defined(result);
         result

@@ -19,7 +19,13 @@ pub struct Range<T> {
 
 /// From `start` up to but not including `end`; either may be a register.
 pub fn range<T: Integer>(start: impl Value<T>, end: impl Value<T>) -> Range<T> {
-    Range { start: start.source(), end: end.source(), step: T::ONE.source(), unroll: Unroll::Auto, ty: PhantomData }
+    Range {
+        start: start.source(),
+        end: end.source(),
+        step: T::ONE.source(),
+        unroll: Unroll::Auto,
+        ty: PhantomData,
+    }
 }
 
 impl<T: Integer> Range<T> {
@@ -65,7 +71,12 @@ impl Kernel {
 
     /// Runs what `then` writes where `condition` holds, and what `otherwise` writes elsewhere.
     #[track_caller]
-    pub fn if_else(&self, condition: impl Predicate, then: impl FnOnce(), otherwise: impl FnOnce()) {
+    pub fn if_else(
+        &self,
+        condition: impl Predicate,
+        then: impl FnOnce(),
+        otherwise: impl FnOnce(),
+    ) {
         self.mark_if(Op::If, condition.parts());
         then();
         self.mark(Op::Else);
@@ -77,7 +88,11 @@ impl Kernel {
     #[track_caller]
     pub fn for_<T: Integer>(&self, range: impl Into<Range<T>>, body: impl FnOnce(Reg<T>)) {
         let (Range { start, end, step, unroll, .. }, variable) = (range.into(), self.reg::<T>());
-        self.draft().push(Op::For(unroll), [variable.as_source(), start, end, step], Site::caller());
+        self.draft().push(
+            Op::For(unroll),
+            [variable.as_source(), start, end, step],
+            Site::caller(),
+        );
         body(variable);
         self.mark(Op::End);
     }

@@ -78,7 +78,13 @@ impl<Mode> Emitter for Guarded<'_, Mode> {
     #[inline]
     #[track_caller]
     fn emit(self, spelling: &Spelling, operands: &dyn Lower) {
-        self.kernel.draft().emit_spelling(spelling, operands, self.guard, self.keep, Site::caller());
+        self.kernel.draft().emit_spelling(
+            spelling,
+            operands,
+            self.guard,
+            self.keep,
+            Site::caller(),
+        );
     }
 }
 
@@ -99,7 +105,14 @@ impl Draft {
         Guard { register: self.own(handle, ValueType::Scalar(Type::Pred), site), negated }
     }
 
-    fn emit_spelling(&mut self, spelling: &Spelling, operands: &dyn Lower, guard: Condition, keep: bool, site: Site) {
+    fn emit_spelling(
+        &mut self,
+        spelling: &Spelling,
+        operands: &dyn Lower,
+        guard: Condition,
+        keep: bool,
+        site: Site,
+    ) {
         let form = match self.forms.get(spelling) {
             Some(&form) => Ok(form),
             None => Form::get(*spelling).inspect(|&form| _ = self.forms.insert(*spelling, form)),
@@ -108,15 +121,37 @@ impl Draft {
         self.emit(form, operands, guard, keep, site);
     }
 
-    fn emit_opcode(&mut self, opcode: &str, operands: &dyn Lower, guard: Condition, keep: bool, site: Site) {
+    fn emit_opcode(
+        &mut self,
+        opcode: &str,
+        operands: &dyn Lower,
+        guard: Condition,
+        keep: bool,
+        site: Site,
+    ) {
         let form = match self.opcodes.get(opcode) {
             Some(&form) => Ok(form),
-            None => Form::parse(opcode).inspect(|&form| _ = self.opcodes.insert(opcode.into(), form)),
+            None => {
+                Form::parse(opcode).inspect(|&form| _ = self.opcodes.insert(opcode.into(), form))
+            }
         };
-        self.emit(form.map_err(|error| misspelt(opcode, &error, site)), operands, guard, keep, site);
+        self.emit(
+            form.map_err(|error| misspelt(opcode, &error, site)),
+            operands,
+            guard,
+            keep,
+            site,
+        );
     }
 
-    fn emit(&mut self, form: Result<&'static Form, Box<Finding>>, operands: &dyn Lower, guard: Condition, keep: bool, site: Site) {
+    fn emit(
+        &mut self,
+        form: Result<&'static Form, Box<Finding>>,
+        operands: &dyn Lower,
+        guard: Condition,
+        keep: bool,
+        site: Site,
+    ) {
         self.scratch.arguments.clear();
         self.scratch.payloads.clear();
         operands.lower_all(&mut self.scratch);
@@ -126,7 +161,8 @@ impl Draft {
         } else {
             let outcome = form.and_then(|form| {
                 let request = Request { form, operands: &self.scratch, guard, keep, site };
-                let refused = |(kind, message)| Box::new(Finding::new(kind, site.locate(""), message));
+                let refused =
+                    |(kind, message)| Box::new(Finding::new(kind, site.locate(""), message));
                 self.function.push_instruction(request).map_err(refused)
             });
             let Err(finding) = outcome else { return };
@@ -141,7 +177,9 @@ impl Draft {
     #[inline]
     fn scratch_registers(&self) -> impl Iterator<Item = Handle> {
         let elements = self.scratch.arguments.iter().zip(&self.scratch.payloads);
-        let registers = elements.filter(|(argument, _)| matches!(argument.value, Value::Register(_) | Value::Pointer(_)));
+        let registers = elements.filter(|(argument, _)| {
+            matches!(argument.value, Value::Register(_) | Value::Pointer(_))
+        });
         registers.map(|(_, payload)| Handle::from_bits(payload.bits))
     }
 }
@@ -149,6 +187,9 @@ impl Draft {
 #[cold]
 fn misspelt(opcode: &str, error: &SpellingError, site: Site) -> Box<Finding> {
     let mut finding = Finding::new(Kind::Spelling, site.locate(""), error);
-    finding.help.extend(nearest_spelling(opcode).map(|nearest| format!("the nearest legal spelling is `{nearest}`")));
+    finding.help.extend(
+        nearest_spelling(opcode)
+            .map(|nearest| format!("the nearest legal spelling is `{nearest}`")),
+    );
     Box::new(finding)
 }

@@ -45,7 +45,16 @@ pub(super) fn fresh_id() -> u32 {
 impl Draft {
     fn new(module: u32, function: Function) -> Self {
         let (scratch, forms, opcodes) = Default::default();
-        Self { id: fresh_id(), module, function, findings: Vec::new(), open_signature: true, scratch, forms, opcodes }
+        Self {
+            id: fresh_id(),
+            module,
+            function,
+            findings: Vec::new(),
+            open_signature: true,
+            scratch,
+            forms,
+            opcodes,
+        }
     }
 
     pub fn report(&mut self, kind: Kind, site: Site, message: impl ToString) {
@@ -84,7 +93,11 @@ impl Draft {
             Source::Negated(handle) => {
                 let ty = ValueType::Scalar(ptx_table::Type::Pred);
                 let negation = self.fresh(ty);
-                self.push(Op::Compute(ScalarOp::Not), [Source::Register(negation, ty), Source::Register(handle, ty)], site);
+                self.push(
+                    Op::Compute(ScalarOp::Not),
+                    [Source::Register(negation, ty), Source::Register(handle, ty)],
+                    site,
+                );
                 negation.register().into()
             }
         }
@@ -96,14 +109,19 @@ impl Draft {
     }
 
     pub fn push_all(&mut self, op: Op, sources: Vec<Source>, site: Site) {
-        let operands: Vec<Operand> = sources.into_iter().map(|source| self.operand(source, site)).collect();
+        let operands: Vec<Operand> =
+            sources.into_iter().map(|source| self.operand(source, site)).collect();
         self.function.push(op, None, &operands, site);
     }
 }
 
 impl Kernel {
     /// Runs `body` on a new kernel, and returns what it wrote.
-    pub(super) fn write(module: u32, function: Function, body: impl FnOnce(&Kernel)) -> (Function, Vec<Finding>) {
+    pub(super) fn write(
+        module: u32,
+        function: Function,
+        body: impl FnOnce(&Kernel),
+    ) -> (Function, Vec<Finding>) {
         struct Close;
         impl Drop for Close {
             fn drop(&mut self) {
@@ -123,7 +141,8 @@ impl Kernel {
     /// reported as foreign wherever they are used.
     pub(crate) fn current() -> Self {
         let open = OPEN.with_borrow(|open| open.last().map(|kernel| kernel.0.clone()));
-        let throwaway = || Rc::new(RefCell::new(Draft::new(0, Function::new(String::new(), Site::caller()))));
+        let throwaway =
+            || Rc::new(RefCell::new(Draft::new(0, Function::new(String::new(), Site::caller()))));
         Self(open.unwrap_or_else(throwaway))
     }
 
@@ -134,7 +153,11 @@ impl Kernel {
 
     /// A new variable that holds the result of `op`.
     #[track_caller]
-    pub(crate) fn compute<V: Variable, const N: usize>(&self, op: ScalarOp, sources: [Source; N]) -> V {
+    pub(crate) fn compute<V: Variable, const N: usize>(
+        &self,
+        op: ScalarOp,
+        sources: [Source; N],
+    ) -> V {
         let (mut draft, site) = (self.draft(), Site::caller());
         let result = draft.fresh(V::TYPE);
         let mut operands = [Operand::from(result.register()); 4];
@@ -157,10 +180,17 @@ impl Kernel {
     pub fn param<V: Variable>(&self, name: &str) -> V {
         let mut draft = self.draft();
         if !draft.open_signature {
-            draft.report(Kind::Structure, Site::caller(), "a private function's parameters are those of its closure");
+            draft.report(
+                Kind::Structure,
+                Site::caller(),
+                "a private function's parameters are those of its closure",
+            );
         }
         let handle = draft.fresh(V::TYPE);
-        draft.function.parameters.push(Parameter { name: name.to_owned(), register: handle.register() });
+        draft
+            .function
+            .parameters
+            .push(Parameter { name: name.to_owned(), register: handle.register() });
         V::from_handle(handle)
     }
 

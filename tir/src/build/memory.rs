@@ -13,12 +13,23 @@ const DEFAULT_ALIGN: u32 = 16;
 
 impl Kernel {
     #[track_caller]
-    fn array<T: Data, S: StateSpace>(&self, name: &str, length: Option<usize>, align: u32) -> Ptr<T, S> {
+    fn array<T: Data, S: StateSpace>(
+        &self,
+        name: &str,
+        length: Option<usize>,
+        align: u32,
+    ) -> Ptr<T, S> {
         let pointer: Ptr<T, S> = self.declare();
         let mut draft = self.draft();
         let length = length.map(|length| length.try_into().unwrap_or(u32::MAX));
         let id = ArrayId(draft.function.arrays.len() as u32);
-        draft.function.arrays.push(Array { name: name.to_owned(), space: S::SPACE, element: T::TYPE, length, align });
+        draft.function.arrays.push(Array {
+            name: name.to_owned(),
+            space: S::SPACE,
+            element: T::TYPE,
+            length,
+            align,
+        });
         draft.push(Op::AddressOf(id), [pointer.as_source()], Site::caller());
         pointer
     }

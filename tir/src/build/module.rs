@@ -68,7 +68,11 @@ impl ModuleBuilder {
 
     /// Adds a function for the module's others to call. It runs on the side that calls it.
     #[track_caller]
-    pub fn private<A: Variables, R: Variables>(&self, name: &str, body: impl FnOnce(&Kernel, A) -> R) -> Func<A, R> {
+    pub fn private<A: Variables, R: Variables>(
+        &self,
+        name: &str,
+        body: impl FnOnce(&Kernel, A) -> R,
+    ) -> Func<A, R> {
         let function = self.declare(name);
         self.define(function, body);
         function
@@ -77,7 +81,8 @@ impl ModuleBuilder {
     /// Names a private function ahead of its [definition](Self::define), as recursion needs.
     #[track_caller]
     pub fn declare<A: Variables, R: Variables>(&self, name: &str) -> Func<A, R> {
-        let mut function = Function { results: types::<R>(), ..Function::new(name.to_owned(), Site::caller()) };
+        let mut function =
+            Function { results: types::<R>(), ..Function::new(name.to_owned(), Site::caller()) };
         for (at, ty) in types::<A>().into_iter().enumerate() {
             let register = function.add_register(ty);
             function.parameters.push(Parameter { name: format!("arg{at}"), register });
@@ -89,10 +94,18 @@ impl ModuleBuilder {
 
     /// Gives a [declared](Self::declare) function its body.
     #[track_caller]
-    pub fn define<A: Variables, R: Variables>(&self, function: Func<A, R>, body: impl FnOnce(&Kernel, A) -> R) {
+    pub fn define<A: Variables, R: Variables>(
+        &self,
+        function: Func<A, R>,
+        body: impl FnOnce(&Kernel, A) -> R,
+    ) {
         if function.module != self.id || self.functions.borrow()[function.id.index()].1 {
             let message = "this function has a body already, or belongs to another module";
-            return self.findings.borrow_mut().push(Finding::new(Kind::Structure, Site::caller().locate(""), message));
+            return self.findings.borrow_mut().push(Finding::new(
+                Kind::Structure,
+                Site::caller().locate(""),
+                message,
+            ));
         }
         self.write(function.id, Site::caller(), |kernel| {
             let mut draft = kernel.draft();
@@ -125,7 +138,10 @@ impl ModuleBuilder {
             let message = format!("`{}` is declared but never defined", function.name);
             malformed.push(Finding::new(Kind::Structure, function.site.locate(""), message));
         }
-        let module = Module { functions: functions.into_iter().map(|(function, _)| function).collect(), origin: String::new() };
+        let module = Module {
+            functions: functions.into_iter().map(|(function, _)| function).collect(),
+            origin: String::new(),
+        };
         if malformed.is_empty() {
             malformed = crate::check::structure(&module);
         }

@@ -57,10 +57,18 @@ macro_rules! operators {
 }
 
 macro_rules! scalar_op {
-    (BitAnd) => { ScalarOp::And };
-    (BitOr) => { ScalarOp::Or };
-    (BitXor) => { ScalarOp::Xor };
-    ($op:ident) => { ScalarOp::$op };
+    (BitAnd) => {
+        ScalarOp::And
+    };
+    (BitOr) => {
+        ScalarOp::Or
+    };
+    (BitXor) => {
+        ScalarOp::Xor
+    };
+    ($op:ident) => {
+        ScalarOp::$op
+    };
 }
 
 operators! {

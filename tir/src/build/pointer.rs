@@ -44,7 +44,9 @@ pointers! {
 }
 
 /// A count of elements: an integer constant, or a register of 32 or 64 bits.
-#[diagnostic::on_unimplemented(message = "a pointer moves by an integer, or a 32- or 64-bit integer register, not `{Self}`")]
+#[diagnostic::on_unimplemented(
+    message = "a pointer moves by an integer, or a 32- or 64-bit integer register, not `{Self}`"
+)]
 pub trait Index: Copy {
     #[doc(hidden)]
     fn index(self) -> Source;
@@ -81,7 +83,10 @@ impl<T: Data, S: StateSpace> Ptr<T, S> {
     /// The pointer `bytes` bytes on.
     #[track_caller]
     pub fn byte_add(self, bytes: impl Index) -> Self {
-        Kernel::current().compute(ScalarOp::Index, [self.as_source(), bytes.index(), Source::Constant(Type::U32, 1)])
+        Kernel::current().compute(
+            ScalarOp::Index,
+            [self.as_source(), bytes.index(), Source::Constant(Type::U32, 1)],
+        )
     }
 
     /// The same address, as a pointer to a `U`.
@@ -99,7 +104,11 @@ impl<T: Data, S: StateSpace> Ptr<T, S> {
     /// Overwrites the pointer.
     #[track_caller]
     pub fn set(self, other: Self) {
-        Kernel::current().draft().push(Op::Compute(ScalarOp::Copy), [self.as_source(), other.as_source()], Site::caller());
+        Kernel::current().draft().push(
+            Op::Compute(ScalarOp::Copy),
+            [self.as_source(), other.as_source()],
+            Site::caller(),
+        );
     }
 }
 
@@ -116,7 +125,8 @@ impl<T: Data, S: StateSpace, I: Index> Add<I> for Ptr<T, S> {
 
     #[track_caller]
     fn add(self, index: I) -> Self {
-        Kernel::current().compute(ScalarOp::Index, [self.as_source(), index.index(), Self::stride()])
+        Kernel::current()
+            .compute(ScalarOp::Index, [self.as_source(), index.index(), Self::stride()])
     }
 }
 

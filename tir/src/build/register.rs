@@ -59,7 +59,11 @@ impl<T: Data> Reg<T> {
     /// Overwrites the register.
     #[track_caller]
     pub fn set(self, value: impl Value<T>) {
-        Kernel::current().draft().push(Op::Compute(ScalarOp::Copy), [self.as_source(), value.source()], Site::caller());
+        Kernel::current().draft().push(
+            Op::Compute(ScalarOp::Copy),
+            [self.as_source(), value.source()],
+            Site::caller(),
+        );
     }
 }
 
@@ -115,7 +119,9 @@ impl Value<bool> for Negated {
 }
 
 /// `p` or `!p`.
-#[diagnostic::on_unimplemented(message = "a condition is a `Reg<bool>` or its negation, not `{Self}`")]
+#[diagnostic::on_unimplemented(
+    message = "a condition is a `Reg<bool>` or its negation, not `{Self}`"
+)]
 pub trait Predicate: Copy {
     /// The register, and whether it is negated.
     #[doc(hidden)]

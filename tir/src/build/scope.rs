@@ -51,7 +51,12 @@ pub struct Launch {
 impl Launch {
     /// A grid of `grid` blocks, of `block` threads each. A constant block is also the launch bound.
     pub fn new(grid: impl Extents, block: impl Extents) -> Self {
-        Self { grid: grid.extents(), block: block.extents(), shared_bytes: 0_u32.source(), attributes: Attributes::default() }
+        Self {
+            grid: grid.extents(),
+            block: block.extents(),
+            shared_bytes: 0_u32.source(),
+            attributes: Attributes::default(),
+        }
     }
 
     /// The size of the [dynamic shared memory](Kernel::dynamic_shared).
@@ -97,7 +102,11 @@ impl Kernel {
     pub fn device_entry(&self, launch: Launch, body: impl FnOnce()) {
         let Launch { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes, attributes } = launch;
         let attributes = self.draft().function.add_attributes(attributes);
-        self.draft().push(Op::DeviceEntry(attributes), [gx, gy, gz, bx, by, bz, shared_bytes], Site::caller());
+        self.draft().push(
+            Op::DeviceEntry(attributes),
+            [gx, gy, gz, bx, by, bz, shared_bytes],
+            Site::caller(),
+        );
         body();
         self.mark(Op::End);
     }
@@ -120,7 +129,13 @@ impl Kernel {
     /// A loop from `start` to `end` whose turns are the threads or blocks along `axis`. It opens GPU
     /// scope if none is open.
     #[track_caller]
-    pub fn thread_loop(&self, axis: Axis, start: impl Value<u32>, end: impl Value<u32>, body: impl FnOnce(Reg<u32>)) {
+    pub fn thread_loop(
+        &self,
+        axis: Axis,
+        start: impl Value<u32>,
+        end: impl Value<u32>,
+        body: impl FnOnce(Reg<u32>),
+    ) {
         self.indexed_scope(Op::ThreadLoop(axis), &[start.source(), end.source()], body);
     }
 

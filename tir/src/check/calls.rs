@@ -14,18 +14,27 @@ pub(super) struct CallGraph(pub Vec<Vec<(Site, FunctionId)>>);
 
 impl CallGraph {
     pub fn new(module: &Module) -> Self {
-        let calls = |function: &Function| function.callees().map(|(statement, callee)| (statement.site, callee)).collect();
+        let calls = |function: &Function| {
+            function.callees().map(|(statement, callee)| (statement.site, callee)).collect()
+        };
         Self(module.functions.iter().map(calls).collect())
     }
 
     /// What `roots` reach, themselves included, nearest first; each with the call that reached it.
-    pub fn reach(&self, roots: impl IntoIterator<Item = usize>) -> Vec<(usize, Option<(usize, Site)>)> {
+    pub fn reach(
+        &self,
+        roots: impl IntoIterator<Item = usize>,
+    ) -> Vec<(usize, Option<(usize, Site)>)> {
         let mut pending: VecDeque<_> = roots.into_iter().map(|root| (root, None)).collect();
         let (mut seen, mut reached) = (rustc_hash::FxHashSet::default(), Vec::new());
         while let Some((index, call)) = pending.pop_front() {
             if seen.insert(index) {
                 reached.push((index, call));
-                pending.extend(self.0[index].iter().map(|&(site, callee)| (callee.index(), Some((index, site)))));
+                pending.extend(
+                    self.0[index]
+                        .iter()
+                        .map(|&(site, callee)| (callee.index(), Some((index, site)))),
+                );
             }
         }
         reached
@@ -50,10 +59,12 @@ impl CallGraph {
 pub(super) fn depth(report: &mut Report, graph: &CallGraph) {
     let mut depths = vec![0; graph.0.len()];
     for index in graph.bottom_up() {
-        depths[index] = 1 + graph.0[index].iter().map(|(_, callee)| depths[callee.index()]).max().unwrap_or(0);
+        depths[index] =
+            1 + graph.0[index].iter().map(|(_, callee)| depths[callee.index()]).max().unwrap_or(0);
         if depths[index] > MAX_CALL_DEPTH {
             let function = &report.module.functions[index];
-            let message = format!("calls from `{}` go more than {MAX_CALL_DEPTH} deep", function.name);
+            let message =
+                format!("calls from `{}` go more than {MAX_CALL_DEPTH} deep", function.name);
             return report.add(Kind::Structure, function.site, message);
         }
     }
@@ -63,11 +74,15 @@ pub(super) fn sides(report: &mut Report, graph: &CallGraph) {
     let functions = &report.module.functions;
     for (index, function) in functions.iter().enumerate() {
         let on_device = function.is_device();
-        let misplaced = function.statements.iter().find_map(|statement| Some((statement.site, misplaced(statement.op, on_device)?)));
+        let misplaced = function
+            .statements
+            .iter()
+            .find_map(|statement| Some((statement.site, misplaced(statement.op, on_device)?)));
         if let Some((site, message)) = misplaced {
             let mut finding = report.finding(Kind::Side, site, message);
             if !on_device {
-                finding = chain(report, graph, index, finding).help("put the code, or the call that leads to it, inside `device_entry`");
+                finding = chain(report, graph, index, finding)
+                    .help("put the code, or the call that leads to it, inside `device_entry`");
             }
             report.findings.push(finding);
         }
@@ -75,7 +90,10 @@ pub(super) fn sides(report: &mut Report, graph: &CallGraph) {
             let callee = &functions[callee.index()];
             if callee.kernel.is_none() && callee.is_device() != on_device {
                 let [here, there] = if on_device { ["device", "host"] } else { ["host", "device"] };
-                let message = format!("`{}` is bound to the {there}, but is called on the {here}", callee.name);
+                let message = format!(
+                    "`{}` is bound to the {there}, but is called on the {here}",
+                    callee.name
+                );
                 report.add(Kind::Side, site, message);
             }
         }
@@ -100,7 +118,8 @@ fn chain(report: &Report, graph: &CallGraph, mut index: usize, mut finding: Find
     let exposed = (0..functions.len()).filter(|&index| functions[index].exposed);
     let callers: rustc_hash::FxHashMap<_, _> = graph.reach(exposed).into_iter().collect();
     while let Some(&Some((caller, site))) = callers.get(&index) {
-        let why = format!("`{}` calls `{}` on the host", functions[caller].name, functions[index].name);
+        let why =
+            format!("`{}` calls `{}` on the host", functions[caller].name, functions[index].name);
         finding = finding.related(report.module.locate(site), why);
         index = caller;
     }

@@ -33,7 +33,8 @@ impl Report<'_> {
 
 /// Every mistake in a split module, and the lowest PTX version that it needs.
 pub(crate) fn all(module: &Module, target: Target) -> (Vec<Finding>, Version) {
-    let (mut report, graph) = (Report { module, findings: Vec::new() }, calls::CallGraph::new(module));
+    let (mut report, graph) =
+        (Report { module, findings: Vec::new() }, calls::CallGraph::new(module));
     calls::depth(&mut report, &graph);
     calls::sides(&mut report, &graph);
     let version = target::target(&mut report, &graph, target);

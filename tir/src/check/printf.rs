@@ -7,7 +7,10 @@ use crate::ir::ValueType;
 /// The most that CUDA's `printf` takes.
 const MAX_ARGUMENTS: usize = 32;
 
-pub(super) fn check(format: &str, mut arguments: impl Iterator<Item = ValueType>) -> Result<(), String> {
+pub(super) fn check(
+    format: &str,
+    mut arguments: impl Iterator<Item = ValueType>,
+) -> Result<(), String> {
     if format.contains('\0') {
         return Err("a format cannot hold a NUL character".to_owned());
     }
@@ -18,17 +21,30 @@ pub(super) fn check(format: &str, mut arguments: impl Iterator<Item = ValueType>
             continue;
         }
         let sized = after.trim_start_matches(|c: char| c.is_ascii_digit() || "#-+ .".contains(c));
-        let (long, letter) = sized.strip_prefix("ll").map_or((false, sized), |letter| (true, letter));
+        let (long, letter) =
+            sized.strip_prefix("ll").map_or((false, sized), |letter| (true, letter));
         let mut chars = letter.chars();
         let letter = chars.next();
         rest = chars.as_str();
         let conversion = &after[..after.len() - rest.len()];
         let takes: fn(ValueType) -> bool = match (letter, long) {
-            (Some('d' | 'i' | 'u' | 'x' | 'X' | 'o' | 'c'), false) => |ty| !ty.storage().is_float() && ty.storage().bits() <= 32,
-            (Some('d' | 'i' | 'u' | 'x' | 'X' | 'o'), true) => |ty| !ty.storage().is_float() && ty.storage().bits() == 64,
-            (Some('f' | 'F' | 'e' | 'E' | 'g' | 'G' | 'a' | 'A'), false) => |ty| matches!(ty.storage(), Type::F32 | Type::F64),
-            (Some('p'), false) => |ty| !matches!(ty, ValueType::Scalar(_)) && ty.storage().bits() == 64,
-            _ => return Err(format!("`%{conversion}` is not a conversion that `printf` has here; write `%%` for a percent sign")),
+            (Some('d' | 'i' | 'u' | 'x' | 'X' | 'o' | 'c'), false) => {
+                |ty| !ty.storage().is_float() && ty.storage().bits() <= 32
+            }
+            (Some('d' | 'i' | 'u' | 'x' | 'X' | 'o'), true) => {
+                |ty| !ty.storage().is_float() && ty.storage().bits() == 64
+            }
+            (Some('f' | 'F' | 'e' | 'E' | 'g' | 'G' | 'a' | 'A'), false) => {
+                |ty| matches!(ty.storage(), Type::F32 | Type::F64)
+            }
+            (Some('p'), false) => {
+                |ty| !matches!(ty, ValueType::Scalar(_)) && ty.storage().bits() == 64
+            }
+            _ => {
+                return Err(format!(
+                    "`%{conversion}` is not a conversion that `printf` has here; write `%%` for a percent sign"
+                ));
+            }
         };
         match arguments.next() {
             Some(ty) if takes(ty) => count += 1,
@@ -39,6 +55,9 @@ pub(super) fn check(format: &str, mut arguments: impl Iterator<Item = ValueType>
     match arguments.count() {
         0 if count <= MAX_ARGUMENTS => Ok(()),
         0 => Err(format!("`printf` takes at most {MAX_ARGUMENTS} arguments")),
-        more => Err(format!("the format has {count} conversions, but there are {} arguments", count + more)),
+        more => Err(format!(
+            "the format has {count} conversions, but there are {} arguments",
+            count + more
+        )),
     }
 }

@@ -28,7 +28,9 @@ fn demand(holds: bool, problem: &str) -> Verdict {
 pub(crate) fn structure(module: &Module) -> Vec<Finding> {
     let (mut findings, mut names) = (Vec::new(), FxHashSet::default());
     for function in &module.functions {
-        let mut report = |site, message: String| findings.push(Finding::new(Kind::Structure, module.locate(site), message));
+        let mut report = |site, message: String| {
+            findings.push(Finding::new(Kind::Structure, module.locate(site), message))
+        };
         if !names.insert(&function.name) {
             report(function.site, format!("there are two functions named `{}`", function.name));
         }
@@ -53,9 +55,15 @@ fn header(function: &Function) -> Verdict {
     let returns = function.statements.last().is_some_and(|last| last.op == Op::Return);
     demand(function.results.is_empty() || returns, "a function with results ends with `return`")?;
     let mut registers = FxHashSet::default();
-    demand(function.parameters.iter().all(|p| registers.insert(p.register)), "two parameters share a register")?;
+    demand(
+        function.parameters.iter().all(|p| registers.insert(p.register)),
+        "two parameters share a register",
+    )?;
     let plain_kernel = function.is_device() && function.results.is_empty() && !function.exposed;
-    demand(function.kernel.is_none() || plain_kernel, "a kernel is private, bound to a device, and has no results")
+    demand(
+        function.kernel.is_none() || plain_kernel,
+        "a kernel is private, bound to a device, and has no results",
+    )
 }
 
 struct Block {
@@ -81,20 +89,35 @@ impl Walk<'_> {
         match statement.op {
             Op::Instruction { .. } => {}
             Op::End => self.open.pop().map(drop).ok_or("there is no block to close")?,
-            Op::Else => self.open.last_mut().filter(|block| block.op == Op::If).ok_or("`else` needs an `if`")?.op = Op::Else,
+            Op::Else => {
+                self.open
+                    .last_mut()
+                    .filter(|block| block.op == Op::If)
+                    .ok_or("`else` needs an `if`")?
+                    .op = Op::Else
+            }
             Op::Break | Op::Continue => {
-                let nearest = self.open.iter().rfind(|block| block.op.is_loop() || block.op.opens_gpu_scope());
-                demand(nearest.is_some_and(|block| block.op.is_loop()), "`break` and `continue` need a loop around them, in the same GPU scope")?;
+                let nearest = self
+                    .open
+                    .iter()
+                    .rfind(|block| block.op.is_loop() || block.op.opens_gpu_scope());
+                demand(
+                    nearest.is_some_and(|block| block.op.is_loop()),
+                    "`break` and `continue` need a loop around them, in the same GPU scope",
+                )?;
             }
             op if op.opens_block() => {
                 let operands = self.function.operands(statement);
                 let turns = match op {
                     Op::For(Unroll::By(turns)) => Some(turns.into()),
-                    Op::For(Unroll::Full) => self.function.common_type(operands).and_then(|ty| trip_count(ty, operands)),
+                    Op::For(Unroll::Full) => {
+                        self.function.common_type(operands).and_then(|ty| trip_count(ty, operands))
+                    }
                     Op::VirtualThread => operands.get(1).and_then(|extent| extent.bits()),
                     _ => None,
                 };
-                self.open.push(Block { op, copies: copies.saturating_mul(turns.unwrap_or(1).max(1)) });
+                self.open
+                    .push(Block { op, copies: copies.saturating_mul(turns.unwrap_or(1).max(1)) });
                 if self.open.len() > MAX_NESTING {
                     return Err(format!("blocks are nested more than {MAX_NESTING} deep"));
                 }
@@ -108,30 +131,41 @@ impl Walk<'_> {
     fn is(&self, operand: Operand, ty: ValueType) -> bool {
         match (operand.register(), ty) {
             (Some(register), _) => self.function.type_of(register) == ty,
-            (None, ValueType::Scalar(ty)) => operand.bits().is_some_and(|bits| Operand::constant(ty, bits) == operand),
+            (None, ValueType::Scalar(ty)) => {
+                operand.bits().is_some_and(|bits| Operand::constant(ty, bits) == operand)
+            }
             (None, _) => false,
         }
     }
 
     fn are(&self, operands: &[Operand], types: impl IntoIterator<Item = ValueType>) -> bool {
         let mut types = types.into_iter();
-        operands.iter().all(|&operand| types.next().is_some_and(|ty| self.is(operand, ty))) && types.next().is_none()
+        operands.iter().all(|&operand| types.next().is_some_and(|ty| self.is(operand, ty)))
+            && types.next().is_none()
     }
 
     fn operands(&self, statement: &Statement) -> Verdict {
         let (function, op) = (self.function, statement.op);
         if let Some(guard) = statement.guard {
-            demand(function.type_of(guard.register) == ValueType::Scalar(Type::Pred), "a condition is a predicate register")?;
+            demand(
+                function.type_of(guard.register) == ValueType::Scalar(Type::Pred),
+                "a condition is a predicate register",
+            )?;
         }
         if let Op::Instruction { .. } = op {
             return Ok(());
         }
         let needs_guard = matches!(op, Op::If | Op::Debug(Debug::Assert | Debug::Require, _));
-        let guard_fits = matches!(op, Op::Break | Op::Continue) || needs_guard == statement.guard.is_some();
+        let guard_fits =
+            matches!(op, Op::Break | Op::Continue) || needs_guard == statement.guard.is_some();
         demand(guard_fits, "this statement lacks its condition, or has one that it cannot have")?;
         let operands = function.operands(statement);
-        let registers = |operands: &[Operand]| operands.iter().all(|operand| operand.register().is_some());
-        demand(operands.len() >= op.outputs() && registers(&operands[..op.outputs()]), "a destination is a register")?;
+        let registers =
+            |operands: &[Operand]| operands.iter().all(|operand| operand.register().is_some());
+        demand(
+            operands.len() >= op.outputs() && registers(&operands[..op.outputs()]),
+            "a destination is a register",
+        )?;
         let words = |count| std::iter::repeat_n(ValueType::Scalar(Type::U32), count);
         let parameters = |id: FunctionId| {
             let callee = &self.module.functions[id.index()];
@@ -146,24 +180,43 @@ impl Walk<'_> {
                 declaration(array)?;
                 self.are(operands, [ValueType::Pointer(array.space, array.element)])
             }
-            Op::If | Op::Else | Op::Loop | Op::End | Op::Break | Op::Continue => operands.is_empty(),
+            Op::If | Op::Else | Op::Loop | Op::End | Op::Break | Op::Continue => {
+                operands.is_empty()
+            }
             Op::Debug(Debug::Assert | Debug::Require, _) => operands.is_empty(),
             Op::For(unroll) => return self.counts(unroll, operands),
             Op::DeviceEntry(_) => self.are(operands, words(LAUNCH_OPERANDS)),
             Op::ThreadExtent(_) | Op::VirtualThread => self.are(operands, words(2)),
             Op::ThreadLoop(_) => self.are(operands, words(3)),
             Op::Return if self.open.iter().any(|block| block.op.opens_gpu_scope()) => {
-                return demand(operands.is_empty(), "in GPU scope, `return` ends the thread and takes no results");
+                return demand(
+                    operands.is_empty(),
+                    "in GPU scope, `return` ends the thread and takes no results",
+                );
             }
-            Op::Return => return demand(self.are(operands, function.results.iter().copied()), "these are not the function's result types"),
+            Op::Return => {
+                return demand(
+                    self.are(operands, function.results.iter().copied()),
+                    "these are not the function's result types",
+                );
+            }
             Op::Call { callee, results } => {
                 let wanted = &self.module.functions[callee.index()].results;
                 let types = wanted.iter().copied().chain(parameters(callee));
-                !is_kernel(callee) && usize::from(results) == wanted.len() && registers(operands) && self.are(operands, types)
+                !is_kernel(callee)
+                    && usize::from(results) == wanted.len()
+                    && registers(operands)
+                    && self.are(operands, types)
             }
-            Op::Launch(kernel) => is_kernel(kernel) && self.are(operands, words(LAUNCH_OPERANDS).chain(parameters(kernel))),
+            Op::Launch(kernel) => {
+                is_kernel(kernel)
+                    && self.are(operands, words(LAUNCH_OPERANDS).chain(parameters(kernel)))
+            }
             Op::Debug(Debug::Printf, format) if registers(operands) => {
-                let types = operands.iter().filter_map(|operand| operand.register()).map(|register| function.type_of(register));
+                let types = operands
+                    .iter()
+                    .filter_map(|operand| operand.register())
+                    .map(|register| function.type_of(register));
                 return printf::check(&function.texts[format.index()], types);
             }
             Op::Debug(Debug::Printf, _) | Op::AssumeDefined => registers(operands),
@@ -172,19 +225,29 @@ impl Walk<'_> {
     }
 
     fn counts(&self, unroll: Unroll, operands: &[Operand]) -> Verdict {
-        let ty = self.function.common_type(operands).filter(|ty| ty.is_integer() && ty.bits() >= 16);
+        let ty =
+            self.function.common_type(operands).filter(|ty| ty.is_integer() && ty.bits() >= 16);
         let ty = ty.filter(|&ty| self.are(operands, [ValueType::Scalar(ty); 4]));
-        let ty = ty.ok_or("a loop takes a start, an end and a step, of its variable's integer type")?;
+        let ty =
+            ty.ok_or("a loop takes a start, an end and a step, of its variable's integer type")?;
         let backwards = matches!(operands[3], Operand::Integer(step) if step == 0 || (step < 0 && ty.is_signed()));
         demand(!backwards, "a loop's step must be positive")?;
         demand(unroll != Unroll::By(0), "a loop cannot be unrolled by 0")?;
-        demand(unroll != Unroll::Full || trip_count(ty, operands).is_some(), "only a loop with constant bounds can be fully unrolled")
+        demand(
+            unroll != Unroll::Full || trip_count(ty, operands).is_some(),
+            "only a loop with constant bounds can be fully unrolled",
+        )
     }
 
     fn computes(&self, op: ScalarOp, operands: &[Operand]) -> bool {
         use {ScalarOp::*, ValueType::Scalar};
-        let type_at = |at: usize| operands[at].register().map(|register| self.function.type_of(register));
-        let (Some(result), ty) = (type_at(0), self.function.common_type(op.typed_operands(operands))) else { return false };
+        let type_at =
+            |at: usize| operands[at].register().map(|register| self.function.type_of(register));
+        let (Some(result), ty) =
+            (type_at(0), self.function.common_type(op.typed_operands(operands)))
+        else {
+            return false;
+        };
         let ty = ty.unwrap_or(Type::S64);
         let float = |ty| matches!(ty, Type::F32 | Type::F64);
         let integer = ty.is_integer() && ty.bits() >= 16;
@@ -192,11 +255,15 @@ impl Walk<'_> {
         let (own, predicate, word) = (Scalar(ty), Scalar(Type::Pred), Scalar(Type::U32));
         let are = |types: &[ValueType]| self.are(operands, types.iter().copied());
         match op {
-            Copy => type_at(1).map_or_else(|| are(&[result, own]), |source| source.storage().bits() == ty.bits()),
+            Copy => type_at(1)
+                .map_or_else(|| are(&[result, own]), |source| source.storage().bits() == ty.bits()),
             Cast => {
                 let to = result.storage();
                 let convertible = float(to) || (to.is_integer() && (!float(ty) || to.bits() >= 32));
-                type_at(1).is_some() && (ty.is_integer() || float(ty)) && convertible && are(&[Scalar(to), own])
+                type_at(1).is_some()
+                    && (ty.is_integer() || float(ty))
+                    && convertible
+                    && are(&[Scalar(to), own])
             }
             Neg => number && (ty.is_signed() || float(ty)) && are(&[own; 2]),
             Not => bitwise && are(&[own; 2]),
@@ -204,11 +271,17 @@ impl Walk<'_> {
             Rem => integer && are(&[own; 3]),
             And | Or | Xor => bitwise && are(&[own; 3]),
             Shl | Shr => integer && are(&[own, own, word]),
-            Eq | Ne | Lt | Le | Gt | Ge => number && type_at(1).is_some() && are(&[predicate, own, own]),
+            Eq | Ne | Lt | Le | Gt | Ge => {
+                number && type_at(1).is_some() && are(&[predicate, own, own])
+            }
             Select => type_at(3).is_some() && are(&[own, own, own, predicate]),
             Index => {
                 let is_pointer = matches!(result, ValueType::Pointer(..));
-                is_pointer && integer && ty.bits() >= 32 && type_at(3).is_none() && are(&[result, result, own, word])
+                is_pointer
+                    && integer
+                    && ty.bits() >= 32
+                    && type_at(3).is_none()
+                    && are(&[result, result, own, word])
             }
         }
     }
@@ -216,9 +289,11 @@ impl Walk<'_> {
 
 fn declaration(array: &Array) -> Verdict {
     const MAX_ALIGN: u32 = 1 << 16;
-    let placed = array.space == Space::Shared || (array.space == Space::Local && array.length.is_some());
+    let placed =
+        array.space == Space::Shared || (array.space == Space::Local && array.length.is_some());
     demand(placed, "an array is in shared memory, or in local memory with a length")?;
     demand(array.length != Some(0), "an array has at least one element")?;
-    let aligned = array.align.is_power_of_two() && (size_of_type(array.element)..=MAX_ALIGN).contains(&array.align);
+    let aligned = array.align.is_power_of_two()
+        && (size_of_type(array.element)..=MAX_ALIGN).contains(&array.align);
     demand(aligned, "an array's alignment is a power of two, from its element's size to 65536")
 }

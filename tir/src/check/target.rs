@@ -21,10 +21,12 @@ const PARAMETER_BYTES: [u32; 2] = [4352, 32764];
 pub(super) fn target(report: &mut Report, graph: &CallGraph, target: Target) -> Version {
     let mut needs = Needs { report, target, version: target.since() };
     let functions = &needs.report.module.functions;
-    let summaries: Vec<Summary> = functions.iter().map(|function| needs.function(function)).collect();
+    let summaries: Vec<Summary> =
+        functions.iter().map(|function| needs.function(function)).collect();
     for (index, function) in functions.iter().enumerate() {
         let Some(attributes) = function.kernel else { continue };
-        let reached: Vec<&Summary> = graph.reach([index]).into_iter().map(|(index, _)| &summaries[index]).collect();
+        let reached: Vec<&Summary> =
+            graph.reach([index]).into_iter().map(|(index, _)| &summaries[index]).collect();
         needs.launch(function, &attributes);
         needs.shared_memory(function, &attributes, &reached);
         agreement(needs.report, &reached);
@@ -52,16 +54,26 @@ impl Needs<'_, '_> {
         match availability.version_on(self.target) {
             Some(version) => self.version = self.version.max(version),
             None => {
-                let message = format!("{} is not on {}; it is on {}", what(), self.target, availability.targets());
+                let message = format!(
+                    "{} is not on {}; it is on {}",
+                    what(),
+                    self.target,
+                    availability.targets()
+                );
                 self.report.add(Kind::Target, site, message);
             }
         }
     }
 
     fn function<'f>(&mut self, function: &'f Function) -> Summary<'f> {
-        let (Binding::Device(bound), mut summary) = (function.binding, Summary::default()) else { return Summary::default() };
+        let (Binding::Device(bound), mut summary) = (function.binding, Summary::default()) else {
+            return Summary::default();
+        };
         if bound != self.target {
-            let message = format!("`{}` is bound to {bound}, but the module is compiled for {}", function.name, self.target);
+            let message = format!(
+                "`{}` is bound to {bound}, but the module is compiled for {}",
+                function.name, self.target
+            );
             self.report.add(Kind::Target, function.site, message);
         }
         if function.registers.contains(&ValueType::Scalar(Type::B128)) {
@@ -71,19 +83,33 @@ impl Needs<'_, '_> {
             match statement.op {
                 Op::Instruction { form, signature, .. } => {
                     let availability = &form.signatures()[usize::from(signature)].availability;
-                    let qualifier = || if availability == form.availability() { "" } else { " with these operands" };
+                    let qualifier = || {
+                        if availability == form.availability() {
+                            ""
+                        } else {
+                            " with these operands"
+                        }
+                    };
                     self.need(availability, statement.site, || format!("`{form}`{}", qualifier()));
                     if let Some(&Operand::Special(special)) = function.operands(statement).last() {
-                        self.need(&special.availability(), statement.site, || format!("`{special}`"));
+                        self.need(&special.availability(), statement.site, || {
+                            format!("`{special}`")
+                        });
                     }
                     let modifier = form.kernel_wide_modifier();
-                    let new = modifier.filter(|modifier| summary.kernel_wide.iter().all(|(seen, _)| seen != modifier));
+                    let new = modifier.filter(|modifier| {
+                        summary.kernel_wide.iter().all(|(seen, _)| seen != modifier)
+                    });
                     summary.kernel_wide.extend(new.map(|modifier| (modifier, statement.site)));
                 }
                 Op::AddressOf(id) => match &function.arrays[id.index()] {
                     array if array.space == Space::Shared => summary.shared.push(array),
                     array if array.bytes() > Some(MAX_LOCAL_BYTES) => {
-                        self.report.add(Kind::Target, statement.site, format!("a thread has at most {MAX_LOCAL_BYTES} bytes of local memory"));
+                        self.report.add(
+                            Kind::Target,
+                            statement.site,
+                            format!("a thread has at most {MAX_LOCAL_BYTES} bytes of local memory"),
+                        );
                     }
                     _ => {}
                 },
@@ -94,46 +120,95 @@ impl Needs<'_, '_> {
     }
 
     fn launch(&mut self, kernel: &Function, attributes: &Attributes) {
-        let Attributes { block, shared_bytes: _, cluster, max_threads, min_blocks, max_registers, programmatic: _ } = *attributes;
+        let Attributes {
+            block,
+            shared_bytes: _,
+            cluster,
+            max_threads,
+            min_blocks,
+            max_registers,
+            programmatic: _,
+        } = *attributes;
         if cluster.is_some() {
             self.need(&CLUSTERS, kernel.site, || "a cluster".to_owned());
         }
-        if kernel.parameters.iter().any(|parameter| kernel.type_of(parameter.register) == ValueType::TensorMap) {
+        if kernel
+            .parameters
+            .iter()
+            .any(|parameter| kernel.type_of(parameter.register) == ValueType::TensorMap)
+        {
             self.need(&TENSOR_MAP_PARAMETERS, kernel.site, || "a tensor map".to_owned());
         }
-        let parameter_bytes = kernel.parameter_layout().last().map_or(0, |(offset, size)| offset + size);
+        let parameter_bytes =
+            kernel.parameter_layout().last().map_or(0, |(offset, size)| offset + size);
         if parameter_bytes > PARAMETER_BYTES[0] {
             self.version = self.version.max(Version::new(8, 1));
         }
-        let product = |extents: [u32; 3]| extents.into_iter().fold(1_u64, |all, one| all.saturating_mul(one.into()));
+        let product = |extents: [u32; 3]| {
+            extents.into_iter().fold(1_u64, |all, one| all.saturating_mul(one.into()))
+        };
         let mut limit = |what: &str, value: Option<u64>, low: u64, high: u64| {
             if let Some(value) = value.filter(|value| !(low..=high).contains(value)) {
-                self.report.add(Kind::Target, kernel.site, format!("{what} is {value}, but must be from {low} to {high}"));
+                self.report.add(
+                    Kind::Target,
+                    kernel.site,
+                    format!("{what} is {value}, but must be from {low} to {high}"),
+                );
             }
         };
         let most_threads = Target::MAX_BLOCK_THREADS;
-        limit("the number of threads in a block", block.map(product), 1, max_threads.unwrap_or(most_threads).min(most_threads).into());
-        limit("a block's extent along z", block.map(|[_, _, z]| z.max(1).into()), 1, Target::MAX_BLOCK[2].into());
+        limit(
+            "the number of threads in a block",
+            block.map(product),
+            1,
+            max_threads.unwrap_or(most_threads).min(most_threads).into(),
+        );
+        limit(
+            "a block's extent along z",
+            block.map(|[_, _, z]| z.max(1).into()),
+            1,
+            Target::MAX_BLOCK[2].into(),
+        );
         limit("`max_threads`", max_threads.map(u64::from), 1, most_threads.into());
         limit("`min_blocks`", min_blocks.map(u64::from), 1, 32);
         limit("`max_registers`", max_registers.map(u64::from), 1, MAX_REGISTERS.into());
         limit("the number of blocks in a cluster", cluster.map(product), 1, MAX_CLUSTER_BLOCKS);
-        limit("the size of the parameters", Some(parameter_bytes.into()), 0, PARAMETER_BYTES[1].into());
+        limit(
+            "the size of the parameters",
+            Some(parameter_bytes.into()),
+            0,
+            PARAMETER_BYTES[1].into(),
+        );
     }
 
     fn shared_memory(&mut self, kernel: &Function, attributes: &Attributes, reached: &[&Summary]) {
         let arrays = || reached.iter().flat_map(|summary| &summary.shared);
         let fixed = arrays().filter(|array| array.length.is_some());
-        let fixed = fixed.fold(0, |end: u64, array| end.next_multiple_of(array.align.into()) + array.bytes().unwrap_or(0));
-        let align = arrays().filter(|array| array.length.is_none()).map(|array| array.align).max().unwrap_or(1);
-        let total = fixed.next_multiple_of(align.into()) + u64::from(attributes.shared_bytes.unwrap_or(0));
-        let (target, most_fixed, most) = (self.target, self.target.max_static_shared_bytes(), self.target.max_shared_bytes());
+        let fixed = fixed.fold(0, |end: u64, array| {
+            end.next_multiple_of(array.align.into()) + array.bytes().unwrap_or(0)
+        });
+        let align = arrays()
+            .filter(|array| array.length.is_none())
+            .map(|array| array.align)
+            .max()
+            .unwrap_or(1);
+        let total =
+            fixed.next_multiple_of(align.into()) + u64::from(attributes.shared_bytes.unwrap_or(0));
+        let (target, most_fixed, most) =
+            (self.target, self.target.max_static_shared_bytes(), self.target.max_shared_bytes());
         if fixed > most_fixed.into() {
-            let message = format!("the kernel has {fixed} bytes of static shared memory, but {target} allows {most_fixed}");
+            let message = format!(
+                "the kernel has {fixed} bytes of static shared memory, but {target} allows {most_fixed}"
+            );
             let finding = self.report.finding(Kind::Target, kernel.site, message);
-            self.report.findings.push(finding.help(format!("with `dynamic_shared`, a block can have {most} bytes in all")));
+            self.report.findings.push(
+                finding
+                    .help(format!("with `dynamic_shared`, a block can have {most} bytes in all")),
+            );
         } else if total > most.into() {
-            let message = format!("the kernel has {total} bytes of shared memory, static and dynamic, but {target} allows {most}");
+            let message = format!(
+                "the kernel has {total} bytes of shared memory, static and dynamic, but {target} allows {most}"
+            );
             self.report.add(Kind::Target, kernel.site, message);
         }
     }
@@ -143,7 +218,13 @@ fn agreement(report: &mut Report, reached: &[&Summary]) {
     let mut uses = reached.iter().flat_map(|summary| &summary.kernel_wide);
     let Some(&(first, first_site)) = uses.next() else { return };
     if let Some(&(other, site)) = uses.find(|(modifier, _)| *modifier != first) {
-        let finding = report.finding(Kind::Mixed, site, format!("`{other}` and `{first}` cannot be mixed in one kernel"));
-        report.findings.push(finding.related(report.module.locate(first_site), format!("`{first}` is used here")));
+        let finding = report.finding(
+            Kind::Mixed,
+            site,
+            format!("`{other}` and `{first}` cannot be mixed in one kernel"),
+        );
+        report.findings.push(
+            finding.related(report.module.locate(first_site), format!("`{first}` is used here")),
+        );
     }
 }

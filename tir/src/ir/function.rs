@@ -189,7 +189,13 @@ impl Function {
     }
 
     /// A statement whose operands are stored here, but which is not yet in the body.
-    pub fn statement(&mut self, op: Op, guard: Option<Guard>, operands: &[Operand], site: Site) -> Statement {
+    pub fn statement(
+        &mut self,
+        op: Op,
+        guard: Option<Guard>,
+        operands: &[Operand],
+        site: Site,
+    ) -> Statement {
         let start = self.arena.len() as u32;
         self.arena.extend_from_slice(operands);
         Statement { op, guard, start, end: self.arena.len() as u32, site }
@@ -207,7 +213,10 @@ impl Function {
 
     /// Each register among the operands, with what the statement does to it. The guard is not one.
     #[inline]
-    pub fn accesses<'a>(&'a self, statement: &'a Statement) -> impl Iterator<Item = (Register, Role)> + Clone + 'a {
+    pub fn accesses<'a>(
+        &'a self,
+        statement: &'a Statement,
+    ) -> impl Iterator<Item = (Register, Role)> + Clone + 'a {
         let (leaves, outputs) = (statement.op.leaves(), statement.op.outputs());
         self.operands(statement).iter().enumerate().filter_map(move |(at, operand)| {
             let positional = if at < outputs { Role::Destination } else { Role::Source };
@@ -244,14 +253,21 @@ impl Function {
 
     /// The type that the operands of a computation or a loop share, constants included.
     pub fn common_type(&self, operands: &[Operand]) -> Option<Type> {
-        operands.iter().find_map(|operand| operand.register()).map(|register| self.type_of(register).storage())
+        operands
+            .iter()
+            .find_map(|operand| operand.register())
+            .map(|register| self.type_of(register).storage())
     }
 
     /// A statement with its handles into this function's side tables looked up.
     fn resolved(&self, statement: &Statement) -> impl PartialEq + use<'_> {
         let (op, text, attributes) = match statement.op {
-            Op::Debug(kind, text) => (Op::Debug(kind, TextId(0)), Some(&self.texts[text.index()]), None),
-            Op::DeviceEntry(id) => (Op::DeviceEntry(AttributesId(0)), None, Some(self.attributes[id.index()])),
+            Op::Debug(kind, text) => {
+                (Op::Debug(kind, TextId(0)), Some(&self.texts[text.index()]), None)
+            }
+            Op::DeviceEntry(id) => {
+                (Op::DeviceEntry(AttributesId(0)), None, Some(self.attributes[id.index()]))
+            }
             other => (other, None, None),
         };
         (op, text, attributes, statement.guard, self.operands(statement))
@@ -262,13 +278,29 @@ impl Function {
 impl PartialEq for Function {
     fn eq(&self, other: &Self) -> bool {
         let Self {
-            name, site: _, exposed, binding, kernel, narrow_indexing, parameters, results, registers, arrays,
-            texts: _, attributes: _, statements, arena: _,
+            name,
+            site: _,
+            exposed,
+            binding,
+            kernel,
+            narrow_indexing,
+            parameters,
+            results,
+            registers,
+            arrays,
+            texts: _,
+            attributes: _,
+            statements,
+            arena: _,
         } = self;
         (name, exposed, binding, kernel, narrow_indexing)
             == (&other.name, &other.exposed, &other.binding, &other.kernel, &other.narrow_indexing)
-            && (parameters, results, registers, arrays) == (&other.parameters, &other.results, &other.registers, &other.arrays)
+            && (parameters, results, registers, arrays)
+                == (&other.parameters, &other.results, &other.registers, &other.arrays)
             && statements.len() == other.statements.len()
-            && statements.iter().zip(&other.statements).all(|(own, theirs)| self.resolved(own) == other.resolved(theirs))
+            && statements
+                .iter()
+                .zip(&other.statements)
+                .all(|(own, theirs)| self.resolved(own) == other.resolved(theirs))
     }
 }

@@ -22,28 +22,45 @@ impl Function {
     pub fn push_instruction(&mut self, request: Request) -> Result<(), (Kind, String)> {
         let Request { form, operands, guard, keep, site } = request;
         if form.traits().contains(ptx_table::Traits::BRANCHES) {
-            let message = format!("a kernel has no `{form}`; use its `if_`, `while_`, `for_` and `return_`");
+            let message =
+                format!("a kernel has no `{form}`; use its `if_`, `while_`, `for_` and `return_`");
             return Err((Kind::Structure, message));
         }
-        let signature = form.match_operands(&operands.arguments).map_err(|error| (Kind::Operand, error.message))?;
+        let signature = form
+            .match_operands(&operands.arguments)
+            .map_err(|error| (Kind::Operand, error.message))?;
         let leaves = &form.signatures()[signature].leaves;
         if keep {
             let places = leaves.iter().zip(&operands.arguments);
-            let roles = places.filter(|(_, argument)| argument.value != Value::Sink).map(|(leaf, _)| leaf.role);
-            Predication::new(roles, guard.is_some(), keep).map_err(|error| (Kind::PreserveDst, error.to_string()))?;
+            let roles = places
+                .filter(|(_, argument)| argument.value != Value::Sink)
+                .map(|(leaf, _)| leaf.role);
+            Predication::new(roles, guard.is_some(), keep)
+                .map_err(|error| (Kind::PreserveDst, error.to_string()))?;
         }
         let start = self.arena.len();
         self.arena.reserve(leaves.len());
-        for ((leaf, argument), payload) in leaves.iter().zip(&operands.arguments).zip(&operands.payloads) {
+        for ((leaf, argument), payload) in
+            leaves.iter().zip(&operands.arguments).zip(&operands.payloads)
+        {
             let Some(operand) = operand(leaf, argument, payload) else {
                 self.arena.truncate(start);
                 let problem = problem(leaf, argument, payload);
-                return Err((Kind::Operand, format!("operand `{}` of `{form}` {problem}", leaf.name)));
+                return Err((
+                    Kind::Operand,
+                    format!("operand `{}` of `{form}` {problem}", leaf.name),
+                ));
             };
             self.arena.push(operand);
         }
         let op = Op::Instruction { form, signature: signature as u16, keep };
-        self.statements.push(Statement { op, guard, start: start as u32, end: self.arena.len() as u32, site });
+        self.statements.push(Statement {
+            op,
+            guard,
+            start: start as u32,
+            end: self.arena.len() as u32,
+            site,
+        });
         Ok(())
     }
 }
@@ -67,8 +84,12 @@ fn operand(leaf: &Leaf, argument: &Argument, payload: &Payload) -> Option<Operan
             fits.then(|| Operand::constant(leaf.ty, value.cast_unsigned()))
         }
         Value::Float(written) => Some(match (written, leaf.ty) {
-            (Type::F64, Type::F32) => Operand::Single((f64::from_bits(payload.bits) as f32).to_bits()),
-            (Type::F32, Type::F64) => Operand::Double(f64::from(f32::from_bits(payload.bits as u32)).to_bits()),
+            (Type::F64, Type::F32) => {
+                Operand::Single((f64::from_bits(payload.bits) as f32).to_bits())
+            }
+            (Type::F32, Type::F64) => {
+                Operand::Double(f64::from(f32::from_bits(payload.bits as u32)).to_bits())
+            }
             _ => Operand::constant(written, payload.bits),
         }),
         Value::Sink => Some(Operand::Sink),
@@ -80,8 +101,12 @@ fn operand(leaf: &Leaf, argument: &Argument, payload: &Payload) -> Option<Operan
 #[cold]
 fn problem(leaf: &Leaf, argument: &Argument, payload: &Payload) -> String {
     match argument.value {
-        Value::Pointer(_) => format!("has the offset {}, which does not fit in 32 bits", payload.offset),
-        value if leaf.is_address => format!("must be a pointer, which knows its state space, not {value}"),
+        Value::Pointer(_) => {
+            format!("has the offset {}, which does not fit in 32 bits", payload.offset)
+        }
+        value if leaf.is_address => {
+            format!("must be a pointer, which knows its state space, not {value}")
+        }
         Value::Integer(value) if argument.decoration == ptx_table::Decoration::NONE => {
             format!("is a `.{}`, in which {value} does not fit", leaf.ty)
         }

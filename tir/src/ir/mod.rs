@@ -41,7 +41,11 @@ impl Module {
     pub(crate) fn fresh_name(&self, wanted: &str) -> String {
         let taken = |name: &String| self.functions.iter().any(|function| function.name == *name);
         let numbered = (1..).map(|number| format!("{wanted}_{number}"));
-        [wanted.to_owned()].into_iter().chain(numbered).find(|name| !taken(name)).unwrap_or_default()
+        [wanted.to_owned()]
+            .into_iter()
+            .chain(numbered)
+            .find(|name| !taken(name))
+            .unwrap_or_default()
     }
 }
 

@@ -6,7 +6,9 @@ use ptx_table::Type;
 
 /// Integers wrap. A shift by the width or more gives all zeros or all sign bits. Floats round to
 /// nearest and are never fused. A cast from a float saturates.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString, strum::IntoStaticStr)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString, strum::IntoStaticStr,
+)]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum ScalarOp {
     /// The same bits, as any type of that width.
@@ -120,7 +122,13 @@ impl ScalarOp {
             Self::Le => order.is_some_and(Ordering::is_le).into(),
             Self::Gt => order.is_some_and(Ordering::is_gt).into(),
             Self::Ge => order.is_some_and(Ordering::is_ge).into(),
-            Self::Select => if c & 1 != 0 { a } else { b },
+            Self::Select => {
+                if c & 1 != 0 {
+                    a
+                } else {
+                    b
+                }
+            }
             Self::Index => a.wrapping_add((y as u64).wrapping_mul(c)),
         };
         Some(extend(result, bits))

@@ -36,7 +36,11 @@ impl Site {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Operand {
     /// `offset` is in bytes, and is 0 except in an address.
-    Register { register: Register, offset: i32, decoration: Decoration },
+    Register {
+        register: Register,
+        offset: i32,
+        decoration: Decoration,
+    },
     /// Sign-extended if its type is signed. A half-precision constant is its bits.
     Integer(i64),
     /// The bits of an `f32`.
@@ -62,7 +66,11 @@ impl Operand {
     pub fn register(self) -> Option<Register> {
         match self {
             Self::Register { register, .. } => Some(register),
-            Self::Integer(_) | Self::Single(_) | Self::Double(_) | Self::Sink | Self::Special(_) => None,
+            Self::Integer(_)
+            | Self::Single(_)
+            | Self::Double(_)
+            | Self::Sink
+            | Self::Special(_) => None,
         }
     }
 
@@ -164,7 +172,11 @@ pub(crate) enum Debug {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Op {
     /// One PTX instruction, with an operand for each leaf of its signature.
-    Instruction { form: &'static Form, signature: u16, keep: bool },
+    Instruction {
+        form: &'static Form,
+        signature: u16,
+        keep: bool,
+    },
     /// `destination, sources...`, on either side.
     Compute(ScalarOp),
     /// `destination`.
@@ -192,7 +204,10 @@ pub(crate) enum Op {
     /// `results...`.
     Return,
     /// `results..., arguments...`.
-    Call { callee: FunctionId, results: u16 },
+    Call {
+        callee: FunctionId,
+        results: u16,
+    },
     /// [`LAUNCH_OPERANDS`], then the kernel's arguments.
     Launch(FunctionId),
     Debug(Debug, TextId),
@@ -205,7 +220,9 @@ impl Op {
     #[inline]
     pub fn leaves(self) -> &'static [Leaf] {
         match self {
-            Self::Instruction { form, signature, .. } => &form.signatures()[usize::from(signature)].leaves,
+            Self::Instruction { form, signature, .. } => {
+                &form.signatures()[usize::from(signature)].leaves
+            }
             _ => &[],
         }
     }
@@ -217,14 +234,30 @@ impl Op {
             Self::Compute(_) | Self::AddressOf(_) | Self::For(_) => 1,
             Self::ThreadExtent(_) | Self::ThreadLoop(_) | Self::VirtualThread => 1,
             Self::Call { results, .. } => results.into(),
-            Self::Instruction { .. } | Self::If | Self::Else | Self::Loop | Self::DeviceEntry(_) | Self::End => 0,
-            Self::Break | Self::Continue | Self::Return | Self::Launch(_) | Self::Debug(..) | Self::AssumeDefined => 0,
+            Self::Instruction { .. }
+            | Self::If
+            | Self::Else
+            | Self::Loop
+            | Self::DeviceEntry(_)
+            | Self::End => 0,
+            Self::Break
+            | Self::Continue
+            | Self::Return
+            | Self::Launch(_)
+            | Self::Debug(..)
+            | Self::AssumeDefined => 0,
         }
     }
 
     #[inline]
     pub fn opens_gpu_scope(self) -> bool {
-        matches!(self, Self::DeviceEntry(_) | Self::ThreadExtent(_) | Self::ThreadLoop(_) | Self::VirtualThread)
+        matches!(
+            self,
+            Self::DeviceEntry(_)
+                | Self::ThreadExtent(_)
+                | Self::ThreadLoop(_)
+                | Self::VirtualThread
+        )
     }
 
     #[inline]
@@ -239,7 +272,11 @@ impl Op {
 
     #[inline]
     pub fn callee(self) -> Option<FunctionId> {
-        if let Self::Call { callee, .. } | Self::Launch(callee) = self { Some(callee) } else { None }
+        if let Self::Call { callee, .. } | Self::Launch(callee) = self {
+            Some(callee)
+        } else {
+            None
+        }
     }
 }
 

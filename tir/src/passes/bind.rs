@@ -11,7 +11,11 @@ struct Sides {
 }
 
 /// Visits each call, with whether it is made on the device: in GPU scope, or in a device function.
-fn for_each_call(function: &mut Function, on_device: bool, mut visit: impl FnMut(&mut FunctionId, bool)) {
+fn for_each_call(
+    function: &mut Function,
+    on_device: bool,
+    mut visit: impl FnMut(&mut FunctionId, bool),
+) {
     let mut scope = ScopeTracker::default();
     for statement in &mut function.statements {
         let in_scope = scope.step(statement.op);
@@ -33,14 +37,20 @@ impl Module {
     /// [`compile`](Self::compile) does this first; binding twice changes nothing.
     #[must_use]
     pub fn bind_target(mut self, target: Target) -> Self {
-        for function in self.functions.iter_mut().filter(|f| f.exposed && f.binding == Binding::Unbound) {
+        for function in
+            self.functions.iter_mut().filter(|f| f.exposed && f.binding == Binding::Unbound)
+        {
             function.binding = Binding::DeviceWithHost(target);
         }
         if self.functions.iter().all(|function| function.binding != Binding::Unbound) {
             return self;
         }
         let mut sides = vec![Sides::default(); self.functions.len()];
-        let bound = self.functions.iter().enumerate().filter(|(_, function)| function.binding != Binding::Unbound);
+        let bound = self
+            .functions
+            .iter()
+            .enumerate()
+            .filter(|(_, function)| function.binding != Binding::Unbound);
         let roots = bound.map(|(index, function)| (index, function.is_device())).collect();
         self.spread(&mut sides, roots);
         let uncalled = (0..sides.len()).filter(|&index| !sides[index].host && !sides[index].device);
@@ -52,11 +62,16 @@ impl Module {
             if self.functions[index].binding != Binding::Unbound {
                 continue;
             }
-            self.functions[index].binding = if sides.device { Binding::Device(target) } else { Binding::Host };
+            self.functions[index].binding =
+                if sides.device { Binding::Device(target) } else { Binding::Host };
             if sides.device && sides.host {
                 let name = self.fresh_name(&format!("{}_host", self.functions[index].name));
                 host_copies[index] = Some(FunctionId(self.functions.len() as u32));
-                self.functions.push(Function { name, binding: Binding::Host, ..self.functions[index].clone() });
+                self.functions.push(Function {
+                    name,
+                    binding: Binding::Host,
+                    ..self.functions[index].clone()
+                });
             }
         }
         for function in &mut self.functions {
@@ -76,8 +91,14 @@ impl Module {
                 continue;
             }
             let mut calls = Vec::new();
-            for_each_call(&mut self.functions[index], on_device, |callee, on_device| calls.push((callee.index(), on_device)));
-            pending.extend(calls.into_iter().filter(|&(callee, _)| self.functions[callee].binding == Binding::Unbound));
+            for_each_call(&mut self.functions[index], on_device, |callee, on_device| {
+                calls.push((callee.index(), on_device))
+            });
+            pending.extend(
+                calls
+                    .into_iter()
+                    .filter(|&(callee, _)| self.functions[callee].binding == Binding::Unbound),
+            );
         }
     }
 }

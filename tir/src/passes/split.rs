@@ -24,7 +24,13 @@ pub(crate) fn split(module: &mut Module, target: Target, findings: &mut Vec<Find
         let (statements, arena) = (take(&mut function.statements), take(&mut function.arena));
         let host = function.clone();
         let whole = Function { statements, arena, ..host.clone() };
-        let mut splitter = Splitter { on_host: vec![false; host.registers.len()], whole, host, origin: &module.origin, findings };
+        let mut splitter = Splitter {
+            on_host: vec![false; host.registers.len()],
+            whole,
+            host,
+            origin: &module.origin,
+            findings,
+        };
         let kernels = splitter.run(&scopes, module.functions.len());
         module.functions[index] = splitter.host;
         for kernel in kernels {
@@ -73,7 +79,11 @@ impl Splitter<'_> {
         let (mut kernels, mut done) = (Vec::new(), 0);
         for scope in scopes {
             self.keep_on_host(done..scope.start, &mut device_writes);
-            let kernel = self.kernel(scope.clone(), FunctionId((first_id + kernels.len()) as u32), &mut device_writes);
+            let kernel = self.kernel(
+                scope.clone(),
+                FunctionId((first_id + kernels.len()) as u32),
+                &mut device_writes,
+            );
             kernels.push(kernel);
             done = scope.end;
         }
@@ -86,7 +96,8 @@ impl Splitter<'_> {
                 copy(&self.whole, body, kernel);
             } else {
                 // Nearly the whole function is usually the one kernel, so it is moved, not copied.
-                (kernel.statements, kernel.arena) = (take(&mut self.whole.statements), take(&mut self.whole.arena));
+                (kernel.statements, kernel.arena) =
+                    (take(&mut self.whole.statements), take(&mut self.whole.arena));
                 kernel.statements.truncate(body.end);
                 kernel.statements.drain(..body.start);
             }
@@ -107,10 +118,14 @@ impl Splitter<'_> {
             let guard = statement.guard.map(|guard| (guard.register, Role::Source));
             let accesses: Vec<_> = self.whole.accesses(&statement).chain(guard).collect();
             for &(register, role) in accesses.iter().rev() {
-                if let Some(write) = device_writes[register.index()].take().filter(|_| role != Role::Destination) {
+                if let Some(write) =
+                    device_writes[register.index()].take().filter(|_| role != Role::Destination)
+                {
                     let write = (write.locate(self.origin), "the device writes it here".to_owned());
                     let message = "the host reads a register that the device wrote";
-                    self.report(statement.site, message, "store the value to a buffer").related.push(write);
+                    self.report(statement.site, message, "store the value to a buffer")
+                        .related
+                        .push(write);
                 }
                 self.on_host[register.index()] |= role != Role::Source;
             }
@@ -118,10 +133,17 @@ impl Splitter<'_> {
     }
 
     /// Appends the scope's launch to the host part, and returns its kernel, without a body yet.
-    fn kernel(&mut self, scope: Range<usize>, id: FunctionId, device_writes: &mut [Option<Site>]) -> Function {
+    fn kernel(
+        &mut self,
+        scope: Range<usize>,
+        id: FunctionId,
+        device_writes: &mut [Option<Site>],
+    ) -> Function {
         let opening = self.whole.statements[scope.start];
         let (mut launch, mut attributes) = match opening.op {
-            Op::DeviceEntry(id) => (self.whole.operands(&opening).to_vec(), self.whole.attributes[id.index()]),
+            Op::DeviceEntry(id) => {
+                (self.whole.operands(&opening).to_vec(), self.whole.attributes[id.index()])
+            }
             _ => ([1, 1, 1, 1, 1, 1, 0].map(Operand::Integer).to_vec(), Attributes::default()),
         };
         let (mut captured, mut extents) = (vec![false; self.on_host.len()], Vec::new());
@@ -142,12 +164,14 @@ impl Splitter<'_> {
             self.set_extent(&mut launch[axis as usize], &statement, device_writes);
         }
         let constant = |at: usize| launch[at].bits().map(|bits| bits as u32);
-        attributes.block = constant(3).zip(constant(4)).zip(constant(5)).map(|((x, y), z)| [x, y, z]);
+        attributes.block =
+            constant(3).zip(constant(4)).zip(constant(5)).map(|((x, y), z)| [x, y, z]);
         attributes.shared_bytes = constant(6);
 
         let passed = (0..captured.len()).filter(|&index| captured[index] && self.on_host[index]);
         let parameters = passed.map(|index| Register(index as u32)).map(|register| {
-            let named = self.whole.parameters.iter().find(|parameter| parameter.register == register);
+            let named =
+                self.whole.parameters.iter().find(|parameter| parameter.register == register);
             named.cloned().unwrap_or_else(|| Parameter { name: "value".to_owned(), register })
         });
         let mut parameters: Vec<Parameter> = parameters.collect();
@@ -170,21 +194,40 @@ impl Splitter<'_> {
     }
 
     /// Makes a thread extent or a thread-bound loop decide one extent of the launch.
-    fn set_extent(&mut self, extent: &mut Operand, statement: &Statement, device_writes: &[Option<Site>]) {
+    fn set_extent(
+        &mut self,
+        extent: &mut Operand,
+        statement: &Statement,
+        device_writes: &[Option<Site>],
+    ) {
         let bounds = self.whole.operands(statement)[1..].to_vec();
-        let on_device = |register: Register| !self.on_host[register.index()] || device_writes[register.index()].is_some();
+        let on_device = |register: Register| {
+            !self.on_host[register.index()] || device_writes[register.index()].is_some()
+        };
         if bounds.iter().filter_map(|bound| bound.register()).any(on_device) {
             let message = "the extent of a launch must be known on the host";
             self.report(statement.site, message, "compute it before the outermost GPU scope");
             return;
         }
         let wanted = match bounds[..] {
-            [Operand::Integer(start), Operand::Integer(end)] => Operand::Integer((end - start).max(0)),
+            [Operand::Integer(start), Operand::Integer(end)] => {
+                Operand::Integer((end - start).max(0))
+            }
             [Operand::Integer(0), end] => end,
             [start, end] => {
                 let turns = self.host.add_register(ValueType::Scalar(Type::U32)).into();
-                self.host.push(Op::Compute(ScalarOp::Max), None, &[turns, start, end], statement.site);
-                self.host.push(Op::Compute(ScalarOp::Sub), None, &[turns, turns, start], statement.site);
+                self.host.push(
+                    Op::Compute(ScalarOp::Max),
+                    None,
+                    &[turns, start, end],
+                    statement.site,
+                );
+                self.host.push(
+                    Op::Compute(ScalarOp::Sub),
+                    None,
+                    &[turns, turns, start],
+                    statement.site,
+                );
                 turns
             }
             _ => bounds[0],

@@ -17,15 +17,30 @@ pub(crate) fn lower_thread_scopes(function: &mut Function) {
         match statement.op {
             Op::ThreadExtent(axis) | Op::ThreadLoop(axis) => {
                 open.push(false);
-                function.push(read(axis), None, &[operands[0], Operand::Special(axis.special())], site);
+                function.push(
+                    read(axis),
+                    None,
+                    &[operands[0], Operand::Special(axis.special())],
+                    site,
+                );
                 if operands.len() == 3 && operands[1] != Operand::Integer(0) {
-                    function.push(Op::Compute(ScalarOp::Add), None, &[operands[0], operands[0], operands[1]], site);
+                    function.push(
+                        Op::Compute(ScalarOp::Add),
+                        None,
+                        &[operands[0], operands[0], operands[1]],
+                        site,
+                    );
                 }
             }
             Op::VirtualThread => {
                 open.push(true);
                 let unroll = if operands[1].bits().is_some() { Unroll::Full } else { Unroll::Auto };
-                function.push(Op::For(unroll), None, &[operands[0], Operand::Integer(0), operands[1], Operand::Integer(1)], site);
+                function.push(
+                    Op::For(unroll),
+                    None,
+                    &[operands[0], Operand::Integer(0), operands[1], Operand::Integer(1)],
+                    site,
+                );
             }
             Op::End if open.pop() == Some(false) => {}
             op => {
@@ -37,7 +52,8 @@ pub(crate) fn lower_thread_scopes(function: &mut Function) {
 }
 
 fn read(axis: Axis) -> Op {
-    let argument = |value| Argument { value, punctuation: Punctuation::empty(), decoration: Decoration::NONE };
+    let argument =
+        |value| Argument { value, punctuation: Punctuation::empty(), decoration: Decoration::NONE };
     let arguments = [Value::Register(Type::U32), Value::Special(axis.special())].map(argument);
     let form = Form::parse("mov.u32").expect("the table has `mov.u32`");
     let signature = form.match_operands(&arguments).expect("`mov.u32` reads an index") as u16;

@@ -58,7 +58,8 @@ impl Writer<'_, '_> {
         use ScalarOp::*;
         let result = self.function.common_type(operands).unwrap_or(Type::B32);
         let ty = self.function.common_type(op.typed_operands(operands)).unwrap_or(Type::S64);
-        let (value, number) = (|at: usize| self.value(operands[at], ty), |at: usize| self.number(operands[at], ty));
+        let (value, number) =
+            (|at: usize| self.value(operands[at], ty), |at: usize| self.number(operands[at], ty));
         // C++ would promote 16 bits to a signed int, whose product can overflow.
         let unsigned = if ty.bits() == 16 { "(unsigned)" } else { "" };
         let wrapping = |sign| format!("{unsigned}{} {sign} {}", value(1), value(2));
@@ -67,7 +68,9 @@ impl Writer<'_, '_> {
         let single = ty == Type::F32;
         match op {
             Copy => match self.function.common_type(&operands[1..]).map(CudaType::of) {
-                Some(from) if from != CudaType::of(ty) => format!("({}&){}", CudaType::of(ty).name(), value(1)),
+                Some(from) if from != CudaType::of(ty) => {
+                    format!("({}&){}", CudaType::of(ty).name(), value(1))
+                }
                 _ => value(1),
             },
             Cast if ty.is_float() && result.is_integer() => {
@@ -83,9 +86,16 @@ impl Writer<'_, '_> {
             Neg => format!("-{}", value(1)),
             Not => format!("{}{}", if ty == Type::Pred { "!" } else { "~" }, value(1)),
             // The intrinsics are never fused.
-            Add | Sub | Mul | Div if ty.is_float() => call(&format!("__{}{op}_rn", if single { "f" } else { "d" })),
+            Add | Sub | Mul | Div if ty.is_float() => {
+                call(&format!("__{}{op}_rn", if single { "f" } else { "d" }))
+            }
             Min | Max if ty.is_float() => call(&format!("f{op}{}", if single { "f" } else { "" })),
-            Min | Max => format!("{} ? {} : {}", infix(if op == Min { "<" } else { ">" }), value(1), value(2)),
+            Min | Max => format!(
+                "{} ? {} : {}",
+                infix(if op == Min { "<" } else { ">" }),
+                value(1),
+                value(2)
+            ),
             Add => wrapping("+"),
             Sub => wrapping("-"),
             Mul => wrapping("*"),
@@ -96,8 +106,16 @@ impl Writer<'_, '_> {
             Rem => infix("%"),
             Shl | Shr => {
                 let (amount, width) = (self.value(operands[2], Type::U32), ty.bits());
-                let shifted = if op == Shl { format!("{unsigned}{} <<", value(1)) } else { format!("{} >>", number(1)) };
-                let beyond = if op == Shr && ty.is_signed() { format!("{shifted} {}", width - 1) } else { "0".to_owned() };
+                let shifted = if op == Shl {
+                    format!("{unsigned}{} <<", value(1))
+                } else {
+                    format!("{} >>", number(1))
+                };
+                let beyond = if op == Shr && ty.is_signed() {
+                    format!("{shifted} {}", width - 1)
+                } else {
+                    "0".to_owned()
+                };
                 match operands[2].bits() {
                     Some(amount) if amount < width.into() => format!("{shifted} {amount}"),
                     Some(_) => beyond,
@@ -111,7 +129,13 @@ impl Writer<'_, '_> {
             Gt => infix(">"),
             Ge => infix(">="),
             Select => format!("{} ? {} : {}", value(3), value(1), value(2)),
-            Index => format!("{} + ({}){} * {}", value(1), CudaType::of(result).name(), number(2), self.value(operands[3], Type::U32)),
+            Index => format!(
+                "{} + ({}){} * {}",
+                value(1),
+                CudaType::of(result).name(),
+                number(2),
+                self.value(operands[3], Type::U32)
+            ),
         }
     }
 }

@@ -27,7 +27,10 @@ fn place(function: &Function, leaf: &Leaf, operand: Operand) -> Place {
         Operand::Sink => Value::Sink,
         Operand::Special(special) => Value::Special(special),
     };
-    Place::of(leaf, &Argument { value, punctuation: leaf.punctuation, decoration: operand.decoration() })
+    Place::of(
+        leaf,
+        &Argument { value, punctuation: leaf.punctuation, decoration: operand.decoration() },
+    )
 }
 
 impl Helpers {
@@ -47,17 +50,26 @@ impl Helpers {
     /// Appends the call that stands for an instruction.
     pub fn call(&mut self, out: &mut String, function: &Function, statement: &Statement) {
         let Op::Instruction { form, signature, keep } = statement.op else { return };
-        let (leaves, operands, guarded) = (statement.op.leaves(), function.operands(statement), statement.guard.is_some());
+        let (leaves, operands, guarded) =
+            (statement.op.leaves(), function.operands(statement), statement.guard.is_some());
         self.places.clear();
-        self.places.extend(leaves.iter().zip(operands).map(|(leaf, &operand)| place(function, leaf, operand)));
+        self.places.extend(
+            leaves.iter().zip(operands).map(|(leaf, &operand)| place(function, leaf, operand)),
+        );
         let known = self.by_key.entry((form, signature, guarded, keep)).or_default();
-        let index = known.iter().copied().find(|&index| self.all[index].0.places() == self.places).unwrap_or_else(|| {
-            let helper = Helper::with_places(form, signature.into(), self.places.clone(), guarded, keep);
-            let helper = helper.expect("the predication was checked when the instruction was added");
-            known.push(self.all.len());
-            self.all.push((helper.clone(), helper.name()));
-            self.all.len() - 1
-        });
+        let index = known
+            .iter()
+            .copied()
+            .find(|&index| self.all[index].0.places() == self.places)
+            .unwrap_or_else(|| {
+                let helper =
+                    Helper::with_places(form, signature.into(), self.places.clone(), guarded, keep);
+                let helper =
+                    helper.expect("the predication was checked when the instruction was added");
+                known.push(self.all.len());
+                self.all.push((helper.clone(), helper.name()));
+                self.all.len() - 1
+            });
         out.push_str(&self.all[index].1);
 
         let bound = || self.places.iter().map(|place| place.binding).zip(operands.iter().copied());
@@ -75,7 +87,9 @@ impl Helpers {
             let Binding::Parameter(wanted) = binding else { continue };
             out.push_str(std::mem::replace(&mut separator, ", "));
             match operand.register() {
-                Some(register) if CudaType::of(function.type_of(register).storage()) == wanted => put!(*out, "r", register.0),
+                Some(register) if CudaType::of(function.type_of(register).storage()) == wanted => {
+                    put!(*out, "r", register.0)
+                }
                 // The same bits under another C++ type, to read or to write.
                 Some(register) => put!(*out, "(", wanted.name(), "&)r", register.0),
                 None => expression::constant(out, wanted, operand.bits().unwrap_or(0)),

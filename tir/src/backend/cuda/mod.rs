@@ -18,17 +18,34 @@ const TENSOR_MAP: &str = "struct __align__(128) tir_tensor_map { unsigned char b
 
 pub(crate) fn cuda(unit: Unit) -> String {
     let (mut out, mut helpers) = (unit.buffer(64), Helpers::default());
-    for (function, symbol) in unit.device_functions().filter(|(function, _)| function.kernel.is_none()) {
+    for (function, symbol) in
+        unit.device_functions().filter(|(function, _)| function.kernel.is_none())
+    {
         header(&mut out, function, symbol);
         out.push_str(";\n");
     }
     for (function, symbol) in unit.device_functions() {
-        let mut writer = Writer { out, unit, function, symbol, helpers: &mut helpers, depth: 1, asynchronous: None };
+        let mut writer = Writer {
+            out,
+            unit,
+            function,
+            symbol,
+            helpers: &mut helpers,
+            depth: 1,
+            asynchronous: None,
+        };
         writer.function();
         out = writer.out;
     }
-    let uses = |ty| unit.device_functions().any(|(function, _)| function.registers.contains(&ty) || function.results.contains(&ty));
-    let prelude = if uses(ValueType::Scalar(Type::B128)) || helpers.need_prelude() { CUDA_PRELUDE } else { "" };
+    let uses = |ty| {
+        unit.device_functions()
+            .any(|(function, _)| function.registers.contains(&ty) || function.results.contains(&ty))
+    };
+    let prelude = if uses(ValueType::Scalar(Type::B128)) || helpers.need_prelude() {
+        CUDA_PRELUDE
+    } else {
+        ""
+    };
     let tensor_map = if uses(ValueType::TensorMap) { TENSOR_MAP } else { "" };
     out.insert_str(0, &[HEADING, prelude, tensor_map, &helpers.definitions()].concat());
     out
@@ -39,23 +56,34 @@ fn type_name(ty: ValueType) -> &'static str {
 }
 
 fn header(out: &mut String, function: &Function, symbol: &str) {
-    out.push_str(if function.kernel.is_some() { "extern \"C\" __global__ void " } else { "static __device__ void " });
+    out.push_str(if function.kernel.is_some() {
+        "extern \"C\" __global__ void "
+    } else {
+        "static __device__ void "
+    });
     if let Some(attributes) = function.kernel {
         // CUDA C++ takes a limit on registers or launch bounds, but not both.
         if let Some(registers) = attributes.max_registers {
             put!(*out, "__maxnreg__(", registers, ") ");
         } else if let Some(threads) = attributes.launch_bound() {
-            let blocks = attributes.min_blocks.map(|blocks| format!(", {blocks}")).unwrap_or_default();
+            let blocks =
+                attributes.min_blocks.map(|blocks| format!(", {blocks}")).unwrap_or_default();
             put!(*out, "__launch_bounds__(", threads, &blocks, ") ");
         }
         if let Some([x, y, z]) = attributes.cluster {
             put!(*out, "__cluster_dims__(", x, ", ", y, ", ", z, ") ");
         }
     }
-    let results = function.results.iter().enumerate().map(|(index, &ty)| format!("{}& result{index}", type_name(ty)));
+    let results = function
+        .results
+        .iter()
+        .enumerate()
+        .map(|(index, &ty)| format!("{}& result{index}", type_name(ty)));
     let parameters = function.parameters.iter().enumerate().map(|(index, parameter)| {
         let ty = match function.type_of(parameter.register) {
-            ValueType::TensorMap if function.kernel.is_some() => "const __grid_constant__ tir_tensor_map",
+            ValueType::TensorMap if function.kernel.is_some() => {
+                "const __grid_constant__ tir_tensor_map"
+            }
             ty => type_name(ty),
         };
         format!("{ty} {}", names::parameter(function, index))
@@ -100,19 +128,43 @@ impl Writer<'_, '_> {
                 (Space::Shared, Some(_)) => "__shared__ ",
                 _ => "",
             };
-            let (name, bytes) = (names::array(function, self.symbol, id), array.bytes().map(|bytes| bytes.to_string()));
-            put!(self.out, "  ", storage, "__align__(", array.align, ") unsigned char ", &name, "[", &bytes.unwrap_or_default(), "];\n");
+            let (name, bytes) = (
+                names::array(function, self.symbol, id),
+                array.bytes().map(|bytes| bytes.to_string()),
+            );
+            put!(
+                self.out,
+                "  ",
+                storage,
+                "__align__(",
+                array.align,
+                ") unsigned char ",
+                &name,
+                "[",
+                &bytes.unwrap_or_default(),
+                "];\n"
+            );
         }
-        let registers: Vec<(usize, &str)> = function.registers.iter().map(|&ty| type_name(ty)).enumerate().collect();
+        let registers: Vec<(usize, &str)> =
+            function.registers.iter().map(|&ty| type_name(ty)).enumerate().collect();
         for run in registers.chunk_by(|a, b| a.1 == b.1).flat_map(|run| run.chunks(12)) {
             put!(self.out, "  ", run[0].1, " r", run[0].0);
             run[1..].iter().for_each(|&(index, _)| put!(self.out, ", r", index));
             self.out.push_str(";\n");
         }
         for (index, parameter) in function.parameters.iter().enumerate() {
-            let by_value = function.kernel.is_some() && function.type_of(parameter.register) == ValueType::TensorMap;
+            let by_value = function.kernel.is_some()
+                && function.type_of(parameter.register) == ValueType::TensorMap;
             let address = if by_value { "(unsigned long long)&" } else { "" };
-            put!(self.out, "  r", parameter.register.0, " = ", address, &names::parameter(function, index), ";\n");
+            put!(
+                self.out,
+                "  r",
+                parameter.register.0,
+                " = ",
+                address,
+                &names::parameter(function, index),
+                ";\n"
+            );
         }
         function.statements.iter().for_each(|statement| self.statement(statement));
         self.out.push_str("}\n");
@@ -144,10 +196,19 @@ impl Writer<'_, '_> {
         let condition = |guard: Option<Guard>| guard.map(expression::guard).unwrap_or_default();
         match op {
             Op::Instruction { form, .. } => self.instruction(statement, form.asynchrony()),
-            Op::Compute(op) => put!(self.out, &self.value(operands[0], Type::B32), " = ", &self.expression(op, operands), ";"),
+            Op::Compute(op) => put!(
+                self.out,
+                &self.value(operands[0], Type::B32),
+                " = ",
+                &self.expression(op, operands),
+                ";"
+            ),
             Op::AddressOf(id) => {
                 let space: &str = self.function.arrays[id.index()].space.into();
-                let (pointer, name) = (self.value(operands[0], Type::B32), names::array(self.function, self.symbol, id));
+                let (pointer, name) = (
+                    self.value(operands[0], Type::B32),
+                    names::array(self.function, self.symbol, id),
+                );
                 put!(self.out, &pointer, " = __cvta_generic_to_", space, "(", &name, ");");
             }
             Op::If => put!(self.out, "if (", &condition(statement.guard), ") {"),
@@ -155,35 +216,78 @@ impl Writer<'_, '_> {
             Op::Loop => self.out.push_str("for (;;) {"),
             Op::For(_) => {
                 let ty = self.function.common_type(operands).unwrap_or(Type::U32);
-                let [variable, start, _, step] = [0, 1, 2, 3].map(|at| self.value(operands[at], ty));
+                let [variable, start, _, step] =
+                    [0, 1, 2, 3].map(|at| self.value(operands[at], ty));
                 let test = self.expression(ScalarOp::Lt, &[operands[0], operands[0], operands[2]]);
-                put!(self.out, "for (", &variable, " = ", &start, "; ", &test, "; ", &variable, " += ", &step, ") {");
+                put!(
+                    self.out, "for (", &variable, " = ", &start, "; ", &test, "; ", &variable,
+                    " += ", &step, ") {"
+                );
             }
             Op::End => self.out.push('}'),
             Op::Break | Op::Continue => {
-                statement.guard.inspect(|_| put!(self.out, "if (", &condition(statement.guard), ") "));
+                statement
+                    .guard
+                    .inspect(|_| put!(self.out, "if (", &condition(statement.guard), ") "));
                 self.out.push_str(if op == Op::Break { "break;" } else { "continue;" });
             }
             Op::Return => {
-                for (index, (&value, ty)) in operands.iter().zip(&self.function.results).enumerate() {
+                for (index, (&value, ty)) in operands.iter().zip(&self.function.results).enumerate()
+                {
                     put!(self.out, "result", index, " = ", &self.value(value, ty.storage()), "; ");
                 }
                 self.out.push_str("return;");
             }
             Op::Call { callee, .. } => {
-                let arguments: Vec<String> = operands.iter().map(|&operand| self.value(operand, Type::B32)).collect();
-                put!(self.out, &self.unit.symbols[callee.index()], "(", &arguments.join(", "), ");");
+                let arguments: Vec<String> =
+                    operands.iter().map(|&operand| self.value(operand, Type::B32)).collect();
+                put!(
+                    self.out,
+                    &self.unit.symbols[callee.index()],
+                    "(",
+                    &arguments.join(", "),
+                    ");"
+                );
             }
             Op::Debug(Debug::Printf, text) => {
-                let arguments: String = operands.iter().map(|&operand| format!(", {}", self.number(operand, Type::B32))).collect();
-                put!(self.out, "printf(", &literal(&self.function.texts[text.index()]), &arguments, ");");
+                let arguments: String = operands
+                    .iter()
+                    .map(|&operand| format!(", {}", self.number(operand, Type::B32)))
+                    .collect();
+                put!(
+                    self.out,
+                    "printf(",
+                    &literal(&self.function.texts[text.index()]),
+                    &arguments,
+                    ");"
+                );
             }
             Op::Debug(Debug::Assert, text) => {
-                let [message, file, function] = [&self.function.texts[text.index()], file, &self.function.name].map(literal);
+                let [message, file, function] =
+                    [&self.function.texts[text.index()], file, &self.function.name].map(literal);
                 let failed = condition(statement.guard.map(|guard| !guard));
-                put!(self.out, "if (", &failed, ") __assertfail(", &message, ", ", &file, ", ", line, ", ", &function, ", 1);");
+                put!(
+                    self.out,
+                    "if (",
+                    &failed,
+                    ") __assertfail(",
+                    &message,
+                    ", ",
+                    &file,
+                    ", ",
+                    line,
+                    ", ",
+                    &function,
+                    ", 1);"
+                );
             }
-            Op::AssumeDefined | Op::DeviceEntry(_) | Op::ThreadExtent(_) | Op::ThreadLoop(_) | Op::VirtualThread | Op::Launch(_) | Op::Debug(Debug::Require, _) => {
+            Op::AssumeDefined
+            | Op::DeviceEntry(_)
+            | Op::ThreadExtent(_)
+            | Op::ThreadLoop(_)
+            | Op::VirtualThread
+            | Op::Launch(_)
+            | Op::Debug(Debug::Require, _) => {
                 unreachable!("checked device code has no {op:?}")
             }
         }
@@ -207,8 +311,11 @@ impl Writer<'_, '_> {
         let registers = self.asynchronous.get_or_insert_with(|| {
             let mut registers = Vec::new();
             for statement in &function.statements {
-                if let Op::Instruction { form, .. } = statement.op && let Some(Asynchrony::Issues(queue)) = form.asynchrony() {
-                    let written = function.accesses(statement).filter(|(_, role)| *role != Role::Source);
+                if let Op::Instruction { form, .. } = statement.op
+                    && let Some(Asynchrony::Issues(queue)) = form.asynchrony()
+                {
+                    let written =
+                        function.accesses(statement).filter(|(_, role)| *role != Role::Source);
                     registers.extend(written.map(|(register, _)| (queue, register)));
                 }
             }
@@ -217,8 +324,17 @@ impl Writer<'_, '_> {
             registers
         });
         let tied = registers.iter().filter(|(own, _)| *own == queue).map(|&(_, register)| {
-            format!("\"+{}\"(r{})", CudaType::of(function.type_of(register).storage()).constraint(), register.0)
+            format!(
+                "\"+{}\"(r{})",
+                CudaType::of(function.type_of(register).storage()).constraint(),
+                register.0
+            )
         });
-        put!(self.out, " asm volatile(\"\" : ", &tied.collect::<Vec<_>>().join(", "), " : : \"memory\"); ");
+        put!(
+            self.out,
+            " asm volatile(\"\" : ",
+            &tied.collect::<Vec<_>>().join(", "),
+            " : : \"memory\"); "
+        );
     }
 }

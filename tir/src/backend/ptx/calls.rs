@@ -10,7 +10,8 @@ use crate::ir::*;
 /// A device function's results lie this far apart, in one parameter.
 const RESULT_BYTES: usize = 16;
 
-const VPRINTF: &str = ".extern .func (.param .b32 status) vprintf(.param .b64 format, .param .b64 values);\n";
+const VPRINTF: &str =
+    ".extern .func (.param .b32 status) vprintf(.param .b64 format, .param .b64 values);\n";
 const ASSERTFAIL: &str = ".extern .func __assertfail(.param .b64 message, .param .b64 file, .param .b32 line, .param .b64 function, .param .b64 size);\n";
 
 /// What precedes the functions: prototypes, strings, and dynamic shared memory.
@@ -22,7 +23,12 @@ pub(super) fn declarations(out: &mut String, unit: Unit) {
             out.push_str(";\n");
         }
         for (id, array) in function.used_arrays().filter(|(_, array)| array.length.is_none()) {
-            _ = writeln!(out, ".extern .shared .align {} .b8 {}[];", array.align, names::array(function, symbol, id));
+            _ = writeln!(
+                out,
+                ".extern .shared .align {} .b8 {}[];",
+                array.align,
+                names::array(function, symbol, id)
+            );
         }
         for statement in if function.texts.is_empty() { &[] } else { &function.statements[..] } {
             let Op::Debug(kind, id) = statement.op else { continue };
@@ -31,9 +37,22 @@ pub(super) fn declarations(out: &mut String, unit: Unit) {
                 declared.push(prototype);
                 out.push_str(prototype);
             }
-            let texts = [&function.texts[id.index()], statement.site.parts(&unit.module.origin).0, &function.name];
-            for (part, text) in texts.into_iter().enumerate().take(if kind == Debug::Printf { 1 } else { 3 }) {
-                put!(*out, ".global .align 1 .b8 ", &string(symbol, id, part), "[", text.len() + 1, "] = {");
+            let texts = [
+                &function.texts[id.index()],
+                statement.site.parts(&unit.module.origin).0,
+                &function.name,
+            ];
+            for (part, text) in
+                texts.into_iter().enumerate().take(if kind == Debug::Printf { 1 } else { 3 })
+            {
+                put!(
+                    *out,
+                    ".global .align 1 .b8 ",
+                    &string(symbol, id, part),
+                    "[",
+                    text.len() + 1,
+                    "] = {"
+                );
                 text.bytes().for_each(|byte| put!(*out, u32::from(byte), ", "));
                 out.push_str("0};\n");
             }
@@ -66,7 +85,11 @@ pub(super) fn header(out: &mut String, function: &Function, symbol: &str) {
     }
     put!(*out, symbol, "(");
     for (index, parameter) in function.parameters.iter().enumerate() {
-        let slot = slot(function.type_of(parameter.register), function.kernel.is_some(), &names::parameter(function, index));
+        let slot = slot(
+            function.type_of(parameter.register),
+            function.kernel.is_some(),
+            &names::parameter(function, index),
+        );
         put!(*out, if index == 0 { "\n\t" } else { ",\n\t" }, &slot);
     }
     out.push(')');
@@ -92,7 +115,10 @@ impl Writer<'_, '_> {
     fn load(&mut self, register: Operand, place: &str) {
         let (ty, name) = (self.storage(register), self.registers.text(register));
         _ = match ty {
-            Type::Pred => writeln!(self.out, "\tld.param.u8 %word, [{place}];\n\tsetp.ne.u32 {name}, %word, 0;"),
+            Type::Pred => writeln!(
+                self.out,
+                "\tld.param.u8 %word, [{place}];\n\tsetp.ne.u32 {name}, %word, 0;"
+            ),
             _ => writeln!(self.out, "\tld.param.b{} {name}, [{place}];", ty.bits()),
         };
     }
@@ -100,7 +126,10 @@ impl Writer<'_, '_> {
     fn store(&mut self, place: &str, value: Operand, ty: Type) {
         let value = self.registers.text(value);
         _ = match ty {
-            Type::Pred => writeln!(self.out, "\tselp.u32 %word, 1, 0, {value};\n\tst.param.b32 [{place}], %word;"),
+            Type::Pred => writeln!(
+                self.out,
+                "\tselp.u32 %word, 1, 0, {value};\n\tst.param.b32 [{place}], %word;"
+            ),
             _ => writeln!(self.out, "\tst.param.b{} [{place}], {value};", ty.bits()),
         };
     }
@@ -108,8 +137,17 @@ impl Writer<'_, '_> {
     pub(super) fn receive_parameters(&mut self) {
         for (index, &Parameter { register, .. }) in self.function.parameters.iter().enumerate() {
             let name = names::parameter(self.function, index);
-            if self.function.kernel.is_some() && self.function.type_of(register) == ValueType::TensorMap {
-                put!(self.out, "\tcvta.param.u64 ", self.registers.name(register), ", ", &name, ";\n");
+            if self.function.kernel.is_some()
+                && self.function.type_of(register) == ValueType::TensorMap
+            {
+                put!(
+                    self.out,
+                    "\tcvta.param.u64 ",
+                    self.registers.name(register),
+                    ", ",
+                    &name,
+                    ";\n"
+                );
             } else {
                 self.load(register.into(), &name);
             }
@@ -123,9 +161,14 @@ impl Writer<'_, '_> {
         self.out.push_str("\tret;\n");
     }
 
-    pub(super) fn call(&mut self, callee: FunctionId, (outputs, arguments): (&[Operand], &[Operand])) {
+    pub(super) fn call(
+        &mut self,
+        callee: FunctionId,
+        (outputs, arguments): (&[Operand], &[Operand]),
+    ) {
         self.out.push_str("\t{\n");
-        let names: Vec<String> = (0..arguments.len()).map(|index| format!("argument{index}")).collect();
+        let names: Vec<String> =
+            (0..arguments.len()).map(|index| format!("argument{index}")).collect();
         for (&argument, name) in arguments.iter().zip(&names) {
             let ty = self.storage(argument);
             put!(self.out, "\t", &slot(ValueType::Scalar(ty), false, name), ";\n");
@@ -158,16 +201,34 @@ impl Writer<'_, '_> {
             let (promotion, value, size) = match (ty, ty.bits()) {
                 (Type::Pred, _) => (format!("\tselp.u32 %word, 1, 0, {name};\n"), "%word", 4),
                 (Type::F32, _) => (format!("\tcvt.f64.f32 %wide, {name};\n"), "%wide", 8),
-                (_, bits @ ..32) => (format!("\tcvt.s32.{}{bits} %word, {name};\n", if ty.is_signed() { 's' } else { 'u' }), "%word", 4),
+                (_, bits @ ..32) => (
+                    format!(
+                        "\tcvt.s32.{}{bits} %word, {name};\n",
+                        if ty.is_signed() { 's' } else { 'u' }
+                    ),
+                    "%word",
+                    4,
+                ),
                 (_, bits) => (String::new(), name.as_str(), u32::from(bits) / 8),
             };
             let offset = end.next_multiple_of(size);
-            put!(self.out, &promotion, "\tst.local.b", 8 * size, " [buffer+", offset, "], ", value, ";\n");
+            put!(
+                self.out,
+                &promotion,
+                "\tst.local.b",
+                8 * size,
+                " [buffer+",
+                offset,
+                "], ",
+                value,
+                ";\n"
+            );
             end = offset + size;
         }
         self.pass_address("format", "global", &string(self.symbol, format, 0));
         self.pass_address("values", "local", "buffer");
-        self.out.push_str("\t.param .b32 status;\n\tcall (status), vprintf, (format, values);\n\t}\n");
+        self.out
+            .push_str("\t.param .b32 status;\n\tcall (status), vprintf, (format, values);\n\t}\n");
     }
 
     pub(super) fn assert(&mut self, message: TextId, statement: &Statement) {
@@ -177,7 +238,12 @@ impl Writer<'_, '_> {
         for (part, parameter) in ["message", "file", "function"].into_iter().enumerate() {
             self.pass_address(parameter, "global", &string(self.symbol, message, part));
         }
-        put!(self.out, "\t.param .b32 line;\n\tst.param.b32 [line], ", statement.site.parts("").1, ";\n");
+        put!(
+            self.out,
+            "\t.param .b32 line;\n\tst.param.b32 [line], ",
+            statement.site.parts("").1,
+            ";\n"
+        );
         self.out.push_str("\t.param .b64 size;\n\tst.param.b64 [size], 1;\n");
         self.out.push_str("\tcall __assertfail, (message, file, line, function, size);\n\t}\n");
         self.define(passed);

@@ -56,8 +56,22 @@ impl Writer<'_, '_> {
     /// Branches to `label` if `variable` and `end` compare so.
     fn test(&mut self, comparison: &str, operands: &[Operand], label: u32) {
         let ty: &str = self.function.common_type(operands).map_or("", Into::into);
-        let [variable, end] = [operands[0], operands[2]].map(|operand| self.registers.text(operand));
-        put!(self.out, "\tsetp.", comparison, ".", ty, " %test, ", &variable, ", ", &end, ";\n\t@%test bra $L", label, ";\n");
+        let [variable, end] =
+            [operands[0], operands[2]].map(|operand| self.registers.text(operand));
+        put!(
+            self.out,
+            "\tsetp.",
+            comparison,
+            ".",
+            ty,
+            " %test, ",
+            &variable,
+            ", ",
+            &end,
+            ";\n\t@%test bra $L",
+            label,
+            ";\n"
+        );
     }
 
     pub(super) fn open_loop(&mut self, at: usize, statement: &Statement) {
@@ -84,7 +98,11 @@ impl Writer<'_, '_> {
     }
 
     pub(super) fn leave(&mut self, statement: &Statement) {
-        let innermost = self.open.iter().rev().find_map(|block| if let Block::Loop(it) = block { Some(*it) } else { None });
+        let innermost = self
+            .open
+            .iter()
+            .rev()
+            .find_map(|block| if let Block::Loop(it) = block { Some(*it) } else { None });
         if let Some(Loop { next, exit, .. }) = innermost {
             self.branch(statement.guard, if statement.op == Op::Break { exit } else { next });
         }

@@ -17,9 +17,15 @@ impl Writer<'_, '_> {
             Index => return self.index(result, ty, operands),
             Select if matches!(ty.bits(), 16 | 32 | 64) => &["selp.", bits],
             Select => {
-                let condition = operands[3].register().map(|register| Guard { register, negated: false });
+                let condition =
+                    operands[3].register().map(|register| Guard { register, negated: false });
                 self.copy(condition, ty, operands[0], operands[1]);
-                return self.copy(condition.map(|condition| !condition), ty, operands[0], operands[2]);
+                return self.copy(
+                    condition.map(|condition| !condition),
+                    ty,
+                    operands[0],
+                    operands[2],
+                );
             }
             // A rounding mode stops ptxas from fusing a product into a sum.
             Add | Sub | Mul | Div if ty.is_float() => &[name, ".rn.", typed],
@@ -47,7 +53,9 @@ impl Writer<'_, '_> {
 
     fn cast(&mut self, to: Type, from: Type, operands: &[Operand]) {
         let rounding = match (to.is_float(), from.is_float()) {
-            (a, b) if a == b && to.bits() == from.bits() => return self.copy(None, to, operands[0], operands[1]),
+            (a, b) if a == b && to.bits() == from.bits() => {
+                return self.copy(None, to, operands[0], operands[1]);
+            }
             (true, true) if to.bits() > from.bits() => "",
             (true, _) => "rn.",
             (false, true) => "rzi.",
@@ -65,8 +73,20 @@ impl Writer<'_, '_> {
         match (pointer.bits(), ty.bits()) {
             (64, 32) => self.line(None, &["mad.wide.", ty.into()], &[to, index, stride, base]),
             (32, 64) => {
-                let [to, base, index, stride] = [to, base, index, stride].map(|operand| self.registers.text(operand));
-                put!(self.out, "\tcvt.u32.u64 %word, ", &index, ";\n\tmad.lo.u32 ", &to, ", %word, ", &stride, ", ", &base, ";\n");
+                let [to, base, index, stride] =
+                    [to, base, index, stride].map(|operand| self.registers.text(operand));
+                put!(
+                    self.out,
+                    "\tcvt.u32.u64 %word, ",
+                    &index,
+                    ";\n\tmad.lo.u32 ",
+                    &to,
+                    ", %word, ",
+                    &stride,
+                    ", ",
+                    &base,
+                    ";\n"
+                );
             }
             _ => self.line(None, &["mad.lo.", pointer.into()], &[to, index, stride, base]),
         }

@@ -63,7 +63,8 @@ impl<'a> Cursor<'a> {
 
     /// Takes letters, digits, underscores and any of `more`.
     pub fn word_with(&mut self, more: &str) -> &'a str {
-        let end = self.rest.find(|c: char| !(c.is_ascii_alphanumeric() || c == '_' || more.contains(c)));
+        let end =
+            self.rest.find(|c: char| !(c.is_ascii_alphanumeric() || c == '_' || more.contains(c)));
         let (word, rest) = self.rest.split_at(end.unwrap_or(self.rest.len()));
         self.rest = rest.trim_start();
         word
@@ -106,7 +107,9 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn string(&mut self) -> Parsed<String> {
-        let Some(inside) = self.rest.strip_prefix('"') else { return self.expected("a quoted name or text") };
+        let Some(inside) = self.rest.strip_prefix('"') else {
+            return self.expected("a quoted name or text");
+        };
         let (mut chars, mut text) = (inside.chars(), String::new());
         loop {
             let c = match chars.next() {

@@ -14,7 +14,8 @@ impl Module {
     /// Reads IR text, as `Display` writes it. `origin` names the text in errors and line information.
     pub fn parse(text: &str, origin: &str) -> Result<Self> {
         let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines());
-        let lines = lines.map(|(number, line)| Cursor::new(number, line)).filter(|line| !line.at_end());
+        let lines =
+            lines.map(|(number, line)| Cursor::new(number, line)).filter(|line| !line.at_end());
         let mut parser = Parser {
             module: Module { functions: Vec::new(), origin: origin.to_owned() },
             names: FxHashMap::default(),
@@ -36,7 +37,11 @@ impl Module {
             }
         }
         if let Some(open) = parser.module.functions.last().filter(|_| parser.depth > 0) {
-            findings.push(Finding::new(Kind::Syntax, open.site.locate(origin), "this function has no closing `}`"));
+            findings.push(Finding::new(
+                Kind::Syntax,
+                open.site.locate(origin),
+                "this function has no closing `}`",
+            ));
         }
         if findings.is_empty() {
             findings = crate::check::structure(&parser.module);
@@ -76,9 +81,11 @@ impl Parser {
         }
         if self.depth == 1 && line.eat("}") {
             self.depth = 0;
-            let undeclared = function.parameters.iter().find(|p| p.register.index() >= function.registers.len());
+            let undeclared =
+                function.parameters.iter().find(|p| p.register.index() >= function.registers.len());
             return undeclared.map_or(line.end(), |parameter| {
-                let message = format!("the parameter `%{}` has no `reg` line", parameter.register.0);
+                let message =
+                    format!("the parameter `%{}` has no `reg` line", parameter.register.0);
                 Err(Fault(Kind::Syntax, function.site, message))
             });
         }
@@ -96,7 +103,10 @@ fn version(mut line: Cursor) -> Parsed<()> {
     let start = line;
     match line.value::<u32>("a format version")? {
         1..=super::VERSION => line.end(),
-        other => start.fault(format!("this is IR format {other}, and this tir reads up to {}", super::VERSION)),
+        other => start.fault(format!(
+            "this is IR format {other}, and this tir reads up to {}",
+            super::VERSION
+        )),
     }
 }
 
@@ -106,7 +116,8 @@ fn header(mut line: Cursor) -> Parsed<Function> {
         return line.expected("`exposed` or `private`, to start a function");
     }
     let mut function = Function { exposed, ..Function::new(line.string()?, site) };
-    function.parameters = line.list(|line| Ok(Parameter { register: register(line)?, name: line.string()? }))?;
+    function.parameters =
+        line.list(|line| Ok(Parameter { register: register(line)?, name: line.string()? }))?;
     if line.eat("->") {
         function.results = line.list(value_type)?;
     }
@@ -169,7 +180,10 @@ fn registers(mut line: Cursor, function: &mut Function, spare: &mut usize) -> Pa
     let (start, first) = (line, register(&mut line)?);
     let last = if line.keyword("to") { register(&mut line)? } else { first };
     if first.index() != function.registers.len() || last < first {
-        return start.fault(format!("registers are declared in order, and `%{}` is next", function.registers.len()));
+        return start.fault(format!(
+            "registers are declared in order, and `%{}` is next",
+            function.registers.len()
+        ));
     }
     let Some(left) = spare.checked_sub(last.index() - first.index() + 1) else {
         return start.fault(format!("a module has at most {MAX_REGISTERS} registers"));
@@ -184,7 +198,8 @@ fn registers(mut line: Cursor, function: &mut Function, spare: &mut usize) -> Pa
 fn array(mut line: Cursor, function: &mut Function) -> Parsed<()> {
     let start = line;
     if line.value::<usize>("an array's number")? != function.arrays.len() {
-        return start.fault(format!("arrays are declared in order, and {} is next", function.arrays.len()));
+        return start
+            .fault(format!("arrays are declared in order, and {} is next", function.arrays.len()));
     }
     let name = line.string()?;
     line.expect(":")?;
@@ -193,6 +208,12 @@ fn array(mut line: Cursor, function: &mut Function) -> Parsed<()> {
     let length = line.next_is(|c| c != ']').then(|| line.value("a length")).transpose()?;
     line.expect("]")?;
     line.expect("align")?;
-    function.arrays.push(Array { name, space, element, length, align: line.argument("an alignment")? });
+    function.arrays.push(Array {
+        name,
+        space,
+        element,
+        length,
+        align: line.argument("an alignment")?,
+    });
     line.end()
 }

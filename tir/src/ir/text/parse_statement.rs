@@ -10,7 +10,11 @@ use crate::Kind;
 use crate::ir::*;
 
 /// Appends the statement on `line` to `function`. Instructions, as in PTX, end with `;`.
-pub(super) fn statement(mut line: Cursor, function: &mut Function, names: &FxHashMap<String, FunctionId>) -> Parsed<()> {
+pub(super) fn statement(
+    mut line: Cursor,
+    function: &mut Function,
+    names: &FxHashMap<String, FunctionId>,
+) -> Parsed<()> {
     let site = line.site();
     let marker = line.eat("[").then(|| marker(&mut line)).transpose()?;
     let mut guard = line.eat("@").then(|| self::guard(&mut line, function)).transpose()?;
@@ -22,10 +26,19 @@ pub(super) fn statement(mut line: Cursor, function: &mut Function, names: &FxHas
     let (start, outputs) = (line, operands.len());
     let callee = |line: &mut Cursor| {
         let (start, name) = (*line, line.string()?);
-        names.get(&name).copied().map_or_else(|| start.fault(format!("there is no function `{name}`")), Ok)
+        names
+            .get(&name)
+            .copied()
+            .map_or_else(|| start.fault(format!("there is no function `{name}`")), Ok)
     };
     let op = match line.word_with(".:") {
-        "" if line.eat("}") => if line.keyword("else") { Op::Else } else { Op::End },
+        "" if line.eat("}") => {
+            if line.keyword("else") {
+                Op::Else
+            } else {
+                Op::End
+            }
+        }
         "" => return line.expected("a statement"),
         "if" => {
             guard = Some(self::guard(&mut line, function)?);
@@ -44,22 +57,31 @@ pub(super) fn statement(mut line: Cursor, function: &mut Function, names: &FxHas
         "address_of" => Op::AddressOf(ArrayId(line.argument("an array's number")?)),
         "call" => Op::Call { callee: callee(&mut line)?, results: outputs as u16 },
         "launch" => Op::Launch(callee(&mut line)?),
-        word if outputs > 0 => Op::Compute(word.parse().or_else(|_| start.expected("an operation"))?),
+        word if outputs > 0 => {
+            Op::Compute(word.parse().or_else(|_| start.expected("an operation"))?)
+        }
         word => match word.parse() {
             Ok(kind) => Op::Debug(kind, function.add_text(line.string()?)),
             Err(_) if marker.is_some() != guard.is_some() => {
-                return start.fault("a guarded instruction, and no other, starts with `[pred]` or `[pred,keep]`");
+                return start.fault(
+                    "a guarded instruction, and no other, starts with `[pred]` or `[pred,keep]`",
+                );
             }
             Err(_) => {
                 let operands = &instruction_operands(line, function)?;
-                let form = Form::parse(word).map_err(|error| Fault(Kind::Spelling, start.site(), error.to_string()))?;
+                let form = Form::parse(word)
+                    .map_err(|error| Fault(Kind::Spelling, start.site(), error.to_string()))?;
                 let request = Request { form, operands, guard, keep: marker == Some(true), site };
-                return function.push_instruction(request).map_err(|(kind, message)| Fault(kind, site, message));
+                return function
+                    .push_instruction(request)
+                    .map_err(|(kind, message)| Fault(kind, site, message));
             }
         },
     };
     if marker.is_some() || outputs != op.outputs() {
-        return start.fault("this statement has a marker or a destination that it cannot have, or lacks one");
+        return start.fault(
+            "this statement has a marker or a destination that it cannot have, or lacks one",
+        );
     }
     if !line.at_end() && !line.next_is(|c| c == '{') {
         plain_operands(&mut line, function, &mut operands)?;
@@ -107,7 +129,9 @@ fn guard(line: &mut Cursor, function: &Function) -> Parsed<Guard> {
 
 fn integer(line: &mut Cursor, negative: bool) -> Parsed<i64> {
     let (start, word) = (*line, line.word());
-    let magnitude = word.strip_prefix("0x").map_or_else(|| word.parse(), |digits| u64::from_str_radix(digits, 16));
+    let magnitude = word
+        .strip_prefix("0x")
+        .map_or_else(|| word.parse(), |digits| u64::from_str_radix(digits, 16));
     match magnitude.map(u64::cast_signed) {
         Ok(value) if !negative => Ok(value),
         Ok(value) if value >= 0 || value == i64::MIN => Ok(value.wrapping_neg()),
@@ -123,7 +147,8 @@ fn operand(line: &mut Cursor, function: &Function) -> Parsed<Operand> {
             return declared_register(line, function).map(Operand::from);
         }
         let special = SpecialRegister::from_text(line.word_with("%."));
-        return special.map_or_else(|| start.expected("a register"), |special| Ok(Operand::Special(special)));
+        return special
+            .map_or_else(|| start.expected("a register"), |special| Ok(Operand::Special(special)));
     }
     let word = ahead.word();
     let hex = |prefix, digits| {
@@ -143,7 +168,11 @@ fn operand(line: &mut Cursor, function: &Function) -> Parsed<Operand> {
     Ok(operand)
 }
 
-fn plain_operands(line: &mut Cursor, function: &Function, operands: &mut Vec<Operand>) -> Parsed<()> {
+fn plain_operands(
+    line: &mut Cursor,
+    function: &Function,
+    operands: &mut Vec<Operand>,
+) -> Parsed<()> {
     loop {
         operands.push(operand(line, function)?);
         if !line.eat(",") {
@@ -173,7 +202,9 @@ fn element(line: &mut Cursor, function: &Function) -> Parsed<Element> {
     let (not, mut ahead) = (line.eat("!"), *line);
     let minus = ahead.eat("-") && ahead.next_is(|c| c == '%') && line.eat("-");
     let mut element = match operand(line, function)? {
-        Operand::Register { register, .. } => Element::new(function.type_of(register).value(), register.0.into()),
+        Operand::Register { register, .. } => {
+            Element::new(function.type_of(register).value(), register.0.into())
+        }
         Operand::Integer(value) => Element::new(Value::Integer(value), 0),
         Operand::Single(bits) => Element::new(Value::Float(Type::F32), bits.into()),
         Operand::Double(bits) => Element::new(Value::Float(Type::F64), bits),
@@ -185,11 +216,14 @@ fn element(line: &mut Cursor, function: &Function) -> Parsed<Element> {
         element.payload.offset = integer(line, negative)?;
     }
     let start = *line;
-    let selector = line.eat(".").then(|| Selector::from_text(line.word()).map_or_else(|| start.expected("a selector"), Ok));
+    let selector = line
+        .eat(".")
+        .then(|| Selector::from_text(line.word()).map_or_else(|| start.expected("a selector"), Ok));
     punctuation.set(Punctuation::CLOSES_BRACE, line.eat("}"));
     punctuation.set(Punctuation::CLOSES_BRACKET, line.eat("]"));
     let (unified, offset) = (line.eat(".unified"), element.payload.offset != 0);
     element.argument.punctuation = punctuation;
-    element.argument.decoration = ptx_table::Decoration { not, minus, unified, offset, selector: selector.transpose()? };
+    element.argument.decoration =
+        ptx_table::Decoration { not, minus, unified, offset, selector: selector.transpose()? };
     Ok(element)
 }

@@ -39,7 +39,15 @@ impl Display for Guard {
 /// Each attribute that is set, with a space before it.
 impl Display for Attributes {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Self { block, shared_bytes, cluster, max_threads, min_blocks, max_registers, programmatic } = *self;
+        let Self {
+            block,
+            shared_bytes,
+            cluster,
+            max_threads,
+            min_blocks,
+            max_registers,
+            programmatic,
+        } = *self;
         for (name, extents) in [("block", block), ("cluster", cluster)] {
             extents.map_or(Ok(()), |extents| write!(f, " {name}({})", List(&extents)))?;
         }
@@ -102,7 +110,8 @@ impl Display for Module {
 
 fn header(f: &mut Formatter<'_>, function: &Function) -> fmt::Result {
     let parameters = function.parameters.iter();
-    let parameters: Vec<String> = parameters.map(|p| format!("%{} {}", p.register.0, Quoted(&p.name))).collect();
+    let parameters: Vec<String> =
+        parameters.map(|p| format!("%{} {}", p.register.0, Quoted(&p.name))).collect();
     let linkage = if function.exposed { "exposed" } else { "private" };
     write!(f, "\n{linkage} {}({})", Quoted(&function.name), List(&parameters))?;
     if !function.results.is_empty() {
@@ -125,15 +134,25 @@ fn header(f: &mut Formatter<'_>, function: &Function) -> fmt::Result {
         }
         first += run.len();
     }
-    for (index, Array { name, space, element, length, align }) in function.arrays.iter().enumerate() {
+    for (index, Array { name, space, element, length, align }) in function.arrays.iter().enumerate()
+    {
         let length = length.map(|length| length.to_string()).unwrap_or_default();
-        writeln!(f, "  array {index} {}: {space} {element}[{length}] align({align})", Quoted(name))?;
+        writeln!(
+            f,
+            "  array {index} {}: {space} {element}[{length}] align({align})",
+            Quoted(name)
+        )?;
     }
     Ok(())
 }
 
 impl Module {
-    fn statement(&self, f: &mut Formatter<'_>, function: &Function, statement: &Statement) -> fmt::Result {
+    fn statement(
+        &self,
+        f: &mut Formatter<'_>,
+        function: &Function,
+        statement: &Statement,
+    ) -> fmt::Result {
         let (outputs, inputs) = function.operands(statement).split_at(statement.op.outputs());
         if let Some(guard) = statement.guard {
             match statement.op {
@@ -152,7 +171,13 @@ impl Module {
             Op::Instruction { form, .. } => {
                 let mut text = String::new();
                 let element = |out: &mut String, at: usize| _ = write!(out, "{}", inputs[at]);
-                write_statement(&mut text, form, statement.op.leaves(), |at| inputs[at].decoration(), element);
+                write_statement(
+                    &mut text,
+                    form,
+                    statement.op.leaves(),
+                    |at| inputs[at].decoration(),
+                    element,
+                );
                 return f.write_str(&text);
             }
             Op::Compute(op) => write!(f, "{op}")?,

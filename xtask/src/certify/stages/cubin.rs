@@ -61,15 +61,22 @@ fn choose(run: &Run, subject: &Subject) -> Vec<(Statement, TargetSet)> {
         }
     }
     if run.depth != Depth::Sample {
-for_each_variation(subject, |variation| {
-let (leaf, argument) = (&variation.leaves()[variation.at], variation.arguments[variation.at]);
-if anywhere.add((leaf.name, leaf.ty, leaf.space, argument.value.to_string(), argument.decoration)) {
-let statement = variation.statement();
-let target = any_of(run.among(statement.claim.targets()), &mut random);
-chosen.extend(target.map(|target| (statement, TargetSet::of(&[target]))));
-}
-});
-}
+        for_each_variation(subject, |variation| {
+            let (leaf, argument) =
+                (&variation.leaves()[variation.at], variation.arguments[variation.at]);
+            if anywhere.add((
+                leaf.name,
+                leaf.ty,
+                leaf.space,
+                argument.value.to_string(),
+                argument.decoration,
+            )) {
+                let statement = variation.statement();
+                let target = any_of(run.among(statement.claim.targets()), &mut random);
+                chosen.extend(target.map(|target| (statement, TargetSet::of(&[target]))));
+            }
+        });
+    }
     chosen
 }
 

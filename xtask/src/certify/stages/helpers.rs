@@ -64,7 +64,7 @@ pub fn certify(run: &Run) -> Result<String> {
 /// The helpers of one signature: plain, guarded, and keeping its destinations if it has any.
 pub fn variants(form: &Form, signature: usize) -> impl Iterator<Item = Helper<'_>> {
     let exists = Helper::exists(form, signature);
-let flags = GUARDS.into_iter().filter(move |_| exists);
+    let flags = GUARDS.into_iter().filter(move |_| exists);
     flags.filter_map(move |(guarded, keep)| Helper::new(form, signature, guarded, keep).ok())
 }
 
@@ -93,19 +93,26 @@ fn choose(run: &Run, subject: &Subject) -> Vec<(Target, Use)> {
         }
     }
     if run.depth != Depth::Sample {
-for_each_variation(subject, |variation| {
-let Variation { form, signature, at, ref arguments, .. } = *variation;
-let leaves = variation.leaves();
-let places: Vec<_> = leaves.iter().zip(arguments).map(|(leaf, argument)| Place::of(leaf, argument)).collect();
-let is_usual = variants(form, signature).next().is_none_or(|usual| usual.places() == places);
-if !is_usual && variation.claim.is_some() && cover.add((leaves[at].name, places[at])) {
-let target = any_of(run.among(variation.statement().claim.targets()), &mut random);
-let helpers = GUARDS.into_iter().filter_map(|(guarded, keep)| Helper::with_places(form, signature, places.clone(), guarded, keep).ok());
-let helper = random.choice(helpers.collect::<Vec<_>>());
-chosen.extend(target.zip(helper.map(|helper| Use::new(form, &helper))));
-}
-});
-}
+        for_each_variation(subject, |variation| {
+            let Variation { form, signature, at, ref arguments, .. } = *variation;
+            let leaves = variation.leaves();
+            let places: Vec<_> = leaves
+                .iter()
+                .zip(arguments)
+                .map(|(leaf, argument)| Place::of(leaf, argument))
+                .collect();
+            let is_usual =
+                variants(form, signature).next().is_none_or(|usual| usual.places() == places);
+            if !is_usual && variation.claim.is_some() && cover.add((leaves[at].name, places[at])) {
+                let target = any_of(run.among(variation.statement().claim.targets()), &mut random);
+                let helpers = GUARDS.into_iter().filter_map(|(guarded, keep)| {
+                    Helper::with_places(form, signature, places.clone(), guarded, keep).ok()
+                });
+                let helper = random.choice(helpers.collect::<Vec<_>>());
+                chosen.extend(target.zip(helper.map(|helper| Use::new(form, &helper))));
+            }
+        });
+    }
     chosen
 }
 

@@ -140,8 +140,8 @@ fn alternatives(leaf: &Leaf) -> Vec<(Option<Value>, Option<Decoration>)> {
         .chain(SYMBOL_SPACES.map(Value::Symbol))
         .chain(specials.then(SpecialRegister::all).into_iter().flatten().map(Value::Special))
         // These exist only in a kernel that has a directive for them.
-.filter(|value| !matches!(value, Value::Special(one) if one.kernel_directive().is_some()))
-.filter(|&value| leaf.takes_declared(value) || is_out_of_range(leaf, value));
+        .filter(|value| !matches!(value, Value::Special(one) if one.kernel_directive().is_some()))
+        .filter(|&value| leaf.takes_declared(value) || is_out_of_range(leaf, value));
     let none = Decoration::NONE;
     let decorations = [
         (leaf.allows.contains(Allows::NOT), Decoration { not: true, ..none }),

@@ -7,7 +7,7 @@
 use std::ops::ControlFlow;
 
 use anyhow::Result;
-use ptx_table::{Availability,  Spelling, Target, TargetSet, Version};
+use ptx_table::{Availability, Spelling, Target, TargetSet, Version};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
@@ -68,8 +68,7 @@ pub fn certify(run: &Run) -> Result<String> {
         rule.stricter_than_ptxas.is_none()
     });
     let excused = taken - surprises.len();
-    let complaint =
-        |one: &Surprise| format!("ptxas takes what breaks \"{}\"", broken(one).message);
+    let complaint = |one: &Surprise| format!("ptxas takes what breaks \"{}\"", broken(one).message);
     let late = confirm(run, surprises, complaint)?;
     Ok(format!(
         "{} rules, broken by {} statements; {} refusals{late}; \

@@ -1,0 +1,63 @@
+//! Private typed functions: a weighted-ReLU reduction and an acquire polling loop on the device,
+//! and a helper that both sides call.
+//!
+//! Once `ready` is not 0, `out[row]` becomes the sum of `weights[i] * max(x[row][i], 0)`.
+
+mod common;
+
+use tir::prelude::*;
+
+const WARPS: u32 = 4;
+
+pub fn module() -> tir::Result<Module> {
+    let m = ModuleBuilder::new();
+
+    // The host sizes the grid with this and the device counts its turns, so it is bound to both.
+    let tiles = m.private("tiles", |_, (length, tile): (Reg<u32>, Reg<u32>)| length.div_ceil(tile));
+
+    let wait_until_set = m.private("wait_until_set", |k, flag: Ptr<u32>| {
+        let seen = k.reg::<u32>();
+        k.loop_(|| {
+            ptx!(k, ld.acquire.gpu.global.u32 seen, [flag]);
+            k.break_if(seen.ne(0));
+        });
+    });
+
+    let weighted_relu =
+        m.private("weighted_relu", |k, (x, weights, length): (Ptr<f32>, Ptr<f32>, Reg<u32>)| {
+            let (mut sum, lane) = (k.var(0.0), k.lane());
+            k.for_(range(0, k.call(tiles, (length, k.var(32)))), |turn| {
+                let i = turn * 32 + lane;
+                k.if_(i.lt(length), || {
+                    let (relu, weight) = ((x + i).load().max(0.0), (weights + i).load());
+                    ptx!(k, fma.rn.f32 sum, relu, weight, sum);
+                });
+            });
+            let other = k.reg::<f32>();
+            for distance in [16, 8, 4, 2, 1] {
+                ptx!(k, shfl.sync.bfly.b32 other, sum, distance, 31, 0xffffffff);
+                sum += other;
+            }
+            sum
+        });
+
+    m.exposed("device_helpers", |k| {
+        let [x, weights, out] = ["x", "weights", "out"].map(|name| k.param::<Ptr<f32>>(name));
+        let ready = k.param::<Ptr<u32>>("ready");
+        let [rows, length] = ["rows", "length"].map(|name| k.param::<Reg<u32>>(name));
+        let blocks = k.call(tiles, (rows, k.var(WARPS)));
+        k.device_entry(Launch::new(blocks, 32 * WARPS), || {
+            let row = k.block_index() * WARPS + k.thread_index() / 32;
+            k.if_(row.ge(rows), || k.return_(()));
+            k.call(wait_until_set, ready);
+            let start = x + row.cast::<u64>() * length.cast::<u64>();
+            let sum = k.call(weighted_relu, (start, weights, length));
+            k.if_(k.lane().eq(0), || (out + row).store(sum));
+        });
+    });
+    m.finish()
+}
+
+fn main() -> std::process::ExitCode {
+    common::main(Target::Sm80, module)
+}
