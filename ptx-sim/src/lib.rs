@@ -1,7 +1,43 @@
 //! Runs PTX kernels on the CPU, and reports their faults.
-#![allow(dead_code, unused_imports)]
+//!
+//! It takes PTX text, as a driver does. Accesses out of bounds, races, deadlocks and undefined
+//! values stop a launch with a [`Fault`], and the same launch always gives the same result.
+//!
+//! ```
+//! use ptx_sim::{Device, FaultKind, LaunchConfig};
+//!
+//! let mut device = Device::new();
+//! let module = device.load(
+//!     ".version 8.0
+//!      .target sm_80
+//!      .address_size 64
+//!      .entry add(.param .u64 values, .param .u32 amount) {
+//!          .reg .b32 %r<2>;
+//!          .reg .b64 %rd;
+//!          ld.param.u64 %rd, [values];
+//!          ld.param.u32 %r0, [amount];
+//!          mov.u32 %r1, %tid.x;
+//!          mad.wide.u32 %rd, %r1, 4, %rd;
+//!          red.global.add.u32 [%rd], %r0;
+//!      }",
+//! )?;
+//! let add = module.kernel("add")?;
+//! let values = device.upload(&[1_u32, 2, 3])?;
+//! device.launch(&add, LaunchConfig::new(1, 3), &[&values, &10_u32])?;
+//! assert_eq!(device.read(values)?, [11, 12, 13]);
+//!
+//! let error = device.launch(&add, LaunchConfig::new(1, 4), &[&values, &10_u32]).unwrap_err();
+//! let fault = error.fault().unwrap();
+//! assert_eq!((fault.kind, fault.place.thread), (FaultKind::OutOfBounds, [3, 0, 0]));
+//! # Ok::<(), ptx_sim::Error>(())
+//! ```
+#![allow(dead_code)]
 
+mod device;
+mod error;
 mod fault;
+mod instructions;
+pub mod limits;
 mod machine;
 mod matrix;
 mod memory;
@@ -9,9 +45,16 @@ mod numeric;
 mod prelude;
 mod program;
 mod race;
+mod schedule;
 mod units;
 
+pub use device::{
+    Argument, Buffer, Device, Extent, Kernel, LaunchConfig, Module, Options, Parameter, Progress,
+    Statistics,
+};
+pub use error::Error;
 pub use fault::{Fault, FaultKind, Place, SourceLine};
 pub use units::{
     Interleave, L2Promotion, OobFill, Swizzle, TensorDataType, TensorMap, TensorMapError,
 };
+pub use program::coverage;

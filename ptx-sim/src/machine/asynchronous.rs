@@ -56,7 +56,7 @@ pub(crate) struct Queues {
 /// What stands for asynchronous operations in race detection. Those of one stream are ordered.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Stream {
-    /// The queue of this warp, or of the warpgroup that it starts.
+    /// The queue of this warp, or of the warpgroup or block that it starts.
     Queue(u16, Queue),
     Mbarrier(Location),
 }
@@ -220,7 +220,12 @@ impl Warp<'_> {
     }
 
     fn stream(&self, queue: Queue) -> Stream {
-        let within_group = if queue == Queue::Warpgroup { self.state.index % 4 } else { 0 };
+        let within_group = match queue {
+            Queue::Warpgroup => self.state.index % 4,
+            // A block has one pipeline, which runs all its warps' operations in order.
+            Queue::Tensor => self.state.index,
+            Queue::Copy | Queue::Bulk | Queue::TensorLoad | Queue::TensorStore => 0,
+        };
         Stream::Queue(self.state.id - u16::from(within_group), queue)
     }
 

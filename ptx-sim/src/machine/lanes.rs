@@ -29,6 +29,19 @@ pub(crate) fn mask_where(test: impl Fn(usize) -> bool) -> Mask {
     (0..WARP).fold(0, |mask, lane| mask | Mask::from(test(lane)) << lane)
 }
 
+/// Splits `lanes` into groups that have the same value.
+pub(crate) fn groups<T: Copy + PartialEq>(
+    mut lanes: Mask,
+    values: [T; WARP],
+) -> impl Iterator<Item = (Mask, T)> {
+    std::iter::from_fn(move || {
+        let value = values[lanes_of(lanes).next()?];
+        let group = lanes & mask_where(|lane| values[lane] == value);
+        lanes &= !group;
+        Some((group, value))
+    })
+}
+
 /// An operand's value in every lane. Inactive lanes hold anything.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Lanes<T> {

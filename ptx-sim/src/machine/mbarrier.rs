@@ -1,5 +1,7 @@
 //! The state of an mbarrier object. It is kept beside shared memory, as its bits are opaque.
 
+use std::fmt;
+
 use super::Cluster;
 use crate::fault::{FaultKind, Outcome, Violation};
 use crate::memory::{Location, Region};
@@ -59,6 +61,13 @@ impl Mbarrier {
             self.pending = self.expected;
             self.completed.clone_from(&self.gathered);
         }
+    }
+}
+
+impl fmt::Display for Mbarrier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { phase, pending, expected, bytes, .. } = self;
+        write!(f, "whose phase {phase} lacks {pending} of {expected} arrivals and {bytes} bytes")
     }
 }
 

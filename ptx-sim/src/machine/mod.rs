@@ -1,17 +1,26 @@
-//! The simulated machine: warps, blocks and clusters, and the order in which they run.
+//! The simulated machine: warps, blocks and clusters, and what instructions do to them.
 
 mod asynchronous;
+mod barrier;
+mod frame;
+mod geometry;
 mod lanes;
 mod mbarrier;
+mod ordering;
 mod registers;
 mod state;
+mod transfer;
 mod undefined;
 mod warp;
 
 pub(crate) use asynchronous::{Agent, Background, Queue, Queues, Stream};
-pub(crate) use lanes::{FULL, Lanes, Mask, Value, WARP, lanes_of, mask_where};
+pub(crate) use barrier::{Arrival, Barriers, ClusterArrivals, ClusterBarrier, Release, Ticket};
+pub(crate) use geometry::Geometry;
+pub(crate) use lanes::{FULL, Lanes, Mask, Value, WARP, groups, lanes_of, mask_where};
 pub(crate) use mbarrier::Mbarrier;
+pub(crate) use ordering::Semantics;
 pub(crate) use registers::{Registers, Row};
 pub(crate) use state::{Block, Cluster, Launch, STACK_START, World};
+pub(crate) use transfer::Transfer;
 pub(crate) use undefined::{Cause, Undefined};
 pub(crate) use warp::{Frame, Warp, WarpState};

@@ -1,6 +1,7 @@
 //! A warp's registers, as rows of one 32-bit word a lane, and how instructions reach them.
 
 use std::array;
+use std::hash::Hasher;
 
 use super::{Cause, FULL, Lanes, Mask, Undefined, Value, WARP, Warp, lanes_of, mask_where};
 use crate::fault::{Outcome, Violation};
@@ -35,10 +36,15 @@ impl Registers {
         }
     }
 
-    pub(super) fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         self.rows.clear();
         self.predicates.clear();
         self.undefined.clear();
+    }
+
+    pub(crate) fn hash(&self, hasher: &mut impl Hasher) {
+        hasher.write(bytemuck::cast_slice(&self.rows));
+        hasher.write(bytemuck::cast_slice(&self.predicates));
     }
 
     #[inline]

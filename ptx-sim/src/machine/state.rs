@@ -1,10 +1,12 @@
 //! What threads share: within a block, within a cluster, and across the grid.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use rustc_hash::FxHashMap;
 
-use super::{Background, Cause, Mbarrier, Stream};
+use super::{Background, Barriers, Cause, ClusterBarrier, Geometry, Mbarrier, Stream};
+use crate::fault::{FaultKind, Outcome, Violation};
 use crate::memory::{Arena, Heap, Location, Overlay, SharedLayout};
 use crate::program::Program;
 use crate::race::Clock;
@@ -17,6 +19,14 @@ pub(crate) struct Launch<'a> {
     pub(crate) heap: &'a Heap,
     pub(crate) parameters: &'a [u8],
     pub(crate) shared: SharedLayout,
+    /// The shared address of each variable of the module that the kernel uses.
+    pub(crate) shared_addresses: Vec<u32>,
+    pub(crate) static_shared_bytes: u32,
+    pub(crate) geometry: Geometry,
+    /// How many launches the device had before.
+    pub(crate) number: u64,
+    /// The first cluster that has not started.
+    pub(crate) next_cluster: AtomicU64,
     pub(crate) checks: bool,
     /// What every undefined word holds.
     pub(crate) fill: u32,
@@ -26,6 +36,12 @@ pub(crate) struct Launch<'a> {
 pub(crate) const STACK_START: u32 = 16;
 
 impl Launch<'_> {
+    /// Takes the next cluster that has not started.
+    pub(crate) fn take_cluster(&self) -> Option<u32> {
+        let next = self.next_cluster.fetch_add(1, Ordering::Relaxed);
+        (next < self.geometry.clusters()).then_some(next as u32)
+    }
+
     /// Gives `arena` `size` undefined bytes that no thread has touched.
     pub(crate) fn reset(&self, arena: &mut Arena, size: usize, cause: Cause) {
         arena.forget(0..size, self.fill, self.checks.then_some(cause));
@@ -43,10 +59,29 @@ pub(crate) struct World {
     pub(crate) changes: u64,
     /// What has been released to the whole device through each address.
     pub(crate) released: FxHashMap<Location, Clock>,
+    /// What each cluster has printed.
+    pub(crate) output: BTreeMap<u32, Vec<u8>>,
+    /// Whether other host threads run clusters of the launch too.
+    pub(crate) is_parallel: bool,
+}
+
+impl World {
+    /// Precedes a step whose outcome depends on the order of clusters. Any fault on parallel host
+    /// threads makes the launch start again on one, so this one is never reported.
+    #[inline]
+    pub(crate) fn require_serial(&self) -> Outcome {
+        match self.is_parallel {
+            true => Err(Violation::new(FaultKind::Unsupported, "clusters communicate")),
+            false => Ok(()),
+        }
+    }
 }
 
 #[derive(Default)]
 pub(crate) struct Block {
+    /// One bit for each warp that has not exited.
+    pub(crate) live_warps: u32,
+    pub(crate) barriers: Barriers,
     pub(crate) shared: Arena,
     /// Empty until it is used.
     pub(crate) tensor: Arena,
@@ -61,6 +96,9 @@ pub(crate) struct Cluster {
     /// How many warps it has in all.
     pub(crate) warps: usize,
     pub(crate) blocks: Vec<Block>,
+    pub(crate) barrier: ClusterBarrier,
+    /// What `%clock` reads: instructions executed, and time slept.
+    pub(crate) cycles: u64,
     pub(crate) mbarriers: FxHashMap<Location, Mbarrier>,
     /// What has been released within the cluster through each address.
     pub(crate) released: FxHashMap<Location, Clock>,

@@ -1,6 +1,8 @@
 //! A warp as an instruction sees it.
 
-use super::{Cluster, FULL, Launch, Mask, Queues, Registers, WARP, World};
+use super::{
+    Cluster, ClusterArrivals, FULL, Launch, Mask, Queues, Registers, Undefined, WARP, World,
+};
 use crate::fault::{FaultKind, Outcome, Site, Violation};
 use crate::memory::{Arena, Location, Port};
 use crate::program::Address;
@@ -25,8 +27,11 @@ pub(crate) struct WarpState {
     pub(crate) queues: Queues,
     /// A digest of what it has polled since its last backward branch.
     pub(crate) polled: Option<u64>,
-    /// The cluster barrier's phase in which it last arrived, until it has waited.
-    pub(crate) cluster_phase: Option<u32>,
+    /// What it polled last.
+    pub(crate) watched: Option<Location>,
+    pub(crate) cluster_arrivals: ClusterArrivals,
+    /// The carry flag, once some lane has set it.
+    pub(crate) carry: Option<(Mask, Undefined)>,
     pub(crate) units: units::WarpState,
 }
 
@@ -122,8 +127,9 @@ impl Warp<'_> {
 
     /// Notes that the warp looked at `what`, which only another thread can change. A loop that
     /// keeps doing so in vain lets others run.
-    pub(crate) fn poll(&mut self, what: u64) {
+    pub(crate) fn poll(&mut self, what: Location) {
+        self.state.watched = Some(what);
         let digest = self.state.polled.unwrap_or(0).rotate_left(7);
-        self.state.polled = Some(digest.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ what);
+        self.state.polled = Some(digest.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ what.offset);
     }
 }

@@ -153,7 +153,12 @@ impl<'a> Port<'a> {
         let arena = match at.region {
             Region::Shared(rank) => {
                 let fits = launch.shared.holds(at.offset as usize..end, is_write);
-                &mut self.blocks.get_mut(usize::from(rank)).filter(|_| fits)?.shared
+                let block = self.blocks.get_mut(usize::from(rank)).filter(|_| fits)?;
+                // Only a thread can be too late: asynchronous work is late on purpose.
+                if block.live_warps == 0 && self.stack.is_some() {
+                    return None;
+                }
+                &mut block.shared
             }
             Region::Tensor(rank) => {
                 let arena = &mut self.blocks.get_mut(usize::from(rank))?.tensor;
@@ -177,11 +182,17 @@ impl<'a> Port<'a> {
         Violation::new(kind, message).in_lane(usize::from(self.actor.access.lane) % WARP)
     }
 
+    fn has_exited(&self, rank: u8) -> bool {
+        let block = self.blocks.get(usize::from(rank));
+        self.stack.is_some() && block.is_some_and(|block| block.live_warps == 0)
+    }
+
     fn describe(&self, at: Location) -> String {
         match at.region {
-            Region::Global => self.launch.heap.describe(at.offset),
-            Region::Shared(_) => format!("{at} ({})", self.launch.shared.describe(at.offset)),
-            Region::Tensor(_) | Region::Local | Region::Parameters => at.to_string(),
+            Region::Shared(rank) if self.has_exited(rank) => {
+                format!("{at}, whose block has exited")
+            }
+            _ => self.launch.describe(at),
         }
     }
 
@@ -215,5 +226,16 @@ impl<'a> Port<'a> {
         let mut violation = self.violation(FaultKind::Race, message);
         violation.0.earlier = Some(earlier);
         violation
+    }
+}
+
+impl Launch<'_> {
+    /// Names the buffer or variable that `at` is in or near.
+    pub(crate) fn describe(&self, at: Location) -> String {
+        match at.region {
+            Region::Global => self.heap.describe(at.offset),
+            Region::Shared(_) => format!("{at} ({})", self.shared.describe(at.offset)),
+            Region::Tensor(_) | Region::Local | Region::Parameters => at.to_string(),
+        }
     }
 }

@@ -3,11 +3,14 @@
 //! A model takes each modifier that it gives a meaning to. One that is left over is an error.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use ptx_table::{Decoration, Form, Leaf, Modifier, ModifierClass, Punctuation, Space};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Address, Instruction, Operand};
+use crate::{instructions, matrix, numeric, units};
 
 /// What is not modelled, as in "`.oob`" or "a third operand".
 pub(crate) struct Unmodelled(pub(crate) String);
@@ -57,7 +60,38 @@ pub(crate) struct Decoder<'a> {
     /// One for each leaf.
     pub(crate) arguments: &'a [Argument],
     /// The modifiers that nothing has taken.
-    pub(super) left: SmallVec<[Modifier; 8]>,
+    left: SmallVec<[Modifier; 8]>,
+}
+
+/// Every model of the entry called `name`, in the order in which they are tried.
+pub(super) fn models(name: &str) -> &'static [&'static Model] {
+    static BY_NAME: LazyLock<FxHashMap<&str, Vec<&Model>>> = LazyLock::new(|| {
+        let folders = [numeric::MODELS, matrix::MODELS, units::MODELS];
+        let mut by_name = FxHashMap::<_, Vec<_>>::default();
+        for model in folders.iter().chain(instructions::FAMILIES).copied().flatten() {
+            by_name.entry(model.name).or_default().push(model);
+        }
+        by_name
+    });
+    BY_NAME.get(name).map_or(&[], Vec::as_slice)
+}
+
+pub(super) fn decode(
+    form: &'static Form,
+    leaves: &'static [Leaf],
+    arguments: &[Argument],
+) -> Decoded {
+    let model = models(form.entry().name).iter().find(|model| (model.applies)(form));
+    let model = model.ok_or_else(|| Unmodelled("the instruction".to_owned()))?;
+    let left = form.spelling().modifiers().collect();
+    let mut decoder = Decoder { form, leaves, arguments, left };
+    let instruction = (model.decode)(&mut decoder)?;
+    // The scheduler gives these their meaning.
+    decoder.accept(&[Modifier::Sync, Modifier::Aligned]);
+    match decoder.left.first() {
+        Some(modifier) => Err(Unmodelled(format!("`{modifier}`"))),
+        None => Ok(instruction),
+    }
 }
 
 impl Decoder<'_> {

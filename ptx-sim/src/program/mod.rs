@@ -1,21 +1,94 @@
-//! A module decoded for execution.
+//! A module decoded for execution, once.
 
+mod coverage;
 mod decoder;
 mod instruction;
+mod lower;
 mod operand;
+mod order;
+mod variables;
 
-pub(crate) use decoder::{Decoded, Decoder, Model};
-pub(crate) use instruction::Instruction;
+pub use coverage::coverage;
+pub(crate) use decoder::{Argument, Decoded, Decoder, Model, Unmodelled};
+pub(crate) use instruction::{
+    Barrier, BarrierAction, Call, Callee, Collective, Exchange, Instruction, Slot,
+};
+pub(crate) use lower::lower;
 pub(crate) use operand::{Address, Operand, Storage};
+use ptx_read::{FunctionId, Location, Span, VariableId};
+pub(crate) use variables::{Home, function_address, lay_out};
 
+use crate::SourceLine;
 use crate::machine::Row;
 
+/// One step of a warp.
+pub(crate) struct Op {
+    pub(crate) instruction: Instruction,
+    pub(crate) guard: Option<Operand>,
+    /// Whether the whole warp must execute it together.
+    pub(crate) is_aligned: bool,
+    pub(crate) rank: order::Rank,
+}
+
+/// A kernel or function.
+#[derive(Default)]
+pub(crate) struct Routine {
+    /// Its first operation, if the module defines it.
+    pub(crate) entry: Option<u32>,
+    pub(crate) rows: u32,
+    pub(crate) local_bytes: u32,
+    pub(crate) local_alignment: u32,
+    pub(crate) parameters: Vec<Slot>,
+    pub(crate) results: Vec<Slot>,
+    /// The functions that it may call.
+    pub(crate) callees: Vec<FunctionId>,
+    /// The shared variables that it names.
+    pub(crate) shared: Vec<VariableId>,
+    /// The first thing in it that is not modelled, and its line.
+    pub(crate) unmodelled: Option<(u32, String)>,
+}
+
 pub(crate) struct Program {
+    pub(crate) text: String,
+    pub(crate) module: ptx_read::Module,
+    /// For each variable of the module.
+    pub(crate) homes: Vec<Home>,
+    /// For each function of the module.
+    pub(crate) routines: Vec<Routine>,
+    /// The code of all routines. A program counter is an index into it.
+    pub(crate) ops: Vec<Op>,
+    /// For each operation, where it came from.
+    origins: Vec<(Span, Option<Location>)>,
     pub(crate) constants: Vec<Row>,
 }
 
 impl Program {
+    pub(crate) fn line(&self, pc: u32) -> u32 {
+        self.origins[pc as usize].0.line
+    }
+
+    /// The statement, from its opcode on, on one line and cut short if it is long.
+    pub(crate) fn statement(&self, pc: u32) -> String {
+        const LONGEST: usize = 160;
+        let rest = self.text.get(self.origins[pc as usize].0.start as usize..).unwrap_or_default();
+        let words = rest.split([';', '\n']).next().unwrap_or_default().split_whitespace();
+        let text = words.collect::<Vec<_>>().join(" ");
+        match text.char_indices().nth(LONGEST) {
+            Some((end, _)) => format!("{} ...", &text[..end]),
+            None => text,
+        }
+    }
+
+    pub(crate) fn source(&self, pc: u32) -> Option<SourceLine> {
+        let location = self.origins[pc as usize].1.filter(|location| location.line != 0)?;
+        let file = self.module.files.get(&location.file)?.clone();
+        Some(SourceLine { file, line: location.line, column: location.column })
+    }
+
     pub(crate) fn describe_line(&self, pc: u32) -> String {
-        format!("PTX line {pc}")
+        match self.source(pc) {
+            Some(source) => format!("PTX line {}, {}:{}", self.line(pc), source.file, source.line),
+            None => format!("PTX line {}", self.line(pc)),
+        }
     }
 }

@@ -44,7 +44,7 @@ struct Reduction {
 
 impl Reduction {
     fn new(operation: Modifier, ty: Modifier, ftz: bool) -> Option<Self> {
-        let combine = crate::numeric::atomic(operation, ty, ftz)?;
+        let combine = crate::instructions::reduction(operation, ty, ftz)?;
         Some(Self { size: usize::from(ty.bits()?) / 8, combine })
     }
 }

@@ -1,0 +1,134 @@
+//! Device memory, by typed buffer or by address.
+
+use std::marker::PhantomData;
+
+use bytemuck::Pod;
+
+use super::Device;
+use crate::memory::Allocation;
+use crate::{Error, limits};
+
+/// A handle to an array in a device's memory. As a kernel's argument, it is its address.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Buffer<T> {
+    pub(super) address: u64,
+    len: usize,
+    element: PhantomData<T>,
+}
+
+impl<T> Clone for Buffer<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Buffer<T> {}
+
+impl<T> Buffer<T> {
+    /// Its generic and global address, which never changes and is a multiple of any alignment.
+    pub fn address(self) -> u64 {
+        self.address
+    }
+
+    /// How many elements it has.
+    pub fn len(self) -> usize {
+        self.len
+    }
+
+    /// Whether it has no elements.
+    pub fn is_empty(self) -> bool {
+        self.len == 0
+    }
+
+    pub(super) fn at(address: u64, len: usize) -> Self {
+        Self { address, len, element: PhantomData }
+    }
+}
+
+impl Device {
+    /// A buffer of `len` zeros.
+    pub fn allocate<T: Pod>(&mut self, len: usize) -> Result<Buffer<T>, Error> {
+        let bytes = (len as u64).saturating_mul(size_of::<T>() as u64);
+        Ok(Buffer::at(self.insert(bytes, None, false)?, len))
+    }
+
+    /// A buffer that holds a copy of `values`.
+    pub fn upload<T: Pod>(&mut self, values: &[T]) -> Result<Buffer<T>, Error> {
+        let buffer = self.allocate(values.len())?;
+        self.write(buffer, values)?;
+        Ok(buffer)
+    }
+
+    /// A copy of a buffer's elements.
+    pub fn read<T: Pod>(&self, buffer: Buffer<T>) -> Result<Vec<T>, Error> {
+        let bytes = self.bytes(buffer.address, buffer.len * size_of::<T>())?;
+        Ok(bytemuck::pod_collect_to_vec(bytes))
+    }
+
+    /// Replaces a buffer's first elements.
+    pub fn write<T: Pod>(&mut self, buffer: Buffer<T>, values: &[T]) -> Result<(), Error> {
+        self.write_bytes(buffer.address, bytemuck::cast_slice(values))
+    }
+
+    /// The `len` bytes at `address`, which must be in one allocation.
+    pub fn bytes(&self, address: u64, len: usize) -> Result<&[u8], Error> {
+        let (_, allocation, offset) = self.find(address, len)?;
+        Ok(&allocation.bytes[offset..][..len])
+    }
+
+    /// The same bytes, to change.
+    pub fn bytes_mut(&mut self, address: u64, len: usize) -> Result<&mut [u8], Error> {
+        let (slot, _, offset) = self.find(address, len)?;
+        let allocation = self.heap.slot_mut(slot).expect("the allocation was just found");
+        Ok(&mut allocation.bytes[offset..][..len])
+    }
+
+    /// Replaces the bytes at `address`.
+    pub fn write_bytes(&mut self, address: u64, bytes: &[u8]) -> Result<(), Error> {
+        self.bytes_mut(address, bytes.len()).map(|target| target.copy_from_slice(bytes))
+    }
+
+    /// Copies `len` bytes within the device. The two ranges may overlap.
+    pub fn copy(&mut self, to: u64, from: u64, len: usize) -> Result<(), Error> {
+        let bytes = self.bytes(from, len)?.to_vec();
+        self.write_bytes(to, &bytes)
+    }
+
+    /// Frees the allocation that starts at `address`. A kernel that still uses it faults.
+    pub fn free(&mut self, address: u64) -> Result<(), Error> {
+        match self.heap.remove(address) {
+            Some(_) => Ok(()),
+            None => Err(Error::Address(format!("cannot free {}", self.heap.describe(address)))),
+        }
+    }
+
+    /// Gives the allocation that holds `address` a name for faults to use.
+    pub fn set_name(&mut self, address: u64, name: &str) -> Result<(), Error> {
+        let (slot, ..) = self.find(address, 0)?;
+        self.heap.slot_mut(slot).into_iter().for_each(|own| own.name = Some(name.to_owned()));
+        Ok(())
+    }
+
+    fn find(&self, address: u64, len: usize) -> Result<(usize, &Allocation, usize), Error> {
+        self.heap.find(address, len).ok_or_else(|| {
+            Error::Address(format!("no room for {len} bytes at {}", self.heap.describe(address)))
+        })
+    }
+
+    pub(crate) fn require_room(&self, bytes: u64) -> Result<(), Error> {
+        let total = self.heap.used.saturating_add(bytes);
+        limits::check("bytes of device memory", total, limits::MEMORY_BYTES)
+    }
+
+    pub(crate) fn insert(
+        &mut self,
+        size: u64,
+        name: Option<&str>,
+        is_constant: bool,
+    ) -> Result<u64, Error> {
+        self.require_room(size)?;
+        let zeros = usize::try_from(size).ok().and_then(|len| bytemuck::try_zeroed_vec(len).ok());
+        let bytes = zeros.ok_or(Error::OutOfMemory(size))?;
+        Ok(self.heap.insert(Allocation { bytes, name: name.map(str::to_owned), is_constant }))
+    }
+}

@@ -1,0 +1,233 @@
+//! Checks a launch against its kernel, and runs it.
+
+use std::array;
+
+use bytemuck::NoUninit;
+use ptx_read::Linkage;
+
+use super::{Buffer, Device, Kernel};
+use crate::machine::{Geometry, Launch};
+use crate::memory::SharedLayout;
+use crate::{Error, limits, schedule};
+
+/// The extent of a grid, block or cluster: a number, or an array of two or three.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Extent([u32; 3]);
+
+impl From<u32> for Extent {
+    fn from(x: u32) -> Self {
+        Self([x, 1, 1])
+    }
+}
+
+impl From<[u32; 2]> for Extent {
+    fn from([x, y]: [u32; 2]) -> Self {
+        Self([x, y, 1])
+    }
+}
+
+impl From<[u32; 3]> for Extent {
+    fn from(extent: [u32; 3]) -> Self {
+        Self(extent)
+    }
+}
+
+/// The shape of a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LaunchConfig {
+    /// In blocks.
+    pub grid: [u32; 3],
+    /// In threads.
+    pub block: [u32; 3],
+    /// In blocks. If absent, it is what the kernel requires, or else one block.
+    pub cluster: Option<[u32; 3]>,
+    /// The size of the kernel's `.extern .shared` array.
+    pub dynamic_shared_bytes: u32,
+}
+
+impl LaunchConfig {
+    /// With no clusters and no dynamic shared memory.
+    pub fn new(grid: impl Into<Extent>, block: impl Into<Extent>) -> Self {
+        Self { grid: grid.into().0, block: block.into().0, cluster: None, dynamic_shared_bytes: 0 }
+    }
+
+    /// With clusters of this many blocks.
+    #[must_use]
+    pub fn with_cluster(self, cluster: impl Into<Extent>) -> Self {
+        Self { cluster: Some(cluster.into().0), ..self }
+    }
+
+    /// With this much dynamic shared memory for each block.
+    #[must_use]
+    pub fn with_dynamic_shared_bytes(self, bytes: u32) -> Self {
+        Self { dynamic_shared_bytes: bytes, ..self }
+    }
+}
+
+/// A value for a kernel's parameter: a [`Buffer`], or any plain data.
+pub trait Argument {
+    /// The parameter's bytes.
+    fn bytes(&self) -> &[u8];
+}
+
+impl<T: NoUninit> Argument for T {
+    fn bytes(&self) -> &[u8] {
+        bytemuck::bytes_of(self)
+    }
+}
+
+impl<T> Argument for Buffer<T> {
+    fn bytes(&self) -> &[u8] {
+        bytemuck::bytes_of(&self.address)
+    }
+}
+
+/// What a launch took.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Statistics {
+    /// The instructions that warps executed. Naming a special register, or a shared or local
+    /// variable, counts as one.
+    pub instructions: u64,
+}
+
+impl Device {
+    /// Runs a kernel to its end, with one argument for each parameter.
+    ///
+    /// After a fault, memory holds what was written until then.
+    pub fn launch(
+        &mut self,
+        kernel: &Kernel,
+        config: LaunchConfig,
+        arguments: &[&dyn Argument],
+    ) -> Result<Statistics, Error> {
+        let packed = kernel.pack(arguments.iter().map(|argument| argument.bytes()))?;
+        self.launch_packed(kernel, config, &packed)
+    }
+
+    /// Runs a kernel whose parameters are laid out as [`Kernel::parameters`] says.
+    pub fn launch_packed(
+        &mut self,
+        kernel: &Kernel,
+        config: LaunchConfig,
+        parameters: &[u8],
+    ) -> Result<Statistics, Error> {
+        self.require_own(&kernel.module)?;
+        let geometry = kernel.geometry(config)?;
+        let (name, expected, given) = (kernel.name(), kernel.parameter_bytes(), parameters.len());
+        if given != expected {
+            let message = format!("`{name}` has {expected} bytes of parameters, not {given}");
+            return Err(Error::Launch(message));
+        }
+        let program = &*kernel.module.program;
+        let (shared, shared_addresses) = kernel.lay_out_shared(config.dynamic_shared_bytes);
+        let launch = Launch {
+            program,
+            heap: &self.heap,
+            parameters,
+            shared,
+            shared_addresses,
+            static_shared_bytes: kernel.static_shared_bytes() as u32,
+            geometry,
+            number: self.launches,
+            next_cluster: Default::default(),
+            checks: self.options.checks,
+            fill: self.options.undefined_value,
+        };
+        let routine = &program.routines[kernel.function.index()];
+        let ending = schedule::run(&launch, routine, &self.options);
+        self.launches += 1;
+        ending.writes.into_iter().for_each(|writes| writes.commit(&mut self.heap));
+        self.output.extend(ending.output.values().map(|text| String::from_utf8_lossy(text)));
+        let instructions = ending.result.map_err(|fault| Error::Fault(Box::new(fault)))?;
+        Ok(Statistics { instructions })
+    }
+}
+
+fn volume(extent: [u32; 3]) -> u64 {
+    extent.map(u64::from).into_iter().fold(1, u64::saturating_mul)
+}
+
+impl Kernel {
+    /// Says what is wrong with launching it in this shape, without running it.
+    pub fn check(&self, config: LaunchConfig) -> Result<(), Error> {
+        self.geometry(config).map(drop)
+    }
+
+    fn geometry(&self, config: LaunchConfig) -> Result<Geometry, Error> {
+        let (name, tuning) = (self.name(), self.tuning());
+        let refuse = |message: String| Err(Error::Launch(message));
+        let LaunchConfig { mut grid, block, dynamic_shared_bytes, .. } = config;
+        let explicit = config.cluster.or(tuning.required_cluster);
+        let cluster = explicit.unwrap_or([1; 3]);
+        if tuning.blocks_are_clusters {
+            grid = array::from_fn(|axis| grid[axis].saturating_mul(cluster[axis]));
+        }
+        let parts = [
+            ("grid", "blocks", grid, limits::GRID, limits::GRID_BLOCKS),
+            ("block", "threads", block, limits::BLOCK, limits::BLOCK_THREADS),
+            ("cluster", "blocks", cluster, limits::GRID, limits::CLUSTER_BLOCKS),
+        ];
+        for (part, unit, extent, extents, total) in parts {
+            if extent.contains(&0) {
+                return refuse(format!("the {part} {extent:?} is empty"));
+            }
+            for ((axis, asked), limit) in "xyz".chars().zip(extent).zip(extents) {
+                let what = format_args!("{unit} along {axis} in a {part}");
+                limits::check(what, asked.into(), limit.into())?;
+            }
+            limits::check(format_args!("{unit} in a {part}"), volume(extent), total)?;
+        }
+        let shared = self.static_shared_bytes().saturating_add(dynamic_shared_bytes.into());
+        limits::check("bytes of static and dynamic shared memory", shared, limits::SHARED_BYTES)?;
+        for variable in self.shared.iter().map(|&id| &self.module.program.module[id]) {
+            let what = format_args!("bytes of alignment for `{}`", variable.name);
+            limits::check(what, variable.align.into(), 1 << 16)?;
+        }
+
+        if let Some(required) = tuning.required_threads.filter(|&required| required != block) {
+            return refuse(format!("`{name}` requires the block {required:?}, not {block:?}"));
+        }
+        if let Some(most) = tuning.max_threads.map(volume).filter(|&most| most < volume(block)) {
+            return refuse(format!("`{name}` allows {most} threads in a block, not {block:?}"));
+        }
+        if let Some(required) = tuning.required_cluster.filter(|&required| required != cluster) {
+            return refuse(format!("`{name}` requires the cluster {required:?}, not {cluster:?}"));
+        }
+        if let Some(most) = tuning.max_cluster_rank.filter(|&most| volume(cluster) > most.into()) {
+            return refuse(format!("`{name}` allows {most} blocks in a cluster, not {cluster:?}"));
+        }
+        if tuning.explicit_cluster && explicit.is_none() {
+            return refuse(format!("`{name}` must be launched with a cluster"));
+        }
+        if (0..3).any(|axis| grid[axis] % cluster[axis] != 0) {
+            return refuse(format!("the cluster {cluster:?} does not divide the grid {grid:?}"));
+        }
+        let is_explicit_cluster = explicit.is_some();
+        Ok(Geometry { grid, block, cluster, is_explicit_cluster, dynamic_shared_bytes })
+    }
+
+    /// The layout, and each variable's address in it.
+    fn lay_out_shared(&self, dynamic_bytes: u32) -> (SharedLayout, Vec<u32>) {
+        /// Swizzled layouts need this, whatever alignment the PTX declares.
+        const DYNAMIC_ALIGNMENT: usize = 1024;
+        let module = &self.module.program.module;
+        let (mut layout, mut addresses) =
+            (SharedLayout::default(), vec![0; module.variables.len()]);
+        let (dynamic, fixed): (Vec<_>, Vec<_>) = (self.shared.iter().copied())
+            .partition(|&id| module[id].linkage == Linkage::Extern && module[id].size == 0);
+        for id in fixed {
+            let variable = &module[id];
+            addresses[id.index()] =
+                layout.push(&variable.name, variable.size as usize, variable.align as usize);
+        }
+        if let Some(&first) = dynamic.first() {
+            let alignments = dynamic.iter().map(|&id| module[id].align as usize);
+            let alignment = alignments.fold(DYNAMIC_ALIGNMENT, usize::max);
+            let start = layout.push(&module[first].name, dynamic_bytes as usize, alignment);
+            dynamic.iter().for_each(|id| addresses[id.index()] = start);
+        }
+        (layout, addresses)
+    }
+}

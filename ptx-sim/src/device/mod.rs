@@ -1,0 +1,59 @@
+//! The simulator as the host sees it.
+
+mod buffer;
+mod launch;
+mod module;
+mod options;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+pub use buffer::Buffer;
+pub use launch::{Argument, Extent, LaunchConfig, Statistics};
+pub use module::{Kernel, Module, Parameter};
+pub use options::{Options, Progress};
+
+use crate::memory::Heap;
+
+/// A simulated GPU: its memory, and the modules loaded into it.
+pub struct Device {
+    /// How later launches run.
+    pub options: Options,
+    /// Tells its modules from those of other devices.
+    id: u64,
+    heap: Heap,
+    launches: u64,
+    output: String,
+}
+
+impl Device {
+    /// A device with no buffers and the default options.
+    pub fn new() -> Self {
+        Self::with_options(Options::default())
+    }
+
+    /// A device with no buffers.
+    pub fn with_options(options: Options) -> Self {
+        static DEVICES: AtomicU64 = AtomicU64::new(0);
+        let id = DEVICES.fetch_add(1, Ordering::Relaxed);
+        Self { options, id, heap: Heap::default(), launches: 0, output: String::new() }
+    }
+
+    /// What kernels have printed since the last call, each launch's in the order of its clusters.
+    pub fn take_output(&mut self) -> String {
+        std::mem::take(&mut self.output)
+    }
+}
+
+impl Default for Device {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl std::fmt::Debug for Device {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut device = f.debug_struct("Device");
+        device.field("options", &self.options).field("bytes", &self.heap.used);
+        device.finish_non_exhaustive()
+    }
+}

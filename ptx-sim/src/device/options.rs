@@ -1,0 +1,60 @@
+//! How launches run.
+
+use std::fmt;
+use std::sync::Arc;
+
+/// How far a launch has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The blocks that have ended. It falls if the launch starts again on one host thread.
+    pub blocks_done: u64,
+    /// The blocks of the grid.
+    pub blocks: u64,
+    /// The instructions that warps have executed.
+    pub instructions: u64,
+}
+
+/// How launches run.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Options {
+    /// Whether to look for races and undefined values; on by default. All other faults are always
+    /// reported.
+    pub checks: bool,
+    /// Picks the schedule. Under 0, the default, warps take long turns in order; any other seed
+    /// interleaves warps and clusters finely.
+    pub seed: u64,
+    /// How many instructions the warps of one cluster may execute; 500 million by default.
+    pub step_limit: u64,
+    /// How many host threads to use; 0, the default, is one for each core. No result depends on it.
+    pub threads: usize,
+    /// What every 32 bits of an undefined register, or of fresh shared, local or tensor memory,
+    /// hold. The default is a NaN in every float format of 16 bits or more.
+    pub undefined_value: u32,
+    /// Called now and then during a launch, on any of its host threads, and when each has ended.
+    pub progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            checks: true,
+            seed: 0,
+            step_limit: 500_000_000,
+            threads: 0,
+            undefined_value: 0x7ffd_7ffd,
+            progress: None,
+        }
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { checks, seed, step_limit, threads, undefined_value, progress } = self;
+        let mut options = f.debug_struct("Options");
+        options.field("checks", checks).field("seed", seed).field("step_limit", step_limit);
+        options.field("threads", threads).field("undefined_value", undefined_value);
+        options.field("progress", &progress.is_some()).finish()
+    }
+}

@@ -1,0 +1,272 @@
+//! Logic, shifts and bit fields.
+
+use std::array;
+
+use Modifier::{And, B4e, Clamp, Ecl, Ecr, F4e, L, Or, Pred, R, Rc8, Rc16, Shiftamt, Wrap};
+
+use super::exact::{Integer, exact, partial};
+use crate::prelude::*;
+
+pub(super) static MODELS: &[Model] = &[
+    Model::new("and", |d| logic(d, |a, b| a & b)),
+    Model::new("or", |d| logic(d, |a, b| a | b)),
+    Model::new("xor", |d| logic(d, |a, b| a ^ b)),
+    Model::new("not", |d| logic(d, |a, _| !a)),
+    Model::new("cnot", |d| count(d, |a, _| (a == 0).into())),
+    Model::new("lop3", lop3),
+    Model::new("shl", shl),
+    Model::new("shr", shr),
+    Model::new("shf", shf),
+    Model::new("prmt", prmt),
+    Model::new("popc", |d| count(d, |a, _| a.count_ones().into())),
+    Model::new("clz", |d| count(d, |a, bits| (a.leading_zeros() + bits - 64).into())),
+    Model::new("brev", |d| count(d, |a, bits| a.reverse_bits() >> (64 - bits))),
+    Model::new("bfind", bfind),
+    Model::new("fns", fns),
+    Model::new("bfe", bfe),
+    Model::new("bfi", bfi),
+    Model::new("szext", szext),
+    Model::new("bmsk", bmsk),
+];
+
+/// `d = f(sources)`, where each bit of the result depends on at most one bit of each of the first
+/// `data` sources. Undefined bytes of those are followed exactly, so one that is masked or shifted
+/// away does no harm.
+fn moving<T: Value, const N: usize>(
+    destination: Operand,
+    sources: [Operand; N],
+    data: usize,
+    f: impl Fn([T; N]) -> T + Send + Sync + 'static,
+) -> Instruction {
+    Instruction::new(move |warp| {
+        let read = sources.map(|source| warp.read::<T>(source));
+        let undefined = read.iter().fold(Undefined::NONE, |all, lanes| all | lanes.undefined);
+        let result = Lanes::from_fn(undefined, |lane| f(array::from_fn(|at| read[at][lane])));
+        if undefined.lanes() == 0 {
+            warp.write(destination, &result);
+            return Ok(());
+        }
+        let traced = trace(warp, &sources, data, undefined, &|bits| {
+            let result = f(array::from_fn(|at| T::from_words(|word| bits[at].word(word))));
+            u64::from_words(|word| result.word(word))
+        });
+        for (word, undefined) in traced.into_iter().enumerate() {
+            let lanes = Lanes::from_fn(undefined, |lane| result[lane].word(word));
+            warp.write_word(destination, word, &lanes);
+        }
+        Ok(())
+    })
+}
+
+/// Finds the bytes of each word of a result that change with the undefined bytes of its sources,
+/// by trying those as all zeros and all ones.
+#[cold]
+fn trace(
+    warp: &Warp,
+    sources: &[Operand],
+    data: usize,
+    undefined: Undefined,
+    f: &dyn Fn([u64; 4]) -> u64,
+) -> [Undefined; 2] {
+    let words: Vec<_> =
+        sources.iter().map(|&one| [0, 1].map(|at| warp.read_word(one, at))).collect();
+    let mut traced = [undefined.in_lanes(0); 2];
+    for lane in lanes_of(undefined.lanes()) {
+        let (mut values, mut holes) = ([0; 4], [0; 4]);
+        for (at, source) in words.iter().enumerate() {
+            let is_hole = |byte: usize| source[byte / 4].undefined.bytes[byte % 4] >> lane & 1;
+            holes[at] = u64::from_le_bytes(array::from_fn(|byte| is_hole(byte) as u8 * 0xff));
+            values[at] = u64::from_words(|word| source[word][lane]) & !holes[at];
+        }
+        let with =
+            |ones: u32| f(array::from_fn(|at| values[at] | holes[at] * u64::from(ones >> at & 1)));
+        let changed = match holes[data..].iter().all(|hole| *hole == 0) {
+            true => (1..1 << data).fold(0, |changed, ones| changed | with(ones) ^ with(0)),
+            false => u64::MAX,
+        };
+        for (byte, bits) in changed.to_le_bytes().into_iter().enumerate() {
+            traced[byte / 4].bytes[byte % 4] |= Mask::from(bits != 0) << lane;
+        }
+    }
+    traced
+}
+
+/// `f` on whole masks of lanes. A lane is undefined only if its result depends on what is.
+pub(super) fn combine_predicates(
+    (a, a_undefined): (Mask, Undefined),
+    (b, b_undefined): (Mask, Undefined),
+    f: impl Fn(Mask, Mask) -> Mask,
+) -> (Mask, Undefined) {
+    let (result, x, y) = (f(a, b), a_undefined.lanes(), b_undefined.lanes());
+    let changed = (f(a ^ x, b) ^ result) | (f(a, b ^ y) ^ result) | (f(a ^ x, b ^ y) ^ result);
+    (result, (a_undefined | b_undefined).in_lanes(changed))
+}
+
+fn logic(d: &mut Decoder, f: impl Fn(u64, u64) -> u64 + Send + Sync + 'static) -> Decoded {
+    let (destination, a) = (d.arguments[0].operand, d.operand("a")?);
+    let b = d.optional("b").unwrap_or(Operand::SINK);
+    if d.take(Pred) {
+        return Ok(Instruction::new(move |warp| {
+            let (a, b) = (warp.read_predicate(a), warp.read_predicate(b));
+            let (mask, undefined) = combine_predicates(a, b, |a, b| f(a.into(), b.into()) as Mask);
+            warp.write_predicate(destination, mask, undefined);
+            Ok(())
+        }));
+    }
+    Ok(match Integer::take(d)?.bits {
+        64 => moving(destination, [a, b], 2, move |[a, b]| f(a, b)),
+        _ => moving(destination, [a, b], 2, move |[a, b]: [u32; 2]| f(a.into(), b.into()) as u32),
+    })
+}
+
+fn lop3(d: &mut Decoder) -> Decoded {
+    Integer::take(d)?;
+    let (table, destination) = (d.constant("lut")?, d.operand("d")?);
+    let sources = [d.operand("a")?, d.operand("b")?, d.operand("c")?];
+    let look_up = move |[a, b, c]: [u32; 3]| {
+        let term = |row: u32, bit, value: u32| if row & bit != 0 { value } else { !value };
+        let rows = (0..8).filter(|row| table >> row & 1 != 0);
+        rows.fold(0, |bits, row| bits | term(row, 4, a) & term(row, 2, b) & term(row, 1, c))
+    };
+    let Some(operation) = d.take_any(&[And, Or]) else {
+        return Ok(moving(destination, sources, 3, look_up));
+    };
+    let (p, q) = (d.operand("p")?, d.operand("q")?);
+    Ok(Instruction::new(move |warp| {
+        let [a, b, c] = sources.map(|source| warp.read::<u32>(source));
+        let undefined = a.undefined | b.undefined | c.undefined;
+        let result = Lanes::from_fn(undefined, |lane| look_up([a[lane], b[lane], c[lane]]));
+        let nonzero = (crate::machine::mask_where(|lane| result[lane] != 0), undefined);
+        let combine = |a, b| if operation == And { a & b } else { a | b };
+        let (mask, undefined) = combine_predicates(nonzero, warp.read_predicate(q), combine);
+        warp.write(destination, &result);
+        warp.write_predicate(p, mask, undefined);
+        Ok(())
+    }))
+}
+
+fn shl(d: &mut Decoder) -> Decoded {
+    let [destination, a, b] = d.operands()?;
+    Ok(match Integer::take(d)?.bits {
+        64 => moving(destination, [a, b], 1, |[a, b]: [u64; 2]| a.unbounded_shl(b as u32)),
+        _ => moving(destination, [a, b], 1, |[a, b]: [u32; 2]| a.unbounded_shl(b)),
+    })
+}
+
+fn shr(d: &mut Decoder) -> Decoded {
+    let ([to, a, b], ty) = (d.operands()?, Integer::take(d)?);
+    Ok(match (ty.bits, ty.is_signed) {
+        (32, false) => moving(to, [a, b], 1, |[a, b]: [u32; 2]| a.unbounded_shr(b)),
+        (32, true) => moving(to, [a, b], 1, |[a, b]: [i32; 2]| a.unbounded_shr(b as u32)),
+        _ => moving(to, [a, b], 1, move |[a, b]: [u64; 2]| {
+            ty.wrap(a.into()).unbounded_shr(b as u32) as u64
+        }),
+    })
+}
+
+fn shf(d: &mut Decoder) -> Decoded {
+    Integer::take(d)?;
+    let (is_left, clamps) = (d.take_any(&[L, R]) == Some(L), takes_clamp(d));
+    let [destination, a, b, c] = d.operands()?;
+    Ok(moving(destination, [a, b, c], 2, move |[a, b, c]: [u32; 3]| {
+        let (both, amount) = (u64::from(b) << 32 | u64::from(a), limit(c.into(), clamps));
+        (both >> if is_left { 32 - amount } else { amount }) as u32
+    }))
+}
+
+pub(super) fn takes_clamp(d: &mut Decoder) -> bool {
+    d.take_any(&[Clamp, Wrap]) == Some(Clamp)
+}
+
+/// A number of bits, as `.clamp` or else `.wrap` reads it.
+pub(super) fn limit(amount: i128, clamps: bool) -> u32 {
+    (if clamps { amount.min(32) } else { amount % 32 }) as u32
+}
+
+fn prmt(d: &mut Decoder) -> Decoded {
+    Integer::take(d)?;
+    // Each mode is the plain form, with one of four selectors.
+    let selectors: Option<[u32; 4]> = d.take_map(|mode| match mode {
+        F4e => Some([0x3210, 0x4321, 0x5432, 0x6543]),
+        B4e => Some([0x5670, 0x6701, 0x7012, 0x0123]),
+        Rc8 => Some([0x0000, 0x1111, 0x2222, 0x3333]),
+        Ecl => Some([0x3210, 0x3211, 0x3222, 0x3333]),
+        Ecr => Some([0x0000, 0x1110, 0x2210, 0x3210]),
+        Rc16 => Some([0x1010, 0x3232, 0x1010, 0x3232]),
+        _ => None,
+    });
+    let [destination, a, b, c] = d.operands()?;
+    Ok(moving(destination, [a, b, c], 2, move |[a, b, c]: [u32; 3]| {
+        let selector = selectors.map_or(c, |selectors| selectors[c as usize % 4]);
+        let bytes = (u64::from(b) << 32 | u64::from(a)).to_le_bytes();
+        u32::from_le_bytes(array::from_fn(|at| {
+            let digit = selector >> (4 * at);
+            let byte = bytes[digit as usize % 8];
+            if digit & 8 != 0 { (byte as i8 >> 7) as u8 } else { byte }
+        }))
+    }))
+}
+
+/// `f` takes the source and its width.
+fn count(d: &mut Decoder, f: fn(u64, u32) -> u64) -> Decoded {
+    let bits = Integer::take(d)?.bits;
+    exact(d, move |[a, ..]| f(a as u64, bits).into())
+}
+
+fn bfind(d: &mut Decoder) -> Decoded {
+    let (gives_shift, top) = (d.take(Shiftamt), Integer::take(d)?.bits - 1);
+    exact(d, move |[a, ..]| match a.max(!a).checked_ilog2() {
+        Some(bit) => if gives_shift { top - bit } else { bit }.into(),
+        None => -1,
+    })
+}
+
+fn fns(d: &mut Decoder) -> Decoded {
+    Integer::take(d)?;
+    let find = |[mask, base, offset, _]: [i128; 4]| {
+        let (offset, is_set) = (offset as i32, |bit: &i128| mask >> bit & 1 != 0);
+        let skipped = offset.unsigned_abs().saturating_sub(1) as usize;
+        let found = match offset {
+            _ if base > 31 => return None,
+            0 => Some(base).filter(is_set),
+            1.. => (base..32).filter(is_set).nth(skipped),
+            _ => (0..=base).rev().filter(is_set).nth(skipped),
+        };
+        Some(found.unwrap_or(-1))
+    };
+    partial(d, Box::new(find))
+}
+
+fn bfe(d: &mut Decoder) -> Decoded {
+    let ([destination, a, position, length], ty) = (d.operands()?, Integer::take(d)?);
+    Ok(moving(destination, [a, position, length], 1, move |[a, position, length]: [u64; 3]| {
+        let shifted = ty.wrap(a.into()).unbounded_shr(position as u32 % 256);
+        match (length as u32 % 256).min(ty.bits) {
+            0 => 0,
+            length => Integer::new(length, ty.is_signed).wrap(shifted) as u64,
+        }
+    }))
+}
+
+fn bfi(d: &mut Decoder) -> Decoded {
+    Integer::take(d)?;
+    let [destination, a, b, position, length] = d.operands()?;
+    Ok(moving(destination, [a, b, position, length], 2, |[a, b, position, length]: [u64; 4]| {
+        let (position, length) = (position as u32 % 256, length as u32 % 256);
+        let field = (!u64::MAX.unbounded_shl(length)).unbounded_shl(position);
+        b & !field | a.unbounded_shl(position) & field
+    }))
+}
+
+fn szext(d: &mut Decoder) -> Decoded {
+    let (clamps, ty) = (takes_clamp(d), Integer::take(d)?);
+    exact(d, move |[a, b, ..]| match limit(b, clamps) {
+        0 => 0,
+        bits => Integer::new(bits, ty.is_signed).wrap(a),
+    })
+}
+
+fn bmsk(d: &mut Decoder) -> Decoded {
+    let (clamps, _) = (takes_clamp(d), Integer::take(d)?);
+    exact(d, move |[a, b, ..]| ((1 << limit(b, clamps)) - 1) << limit(a, clamps))
+}

@@ -1,0 +1,155 @@
+//! Comparison of integers, and selection.
+
+use std::cmp::Ordering;
+
+use Modifier::{And, Bf16, F16, F32, Ftz, Or, Xor};
+
+use super::bits::combine_predicates;
+use super::exact::{Integer, exact};
+use crate::machine::mask_where;
+use crate::prelude::*;
+
+pub(super) static MODELS: &[Model] = &[
+    Model::new("setp", setp),
+    Model::new("set", set),
+    Model::new("selp", selp),
+    Model::new("slct", slct),
+];
+
+/// Whether a comparison holds for less, for equal and for greater.
+#[derive(Clone, Copy)]
+pub(super) struct Relation([bool; 3]);
+
+impl Relation {
+    pub(super) fn take(d: &mut Decoder) -> Decoded<Self> {
+        use Modifier::{Eq, Ge, Gt, Hi, Hs, Le, Lo, Ls, Lt, Ne};
+        let relation = d.take_map(|operator| match operator {
+            Eq => Some([false, true, false]),
+            Ne => Some([true, false, true]),
+            Lt | Lo => Some([true, false, false]),
+            Le | Ls => Some([true, true, false]),
+            Gt | Hi => Some([false, false, true]),
+            Ge | Hs => Some([false, true, true]),
+            _ => None,
+        });
+        relation.map(Self).ok_or_else(|| d.unmodelled("this comparison"))
+    }
+
+    pub(super) fn holds(self, ordering: Ordering) -> bool {
+        self.0[(ordering as i8 + 1) as usize]
+    }
+}
+
+/// A comparison of `a` and `b`, and its combination with `c`.
+#[derive(Clone, Copy)]
+struct Test {
+    compare: fn(&Warp, Relation, [Operand; 2]) -> (Mask, Undefined),
+    relation: Relation,
+    sources: [Operand; 2],
+    combination: Option<(Modifier, Operand)>,
+}
+
+fn compare<T: Value + Ord>(
+    warp: &Warp,
+    relation: Relation,
+    [a, b]: [Operand; 2],
+) -> (Mask, Undefined) {
+    let (a, b) = (warp.read::<T>(a), warp.read::<T>(b));
+    let (less, equal) = (mask_where(|at| a[at] < b[at]), mask_where(|at| a[at] == b[at]));
+    let cases = [less, equal, !less & !equal].into_iter().zip(relation.0);
+    (cases.map(|(lanes, holds)| lanes * Mask::from(holds)).sum(), a.undefined | b.undefined)
+}
+
+impl Test {
+    fn take(d: &mut Decoder) -> Decoded<Self> {
+        let (relation, ty) = (Relation::take(d)?, Integer::take(d)?);
+        let compare = match (ty.bits, ty.is_signed) {
+            (16, false) => compare::<u16>,
+            (16, true) => compare::<i16>,
+            (32, false) => compare::<u32>,
+            (32, true) => compare::<i32>,
+            (_, false) => compare::<u64>,
+            (_, true) => compare::<i64>,
+        };
+        let combination = d.take_any(&[And, Or, Xor]).zip(d.optional("c"));
+        Ok(Self { compare, relation, sources: [d.operand("a")?, d.operand("b")?], combination })
+    }
+
+    /// The result, and the result for the opposite comparison.
+    fn run(&self, warp: &Warp) -> [(Mask, Undefined); 2] {
+        let (holds, undefined) = (self.compare)(warp, self.relation, self.sources);
+        [(holds, undefined), (!holds, undefined)].map(|own| {
+            let Some((operation, c)) = self.combination else { return own };
+            combine_predicates(own, warp.read_predicate(c), |a, b| match operation {
+                And => a & b,
+                Or => a | b,
+                _ => a ^ b,
+            })
+        })
+    }
+}
+
+fn setp(d: &mut Decoder) -> Decoded {
+    let (test, p, q) = (Test::take(d)?, d.operand("p")?, d.optional("q").unwrap_or(Operand::SINK));
+    Ok(Instruction::new(move |warp| {
+        for (destination, (mask, undefined)) in [p, q].into_iter().zip(test.run(warp)) {
+            warp.write_predicate(destination, mask, undefined);
+        }
+        Ok(())
+    }))
+}
+
+fn set(d: &mut Decoder) -> Decoded {
+    let result = d.take_type()?;
+    if let Some(ty) = Integer::of(result).filter(|ty| ty.count > 1) {
+        let relation = Relation::take(d)?;
+        let element = move |a: i128, b| -i128::from(relation.holds(a.cmp(&b)));
+        return exact(d, move |[a, b, ..]| ty.zip(a, b, element));
+    }
+    let truth = match result {
+        F32 => 1_f32.to_bits(),
+        F16 => half::f16::ONE.to_bits().into(),
+        Bf16 => half::bf16::ONE.to_bits().into(),
+        _ => u32::MAX,
+    };
+    let (test, destination) = (Test::take(d)?, d.operand("d")?);
+    Ok(Instruction::new(move |warp| {
+        let [(mask, undefined), _] = test.run(warp);
+        warp.write(destination, &Lanes::from_fn(undefined, |lane| truth * (mask >> lane & 1)));
+        Ok(())
+    }))
+}
+
+/// `d = a` in the `chosen` lanes, else `b`. What is not chosen may be undefined.
+fn select(warp: &mut Warp, [d, a, b]: [Operand; 3], (chosen, unknown): (Mask, Undefined)) {
+    for word in 0..d.words() {
+        let (a, b) = (warp.read_word(a, word), warp.read_word(b, word));
+        let picked = a.undefined.within(chosen).bytewise(b.undefined.within(!chosen));
+        let undefined = unknown.in_lanes(unknown.lanes()).bytewise(picked);
+        let pick = |lane: usize| if chosen & 1 << lane != 0 { a[lane] } else { b[lane] };
+        warp.write_word(d, word, &Lanes::from_fn(undefined, pick));
+    }
+}
+
+fn selp(d: &mut Decoder) -> Decoded {
+    d.take_type()?;
+    let [destination, a, b, c] = d.operands()?;
+    Ok(Instruction::new(move |warp| {
+        select(warp, [destination, a, b], warp.read_predicate(c));
+        Ok(())
+    }))
+}
+
+fn slct(d: &mut Decoder) -> Decoded {
+    let (_, is_float, flushes) = (d.take_type()?, d.take_type()? == F32, d.take(Ftz));
+    let [destination, a, b, c] = d.operands()?;
+    Ok(Instruction::new(move |warp| {
+        let c = warp.read::<i32>(c);
+        let chosen = mask_where(|lane| match f32::from_bits(c[lane] as u32) {
+            float if is_float => float >= 0.0 || (flushes && float.is_subnormal()),
+            _ => c[lane] >= 0,
+        });
+        select(warp, [destination, a, b], (chosen, c.undefined));
+        Ok(())
+    }))
+}

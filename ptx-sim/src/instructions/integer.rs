@@ -1,0 +1,170 @@
+//! Integer arithmetic. The common forms have lane loops of their own; the rest go through `exact`.
+
+use Modifier::{Cc, Hi, Lo, Relu, Sat, Wide};
+
+use super::exact::{Integer, Sources, exact, partial};
+use crate::prelude::*;
+
+pub(super) static MODELS: &[Model] = &[
+    Model::new("add", |d| sum(d, 1)),
+    Model::new("sub", |d| sum(d, -1)),
+    Model::new("addc", |d| sum(d, 1)),
+    Model::new("subc", |d| sum(d, -1)),
+    Model::new("mul", product),
+    Model::new("mad", product),
+    Model::new("madc", product),
+    Model::new("mul24", product24),
+    Model::new("mad24", product24),
+    Model::new("clmad", carryless),
+    Model::new("sad", |d| {
+        Integer::take(d)?;
+        exact(d, |[a, b, c, _]| (a - b).abs() + c)
+    }),
+    Model::new("div", |d| divide(d, i128::checked_div)).note("by zero, an undefined value"),
+    Model::new("rem", |d| divide(d, i128::checked_rem)).note("by zero, an undefined value"),
+    Model::new("abs", |d| unary(d, i128::abs)),
+    Model::new("neg", |d| unary(d, |a| -a)),
+    Model::new("min", |d| extremum(d, false)),
+    Model::new("max", |d| extremum(d, true)),
+    Model::new("dp4a", |d| dot_product(d, 8)),
+    Model::new("dp2a", |d| dot_product(d, 16)),
+];
+
+fn takes_carry(d: &Decoder) -> bool {
+    d.form.traits().contains(ptx_table::Traits::READS_CARRY)
+}
+
+fn sum(d: &mut Decoder, sign: i128) -> Decoded {
+    let (ty, saturates) = (Integer::take(d)?, d.take(Sat));
+    if d.form.has(Cc) || takes_carry(d) {
+        let bits = Integer::new(ty.bits, false);
+        return chain(d, bits, move |[a, b, ..], carry| {
+            bits.wrap(a) + sign * (bits.wrap(b) + carry)
+        });
+    }
+    if saturates || ty.count > 1 {
+        let fit = move |sum| if saturates { ty.saturate(sum) } else { sum };
+        return exact(d, move |[a, b, ..]| ty.zip(a, b, |a, b| fit(a + sign * b)));
+    }
+    let operands = d.operands()?;
+    Ok(match (ty.bits, sign) {
+        (64, 1) => Instruction::map2(operands, u64::wrapping_add),
+        (64, _) => Instruction::map2(operands, u64::wrapping_sub),
+        (_, 1) => Instruction::map2(operands, u32::wrapping_add),
+        (_, _) => Instruction::map2(operands, u32::wrapping_sub),
+    })
+}
+
+/// A link of a carry chain. A sum that does not fit the unsigned `bits` carries or borrows.
+fn chain(
+    d: &mut Decoder,
+    bits: Integer,
+    sum: impl Fn([i128; 4], i128) -> i128 + Send + Sync + 'static,
+) -> Decoded {
+    let (reads, writes) = (takes_carry(d), d.take(Cc));
+    let (destination, sources) = (d.arguments[0].operand, Sources::of(d));
+    Ok(Instruction::new(move |warp| {
+        let (flag, unknown) = warp.state.carry.unwrap_or((0, Undefined::UNWRITTEN));
+        let (mut values, mut carries) = ([0_u64; WARP], 0);
+        let undefined = sources.each(warp, &mut |lane, sources| {
+            let sum = sum(sources, i128::from(reads && flag >> lane & 1 != 0));
+            values[lane] = sum as u64;
+            carries |= Mask::from(sum != bits.wrap(sum)) << lane;
+        });
+        let undefined = if reads { undefined | unknown.within(warp.active) } else { undefined };
+        warp.write(destination, &Lanes { values, undefined });
+        if writes {
+            let others = !warp.active;
+            warp.state.carry = Some((flag & others | carries, undefined | unknown.within(others)));
+        }
+        Ok(())
+    }))
+}
+
+/// `mul`, `mad` and `madc`; an absent addend is zero.
+fn product(d: &mut Decoder) -> Decoded {
+    let (mode, ty, saturates) = (d.take_any(&[Hi, Lo, Wide]), Integer::take(d)?, d.take(Sat));
+    let shift = if mode == Some(Hi) { ty.bits } else { 0 };
+    // Only the product of two `.u64` wraps, and its low 128 bits are still right.
+    let part = move |a: i128, b: i128| a.wrapping_mul(b) >> shift;
+    if d.form.has(Cc) || takes_carry(d) {
+        let bits = Integer::new(ty.bits, false);
+        return chain(d, bits, move |[a, b, c, _], carry| {
+            bits.wrap(part(a, b)) + bits.wrap(c) + carry
+        });
+    }
+    fn low(a: u32, b: u32, c: u32) -> u32 {
+        a.wrapping_mul(b).wrapping_add(c)
+    }
+    fn long(a: u64, b: u64, c: u64) -> u64 {
+        a.wrapping_mul(b).wrapping_add(c)
+    }
+    let addend = d.arguments.get(3).map_or(Operand::SINK, |argument| argument.operand);
+    let [destination, a, b] = std::array::from_fn(|at| d.arguments[at].operand);
+    let operands = [destination, a, b, addend];
+    Ok(match (mode, ty.bits, ty.is_signed) {
+        (Some(Lo), 64, _) => Instruction::map3(operands, long),
+        (Some(Lo), _, _) => Instruction::map3(operands, low),
+        (Some(Wide), 32, false) => {
+            Instruction::map3(operands, |a: u32, b: u32, c| long(a.into(), b.into(), c))
+        }
+        (Some(Wide), 32, true) => {
+            Instruction::map3(operands, |a: i32, b: i32, c| long(a as u64, b as u64, c))
+        }
+        _ if saturates => exact(d, move |[a, b, c, _]| ty.saturate(part(a, b) + c))?,
+        _ => exact(d, move |[a, b, c, _]| part(a, b) + c)?,
+    })
+}
+
+fn product24(d: &mut Decoder) -> Decoded {
+    let shift = if d.take_any(&[Hi, Lo]) == Some(Hi) { 16 } else { 0 };
+    let (ty, saturates) = (Integer::take(d)?, d.take(Sat));
+    let factor = Integer::new(24, ty.is_signed);
+    exact(d, move |[a, b, c, _]| {
+        let sum = ((factor.wrap(a) * factor.wrap(b)) >> shift) + c;
+        if saturates { ty.saturate(sum) } else { sum }
+    })
+}
+
+fn carryless(d: &mut Decoder) -> Decoded {
+    let shift = if d.take_any(&[Hi, Lo]) == Some(Hi) { 64 } else { 0 };
+    Integer::take(d)?;
+    exact(d, move |[a, b, c, _]| {
+        let terms = (0..64).filter(|bit| a >> bit & 1 != 0).map(|bit| b << bit);
+        terms.fold(0, |product, term| product ^ term) >> shift ^ c
+    })
+}
+
+fn divide(d: &mut Decoder, f: fn(i128, i128) -> Option<i128>) -> Decoded {
+    Integer::take(d)?;
+    partial(d, Box::new(move |[a, b, ..]| f(a, b)))
+}
+
+fn unary(d: &mut Decoder, f: fn(i128) -> i128) -> Decoded {
+    let ty = Integer::take(d)?;
+    exact(d, move |[a, ..]| ty.zip(a, 0, |a, _| f(a)))
+}
+
+fn extremum(d: &mut Decoder, is_max: bool) -> Decoded {
+    let (ty, relu) = (Integer::take(d)?, d.take(Relu));
+    if ty == Integer::new(32, true) && !relu {
+        let operands = d.operands()?;
+        return Ok(match is_max {
+            true => Instruction::map2(operands, i32::max),
+            false => Instruction::map2(operands, i32::min),
+        });
+    }
+    let least = if relu { 0 } else { i128::MIN };
+    let pick = move |a: i128, b| if is_max { a.max(b) } else { a.min(b) }.max(least);
+    exact(d, move |[a, b, ..]| ty.zip(a, b, pick))
+}
+
+/// The elements of `a` have `bits` bits, and those of `b` eight.
+fn dot_product(d: &mut Decoder, bits: u32) -> Decoded {
+    let first = if d.take_any(&[Hi, Lo]) == Some(Hi) { 2 } else { 0 };
+    let left = Integer::new(bits, Integer::take(d)?.is_signed);
+    let right = Integer::new(8, Integer::take(d)?.is_signed);
+    exact(d, move |[a, b, c, _]| {
+        (0..32 / bits).fold(c, |sum, at| sum + left.element(a, at) * right.element(b, first + at))
+    })
+}

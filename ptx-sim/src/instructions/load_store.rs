@@ -1,0 +1,120 @@
+//! Loads, stores and cache hints.
+
+use Modifier::*;
+
+use super::{hint, invalid};
+use crate::machine::{Semantics, Transfer};
+use crate::prelude::*;
+use crate::race::Scope;
+
+pub(super) static MODELS: &[Model] = &[
+    Model::new("ld", load).note("`.volatile` is `.relaxed.sys`"),
+    Model::new("ldu", load),
+    Model::new("st", store),
+    Model::new("st.bulk", fill),
+    hint("prefetch"),
+    hint("prefetchu"),
+    hint("applypriority"),
+    hint("discard").note("no effect: the bytes keep their values"),
+    Model::new("createpolicy.range", policy),
+    Model::new("createpolicy.fractional", policy),
+    Model::new("createpolicy.cvt", policy),
+];
+
+/// Takes what only tells caches what to keep.
+pub(super) fn accept_cache_hints(d: &mut Decoder) {
+    d.accept(&[Ca, Cg, Cs, Lu, Cv, Wb, Wt, Nc, ProxyReadonly, L2CacheHint]);
+    d.accept(&[L1EvictNormal, L1EvictUnchanged, L1EvictFirst, L1EvictLast, L1NoAllocate]);
+    d.accept(&[L2EvictNormal, L2EvictUnchanged, L2EvictFirst, L2EvictLast]);
+    d.accept(&[L2Bytes64, L2Bytes128, L2Bytes256]);
+}
+
+/// Takes `.sem` and `.scope`; what is absent is as in `default`.
+pub(super) fn take_semantics(d: &mut Decoder, default: Semantics) -> Semantics {
+    d.accept(&[Mmio, Weak]);
+    let order = d.take_map(|sem| match sem {
+        Relaxed | Volatile => Some((false, false)),
+        Acquire => Some((true, false)),
+        Release => Some((false, true)),
+        AcqRel | Sc => Some((true, true)),
+        _ => None,
+    });
+    let scope = d.take_map(|scope| match scope {
+        Cta | Cluster => Some(Scope::Cluster),
+        Gpu | Gl | Sys => Some(Scope::Device),
+        _ => None,
+    });
+    let (acquires, releases) = order.unwrap_or((default.acquires, default.releases));
+    let implied = if d.form.has(Volatile) { Scope::Device } else { default.scope };
+    Semantics { scope: scope.unwrap_or(implied), acquires, releases }
+}
+
+/// Takes the vector length, space and type of an access, and returns the type and its bytes.
+pub(super) fn take_element(d: &mut Decoder) -> Decoded<(Modifier, usize)> {
+    d.accept(&[V2, V4, V8]);
+    d.take_space();
+    accept_cache_hints(d);
+    let ty = d.take_type()?;
+    Ok((ty, usize::from(ty.bits().unwrap_or(8) / 8)))
+}
+
+fn load(d: &mut Decoder) -> Decoded {
+    let (semantics, (ty, width)) = (take_semantics(d, Semantics::WEAK), take_element(d)?);
+    let (destinations, [address]) = (d.vector("d"), d.addresses()?);
+    let is_signed = ty.register_type().is_some_and(Type::is_signed);
+    Ok(Instruction::new(move |warp| {
+        let mut transfer = Transfer::new(destinations.len() * width);
+        warp.load_into(&mut transfer, address.space, &warp.addresses(address)?, semantics)?;
+        warp.unpack(&transfer, &destinations, width, is_signed);
+        Ok(())
+    }))
+}
+
+fn store(d: &mut Decoder) -> Decoded {
+    let (semantics, (_, width)) = (take_semantics(d, Semantics::WEAK), take_element(d)?);
+    let (sources, [address]) = (d.vector("b"), d.addresses()?);
+    let (space, has_sinks) = (address.space, sources.iter().any(|source| source.is_sink()));
+    Ok(Instruction::new(move |warp| {
+        let addresses = warp.addresses(address)?;
+        if !has_sinks {
+            return warp.store_from(&warp.pack(&sources, width), space, &addresses, semantics);
+        }
+        for lane in lanes_of(warp.active) {
+            warp.locate_in_lane(lane, space, addresses[lane], sources.len() * width)?;
+        }
+        let mut written = (0..).step_by(width).zip(&sources).filter(|(_, one)| !one.is_sink());
+        written.try_for_each(|(offset, source)| {
+            let addresses = addresses.map(|address| address.wrapping_add(offset));
+            warp.store_from(&warp.pack(&[*source], width), space, &addresses, semantics)
+        })
+    }))
+}
+
+fn fill(d: &mut Decoder) -> Decoded {
+    d.accept(&[Weak, SharedCta]);
+    let ([address], size) = (d.addresses()?, d.operand("size")?);
+    Ok(Instruction::new(move |warp| {
+        let (addresses, sizes) =
+            (warp.addresses(address)?, warp.read_defined::<u64>(size, "a size")?);
+        for lane in lanes_of(warp.active) {
+            let (at, size) =
+                (warp.locate_in_lane(lane, address.space, addresses[lane], 8)?, sizes[lane]);
+            if size % 8 != 0 || size > 1 << 24 || !matches!(at.region, Region::Shared(_)) {
+                return Err(invalid(format!("cannot fill {size} bytes at {at}")).in_lane(lane));
+            }
+            warp.memory(lane).write(at, &vec![0; size as usize], &Holes::NONE)?;
+        }
+        Ok(())
+    }))
+}
+
+/// A policy is opaque, and only ever a hint.
+fn policy(d: &mut Decoder) -> Decoded {
+    accept_cache_hints(d);
+    d.accept(&[Global, L2, B64]);
+    let destination = d.arguments[0].operand;
+    Ok(Instruction::new(move |warp| {
+        warp.write(destination, &Lanes::splat(0_u64));
+        Ok(())
+    }))
+}

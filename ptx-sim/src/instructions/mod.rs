@@ -1,0 +1,54 @@
+//! The meaning of each instruction, but for floating-point, matrix and bulk ones.
+
+mod address;
+mod atomic;
+mod bits;
+mod compare;
+mod control;
+mod copy;
+mod exact;
+mod integer;
+mod load_store;
+mod mbarrier;
+mod movement;
+mod printf;
+mod special;
+mod synchronization;
+mod system;
+mod video;
+mod warp;
+
+pub(crate) use atomic::reduction;
+pub(crate) use special::read_special;
+pub(crate) use system::system_call;
+
+use crate::prelude::*;
+
+pub(crate) static FAMILIES: &[&[Model]] = &[
+    integer::MODELS,
+    bits::MODELS,
+    compare::MODELS,
+    video::MODELS,
+    movement::MODELS,
+    address::MODELS,
+    load_store::MODELS,
+    atomic::MODELS,
+    copy::MODELS,
+    warp::MODELS,
+    synchronization::MODELS,
+    mbarrier::MODELS,
+    control::MODELS,
+];
+
+/// The model of an instruction that changes nothing a kernel can see, whatever its modifiers.
+const fn hint(name: &'static str) -> Model {
+    let decode = |d: &mut Decoder| {
+        while d.take_map(Some).is_some() {}
+        Ok(Instruction::nothing())
+    };
+    Model::new(name, decode).note("no effect")
+}
+
+fn invalid(message: impl Into<String>) -> Violation {
+    Violation::new(FaultKind::InvalidOperand, message)
+}

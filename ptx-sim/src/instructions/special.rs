@@ -1,0 +1,83 @@
+//! Special registers.
+
+use ptx_table::{Special, SpecialRegister};
+
+use crate::prelude::*;
+use crate::program::Unmodelled;
+
+/// As many as an H100 has. Blocks are dealt to them in order.
+const MULTIPROCESSORS: u32 = 132;
+/// What a read of a clock takes, so that a timed loop soon ends.
+const CLOCK_READ_CYCLES: u64 = 16;
+
+/// A register's value, given the lane and the component.
+type Reading = fn(&Warp, usize, usize) -> u64;
+
+/// Reads a special register into `destination`.
+pub(crate) fn read_special(destination: Operand, register: SpecialRegister) -> Decoded {
+    let read = reading(register.special).ok_or_else(|| Unmodelled(format!("`{register}`")))?;
+    let (part, variation) = (register.part.unwrap_or(0).into(), register.variation());
+    Ok(Instruction::new(move |warp| {
+        let lanes = |warp: &Warp, part| match variation {
+            ptx_table::Variation::Thread => {
+                Lanes::from_fn(Undefined::NONE, |at| read(warp, at, part))
+            }
+            _ => Lanes::splat(read(warp, 0, part)),
+        };
+        warp.cluster.cycles += CLOCK_READ_CYCLES;
+        if register.is_vector() {
+            for word in 0..4 {
+                let values = lanes(warp, word).values.map(|value| value as u32);
+                warp.write_word(destination, word, &Lanes { values, undefined: Undefined::NONE });
+            }
+        } else if register.ty() == Type::Pred {
+            warp.write(destination, &Lanes::splat(read(warp, 0, part) != 0));
+        } else {
+            warp.write(destination, &lanes(warp, part));
+        }
+        Ok(())
+    }))
+}
+
+fn axis(vector: [u32; 3], part: usize) -> u64 {
+    vector.get(part).map_or(0, |component| (*component).into())
+}
+
+fn reading(special: Special) -> Option<Reading> {
+    use Special::*;
+    Some(match special {
+        Tid => |w, lane, at| axis(w.launch.geometry.thread_id(w.state.index.into(), lane), at),
+        Ntid => |w, _, at| axis(w.launch.geometry.block, at),
+        Ctaid => |w, _, at| axis(w.launch.geometry.block_id(w.cluster.index, w.rank().into()), at),
+        Nctaid => |w, _, at| axis(w.launch.geometry.grid, at),
+        Clusterid => |w, _, at| axis(w.launch.geometry.cluster_id(w.cluster.index), at),
+        Nclusterid => |w, _, at| axis(w.launch.geometry.cluster_grid(), at),
+        ClusterCtaid => |w, _, at| axis(w.launch.geometry.block_in_cluster(w.rank().into()), at),
+        ClusterNctaid => |w, _, at| axis(w.launch.geometry.cluster, at),
+        ClusterCtarank => |w, _, _| w.rank().into(),
+        ClusterNctarank => |w, _, _| w.cluster_size() as u64,
+        IsExplicitCluster => |w, _, _| w.launch.geometry.is_explicit_cluster.into(),
+        Laneid => |_, lane, _| lane as u64,
+        LanemaskEq => |_, lane, _| 1 << lane,
+        LanemaskLt => |_, lane, _| (1 << lane) - 1,
+        LanemaskLe => |_, lane, _| (2 << lane) - 1,
+        LanemaskGe => |_, lane, _| !0 << lane,
+        LanemaskGt => |_, lane, _| !1 << lane,
+        Warpid => |w, _, _| w.state.index.into(),
+        Nwarpid => |_, _, _| 64,
+        Smid => |w, _, _| {
+            let block = w.cluster.index * w.cluster_size() as u32 + u32::from(w.rank());
+            (block % MULTIPROCESSORS).into()
+        },
+        Nsmid => |_, _, _| MULTIPROCESSORS.into(),
+        Gridid => |w, _, _| w.launch.number,
+        Clock | Clock64 | Globaltimer | GlobaltimerLo => |w, _, _| w.cluster.cycles,
+        ClockHi | GlobaltimerHi => |w, _, _| w.cluster.cycles >> 32,
+        DynamicSmemSize => |w, _, _| w.launch.geometry.dynamic_shared_bytes.into(),
+        TotalSmemSize | AggrSmemSize => {
+            |w, _, _| (w.launch.static_shared_bytes + w.launch.geometry.dynamic_shared_bytes).into()
+        }
+        Pm | Pm64 | Envreg | CurrentGraphExec => |_, _, _| 0,
+        _ => return None,
+    })
+}

@@ -1,0 +1,102 @@
+//! Barriers, fences, and control over which clusters start.
+
+use Modifier::*;
+
+use super::hint;
+use super::load_store::take_semantics;
+use crate::machine::Semantics;
+use crate::prelude::*;
+use crate::program::{Barrier, BarrierAction};
+
+pub(super) static MODELS: &[Model] = &[
+    Model::new("bar", barrier),
+    Model::new("barrier", barrier),
+    Model::new("barrier.cluster.arrive", |d| {
+        let releases = d.take_any(&[Release, Relaxed]) != Some(Relaxed);
+        Ok(Instruction::new(move |warp| warp.arrive_in_cluster(releases)))
+    }),
+    Model::new("barrier.cluster.wait", |d| {
+        d.accept(&[Acquire]);
+        Ok(Instruction::retry("the cluster's barrier", |warp| Ok(warp.try_wait_in_cluster())))
+    }),
+    Model::new("fence", fence).note("a restricted fence counts as a full one"),
+    Model::new("membar", fence),
+    hint("fence.proxy").note("no effect, and a missing one is not found"),
+    hint("membar.proxy").note("no effect, and a missing one is not found"),
+    hint("griddepcontrol").note("no effect: a grid ends before the next starts"),
+    Model::new("clusterlaunchcontrol.try_cancel", try_cancel),
+    Model::new("clusterlaunchcontrol.query_cancel", query_cancel),
+];
+
+fn barrier(d: &mut Decoder) -> Decoded {
+    d.accept(&[Cta, Red, U32, Pred]);
+    let action = match d.take_any(&[Popc, And, Or]) {
+        Some(operation) => {
+            let (destination, predicate) = (d.operand("d")?, d.operand("c")?);
+            BarrierAction::Reduce { operation, destination, predicate }
+        }
+        None if d.take(Arrive) => BarrierAction::Arrive,
+        None => BarrierAction::Sync,
+    };
+    let (number, threads) = (d.operand("a")?, d.optional("b"));
+    Ok(Instruction::Barrier(Box::new(Barrier { number, threads, action })))
+}
+
+fn fence(d: &mut Decoder) -> Decoded {
+    d.accept(&[MbarrierInit, SyncRestrictSharedCta, SyncRestrictSharedCluster]);
+    let semantics =
+        take_semantics(d, Semantics { acquires: true, releases: true, ..Semantics::WEAK });
+    Ok(Instruction::new(move |warp| {
+        warp.fence(semantics);
+        Ok(())
+    }))
+}
+
+/// The response is the cancelled cluster's first block, then 1; or all zeros.
+fn try_cancel(d: &mut Decoder) -> Decoded {
+    d.accept(&[Async, SharedCta, MbarrierCompleteTxBytes, B128]);
+    let (to_all, [response, mbarrier]) = (d.take(MulticastClusterAll), d.addresses()?);
+    Ok(Instruction::new(move |warp| {
+        warp.world.require_serial()?;
+        let (responses, mbarriers) = (warp.addresses(response)?, warp.addresses(mbarrier)?);
+        for lane in lanes_of(warp.active) {
+            let target = warp.locate_in_lane(lane, response.space, responses[lane], 16)?;
+            let signal = warp.locate_in_lane(lane, mbarrier.space, mbarriers[lane], 8)?;
+            let words = warp.launch.take_cluster().map_or([0; 4], |cluster| {
+                let [x, y, z] = warp.launch.geometry.block_id(cluster, 0);
+                [x, y, z, 1]
+            });
+            let own = warp.rank();
+            for rank in (0..warp.cluster_size() as u8).filter(|&rank| to_all || rank == own) {
+                let [target, signal] =
+                    [target, signal].map(|at| Location { region: Region::Shared(rank), ..at });
+                warp.start(signal, move |agent| {
+                    let bytes = words.map(u32::to_le_bytes);
+                    agent.memory(lane).write(target, bytes.as_flattened(), &Holes::NONE)?;
+                    agent.complete_tx(signal, 16)
+                });
+            }
+        }
+        Ok(())
+    }))
+}
+
+fn query_cancel(d: &mut Decoder) -> Decoded {
+    d.accept(&[V4, Pred, B32, B128]);
+    let (destinations, response) = (d.vector("d"), d.operand("try_cancel_response")?);
+    if d.take(IsCanceled) {
+        return Ok(Instruction::map1(d.operands()?, |response: u128| response >> 96 != 0));
+    }
+    let first = d.take_map(|query| match query {
+        GetFirstCtaid | GetFirstCtaidX => Some(0),
+        GetFirstCtaidY => Some(1),
+        GetFirstCtaidZ => Some(2),
+        _ => None,
+    });
+    Ok(Instruction::new(move |warp| {
+        for (word, &destination) in (first.unwrap_or(0)..).zip(&destinations) {
+            warp.write_word(destination, 0, &warp.read_word(response, word));
+        }
+        Ok(())
+    }))
+}

@@ -1,0 +1,150 @@
+//! Exchanges among the lanes of a warp.
+
+use Modifier::{
+    Abs, Add, All, And, Any, Ballot, Bfly, Down, F32, Idx, Max, Min, NaN, Or, Uni, Up, Xor,
+};
+
+use crate::machine::mask_where;
+use crate::prelude::*;
+use crate::program::{Collective, Exchange};
+
+pub(super) static MODELS: &[Model] = &[
+    Model::new("bar.warp.sync", |d| collective(d, vec![], |_, _| value(Lanes::splat(0)))),
+    Model::new("shfl", shfl),
+    Model::new("vote", vote),
+    Model::new("match", matching),
+    Model::new("redux", redux),
+    Model::new("elect", elect).note("it picks the lowest lane"),
+    Model::new("activemask", activemask),
+];
+
+/// Takes the type. The destinations are told apart by being predicates or not.
+fn collective(
+    d: &mut Decoder,
+    inputs: Vec<(Operand, usize)>,
+    exchange: impl Fn(Mask, &[Lanes<u32>]) -> Exchange + Send + Sync + 'static,
+) -> Decoded {
+    d.take_type().ok();
+    let destination = |is_predicate| {
+        let mut all = d.leaves.iter().zip(d.arguments);
+        let found = all.find(|(leaf, _)| {
+            leaf.role == ptx_table::Role::Destination && (leaf.ty == Type::Pred) == is_predicate
+        });
+        found.map_or(Operand::SINK, |(_, argument)| argument.operand)
+    };
+    Ok(Instruction::Collective(Box::new(Collective {
+        form: d.form,
+        members: d.operand("membermask")?,
+        inputs,
+        value: destination(false),
+        predicate: destination(true),
+        exchange: Box::new(exchange),
+    })))
+}
+
+fn value(lanes: Lanes<u32>) -> Exchange {
+    (lanes, 0, Undefined::NONE)
+}
+
+/// A result that all members share is undefined if any input is.
+fn shared(undefined: Undefined) -> Undefined {
+    undefined.in_lanes(if undefined.lanes() == 0 { 0 } else { FULL })
+}
+
+fn shfl(d: &mut Decoder) -> Decoded {
+    let mode = d.take_any(&[Up, Down, Bfly, Idx]);
+    let inputs = vec![(d.operand("a")?, 0), (d.operand("b")?, 0), (d.operand("c")?, 0)];
+    collective(d, inputs, move |members, inputs| {
+        let (a, b, c) = (&inputs[0], &inputs[1], &inputs[2]);
+        let sources: [Option<usize>; WARP] = std::array::from_fn(|lane| {
+            let (lane, b, segment) = (lane as i32, b[lane] as i32 & 31, c[lane] as i32 >> 8 & 31);
+            let bound = lane & segment | c[lane as usize] as i32 & 31 & !segment;
+            let source = match mode {
+                Some(Up) => return (lane - b >= bound).then_some((lane - b) as usize),
+                Some(Down) => lane + b,
+                Some(Bfly) => lane ^ b,
+                _ => lane & segment | b & !segment,
+            };
+            (source <= bound).then_some(source as usize)
+        });
+        let source = |lane: usize| sources[lane].unwrap_or(lane);
+        let absent = members & mask_where(|lane| members >> source(lane) & 1 == 0);
+        let control = b.undefined | c.undefined;
+        let moved = a.undefined.shuffle(source).within(members);
+        let undefined = Undefined::new(absent, Cause::AbsentLane).bytewise(control).bytewise(moved);
+        let in_range = mask_where(|lane| sources[lane].is_some());
+        (Lanes::from_fn(undefined, |lane| a[source(lane)]), in_range, control)
+    })
+}
+
+fn vote(d: &mut Decoder) -> Decoded {
+    let mode = d.take_any(&[All, Any, Uni, Ballot]);
+    collective(d, vec![(d.operand("a")?, 0)], move |members, inputs| {
+        let ayes = members & mask_where(|lane| inputs[0][lane] != 0);
+        let (unknown, undefined) = (inputs[0].undefined.lanes(), shared(inputs[0].undefined));
+        let (holds, deciding) = match mode {
+            Some(All) => (ayes == members, members & !ayes),
+            Some(Any) => (ayes != 0, ayes),
+            _ => (ayes == 0 || ayes == members, 0),
+        };
+        // One defined vote can settle `.all` or `.any`.
+        let unsettled = if deciding & !unknown == 0 { undefined } else { Undefined::NONE };
+        (Lanes { values: [ayes; WARP], undefined }, Mask::from(holds) * FULL, unsettled)
+    })
+}
+
+fn matching(d: &mut Decoder) -> Decoded {
+    let (needs_all, a) = (d.take_any(&[Any, All]) == Some(All), d.operand("a")?);
+    collective(d, vec![(a, 0), (a, 1)], move |members, inputs| {
+        let key = |lane| (inputs[0][lane], inputs[1][lane]);
+        let undefined = shared(inputs[0].undefined | inputs[1].undefined);
+        let peers = Lanes::from_fn(undefined, |own| {
+            let peers = members & mask_where(|lane| key(lane) == key(own));
+            if needs_all && peers != members { 0 } else { peers }
+        });
+        (peers, mask_where(|lane| peers[lane] != 0), undefined)
+    })
+}
+
+fn redux(d: &mut Decoder) -> Decoded {
+    let (op, ty) = (d.take_any(&[Add, Min, Max, And, Or, Xor]).unwrap_or(Add), d.take_type()?);
+    let inputs = vec![(d.operand("src")?, 0)];
+    if ty == F32 {
+        const NAN: u32 = 0x7fff_ffff;
+        let (absolute, spreads_nan) = (d.take(Abs), d.take(NaN));
+        return collective(d, inputs, move |members, inputs| {
+            let all = lanes_of(members).map(|lane| f32::from_bits(inputs[0][lane]));
+            let numbers = all.clone().filter(|value| !value.is_nan());
+            let numbers = numbers.map(|value| if absolute { value.abs() } else { value });
+            let result = match op {
+                _ if spreads_nan && all.clone().any(f32::is_nan) => None,
+                Min => numbers.min_by(f32::total_cmp),
+                _ => numbers.max_by(f32::total_cmp),
+            };
+            let values = [result.map_or(NAN, f32::to_bits); WARP];
+            value(Lanes { values, undefined: shared(inputs[0].undefined) })
+        });
+    }
+    let reduce =
+        super::reduction(op, ty, false).ok_or_else(|| d.unmodelled(format_args!("`{op}`")))?;
+    collective(d, inputs, move |members, inputs| {
+        let result = lanes_of(members).map(|lane| inputs[0][lane].into()).reduce(reduce);
+        let values = [result.unwrap_or(0) as u32; WARP];
+        value(Lanes { values, undefined: shared(inputs[0].undefined) })
+    })
+}
+
+fn elect(d: &mut Decoder) -> Decoded {
+    collective(d, vec![], |members, _| {
+        let leader = members.trailing_zeros();
+        (Lanes::splat(leader), 1 << leader, Undefined::NONE)
+    })
+}
+
+fn activemask(d: &mut Decoder) -> Decoded {
+    let (_, [destination]) = (d.take_type()?, d.operands()?);
+    Ok(Instruction::new(move |warp| {
+        warp.write(destination, &Lanes::splat(warp.active));
+        Ok(())
+    }))
+}

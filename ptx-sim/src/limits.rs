@@ -1,0 +1,41 @@
+//! The sizes past which the simulator refuses, before it allocates anything.
+
+use std::fmt::Display;
+
+use crate::Error;
+
+/// The bytes of all of a device's buffers and variables.
+pub const MEMORY_BYTES: u64 = 8 << 30;
+/// The threads of a block.
+pub const BLOCK_THREADS: u64 = 1024;
+/// The extents of a block.
+pub const BLOCK: [u32; 3] = [1024, 1024, 64];
+/// The extents of a grid.
+pub const GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
+/// The blocks of a grid.
+pub const GRID_BLOCKS: u64 = u32::MAX as u64;
+/// The blocks of a cluster.
+pub const CLUSTER_BLOCKS: u64 = 16;
+/// A block's shared memory, static and dynamic together.
+pub const SHARED_BYTES: u64 = 227 << 10;
+/// A kernel's parameters.
+pub const PARAMETER_BYTES: u64 = 32764;
+/// A `.const` variable.
+pub const CONSTANT_BYTES: u64 = 64 << 10;
+/// A thread's local memory.
+pub const STACK_BYTES: u64 = 512 << 10;
+/// How deep calls may nest.
+pub const CALL_DEPTH: u64 = 1024;
+/// The threads in flight at once. Blocks that all wait for each other must fit.
+pub const RESIDENT_THREADS: u64 = 1 << 18;
+/// The instructions for which all threads may poll in vain before it counts as a deadlock.
+pub const SPIN_STEPS: u64 = 1 << 22;
+/// What one cluster may print. The rest is dropped.
+pub const OUTPUT_BYTES: u64 = 1 << 20;
+
+pub(crate) fn check(what: impl Display, asked: u64, limit: u64) -> Result<(), Error> {
+    match asked <= limit {
+        true => Ok(()),
+        false => Err(Error::Limit { what: what.to_string(), asked, limit }),
+    }
+}

@@ -1,0 +1,181 @@
+//! The barriers of a block and of a cluster. A thread that has exited counts as arrived.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use super::{Mask, WARP, Warp, lanes_of};
+use crate::fault::{FaultKind, Outcome, Violation};
+use crate::race::{Clock, Scope};
+
+/// What a barrier gives the warps that waited.
+#[derive(Default)]
+pub(crate) struct Release {
+    pub(crate) clock: Clock,
+    /// How many threads brought a true predicate, and how many a false one.
+    pub(crate) votes: [u32; 2],
+}
+
+/// Filled when the barrier opens.
+pub(crate) type Ticket = Rc<OnceCell<Release>>;
+
+/// Whom a barrier waits for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Arrival {
+    /// Each of these warps.
+    Warps(u32),
+    /// Any so many warps.
+    Count(u32),
+}
+
+struct Gathering {
+    /// Below 16, a barrier that PTX names; above, a warpgroup's.
+    number: u32,
+    wants: Arrival,
+    warps: u32,
+    count: u32,
+    release: Release,
+    ticket: Ticket,
+}
+
+/// The barriers of a block at which some warps have arrived.
+#[derive(Default)]
+pub(crate) struct Barriers {
+    open: Vec<Gathering>,
+    /// What exited warps did, which a barrier of the whole block orders too.
+    exited: Clock,
+}
+
+impl Barriers {
+    fn open_complete(&mut self, live_warps: u32) {
+        let is_complete = |gathering: &mut Gathering| match gathering.wants {
+            Arrival::Warps(warps) => warps & live_warps & !gathering.warps == 0,
+            Arrival::Count(count) => gathering.count >= count,
+        };
+        for mut gathering in self.open.extract_if(.., is_complete) {
+            if gathering.wants == Arrival::Warps(u32::MAX) {
+                gathering.release.clock.join(&self.exited);
+            }
+            gathering.ticket.get_or_init(|| gathering.release);
+        }
+    }
+
+    /// Says how far the barrier that will fill `ticket` has come.
+    pub(crate) fn describe(&self, ticket: &Ticket, live_warps: u32) -> Option<String> {
+        let gathering = self.open.iter().find(|open| Rc::ptr_eq(&open.ticket, ticket))?;
+        let wanted = match gathering.wants {
+            Arrival::Warps(warps) => (warps & live_warps | gathering.warps).count_ones(),
+            Arrival::Count(count) => count,
+        };
+        let name = match gathering.number {
+            number @ 0..16 => format!("barrier {number}"),
+            _ => "the rest of the warpgroup".to_owned(),
+        };
+        Some(format!("{name}, where {} of {wanted} warps have arrived", gathering.count))
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct ClusterBarrier {
+    /// The cluster's threads that have not exited.
+    live: u32,
+    /// Those of them that have yet to arrive in this phase.
+    missing: u32,
+    phase: u32,
+    gathered: Clock,
+    completed: Clock,
+}
+
+impl ClusterBarrier {
+    pub(crate) fn new(threads: u32) -> Self {
+        Self { live: threads, missing: threads, ..Self::default() }
+    }
+
+    fn count(&mut self, threads: u32) {
+        self.missing -= threads;
+        if self.missing == 0 {
+            (self.phase, self.missing) = (self.phase + 1, self.live);
+            self.completed.clone_from(&self.gathered);
+        }
+    }
+}
+
+/// A warp's part in the cluster barrier.
+#[derive(Default)]
+pub(crate) struct ClusterArrivals {
+    /// How often each lane has arrived.
+    counts: [u32; WARP],
+    /// The lanes that have arrived and not yet waited.
+    unwaited: Mask,
+}
+
+impl Warp<'_> {
+    /// Counts the warp as arrived at one of its block's barriers.
+    pub(crate) fn arrive(&mut self, number: u32, wants: Arrival, own: Release) -> Outcome<Ticket> {
+        let block = &mut self.cluster.blocks[usize::from(self.state.rank)];
+        let open = &mut block.barriers.open;
+        let at = open.iter().position(|open| open.number == number).unwrap_or_else(|| {
+            let (release, ticket) = Default::default();
+            open.push(Gathering { number, wants, warps: 0, count: 0, release, ticket });
+            open.len() - 1
+        });
+        let gathering = &mut open[at];
+        if gathering.wants != wants {
+            let message = format!("warps disagree on how many threads barrier {number} waits for");
+            return Err(Violation::new(FaultKind::DivergentBarrier, message));
+        }
+        gathering.warps |= 1 << self.state.index;
+        gathering.count += 1;
+        gathering.release.clock.join(&own.clock);
+        gathering.release.votes.iter_mut().zip(own.votes).for_each(|(all, own)| *all += own);
+        let ticket = gathering.ticket.clone();
+        block.barriers.open_complete(block.live_warps);
+        Ok(ticket)
+    }
+
+    pub(crate) fn arrive_in_cluster(&mut self, releases: bool) -> Outcome {
+        let (arrivals, barrier) = (&mut self.state.cluster_arrivals, &mut self.cluster.barrier);
+        if arrivals.unwaited & self.active != 0 {
+            let message = "a thread arrives at the cluster's barrier twice with no wait between";
+            return Err(Violation::new(FaultKind::DivergentBarrier, message));
+        }
+        arrivals.unwaited |= self.active;
+        lanes_of(self.active).for_each(|lane| arrivals.counts[lane] += 1);
+        match releases {
+            true => barrier.gathered.join(&self.state.order.release(self.active)),
+            false => barrier.gathered.join(self.state.order.fenced(Scope::Cluster)),
+        }
+        barrier.count(self.active.count_ones());
+        self.world.changes += 1;
+        Ok(())
+    }
+
+    /// Ends the wait for the cluster's barrier, if it can.
+    pub(crate) fn try_wait_in_cluster(&mut self) -> bool {
+        let (arrivals, barrier) = (&mut self.state.cluster_arrivals, &self.cluster.barrier);
+        let is_over = self.active & !arrivals.unwaited == 0
+            && lanes_of(self.active).all(|lane| arrivals.counts[lane] <= barrier.phase);
+        if is_over {
+            arrivals.unwaited &= !self.active;
+            self.state.order.acquire(self.active, &barrier.completed);
+        }
+        is_over
+    }
+
+    /// Ends the active lanes' threads.
+    pub(crate) fn exit(&mut self) {
+        let (arrivals, barrier) = (&self.state.cluster_arrivals, &mut self.cluster.barrier);
+        let due = lanes_of(self.active).filter(|&lane| arrivals.counts[lane] <= barrier.phase);
+        let due = due.count() as u32;
+        barrier.live -= self.active.count_ones();
+        barrier.count(due);
+        self.state.live &= !self.active;
+        self.world.changes += 1;
+        if self.state.live == 0 {
+            self.abandon_queues();
+            let block = &mut self.cluster.blocks[usize::from(self.state.rank)];
+            block.live_warps &= !(1 << self.state.index);
+            block.barriers.exited.join(&self.state.order.release(super::FULL));
+            block.barriers.open_complete(block.live_warps);
+        }
+    }
+}

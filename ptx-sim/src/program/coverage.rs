@@ -1,0 +1,6 @@
+//! The coverage page.
+
+/// The coverage page.
+pub fn coverage() -> String {
+    String::new()
+}

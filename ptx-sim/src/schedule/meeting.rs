@@ -1,0 +1,184 @@
+//! Where the strands of a warp wait for each other: aligned instructions, collectives, barriers.
+
+use ptx_table::Modifier;
+use smallvec::SmallVec;
+
+use super::strand::{State, Strand};
+use super::warp::Flow;
+use crate::fault::{FaultKind, Outcome, Violation};
+use crate::machine::{
+    Arrival, FULL, Lanes, Mask, Queue, Release, Undefined, WARP, Warp, groups, lanes_of,
+};
+use crate::program::{Barrier, BarrierAction, Collective, Instruction};
+
+/// The barrier numbers from here on are the warpgroups' own.
+const NAMED_BARRIERS: u32 = 16;
+
+/// Points `warp` at some lanes of a strand, and returns the instruction there.
+fn focus<'a>(warp: &mut Warp<'a>, strand: &Strand, lanes: Mask) -> &'a Instruction {
+    (warp.active, warp.pc, warp.frame) = (strand.lanes & lanes, strand.pc, strand.frame);
+    &warp.launch.program.ops[strand.pc as usize].instruction
+}
+
+fn invalid(message: String) -> Violation {
+    Violation::new(FaultKind::InvalidOperand, message)
+}
+
+impl Flow {
+    /// Lets the strands go on whose wait for other lanes is over.
+    pub(super) fn settle(&mut self, warp: &mut Warp) -> Outcome {
+        while let Some((collective, lanes)) = self.complete_collective(warp)? {
+            self.exchange(warp, collective, lanes);
+        }
+        match &mut self.strands[..] {
+            [] => {}
+            [only] if only.state == State::Converging => only.state = State::Ready,
+            all if all.iter().all(|strand| strand.state == State::Meeting) => self.arrive(warp)?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Finds a collective that all its live members have reached, and returns them.
+    fn complete_collective<'a>(
+        &self,
+        warp: &mut Warp<'a>,
+    ) -> Outcome<Option<(&'a Collective, Mask)>> {
+        // Each collective and mask that is waited at, with the lanes that wait there.
+        let mut meetings = SmallVec::<[(&Collective, Mask, Mask); 4]>::new();
+        for strand in self.strands.iter().filter(|strand| strand.state == State::Exchanging) {
+            let Instruction::Collective(collective) = focus(warp, strand, FULL) else { continue };
+            let masks = warp.read_defined::<Mask>(collective.members, "a member mask")?;
+            for (lanes, members) in groups(strand.lanes, masks) {
+                if let Some(lane) = lanes_of(lanes & !members).next() {
+                    let message = format!("lane {lane} is not in its member mask {members:#010x}");
+                    return Err(invalid(message).in_lane(lane));
+                }
+                let mut known = meetings.iter_mut();
+                match known.find(|known| known.0.form == collective.form && known.1 == members) {
+                    Some(meeting) => meeting.2 |= lanes,
+                    None => meetings.push((collective, members, lanes)),
+                }
+            }
+        }
+        let complete =
+            meetings.iter().find(|(_, members, lanes)| members & warp.state.live == *lanes);
+        Ok(complete.map(|&(collective, _, lanes)| (collective, lanes)))
+    }
+
+    fn exchange(&mut self, warp: &mut Warp, collective: &Collective, lanes: Mask) {
+        let involved = self.strands.iter_mut().filter(|strand| strand.lanes & lanes != 0);
+        let members: SmallVec<[Strand; 2]> =
+            involved.map(|strand| strand.split_off(strand.lanes & lanes)).collect();
+        self.strands.retain(|strand| strand.lanes != 0);
+
+        let mut inputs = [Lanes::splat(0); 3];
+        for strand in &members {
+            let Instruction::Collective(own) = focus(warp, strand, FULL) else { continue };
+            for (input, &(operand, word)) in inputs.iter_mut().zip(&own.inputs) {
+                let (holds, undefined) = warp.read_predicate(operand);
+                let read = match (operand.bytes, word) {
+                    (0, _) => Lanes::from_fn(undefined, |lane| holds >> lane & 1),
+                    (_, 0) => warp.read(operand),
+                    _ => warp.read_word(operand, word),
+                };
+                lanes_of(strand.lanes).for_each(|lane| input.values[lane] = read[lane]);
+                input.undefined = input.undefined.bytewise(read.undefined);
+            }
+        }
+        let (value, holds, undefined) = (collective.exchange)(lanes, &inputs);
+        for mut strand in members {
+            if let Instruction::Collective(own) = focus(warp, &strand, FULL) {
+                warp.write(own.value, &value);
+                warp.write_predicate(own.predicate, holds, undefined);
+            }
+            strand.step(warp.launch.program);
+            self.add(strand);
+        }
+        // Like a barrier of the block, one of all live lanes orders those that have exited too.
+        warp.state.order.synchronize(if lanes == warp.state.live { FULL } else { lanes });
+    }
+
+    /// Counts the warp as arrived, if all its strands are at the same barrier.
+    fn arrive(&mut self, warp: &mut Warp) -> Outcome {
+        let (mut agreed, mut votes) = (None, [0; 2]);
+        for strand in &self.strands {
+            let Instruction::Barrier(barrier) = focus(warp, strand, FULL) else { continue };
+            let own = (identify(barrier, warp)?, barrier.action == BarrierAction::Arrive);
+            if *agreed.get_or_insert(own) != own {
+                return Ok(());
+            }
+            if let BarrierAction::Reduce { predicate, .. } = barrier.action {
+                let (holds, undefined) = warp.read_predicate(predicate);
+                warp.require_defined(undefined, "a barrier")?;
+                votes[0] += (holds & strand.lanes).count_ones();
+                votes[1] += (!holds & strand.lanes).count_ones();
+            }
+        }
+        let Some(((number, wants), only_arrives)) = agreed else { return Ok(()) };
+        warp.state.order.synchronize(FULL);
+        let clock = warp.state.order.release(FULL);
+        let ticket = warp.arrive(number, wants, Release { clock, votes })?;
+        match only_arrives {
+            true => self.step_all(warp),
+            false => self.ticket = Some(ticket),
+        }
+        Ok(())
+    }
+
+    /// Waits for the rest of the warpgroup, which orders nothing but its matrix operations.
+    pub(super) fn meet_warpgroup(&mut self, strand: Strand, warp: &mut Warp) -> Outcome {
+        let group = warp.index_in_block() as u32 / 4;
+        let wants = Arrival::Warps(0b1111 << (4 * group));
+        self.ticket = Some(warp.arrive(NAMED_BARRIERS + group, wants, Release::default())?);
+        self.add(Strand { state: State::Meeting, ..strand });
+        Ok(())
+    }
+
+    /// Says whether the warp is free to run, after moving it past a barrier that has opened.
+    pub(super) fn pass_barrier(&mut self, warp: &mut Warp) -> bool {
+        let Some(ticket) = &self.ticket else { return true };
+        let Some(Release { clock, votes: [ayes, noes] }) = ticket.get() else { return false };
+        warp.state.order.acquire(FULL, clock);
+        for strand in &self.strands {
+            let Instruction::Barrier(barrier) = focus(warp, strand, FULL) else {
+                warp.observe(Queue::Warpgroup);
+                continue;
+            };
+            if let BarrierAction::Reduce { operation, destination, .. } = barrier.action {
+                let holds = if operation == Modifier::And { *noes == 0 } else { *ayes > 0 };
+                match operation {
+                    Modifier::Popc => warp.write(destination, &Lanes::splat(*ayes)),
+                    _ => {
+                        warp.write_predicate(destination, Mask::from(holds) * FULL, Undefined::NONE)
+                    }
+                }
+            }
+        }
+        self.ticket = None;
+        self.step_all(warp);
+        true
+    }
+
+    fn step_all(&mut self, warp: &Warp) {
+        self.strands.iter_mut().for_each(|strand| strand.step(warp.launch.program));
+    }
+}
+
+/// The barrier's number, and whom it waits for.
+fn identify(barrier: &Barrier, warp: &Warp) -> Outcome<(u32, Arrival)> {
+    let number = warp.read_uniform::<u32>(barrier.number, "a barrier's number")?;
+    if number >= NAMED_BARRIERS {
+        return Err(invalid(format!("there is no barrier {number}; they go from 0 to 15")));
+    }
+    let threads = barrier.threads.map(|count| warp.read_uniform(count, "a barrier's thread count"));
+    let whole_block = warp.launch.geometry.warps_per_block() * WARP as u32;
+    let wants = match threads.transpose()?.unwrap_or(0_u32) {
+        threads if threads == 0 || threads == whole_block => Arrival::Warps(u32::MAX),
+        threads if threads % WARP as u32 == 0 => Arrival::Count(threads / WARP as u32),
+        threads => {
+            return Err(invalid(format!("a barrier waits for whole warps, not {threads} threads")));
+        }
+    };
+    Ok((number, wants))
+}

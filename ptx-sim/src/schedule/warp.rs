@@ -1,0 +1,295 @@
+//! Runs one warp for a turn.
+
+use std::hash::{Hash, Hasher};
+
+use super::strand::{Caller, Spin, State, Strand};
+use crate::fault::{FaultKind, Outcome, Violation};
+use crate::limits;
+use crate::machine::{FULL, Mask, Queue, Ticket, Warp, groups};
+use crate::memory::window;
+use crate::program::{Call, Callee, Instruction, Op, Operand, Program, Slot};
+
+/// How many laps a loop that polls may take, with things changing, before others get to run.
+const PATIENCE: u32 = 32;
+
+/// Why a turn ended, from the least sign of life to the most.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Pause {
+    /// It waits for other warps, or has exited.
+    #[default]
+    Blocked,
+    /// It polls the same things in vain.
+    Spinning,
+    /// It keeps polling, but not the same things.
+    Polling,
+    /// It used up its steps.
+    Busy,
+}
+
+/// Where a warp's lanes are.
+#[derive(Default)]
+pub(super) struct Flow {
+    pub(super) strands: Vec<Strand>,
+    /// Set while the whole warp waits for other warps.
+    pub(super) ticket: Option<Ticket>,
+    /// How its last turn ended.
+    pub(super) pause: Pause,
+}
+
+/// Why a strand stopped running.
+enum Stop {
+    /// It has caught up with another, or used up the turn's steps.
+    Interrupted,
+    Yielded(Pause),
+    /// The instruction there is the scheduler's business, for these lanes.
+    At(Mask),
+}
+
+impl Flow {
+    /// Runs for up to `steps` instructions, and takes off those that it used.
+    pub(super) fn run(&mut self, warp: &mut Warp, steps: &mut u32) -> Outcome<Pause> {
+        let program = warp.launch.program;
+        let mut pause = Pause::Blocked;
+        while self.pass_barrier(warp) {
+            if *steps == 0 {
+                return Ok(Pause::Busy);
+            }
+            let Some(mut strand) = self.take_next(program) else {
+                if self.strands.is_empty() || self.wake_yielded() {
+                    break;
+                }
+                return Err(self.stuck(warp));
+            };
+            let others = self.strands.iter().filter(|other| other.state == State::Ready);
+            let others = others.filter(|other| other.is_in_call_of(&strand));
+            let limit = others.map(|other| other.rank(program)).min().unwrap_or(u32::MAX);
+            match advance(&mut strand, warp, limit, steps)? {
+                Stop::Interrupted => self.add(strand),
+                Stop::Yielded(why) => {
+                    pause = pause.max(why);
+                    self.add(Strand { state: State::Yielded, ..strand });
+                }
+                Stop::At(lanes) => {
+                    if lanes != strand.lanes {
+                        let mut rest = strand.split_off(strand.lanes & !lanes);
+                        rest.step(program);
+                        self.add(rest);
+                    }
+                    self.direct(strand, warp, &mut pause)?;
+                }
+            }
+        }
+        Ok(pause)
+    }
+
+    /// Removes the ready strand that is furthest behind.
+    fn take_next(&mut self, program: &Program) -> Option<Strand> {
+        let ready = self.strands.iter().enumerate().filter(|(_, one)| one.state == State::Ready);
+        let (at, _) = ready.min_by(|(_, a), (_, b)| a.compare(b, program))?;
+        Some(self.strands.remove(at))
+    }
+
+    pub(super) fn add(&mut self, strand: Strand) {
+        if strand.lanes != 0 && !self.strands.iter_mut().any(|other| other.absorb(&strand)) {
+            self.strands.push(strand);
+        }
+    }
+
+    /// Readies the strands that yielded, for the next turn, and says whether there were any.
+    fn wake_yielded(&mut self) -> bool {
+        let yielded = self.strands.iter_mut().filter(|strand| strand.state == State::Yielded);
+        yielded.map(|strand| strand.state = State::Ready).count() > 0
+    }
+
+    /// Carries out an instruction that moves or holds the strand, in all of its lanes.
+    fn direct(&mut self, mut strand: Strand, warp: &mut Warp, pause: &mut Pause) -> Outcome {
+        let program = warp.launch.program;
+        let op = &program.ops[strand.pc as usize];
+        warp.active = strand.lanes;
+        if op.is_aligned && strand.lanes != warp.state.live {
+            self.add(Strand { state: State::Converging, ..strand });
+            return self.settle(warp);
+        }
+        match &op.instruction {
+            Instruction::Run(_) => unreachable!("`advance` runs these once the warp is together"),
+            Instruction::Retry { attempt, .. } => {
+                if attempt(warp)? {
+                    strand.step(program);
+                    synchronize_if_aligned(op, warp);
+                } else {
+                    (strand.state, *pause) = (State::Yielded, Pause::Spinning.max(*pause));
+                }
+            }
+            Instruction::Wait { queue, newest } => {
+                warp.drain(*queue, *newest)?;
+                synchronize_if_aligned(op, warp);
+                if *queue == Queue::Warpgroup {
+                    return self.meet_warpgroup(strand, warp);
+                }
+                strand.step(program);
+            }
+            Instruction::Collective(_) | Instruction::Barrier(_) => {
+                let is_barrier = matches!(op.instruction, Instruction::Barrier(_));
+                strand.state = if is_barrier { State::Meeting } else { State::Exchanging };
+                self.add(strand);
+                return self.settle(warp);
+            }
+            Instruction::Branch(target) => strand.go_to(*target, program),
+            Instruction::BranchTable(index, targets) => {
+                let indices = warp.read_defined::<u32>(*index, "a branch")?;
+                for (lanes, index) in groups(strand.lanes, indices) {
+                    let target = targets.get(index as usize).ok_or_else(|| {
+                        let message = format!("index {index} into {} targets", targets.len());
+                        Violation::new(FaultKind::OutOfBounds, message).at(warp.site(), lanes)
+                    })?;
+                    let mut taken = strand.split_off(lanes);
+                    taken.go_to(*target, program);
+                    self.add(taken);
+                }
+            }
+            Instruction::Call(call) => match call.callee {
+                Callee::Direct(callee) => enter(&mut strand, warp, call, callee)?,
+                Callee::Indirect(address) => {
+                    let addresses = warp.read_defined::<u64>(address, "a call")?;
+                    for (lanes, address) in groups(strand.lanes, addresses) {
+                        let mut caller = strand.split_off(lanes);
+                        let callee = address.wrapping_sub(window::FUNCTIONS) as usize;
+                        enter(&mut caller, warp, call, callee)?;
+                        self.add(caller);
+                    }
+                }
+            },
+            Instruction::Return | Instruction::Exit => match strand.callers.pop() {
+                Some(caller) if matches!(op.instruction, Instruction::Return) => {
+                    leave(&mut strand, warp, caller)?;
+                }
+                Some(_) | None => {
+                    warp.exit();
+                    return self.settle(warp);
+                }
+            },
+        }
+        self.add(strand);
+        Ok(())
+    }
+
+    pub(super) fn hash(&self, hasher: &mut impl Hasher) {
+        for strand in &self.strands {
+            (strand.lanes, strand.pc, strand.state, &strand.callers).hash(hasher);
+        }
+    }
+}
+
+#[inline]
+fn synchronize_if_aligned(op: &Op, warp: &mut Warp) {
+    if op.is_aligned {
+        warp.state.order.synchronize(FULL);
+    }
+}
+
+/// The active lanes in which `guard` holds.
+#[inline]
+fn guarded(op: &Op, guard: Operand, warp: &Warp) -> Outcome<Mask> {
+    let (holds, undefined) = warp.read_predicate(guard);
+    warp.require_defined(undefined, "a branch or guard")?;
+    let lanes = warp.active & holds;
+    if op.is_aligned && lanes != 0 && lanes != warp.active {
+        let message = format!(
+            "the whole warp must execute this, but its guard holds only in lanes {lanes:#010x}"
+        );
+        return Err(Violation::new(FaultKind::DivergentBarrier, message));
+    }
+    Ok(lanes)
+}
+
+/// The interpreter's inner loop: runs a strand until it has to stop, or has reached `limit`.
+fn advance(strand: &mut Strand, warp: &mut Warp, limit: u32, steps: &mut u32) -> Outcome<Stop> {
+    let ops = &warp.launch.program.ops[..];
+    (warp.pc, warp.frame) = (strand.pc, strand.frame);
+    let mut op = &ops[strand.pc as usize];
+    let stop = loop {
+        if std::mem::take(&mut strand.is_lapping)
+            && let Some(digest) = warp.state.polled.take()
+            && let Some(pause) = spin(&mut strand.spin, digest, warp.world.changes)
+        {
+            break Stop::Yielded(pause);
+        }
+        *steps -= 1;
+        warp.active = strand.lanes;
+        let lanes = op.guard.map_or(Ok(strand.lanes), |guard| guarded(op, guard, warp))?;
+        warp.pc = match &op.instruction {
+            _ if lanes == 0 => warp.pc + 1,
+            Instruction::Run(body) if !op.is_aligned || lanes == warp.state.live => {
+                warp.active = lanes;
+                synchronize_if_aligned(op, warp);
+                body(warp)?;
+                synchronize_if_aligned(op, warp);
+                warp.pc + 1
+            }
+            Instruction::Branch(target) if lanes == strand.lanes => *target,
+            _ => break Stop::At(lanes),
+        };
+        let next = &ops[warp.pc as usize];
+        strand.is_lapping = next.rank.own <= op.rank.own;
+        op = next;
+        if *steps == 0 || if strand.is_lapping { op.rank.lap } else { op.rank.own } >= limit {
+            break Stop::Interrupted;
+        }
+    };
+    (strand.pc, strand.frame) = (warp.pc, warp.frame);
+    Ok(stop)
+}
+
+/// Judges a lap that has polled, and says if the strand should now let others run.
+fn spin(last: &mut Spin, digest: u64, changes: u64) -> Option<Pause> {
+    let in_vain = (last.digest, last.changes) == (digest, changes);
+    let gives_up = in_vain || last.laps >= PATIENCE;
+    *last = Spin { digest, changes, laps: if gives_up { 0 } else { last.laps + 1 } };
+    gives_up.then_some(if in_vain { Pause::Spinning } else { Pause::Polling })
+}
+
+/// Moves the values in `from` to `to`, with a change of frame in between.
+fn pass(
+    warp: &mut Warp,
+    [from, to]: [&[Slot]; 2],
+    change_frame: impl FnOnce(&mut Warp) -> Outcome,
+) -> Outcome {
+    let values: Vec<_> = from.iter().map(|slot| warp.take(*slot)).collect::<Outcome<_>>()?;
+    change_frame(warp)?;
+    to.iter().zip(&values).try_for_each(|(slot, value)| warp.give(*slot, value))
+}
+
+fn enter(strand: &mut Strand, warp: &mut Warp, call: &Call, callee: usize) -> Outcome {
+    (warp.active, warp.frame) = (strand.lanes, strand.frame);
+    let program = warp.launch.program;
+    let routine = program.routines.get(callee).filter(|routine| {
+        program.module.functions[callee].kind == ptx_read::FunctionKind::Func
+            && routine.parameters.len() == call.arguments.len()
+            && routine.results.len() == call.results.len()
+    });
+    let Some((routine, entry)) = routine.and_then(|routine| Some((routine, routine.entry?))) else {
+        let message = "the address called is not that of a function with this prototype";
+        return Err(Violation::new(FaultKind::InvalidOperand, message));
+    };
+    if strand.callers.len() as u64 >= limits::CALL_DEPTH {
+        let message = format!("calls are nested more than {} deep", limits::CALL_DEPTH);
+        return Err(Violation::new(FaultKind::StackOverflow, message));
+    }
+    pass(warp, [&call.arguments, &routine.parameters], |warp| warp.enter(routine))?;
+    strand.callers.push(Caller { pc: strand.pc, frame: strand.frame, callee });
+    (strand.pc, strand.frame) = (entry, warp.frame);
+    Ok(())
+}
+
+fn leave(strand: &mut Strand, warp: &mut Warp, caller: Caller) -> Outcome {
+    let program = warp.launch.program;
+    (strand.pc, strand.frame) = (caller.pc, caller.frame);
+    if let Instruction::Call(call) = &program.ops[caller.pc as usize].instruction {
+        pass(warp, [&program.routines[caller.callee].results, &call.results], |warp| {
+            warp.frame = caller.frame;
+            Ok(())
+        })?;
+    }
+    strand.step(program);
+    Ok(())
+}
