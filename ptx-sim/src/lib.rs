@@ -37,6 +37,8 @@ mod device;
 mod error;
 mod fault;
 mod instructions;
+#[cfg(feature = "launch-file")]
+pub mod launch_file;
 pub mod limits;
 mod machine;
 mod matrix;

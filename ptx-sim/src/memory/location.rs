@@ -96,7 +96,7 @@ impl Location {
                 // ptxas drops the high half of a 64-bit shared address.
                 let named = address as u32 >> window::RANK_SHIFT;
                 let owner = match space {
-                    Space::Shared if named == 0 || named == rank.into() => rank,
+                    Space::Shared if named == 0 || named == u32::from(rank) => rank,
                     Space::SharedCluster if (named as usize) < blocks => named as u8,
                     _ => return Err(foreign(space, address)),
                 };

@@ -1,0 +1,208 @@
+//! The keys of a launch file, and what each may hold.
+
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value as Json;
+
+use super::{BufferFile, ElementType, LaunchFile, Value, scalar};
+use crate::{LaunchConfig, TensorMap, limits};
+
+/// The newest version of the format.
+const VERSION: u64 = 1;
+/// What file systems allow, less the extension.
+const LONGEST_NAME: usize = 250;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object")]
+struct Launch {
+    module: PathBuf,
+    entry: Option<String>,
+    grid: Option<Extent>,
+    block: Extent,
+    cluster: Option<Extent>,
+    dynamic_shared_bytes: Option<u32>,
+    params: Option<Vec<Json>>,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "Json")]
+struct Extent([u32; 3]);
+
+impl TryFrom<Json> for Extent {
+    type Error = String;
+
+    fn try_from(json: Json) -> Result<Self, String> {
+        let given = json.as_array().map_or(std::slice::from_ref(&json), Vec::as_slice);
+        let sizes = given.iter().map(|size| u32::try_from(size.as_u64()?).ok());
+        match sizes.collect::<Option<Vec<_>>>() {
+            Some(sizes) if (1..=3).contains(&sizes.len()) => {
+                Ok(Self(std::array::from_fn(|axis| sizes.get(axis).copied().unwrap_or(1))))
+            }
+            Some(_) | None => Err(format!("{json} is not one to three whole numbers below 2^32")),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Scalar {
+    #[serde(rename = "name")]
+    _name: Option<String>,
+    #[serde(rename = "type")]
+    ty: Option<ElementType>,
+    value: Option<Json>,
+    hex: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Null {
+    #[serde(rename = "name")]
+    _name: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object")]
+struct Buffer {
+    name: String,
+    #[serde(rename = "type")]
+    ty: Option<ElementType>,
+    bytes: Option<u64>,
+    input: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Map {
+    #[serde(rename = "name")]
+    _name: Option<String>,
+    data_type: String,
+    global_dim: Vec<u64>,
+    global_strides: Option<Vec<u64>>,
+    box_dim: Vec<u32>,
+    element_strides: Option<Vec<u32>>,
+    interleave: Option<String>,
+    swizzle: Option<String>,
+    l2_promotion: Option<String>,
+    oob_fill: Option<String>,
+    buffer: Json,
+}
+
+fn object<T: DeserializeOwned>(json: Json) -> Result<T, String> {
+    // serde would read an array as a struct's fields in order.
+    if !json.is_object() {
+        return Err("expected an object".to_owned());
+    }
+    serde_path_to_error::deserialize(json).map_err(|error| error.to_string())
+}
+
+fn take(json: &mut Json, key: &str) -> Option<Json> {
+    json.as_object_mut()?.remove(key).filter(|value| !value.is_null())
+}
+
+/// Everything but the module's text.
+pub(super) fn parse(text: &str, path: &Path) -> Result<LaunchFile, String> {
+    let mut json: Json = serde_json::from_str(text).map_err(|error| error.to_string())?;
+    // Before all else, as a later version may have other keys.
+    if let Some(version) = take(&mut json, "version").filter(|version| *version != VERSION) {
+        return Err(format!("`version` is {version}, but this program reads version {VERSION}"));
+    }
+    let Launch { module, entry, grid, block, cluster, dynamic_shared_bytes, params } = object(json)?;
+    let mut config = LaunchConfig::new(grid.map_or([1; 3], |grid| grid.0), block.0);
+    config.cluster = cluster.map(|cluster| cluster.0);
+    config.dynamic_shared_bytes = dynamic_shared_bytes.unwrap_or(0);
+    let (ptx, parameters, buffers) = Default::default();
+    let (path, module) = (path.to_owned(), path.with_file_name("").join(module));
+    let mut launch = LaunchFile { path, module, ptx, entry, config, parameters, buffers };
+    for (at, parameter) in params.into_iter().flatten().enumerate() {
+        let value = launch.value(parameter).map_err(|why| format!("params[{at}]: {why}"))?;
+        launch.parameters.push(value);
+    }
+    Ok(launch)
+}
+
+fn constant<T: FromStr>(key: &str, name: &str) -> Result<T, String> {
+    name.parse().map_err(|_| format!("`{key}`: `{name}` is not CUDA's name without its prefix"))
+}
+
+fn constant_or_default<T: FromStr + Default>(key: &str, name: Option<String>) -> Result<T, String> {
+    name.map_or(Ok(T::default()), |name| constant(key, &name))
+}
+
+impl LaunchFile {
+    fn value(&mut self, mut json: Json) -> Result<Value, String> {
+        Ok(match take(&mut json, "kind").as_ref().and_then(Json::as_str) {
+            Some("scalar") => {
+                let Scalar { ty, value, hex, .. } = object(json)?;
+                Value::Scalar { ty, bytes: scalar::bytes(ty, value.as_ref(), hex.as_deref())? }
+            }
+            Some("null") => {
+                object::<Null>(json)?;
+                Value::Scalar { ty: Some(ElementType::U64), bytes: vec![0; 8] }
+            }
+            Some("buffer") => Value::Buffer(self.buffer(object(json)?)?),
+            Some("tensor_map") => self.tensor_map(object(json)?)?,
+            _ => return Err("`kind` must be `scalar`, `null`, `buffer` or `tensor_map`".to_owned()),
+        })
+    }
+
+    fn buffer(&mut self, Buffer { name, ty, bytes, input }: Buffer) -> Result<usize, String> {
+        let is_safe = |c: char| c.is_alphanumeric() || "_-.$".contains(c);
+        if !(1..=LONGEST_NAME).contains(&name.len()) || !name.chars().all(is_safe) {
+            return Err(format!(
+                "the name {name:?} must be 1 to {LONGEST_NAME} bytes of letters, digits and `_-.$`"
+            ));
+        }
+        // Some file systems ignore case.
+        if self.buffers.iter().any(|other| other.name.to_lowercase() == name.to_lowercase()) {
+            return Err(format!("an earlier buffer is also called `{name}`"));
+        }
+        let input = input.map(|input| self.path.with_file_name("").join(input));
+        let length = input.as_ref().map(|path| match path.metadata() {
+            Ok(metadata) if metadata.is_file() => Ok(metadata.len()),
+            Ok(_) => Err(format!("`input`: {} is not a file", path.display())),
+            Err(error) => Err(format!("`input`: cannot read {}: {error}", path.display())),
+        });
+        let bytes = match (bytes, length.transpose()?) {
+            (Some(bytes), Some(length)) if bytes != length => {
+                return Err(format!("`bytes` is {bytes}, but the input of `{name}` has {length}"));
+            }
+            (bytes, length) => bytes.or(length).ok_or("a buffer needs `bytes` or `input`")?,
+        };
+        if let Some(ty) = ty.filter(|ty| bytes % ty.size() as u64 != 0) {
+            return Err(format!("the {bytes} bytes of `{name}` are not whole elements of `{ty}`"));
+        }
+        let sizes = self.buffers.iter().map(|buffer| buffer.bytes as u64);
+        limits::check("bytes of buffers", sizes.fold(bytes, u64::saturating_add), limits::MEMORY_BYTES)
+            .map_err(|error| error.to_string())?;
+        let bytes = bytes.try_into().map_err(|_| format!("`{name}` is too large for this host"))?;
+        self.buffers.push(BufferFile { name, bytes, input });
+        Ok(self.buffers.len() - 1)
+    }
+
+    fn tensor_map(&mut self, mut keys: Map) -> Result<Value, String> {
+        if take(&mut keys.buffer, "kind").is_some_and(|kind| kind != "buffer") {
+            return Err("buffer: `kind` must be `buffer`".to_owned());
+        }
+        let buffer = object(keys.buffer).and_then(|buffer| self.buffer(buffer));
+        let buffer = buffer.map_err(|why| format!("buffer: {why}"))?;
+        let data_type = constant("data_type", &keys.data_type)?;
+        let mut map = TensorMap::tiled(data_type, &keys.global_dim, &keys.box_dim);
+        map.global_strides = keys.global_strides.unwrap_or(map.global_strides);
+        map.element_strides = keys.element_strides.unwrap_or(map.element_strides);
+        map.interleave = constant_or_default("interleave", keys.interleave)?;
+        map.swizzle = constant_or_default("swizzle", keys.swizzle)?;
+        map.l2_promotion = constant_or_default("l2_promotion", keys.l2_promotion)?;
+        map.oob_fill = constant_or_default("oob_fill", keys.oob_fill)?;
+        // Every device aligns a buffer to at least this.
+        map.validate(256).map_err(|error| error.to_string())?;
+        let (BufferFile { name, bytes, .. }, extent) = (&self.buffers[buffer], map.extent());
+        if extent > *bytes as u64 {
+            return Err(format!("the tensor spans {extent} bytes, but `{name}` has {bytes}"));
+        }
+        Ok(Value::TensorMap(map, buffer))
+    }
+}
