@@ -141,11 +141,15 @@ impl LaunchFile {
         let (name, wanted, given) = (kernel.name(), kernel.parameters(), self.parameters.len());
         if wanted.len() != given {
             let count = wanted.len();
-            return Err(self.invalid(format!("`{name}` has {count} parameters, and `params` {given}")));
+            return Err(
+                self.invalid(format!("`{name}` has {count} parameters, and `params` {given}"))
+            );
         }
         for (at, (parameter, value)) in wanted.iter().zip(&self.parameters).enumerate() {
             let (what, size, is_float) = match value {
-                Value::Scalar { ty: Some(ty), bytes } => (format!("`{ty}`"), bytes.len(), ty.is_float()),
+                Value::Scalar { ty: Some(ty), bytes } => {
+                    (format!("`{ty}`"), bytes.len(), ty.is_float())
+                }
                 Value::Scalar { ty: None, bytes } => ("a value".to_owned(), bytes.len(), None),
                 Value::Buffer(_) => ("an address".to_owned(), 8, Some(false)),
                 Value::TensorMap(..) => ("a tensor map".to_owned(), TensorMap::BYTES, None),
@@ -179,7 +183,11 @@ impl LaunchFile {
         });
         let values = values.collect::<Result<Vec<_>, _>>();
         let values = values.map_err(|error| self.invalid(error.to_string()))?;
-        device.launch_packed(&kernel, self.config, &kernel.pack(values.iter().map(Vec::as_slice))?)?;
+        device.launch_packed(
+            &kernel,
+            self.config,
+            &kernel.pack(values.iter().map(Vec::as_slice))?,
+        )?;
         let contents = self.buffers.iter().zip(addresses);
         contents.map(|(buffer, address)| Ok(device.bytes(address, buffer.bytes)?)).collect()
     }
@@ -190,9 +198,11 @@ impl LaunchFile {
     pub fn write_outputs(&self, directory: &Path, contents: &[&[u8]]) -> Result<(), Error> {
         fs::create_dir_all(directory).map_err(failed("write", directory))?;
         let staging = tempfile::tempdir_in(directory).map_err(failed("write", directory))?;
-        let names: Vec<_> = self.buffers.iter().map(|buffer| format!("{}.bin", buffer.name)).collect();
+        let names: Vec<_> =
+            self.buffers.iter().map(|buffer| format!("{}.bin", buffer.name)).collect();
         for (name, bytes) in names.iter().zip(contents) {
-            let written = File::create(staging.path().join(name)).and_then(|mut file| file.write_all(bytes));
+            let written =
+                File::create(staging.path().join(name)).and_then(|mut file| file.write_all(bytes));
             written.map_err(failed("write", &directory.join(name)))?;
         }
         names.iter().take(contents.len()).try_for_each(|name| {

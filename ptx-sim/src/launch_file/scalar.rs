@@ -57,8 +57,12 @@ impl ElementType {
         let (bits, is_signed) = (8 * self.size(), matches!(self, S8 | S16 | S32 | S64));
         let least = if is_signed { -1_i128 << (bits - 1) } else { 0 };
         Ok(match self {
-            F16 => half::f16::from_f64(float(|x| half::f16::from_f64(x).is_infinite())?).to_bits().into(),
-            Bf16 => half::bf16::from_f64(float(|x| half::bf16::from_f64(x).is_infinite())?).to_bits().into(),
+            F16 => half::f16::from_f64(float(|x| half::f16::from_f64(x).is_infinite())?)
+                .to_bits()
+                .into(),
+            Bf16 => half::bf16::from_f64(float(|x| half::bf16::from_f64(x).is_infinite())?)
+                .to_bits()
+                .into(),
             F32 => (float(|x| (x as f32).is_infinite())? as f32).to_bits().into(),
             F64 => float(f64::is_infinite)?.to_bits(),
             E4m3 | E5m2 | Bytes => return Err(format!("a scalar of `{self}` needs `hex`")),

@@ -110,7 +110,8 @@ pub(super) fn parse(text: &str, path: &Path) -> Result<LaunchFile, String> {
     if let Some(version) = take(&mut json, "version").filter(|version| *version != VERSION) {
         return Err(format!("`version` is {version}, but this program reads version {VERSION}"));
     }
-    let Launch { module, entry, grid, block, cluster, dynamic_shared_bytes, params } = object(json)?;
+    let Launch { module, entry, grid, block, cluster, dynamic_shared_bytes, params } =
+        object(json)?;
     let mut config = LaunchConfig::new(grid.map_or([1; 3], |grid| grid.0), block.0);
     config.cluster = cluster.map(|cluster| cluster.0);
     config.dynamic_shared_bytes = dynamic_shared_bytes.unwrap_or(0);
@@ -176,8 +177,12 @@ impl LaunchFile {
             return Err(format!("the {bytes} bytes of `{name}` are not whole elements of `{ty}`"));
         }
         let sizes = self.buffers.iter().map(|buffer| buffer.bytes as u64);
-        limits::check("bytes of buffers", sizes.fold(bytes, u64::saturating_add), limits::MEMORY_BYTES)
-            .map_err(|error| error.to_string())?;
+        limits::check(
+            "bytes of buffers",
+            sizes.fold(bytes, u64::saturating_add),
+            limits::MEMORY_BYTES,
+        )
+        .map_err(|error| error.to_string())?;
         let bytes = bytes.try_into().map_err(|_| format!("`{name}` is too large for this host"))?;
         self.buffers.push(BufferFile { name, bytes, input });
         Ok(self.buffers.len() - 1)

@@ -187,7 +187,7 @@ impl Arithmetic {
         let Self { exact, result: Packed { format, .. }, .. } = *self;
         let [x, y, _] =
             sources.map(|(bits, _)| if self.high_word { bits & HIGH_WORD } else { bits });
-        if self.oob && (x == OOB_NAN.into() || y == OOB_NAN.into()) {
+        if self.oob && (x == u64::from(OOB_NAN) || y == u64::from(OOB_NAN)) {
             return 0;
         }
         let [a, b, c] =
