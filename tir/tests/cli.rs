@@ -152,12 +152,18 @@ fn files_read_alike_however_they_were_saved() {
             Folder::with("my kernel", bytes).tir(&[command, "my kernel"]).says(0, &[]).out
         };
         let windows = text.replace('\n', "\r\n");
+        let old_mac = text.replace('\n', "\r");
         let marked = format!("\u{FEFF}{text}");
-        for variant in
-            [windows.as_bytes(), marked.as_bytes(), &utf16(&windows), text.trim_end().as_bytes()]
-        {
+        for variant in [
+            windows.as_bytes(),
+            old_mac.as_bytes(),
+            marked.as_bytes(),
+            &utf16(&windows),
+            text.trim_end().as_bytes(),
+        ] {
             assert_eq!(output(variant), output(text.as_bytes()));
         }
+        Folder::with("empty", "").tir(&[command, "empty"]).says(1, &["empty:1:1"]);
     }
 }
 

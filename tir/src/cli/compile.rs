@@ -59,15 +59,18 @@ impl Compile {
             return Err(Failure::misuse("a cubin is not text; name a file with `--output`"));
         }
         let (name, text) = (files::name(&self.file), files::read_text(&self.file)?);
-        let bytes = self.compile(&text, &name).map_err(|error| failure(&name, &error))?;
+        let module = Module::parse(&text, &name).map_err(|error| failure(&name, &error))?;
+        if module.bindings().next().is_none() {
+            return Err(Failure::in_file(&name, "there is no function in this file"));
+        }
+        let bytes = self.compile(module).map_err(|error| failure(&name, &error))?;
         match output {
             Some(path) => files::write(path, &bytes),
             None => console::print(bytes),
         }
     }
 
-    fn compile(&self, text: &str, name: &str) -> tir::Result<Vec<u8>> {
-        let module = Module::parse(text, name)?;
+    fn compile(&self, module: Module) -> tir::Result<Vec<u8>> {
         let mut compiled = match self.target.or_else(|| bound_target(&module)) {
             Some(target) => module.compile(target)?,
             None => {

@@ -23,7 +23,9 @@ pub fn read_text(path: &Path) -> Result<String, Failure> {
     let bytes = read_within_limit(path)
         .map_err(|error| Failure::misuse(format!("cannot read `{}`: {error}", name(path))))?
         .ok_or_else(|| unfit(&format_args!("the file is past the limit of {TEXT_BYTES} bytes")))?;
-    ptx_read::decode(&bytes).map(Cow::into_owned).map_err(|error| unfit(&error))
+    let text = ptx_read::decode(&bytes).map_err(|error| unfit(&error))?;
+    // Not every parser takes a carriage return alone as the end of a line.
+    Ok(if text.contains('\n') { text.into_owned() } else { text.replace('\r', "\n") })
 }
 
 fn read_within_limit(path: &Path) -> io::Result<Option<Vec<u8>>> {
