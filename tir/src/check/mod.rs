@@ -4,6 +4,10 @@
 //! bound and split, so that each function is wholly on one side.
 
 mod calls;
+mod constants;
+mod divergence;
+mod flow;
+mod meaning;
 mod printf;
 mod structure;
 mod target;
@@ -38,5 +42,16 @@ pub(crate) fn all(module: &Module, target: Target) -> (Vec<Finding>, Version) {
     calls::depth(&mut report, &graph);
     calls::sides(&mut report, &graph);
     let version = target::target(&mut report, &graph, target);
+    let aligned = divergence::aligned_instructions(module, &graph);
+    for (function, reached) in module.functions.iter().zip(&aligned) {
+        flow::flow(&mut report, function);
+        if function.is_device() {
+            let once = constants::written_once(function);
+            constants::constants(&mut report, function, &once);
+            if reached.is_some() {
+                divergence::divergence(&mut report, function, &once, &aligned);
+            }
+        }
+    }
     (report.findings, version)
 }
