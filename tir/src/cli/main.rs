@@ -7,6 +7,7 @@ mod explain;
 mod files;
 mod render;
 mod report;
+mod run;
 mod spelling;
 
 use std::process::ExitCode;
@@ -15,7 +16,7 @@ use clap::Parser;
 
 use crate::report::Failure;
 
-/// Checks, explains and compiles PTX, from one table of the instruction set.
+/// Checks, explains, compiles and runs PTX, from one table of the instruction set.
 #[derive(Parser)]
 #[command(name = "tir", version, after_help = AFTER_HELP)]
 enum Command {
@@ -23,6 +24,7 @@ enum Command {
     Explain(explain::Explain),
     Render(render::Render),
     Compile(compile::Compile),
+    Run(run::Run),
 }
 
 const AFTER_HELP: &str = "\
@@ -31,6 +33,7 @@ Examples:
   tir explain tcgen05.mma                  Modifiers, operands, targets and the Rust builder
   tir render ld.shared.f32 --pred          An inline-asm helper for a CUDA C++ project
   tir compile kernel.tir --emit ptx        IR text to PTX, with no NVIDIA tool
+  tir run launch.json --out results        Run a kernel with no GPU, and find its faults
 
 `tir help COMMAND` says more.
 
@@ -42,6 +45,7 @@ fn main() -> ExitCode {
         Command::Explain(explain) => explain.run(),
         Command::Render(render) => render.run(),
         Command::Compile(compile) => compile.run(),
+        Command::Run(run) => run.run(),
     };
     outcome.map_or_else(Failure::finish, |()| ExitCode::SUCCESS)
 }

@@ -1,5 +1,7 @@
 //! The `tir` command, run as a user runs it.
 
+mod run;
+
 use std::fs;
 use std::io::Write;
 use std::process::{Command, Stdio};
@@ -92,7 +94,7 @@ fn utf16(text: &str) -> Vec<u8> {
 
 #[test]
 fn help_teaches_and_misuse_is_status_2() {
-    for command in ["check", "explain", "render", "compile"] {
+    for command in ["check", "explain", "render", "compile", "run"] {
         tir(&[command, "--help"]).says(0, &["Examples:", &format!("  tir {command} ")]);
     }
     tir(&[]).says(2, &["Exit status"]);
