@@ -5,10 +5,13 @@
 
 mod common;
 
+use common::{Example, NoFlags, Output, random};
 use tir::prelude::*;
+use tir::runtime::{Device, Program, Result};
 
 const WARPS: u32 = 4;
 
+/// The kernel, with its host part.
 pub fn module() -> tir::Result<Module> {
     let m = ModuleBuilder::new();
 
@@ -58,6 +61,28 @@ pub fn module() -> tir::Result<Module> {
     m.finish()
 }
 
+fn run(device: &Device, program: &Program, _: &NoFlags) -> Result<Vec<Output>> {
+    // Neither size fills its last tile.
+    let (rows, length) = (7, 45);
+    let (x, weights) = (random(1, rows * length), random(2, length));
+    let (out, ready) = (device.zeros::<f32>(rows)?, device.upload(&[1_u32])?);
+    program.call(
+        "device_helpers",
+        (&device.upload(&x)?, &device.upload(&weights)?, &out, &ready, rows as u32, length as u32),
+    )?;
+    let sum = |row: &[f32]| row.iter().zip(&weights).map(|(x, w)| w * x.max(0.0)).sum::<f32>();
+    Ok(vec![Output::exact("out", out.read()?, x.chunks(length).map(sum)).within(1e-5)])
+}
+
+/// What the command line, the tests and the hardware suite run.
+pub const EXAMPLE: Example = Example {
+    name: "device_helpers",
+    target: Target::Sm80,
+    module: |_, _| module(),
+    run,
+    timing: None,
+};
+
 fn main() -> std::process::ExitCode {
-    common::main(Target::Sm80, module)
+    EXAMPLE.main()
 }

@@ -3,8 +3,11 @@
 
 mod common;
 
+use common::{Example, NoFlags, Output, random};
 use tir::prelude::*;
+use tir::runtime::{Device, Program, Result};
 
+/// The kernel, with its host part.
 pub fn module() -> tir::Result<Module> {
     Module::build("gamma", |k| {
         let input = k.param::<Ptr<f32>>("in");
@@ -35,6 +38,18 @@ pub fn module() -> tir::Result<Module> {
     })
 }
 
+fn run(device: &Device, program: &Program, _: &NoFlags) -> Result<Vec<Output>> {
+    let input = random(1, 64);
+    let output = device.upload(&[f32::NAN; 32])?;
+    program.call("gamma", (&device.upload(&input)?, &output))?;
+    let expected = (0..32).map(|t| if t < 16 { (input[t] - input[t + 32]).exp2() } else { 0.0 });
+    Ok(vec![Output::exact("out", output.read()?, expected).within(1e-6)])
+}
+
+/// What the command line, the tests and the hardware suite run.
+pub const EXAMPLE: Example =
+    Example { name: "gamma", target: Target::Sm100a, module: |_, _| module(), run, timing: None };
+
 fn main() -> std::process::ExitCode {
-    common::main(Target::Sm100a, module)
+    EXAMPLE.main()
 }

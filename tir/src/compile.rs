@@ -58,7 +58,7 @@ pub struct Compiled {
     version: Version,
     /// Each function's name in the output.
     pub(crate) symbols: Vec<String>,
-    line_info: bool,
+    pub(crate) line_info: bool,
 }
 
 impl Compiled {

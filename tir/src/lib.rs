@@ -22,14 +22,19 @@
 //! [`Kernel`] is what a function is written with, [`ptx!`] and the builders in [`mod@ptx`] emit
 //! instructions, and [`Module::compile`] checks the result and gives PTX, CUDA C++ or a cubin.
 
+mod artifact;
 mod backend;
 mod build;
 mod check;
 mod compile;
 mod error;
 mod ir;
+mod library;
 mod passes;
+#[cfg(feature = "sim")]
+pub mod runtime;
 
+pub use artifact::{Artifact, Cache};
 pub use build::*;
 pub use compile::{Backend, Binary, Compiled};
 pub use error::{Error, Finding, Kind, Location, Result};

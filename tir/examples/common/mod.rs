@@ -1,39 +1,188 @@
-//! The command line that every example has.
+//! What every example shares: its command line, and how it checks itself.
 
+#![allow(dead_code, reason = "each example, and each test that includes one, uses only a part")]
+
+use std::error::Error;
+use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, ValueEnum};
-use tir::{Module, Target};
+use clap::{Args, Parser, ValueEnum};
+use tir::runtime::{self, Device, Prepared, Program, Simulator};
+use tir::{Backend, Compiled, Module, Target};
+
+/// Any failure of an example.
+pub type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
+
+/// Runs an example's program, given the example's flags.
+pub type Step<F, T> = fn(&Device, &Program, &F) -> runtime::Result<T>;
+
+/// An example, whose own command-line flags are `F`.
+pub struct Example<F = NoFlags> {
+    pub name: &'static str,
+    /// The target, unless `--target` names another.
+    pub target: Target,
+    pub module: fn(Target, &F) -> tir::Result<Module>,
+    /// Runs the module, and gives each result with that of a plain Rust reference.
+    pub run: Step<F, Vec<Output>>,
+    /// Flags for a problem that is large enough to time on a GPU, and how to set that up.
+    pub timing: Option<(&'static [&'static str], Step<F, Workload>)>,
+}
+
+/// For an example with no flags of its own.
+#[derive(Args)]
+pub struct NoFlags {}
+
+/// A call to time.
+pub struct Workload {
+    pub call: Prepared,
+    /// What it reads and writes of global memory.
+    pub bytes: u64,
+    /// M, N and K, if it is a matrix product.
+    pub gemm: Option<[u32; 3]>,
+}
+
+/// What a kernel computed, and what it should have.
+pub struct Output {
+    pub name: &'static str,
+    pub actual: Vec<f64>,
+    pub expected: Vec<f64>,
+    /// The error allowed, relative to the expected value; near 0, relative to 1.
+    pub tolerance: f64,
+}
+
+impl Output {
+    pub fn exact(
+        name: &'static str,
+        actual: impl IntoIterator<Item: Into<f64>>,
+        expected: impl IntoIterator<Item: Into<f64>>,
+    ) -> Self {
+        let actual = actual.into_iter().map(Into::into).collect();
+        let expected = expected.into_iter().map(Into::into).collect();
+        Self { name, actual, expected, tolerance: 0.0 }
+    }
+
+    pub fn within(self, tolerance: f64) -> Self {
+        Self { tolerance, ..self }
+    }
+
+    pub fn check(&self) -> Result<()> {
+        let Self { name, actual, expected, tolerance } = self;
+        if actual.len() != expected.len() {
+            return Err(
+                format!("`{name}` has {} values, not {}", actual.len(), expected.len()).into()
+            );
+        }
+        let close = |a: f64, e: f64| a == e || (a - e).abs() <= tolerance * e.abs().max(1.0);
+        let mut wrong = (0..actual.len()).filter(|&at| !close(actual[at], expected[at]));
+        let Some(at) = wrong.next() else { return Ok(()) };
+        let (actual, expected, others) = (actual[at], expected[at], wrong.count());
+        Err(format!("`{name}[{at}]` is {actual}, not {expected}; {others} more are wrong").into())
+    }
+}
+
+/// `len` numbers between -1 and 1, the same for the same `seed`.
+pub fn random(seed: u64, len: usize) -> Vec<f32> {
+    let mut generator = fastrand::Rng::with_seed(seed);
+    (0..len).map(|_| generator.f32() * 2.0 - 1.0).collect()
+}
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Emit {
     Ir,
     Cuda,
     Ptx,
+    Sass,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Choice {
+    /// A GPU that runs the target, or else the simulator.
+    Auto,
+    Gpu,
+    Sim,
+}
+
+/// Builds a kernel, runs it, and checks the result against plain Rust.
 #[derive(Parser)]
-struct Options {
+struct Options<F: Args> {
     /// The GPU to compile for, such as sm_90a.
     #[arg(long)]
     target: Option<Target>,
-    /// What to print.
-    #[arg(long, value_enum, default_value = "ptx")]
-    emit: Emit,
+    /// The way to PTX: direct or nvrtc.
+    #[arg(long, default_value_t)]
+    backend: Backend,
+    /// Where to run.
+    #[arg(long, value_enum, default_value = "auto")]
+    device: Choice,
+    /// The simulator's schedule.
+    #[arg(long, default_value_t)]
+    seed: u64,
+    /// Print the module in this form, and run nothing.
+    #[arg(long, value_enum)]
+    emit: Option<Emit>,
+    #[command(flatten)]
+    flags: F,
 }
 
-pub fn main(default_target: Target, module: fn() -> tir::Result<Module>) -> ExitCode {
-    let options = Options::parse();
-    let compiled =
-        module().and_then(|module| module.compile(options.target.unwrap_or(default_target)));
-    match (compiled, options.emit) {
-        (Ok(compiled), Emit::Ir) => print!("{}", compiled.ir()),
-        (Ok(compiled), Emit::Cuda) => print!("{}", compiled.cuda()),
-        (Ok(compiled), Emit::Ptx) => print!("{}", compiled.ptx()),
-        (Err(error), _) => {
-            eprintln!("{error}");
-            return ExitCode::FAILURE;
-        }
+impl<F: Args> Example<F> {
+    /// The example's own flags, from words such as `["--rows", "3"]`.
+    pub fn flags(&self, words: &[&str]) -> Result<F> {
+        Ok(Options::try_parse_from([self.name].iter().chain(words))?.flags)
     }
-    ExitCode::SUCCESS
+
+    pub fn compile(&self, target: Target, flags: &F) -> tir::Result<Compiled> {
+        (self.module)(target, flags)?.compile(target)
+    }
+
+    /// Runs a loaded module, and fails unless every output matches its reference.
+    pub fn check(&self, device: &Device, program: &Program, flags: &F) -> Result<Vec<Output>> {
+        let outputs = (self.run)(device, program, flags)?;
+        outputs.iter().try_for_each(Output::check)?;
+        Ok(outputs)
+    }
+
+    /// What to print: the module, or the verdict on a run.
+    fn report(&self, options: &Options<F>) -> Result<String> {
+        let Options { backend, ref flags, .. } = *options;
+        let target = options.target.unwrap_or(self.target);
+        let compiled = self.compile(target, flags)?;
+        Ok(match options.emit {
+            Some(Emit::Ir) => compiled.ir().to_string(),
+            Some(Emit::Cuda) => compiled.cuda(),
+            Some(Emit::Ptx) => compiled.ptx_from(backend)?,
+            Some(Emit::Sass) => compiled.assemble(backend)?.sass()?,
+            None => {
+                let device = open(options.device, target, options.seed)?;
+                let outputs = self.check(&device, &device.load(&compiled, backend)?, flags)?;
+                let count: usize = outputs.iter().map(|output| output.actual.len()).sum();
+                let run = format!("{} for {target}, {backend} back end, on {device}", self.name);
+                format!("{run}: all {count} values match the reference\n")
+            }
+        })
+    }
+
+    pub fn main(&self) -> ExitCode {
+        let printed = self.report(&Options::parse()).and_then(|text| {
+            match io::stdout().write_all(text.as_bytes()) {
+                Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+                Ok(()) | Err(_) => Ok(()),
+            }
+        });
+        let Err(error) = printed else { return ExitCode::SUCCESS };
+        writeln!(io::stderr(), "{error}").ok();
+        ExitCode::FAILURE
+    }
+}
+
+#[expect(unsafe_code, reason = "a GPU runs kernels unchecked")]
+fn open(choice: Choice, target: Target, seed: u64) -> runtime::Result<Device> {
+    // SAFETY: the examples' kernels stay within their buffers, as the simulator confirms.
+    let device = unsafe {
+        match choice {
+            Choice::Auto => Device::for_target(target),
+            Choice::Gpu => Device::gpu(0)?,
+            Choice::Sim => Device::simulator(),
+        }
+    };
+    Ok(if device.is_gpu() { device } else { Simulator::new().seed(seed).open() })
 }

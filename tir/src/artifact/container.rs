@@ -1,0 +1,35 @@
+//! Several strings of bytes as one: each with its length before it, and a digest of all at the end.
+
+use sha2::{Digest, Sha256};
+
+const DIGEST_BYTES: usize = 32;
+
+pub(super) fn join(parts: &[&[u8]]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for part in parts {
+        bytes.extend((part.len() as u64).to_le_bytes());
+        bytes.extend_from_slice(part);
+    }
+    bytes.extend(Sha256::digest(&bytes));
+    bytes
+}
+
+/// The parts, if there are `N` and no byte has changed.
+pub(super) fn split<const N: usize>(bytes: &[u8]) -> Option<[&[u8]; N]> {
+    let (mut rest, digest) = bytes.split_last_chunk::<DIGEST_BYTES>()?;
+    if Sha256::digest(rest)[..] != *digest {
+        return None;
+    }
+    let mut parts = [&[][..]; N];
+    for part in &mut parts {
+        let (length, after) = rest.split_first_chunk()?;
+        (*part, rest) = after.split_at_checked(u64::from_le_bytes(*length).try_into().ok()?)?;
+    }
+    rest.is_empty().then_some(parts)
+}
+
+/// A name that only these parts have.
+pub(super) fn digest(parts: &[&[u8]]) -> String {
+    let joined = join(parts);
+    joined[joined.len() - DIGEST_BYTES..].iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,0 +1,1 @@
+//! Building blocks for kernels, written with the same builder as any kernel is.

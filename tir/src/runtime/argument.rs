@@ -1,0 +1,147 @@
+//! What a function is called with, and what it returns.
+
+use std::fmt;
+use std::sync::Arc;
+
+use ptx_stubs::{B8, B16, B32, B64, B128, Bf16x2, Data, F16x2, bf16, f16};
+use ptx_table::Type;
+
+use super::buffer::Allocation;
+use super::driver::Driver;
+use super::{Buffer, EncodedTensorMap, Error, Plain, Result};
+
+/// An argument with its Rust type erased.
+pub enum Given {
+    Scalar(Type, u64),
+    Memory(Memory),
+    TensorMap(Box<EncodedTensorMap>),
+}
+
+/// An array on some device.
+pub struct Memory {
+    pub(super) element: Type,
+    pub(super) address: u64,
+    pub(super) len: usize,
+    pub(super) device: usize,
+    /// `None` for memory that is only borrowed for the call.
+    pub(super) allocation: Option<Arc<Allocation>>,
+}
+
+impl fmt::Display for Given {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Scalar(ty, _) => write!(f, "a `{ty}`"),
+            Self::Memory(memory) => write!(f, "a buffer of `{}`", memory.element),
+            Self::TensorMap(_) => f.write_str("a tensor map"),
+        }
+    }
+}
+
+/// A value for one parameter: a number for a [`Reg`](crate::Reg), a [`Buffer`] or one of cudarc's
+/// slices for a [`Ptr`](crate::Ptr), or an [`EncodedTensorMap`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a number of a fixed width, a buffer or a tensor map",
+    note = "`Device::upload` puts a slice in a buffer"
+)]
+pub trait Argument {
+    /// Also tells memory that keeps track of its users that `stream` is one.
+    #[doc(hidden)]
+    fn give(&mut self, stream: &dyn Driver) -> Given;
+}
+
+macro_rules! scalars {
+    ($($ty:ty),*) => {$(
+        impl Argument for $ty {
+            fn give(&mut self, _: &dyn Driver) -> Given {
+                Given::Scalar(Self::TYPE, self.to_raw())
+            }
+        }
+    )*};
+}
+
+scalars!(bool, u8, i8, u16, i16, u32, i32, u64, i64, f16, bf16, f32, f64);
+scalars!(B8, B16, B32, B64, B128, F16x2, Bf16x2);
+
+impl<T: Plain> Argument for &Buffer<T> {
+    fn give(&mut self, _: &dyn Driver) -> Given {
+        Given::Memory(Memory {
+            element: T::TYPE,
+            address: self.address(),
+            len: self.len(),
+            device: self.allocation.driver.facts().identity,
+            allocation: Some(self.allocation.clone()),
+        })
+    }
+}
+
+impl Argument for &EncodedTensorMap {
+    fn give(&mut self, _: &dyn Driver) -> Given {
+        Given::TensorMap(Box::new(self.clone()))
+    }
+}
+
+impl Argument for Box<dyn Argument + '_> {
+    fn give(&mut self, stream: &dyn Driver) -> Given {
+        (**self).give(stream)
+    }
+}
+
+/// All of a call's arguments: a tuple, a lone [`Argument`], or a `Vec` of them, which can hold
+/// `Box<dyn Argument>`.
+#[diagnostic::on_unimplemented(message = "arguments are given as a tuple, not as `{Self}`")]
+pub trait Arguments {
+    #[doc(hidden)]
+    fn give_all(&mut self, stream: &dyn Driver) -> Vec<Given>;
+}
+
+impl<A: Argument> Arguments for A {
+    fn give_all(&mut self, stream: &dyn Driver) -> Vec<Given> {
+        vec![self.give(stream)]
+    }
+}
+
+impl<A: Argument> Arguments for Vec<A> {
+    fn give_all(&mut self, stream: &dyn Driver) -> Vec<Given> {
+        self.iter_mut().map(|argument| argument.give(stream)).collect()
+    }
+}
+
+impl Arguments for () {
+    fn give_all(&mut self, _: &dyn Driver) -> Vec<Given> {
+        Vec::new()
+    }
+}
+
+macro_rules! tuples {
+    () => {};
+    ($first:ident $first_value:ident $($name:ident $value:ident)*) => {
+        impl<$first: Argument, $($name: Argument),*> Arguments for ($first, $($name,)*) {
+            fn give_all(&mut self, stream: &dyn Driver) -> Vec<Given> {
+                let ($first_value, $($value,)*) = self;
+                vec![$first_value.give(stream), $($value.give(stream)),*]
+            }
+        }
+
+        tuples!($($name $value)*);
+    };
+}
+
+tuples!(A a B b C c D d E e F f G g H h I i J j K k L l M m N n O o P p);
+
+/// What a function's host part returned.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Results(pub(super) Vec<(Type, u64)>);
+
+impl Results {
+    /// The result at `index`, which must be a `T`. A `bool` is read as a `u8`, and a pointer as a `u64`.
+    pub fn get<T: Plain>(&self, index: usize) -> Result<T> {
+        let message = match self.0.get(index) {
+            Some(&(ty, bits)) if ty == T::TYPE || (ty, T::TYPE) == (Type::Pred, Type::U8) => {
+                return Ok(bytemuck::pod_read_unaligned(&bits.to_le_bytes()[..size_of::<T>()]));
+            }
+            Some((ty, _)) => format!("result {index} is a `{ty}`, not a `{}`", T::TYPE),
+            None => format!("there is no result {index}; the function returns {}", self.0.len()),
+        };
+        Err(Error::Argument(message))
+    }
+}

@@ -1,0 +1,180 @@
+//! Typed arrays in a device's memory, and tensor maps of them.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Bound, RangeBounds};
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use ptx_sim::TensorMap;
+use ptx_stubs::Data;
+
+use super::driver::{Command, Driver, Facts, TensorMapBytes};
+use super::{Error, Result};
+
+/// What a [`Buffer`] can hold: an integer or a float, `f16` and `bf16` included.
+pub trait Plain: Data + Pod {}
+
+impl<T: Data + Pod> Plain for T {}
+
+/// Memory that stays valid while anything refers to it.
+pub struct Allocation {
+    pub(super) driver: Arc<dyn Driver>,
+    pub(super) address: u64,
+    /// What frees the memory, where that is not our job.
+    pub(super) owner: Option<Box<dyn Send + Sync>>,
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // A launch may still be using it. An error here is sticky, and the next call reports it.
+        self.driver.synchronize_all_streams().ok();
+        if self.owner.is_none() {
+            self.driver.free(self.address);
+        }
+    }
+}
+
+/// An array in a device's memory. As an argument, it is a pointer to its first element.
+///
+/// It is a handle: a clone or a [slice](Self::slice) names the same memory, which is freed once no
+/// handle, prepared call or graph refers to it.
+#[derive(Clone)]
+pub struct Buffer<T> {
+    pub(super) allocation: Arc<Allocation>,
+    address: u64,
+    len: usize,
+    element: PhantomData<T>,
+}
+
+impl<T: Plain> Buffer<T> {
+    pub(super) fn new(allocation: Allocation, len: usize) -> Self {
+        let address = allocation.address;
+        Self { allocation: Arc::new(allocation), address, len, element: PhantomData }
+    }
+
+    pub(super) fn zeros(driver: &Arc<dyn Driver>, len: usize) -> Result<Self> {
+        let address = driver.allocate(len.saturating_mul(size_of::<T>()))?;
+        Ok(Self::new(Allocation { driver: driver.clone(), address, owner: None }, len))
+    }
+
+    fn view<U>(&self, address: u64, len: usize) -> Buffer<U> {
+        Buffer { allocation: self.allocation.clone(), address, len, element: PhantomData }
+    }
+
+    /// How many elements it has.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether it has no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The device address of its first element.
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+
+    fn bytes(&self) -> usize {
+        self.len * size_of::<T>()
+    }
+
+    /// Waits for the device, and copies the elements to the host.
+    pub fn read(&self) -> Result<Vec<T>> {
+        let mut values = vec![T::zeroed(); self.len];
+        self.allocation.driver.read(self.address, bytemuck::cast_slice_mut(&mut values))?;
+        Ok(values)
+    }
+
+    /// Waits for the device, and replaces all the elements.
+    pub fn write(&self, values: &[T]) -> Result<()> {
+        self.require_length(values.len())?;
+        self.allocation.driver.write(self.address, bytemuck::cast_slice(values))
+    }
+
+    fn require_length(&self, len: usize) -> Result<()> {
+        if len == self.len {
+            return Ok(());
+        }
+        Err(Error::Argument(format!("cannot copy {len} elements to a buffer of {}", self.len)))
+    }
+
+    /// Some of the elements, as a buffer that shares their memory.
+    pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Self> {
+        let start = match range.start_bound() {
+            Bound::Included(&start) => start,
+            Bound::Excluded(&before) => before.saturating_add(1),
+            Bound::Unbounded => 0,
+        };
+        let end = match range.end_bound() {
+            Bound::Included(&last) => last.saturating_add(1),
+            Bound::Excluded(&end) => end,
+            Bound::Unbounded => self.len,
+        };
+        if start > end || end > self.len {
+            let message = format!("{start}..{end} is not within a buffer of {} elements", self.len);
+            return Err(Error::Argument(message));
+        }
+        Ok(self.view(self.address + (start * size_of::<T>()) as u64, end - start))
+    }
+
+    /// The same memory as a buffer of `U`, whose size must divide its address and its bytes.
+    pub fn cast<U: Plain>(&self) -> Result<Buffer<U>> {
+        let (address, bytes, size) = (self.address, self.bytes(), size_of::<U>());
+        if !address.is_multiple_of(size as u64) || !bytes.is_multiple_of(size) {
+            return Err(Error::Argument(format!(
+                "{bytes} bytes at {address:#x} are not whole, aligned `{}` elements",
+                U::TYPE
+            )));
+        }
+        Ok(self.view(address, bytes / size))
+    }
+
+    /// The argument for a [`TensorMapPtr`](crate::TensorMapPtr): `map`, over a tensor that starts
+    /// at this buffer's first element. It is validated here, the same way on every device.
+    pub fn tensor_map(&self, map: &TensorMap) -> Result<EncodedTensorMap> {
+        map.validate(self.address)?;
+        if map.extent() > self.bytes() as u64 {
+            return Err(Error::Argument(format!(
+                "the tensor map spans {} bytes, but its buffer has {}",
+                map.extent(),
+                self.bytes()
+            )));
+        }
+        let bytes = self.allocation.driver.encode(map, self.address)?;
+        Ok(EncodedTensorMap { bytes, allocation: self.allocation.clone() })
+    }
+
+    /// The command that copies this buffer to `to` on `device`, if there is anything to copy.
+    pub(super) fn copy_to(&self, to: &Self, device: &Facts) -> Result<Option<Command>> {
+        device.require_own(self.allocation.driver.facts().identity, "the copy's source")?;
+        device.require_own(to.allocation.driver.facts().identity, "the copy's destination")?;
+        to.require_length(self.len)?;
+        let (from, to, bytes) = (self.address, to.address, self.bytes());
+        if from.abs_diff(to) < bytes as u64 {
+            return Err(Error::Argument("the copy's source and destination overlap".to_owned()));
+        }
+        Ok((bytes > 0).then_some(Command::Copy { from, to, bytes }))
+    }
+}
+
+impl<T: Plain> fmt::Debug for Buffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Buffer([{}; {}] at {:#x})", T::TYPE, self.len, self.address)
+    }
+}
+
+/// A tensor map that is bound to a buffer, which it keeps alive; see [`Buffer::tensor_map`].
+#[derive(Clone)]
+pub struct EncodedTensorMap {
+    pub(super) bytes: TensorMapBytes,
+    pub(super) allocation: Arc<Allocation>,
+}
+
+impl fmt::Debug for EncodedTensorMap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("EncodedTensorMap").finish_non_exhaustive()
+    }
+}

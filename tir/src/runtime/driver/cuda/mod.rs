@@ -1,0 +1,176 @@
+//! An NVIDIA GPU as a device, through cudarc.
+
+#![expect(unsafe_code, reason = "the CUDA driver is a C library")]
+
+mod graph;
+mod launch;
+mod library;
+mod module;
+mod open;
+
+use std::any::Any;
+use std::ptr;
+use std::sync::Arc;
+
+use cudarc::driver::{CudaStream, DriverError, sys};
+use ptx_sim::TensorMap;
+
+use super::{Command, Driver, Executable, Facts, Kernel, TensorMapBytes};
+use crate::Artifact;
+use crate::runtime::{Error, Result};
+
+/// Calls a function of the driver, and names it in the error.
+macro_rules! call {
+    ($function:ident($($argument:expr),* $(,)?)) => {
+        $crate::runtime::driver::cuda::Doing::doing(
+            cudarc::driver::sys::$function($($argument),*).result(),
+            stringify!($function),
+        )
+    };
+}
+
+use call;
+
+/// Says what was being done when the driver failed.
+trait Doing<T> {
+    fn doing(self, action: &str) -> Result<T>;
+}
+
+impl<T> Doing<T> for Result<T, DriverError> {
+    #[inline]
+    fn doing(self, action: &str) -> Result<T> {
+        self.map_err(|error| {
+            let meaning = error.error_string().map(|text| text.to_string_lossy());
+            Error::Device(format!("{action} gave {:?}: {}", error.0, meaning.unwrap_or_default()))
+        })
+    }
+}
+
+#[derive(Clone)]
+struct Gpu {
+    stream: Arc<CudaStream>,
+    facts: Facts,
+    /// As `cuDriverGetVersion` gives it: 13000 for CUDA 13.0.
+    driver_version: i32,
+}
+
+impl Gpu {
+    fn of(driver: &dyn Driver) -> Option<&Self> {
+        (driver as &dyn Any).downcast_ref()
+    }
+
+    /// Makes the context current on this thread, as nearly every call needs.
+    #[inline]
+    fn bind(&self) -> Result<()> {
+        self.stream.context().bind_to_thread().doing("making the context current")
+    }
+}
+
+impl Driver for Gpu {
+    fn facts(&self) -> &Facts {
+        &self.facts
+    }
+
+    fn load(&self, artifact: &Artifact) -> Result<Vec<Kernel>> {
+        module::load(self, artifact)
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<u64> {
+        self.bind()?;
+        // The driver refuses an allocation of no bytes.
+        let (mut address, bytes) = (0, bytes.max(1));
+        // SAFETY: the pointer is to a live integer.
+        unsafe { call!(cuMemAlloc_v2(&raw mut address, bytes)) }?;
+        // SAFETY: these are the bytes just allocated.
+        let zeroed = unsafe { call!(cuMemsetD8_v2(address, 0, bytes)) };
+        // That ran on the null stream, which other streams need not wait for.
+        zeroed.and_then(|()| self.synchronize_all_streams()).inspect_err(|_| self.free(address))?;
+        Ok(address)
+    }
+
+    fn free(&self, address: u64) {
+        // SAFETY: the address is from `allocate`, and nothing uses it any longer.
+        self.bind().and_then(|()| unsafe { call!(cuMemFree_v2(address)) }).ok();
+    }
+
+    fn read(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
+        self.synchronize_all_streams()?;
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: a live buffer has these bytes, and the copy is over when the call returns.
+        unsafe { call!(cuMemcpyDtoH_v2(bytes.as_mut_ptr().cast(), address, bytes.len())) }
+    }
+
+    fn write(&self, address: u64, bytes: &[u8]) -> Result<()> {
+        self.synchronize_all_streams()?;
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: a live buffer has these bytes, and the slice outlives the wait below.
+        unsafe { call!(cuMemcpyHtoD_v2(address, bytes.as_ptr().cast(), bytes.len())) }?;
+        // From pageable memory, the call may return before the device has the bytes.
+        self.synchronize_all_streams()
+    }
+
+    fn encode(&self, map: &TensorMap, address: u64) -> Result<TensorMapBytes> {
+        use std::mem::transmute;
+        self.bind()?;
+        let mut encoded = TensorMapBytes([0; TensorMap::BYTES]);
+        // The driver wants an array of strides even where the rank is 1, and there are none.
+        let strides = [&map.global_strides[..], &[0]].concat();
+        // SAFETY: the result has the size and alignment of a `CUtensorMap`; each array was
+        // validated against the rank; and each enum casts to a value of the driver's own.
+        unsafe {
+            call!(cuTensorMapEncodeTiled(
+                (&raw mut encoded).cast(),
+                transmute::<u32, sys::CUtensorMapDataType>(map.data_type as u32),
+                map.global_dim.len() as u32,
+                ptr::without_provenance_mut(address as usize),
+                map.global_dim.as_ptr(),
+                strides.as_ptr(),
+                map.box_dim.as_ptr(),
+                map.element_strides.as_ptr(),
+                transmute::<u32, sys::CUtensorMapInterleave>(map.interleave as u32),
+                transmute::<u32, sys::CUtensorMapSwizzle>(map.swizzle as u32),
+                transmute::<u32, sys::CUtensorMapL2promotion>(map.l2_promotion as u32),
+                transmute::<u32, sys::CUtensorMapFloatOOBfill>(map.oob_fill as u32),
+            ))
+        }?;
+        Ok(encoded)
+    }
+
+    fn submit(&self, command: &Command) -> Result<()> {
+        self.bind()?;
+        let stream = self.stream.cu_stream();
+        match *command {
+            Command::Launch(ref launch) => launch::launch(launch, stream),
+            // SAFETY: both ranges are within buffers, which wait for the device before they go.
+            Command::Copy { from, to, bytes } => unsafe {
+                call!(cuMemcpyDtoDAsync_v2(to, from, bytes, stream))
+            },
+        }
+    }
+
+    fn instantiate(&self, commands: &[&Command]) -> Result<Box<dyn Executable>> {
+        Ok(Box::new(graph::Graph::new(self.clone(), commands)?))
+    }
+
+    fn new_stream(&self) -> Result<Arc<dyn Driver>> {
+        let stream = self.stream.context().new_stream().doing("making a stream")?;
+        Ok(Arc::new(Self { stream, ..self.clone() }))
+    }
+
+    fn wait_for(&self, other: &dyn Driver) -> Result<()> {
+        let join = |other: &Self| self.stream.join(&other.stream).doing("joining streams");
+        Self::of(other).map_or(Ok(()), join)
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.stream.synchronize().doing("waiting for a stream")
+    }
+
+    fn synchronize_all_streams(&self) -> Result<()> {
+        self.stream.context().synchronize().doing("waiting for the device")
+    }
+}

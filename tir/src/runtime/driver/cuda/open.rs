@@ -1,0 +1,126 @@
+//! The ways onto a GPU, and into the runtime for cudarc's own streams and slices.
+
+use std::sync::Arc;
+
+use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
+use cudarc::driver::{CudaContext, CudaSlice, CudaStream, CudaView, CudaViewMut};
+use cudarc::driver::{DevicePtr, DevicePtrMut, DeviceSlice};
+use ptx_table::Target;
+
+use super::{Doing, Gpu, library};
+use crate::runtime::argument::{Given, Memory};
+use crate::runtime::buffer::Allocation;
+use crate::runtime::driver::{Driver, Facts};
+use crate::runtime::{Argument, Buffer, Device, Error, Plain, Result, Stream};
+
+fn identity(context: &CudaContext) -> usize {
+    context.cu_ctx().addr()
+}
+
+fn count() -> Result<usize> {
+    library::start()?;
+    Ok(CudaContext::device_count().doing("counting GPUs")?.try_into().unwrap_or_default())
+}
+
+impl Device {
+    /// The first GPU that runs `target`, or else the simulator. `Display` says which it is.
+    ///
+    /// # Safety
+    ///
+    /// As for [`gpu`](Self::gpu).
+    pub unsafe fn for_target(target: Target) -> Self {
+        // SAFETY: the caller has made the same promise.
+        let open = |ordinal| unsafe { Self::gpu(ordinal) }.ok();
+        let mut gpus = (0..count().unwrap_or_default()).filter_map(open);
+        gpus.find(|gpu| gpu.runs(target)).unwrap_or_else(Self::simulator)
+    }
+
+    /// The GPU of this number, with a new stream in its primary context.
+    ///
+    /// # Safety
+    ///
+    /// A GPU runs kernels unchecked, and on some systems can reach all of the process's memory.
+    /// Every kernel that is launched through this device must keep within the buffers that it is
+    /// given, and must not write to a `CudaSlice` that it is given by `&`. The simulator reports
+    /// an access out of bounds, so run a kernel there first.
+    pub unsafe fn gpu(ordinal: usize) -> Result<Self> {
+        let count = count()?;
+        if ordinal >= count {
+            return Err(Error::NoGpu(format!(
+                "GPU {ordinal} was asked for, and there are {count}"
+            )));
+        }
+        let context = CudaContext::new(ordinal).doing("making a context")?;
+        // SAFETY: the caller has made the same promise.
+        unsafe { Self::from_cudarc(context.new_stream().doing("making a stream")?) }
+    }
+
+    /// The GPU behind a stream of your own, which becomes the device's [stream](Self::stream).
+    /// Slices and views in the same context are then [arguments](Argument), with no copy.
+    ///
+    /// # Safety
+    ///
+    /// As for [`gpu`](Self::gpu).
+    pub unsafe fn from_cudarc(stream: Arc<CudaStream>) -> Result<Self> {
+        let (driver_version, context) = (library::start()?, stream.context());
+        let (major, minor) = context.compute_capability().doing("asking for the architecture")?;
+        let shared = context.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+        let name = context.name().doing("asking for the GPU's name")?;
+        let facts = Facts {
+            identity: identity(context),
+            name: format!("{name} (GPU {}, sm_{major}{minor})", context.ordinal()),
+            is_gpu: true,
+            capability: Some((major * 10 + minor).cast_unsigned()),
+            shared_bytes: Some(shared.doing("asking for the shared memory")?.cast_unsigned()),
+        };
+        Ok(Self::new(Arc::new(Gpu { stream, facts, driver_version })))
+    }
+
+    /// A buffer that is `slice`'s memory, and keeps it alive, as prepared calls and graphs need.
+    ///
+    /// cudarc does not learn of the launches that use the buffer. Use the slice on their stream, or
+    /// [synchronize](Self::synchronize) first.
+    pub fn adopt<T: Plain>(&self, slice: Arc<CudaSlice<T>>) -> Result<Buffer<T>> {
+        let driver = self.stream().0.clone();
+        driver.facts().require_own(identity(slice.context()), "the slice")?;
+        driver.synchronize_all_streams()?;
+        let (address, len) = (slice.device_ptr(slice.stream()).0, slice.len());
+        Ok(Buffer::new(Allocation { driver, address, owner: Some(Box::new(slice)) }, len))
+    }
+}
+
+impl Stream {
+    /// cudarc's stream, if this is a GPU's.
+    pub fn as_cudarc(&self) -> Option<&Arc<CudaStream>> {
+        Gpu::of(&*self.0).map(|gpu| &gpu.stream)
+    }
+}
+
+/// A slice as an argument. `address` gets the launch's stream, if that is in the slice's context.
+fn borrowed<T: Plain>(
+    (len, device): (usize, usize),
+    stream: &dyn Driver,
+    address: impl FnOnce(&CudaStream) -> u64,
+) -> Given {
+    let gpu = Gpu::of(stream).filter(|gpu| gpu.facts.identity == device);
+    let address = gpu.map_or(0, |gpu| address(&gpu.stream));
+    Given::Memory(Memory { element: T::TYPE, address, len, device, allocation: None })
+}
+
+macro_rules! slices {
+    ($($ty:ty => $address:ident;)*) => {$(
+        impl<T: Plain> Argument for $ty {
+            fn give(&mut self, stream: &dyn Driver) -> Given {
+                let extent = (self.len(), identity(DeviceSlice::stream(&**self).context()));
+                borrowed::<T>(extent, stream, |stream| self.$address(stream).0)
+            }
+        }
+    )*};
+}
+
+slices! {
+    &CudaSlice<T> => device_ptr;
+    &CudaView<'_, T> => device_ptr;
+    &mut CudaSlice<T> => device_ptr_mut;
+    &mut CudaViewMut<'_, T> => device_ptr_mut;
+}

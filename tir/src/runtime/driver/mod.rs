@@ -1,0 +1,172 @@
+//! What the runtime needs of a device. All checking is done above this line, once for both kinds.
+
+#[cfg(feature = "cuda")]
+mod cuda;
+mod simulator;
+
+use std::any::Any;
+use std::sync::Arc;
+
+use ptx_sim::TensorMap;
+use ptx_table::Target;
+pub use simulator::Simulator;
+
+use super::{Error, Result};
+use crate::Artifact;
+use crate::ir::{Attributes, Function};
+
+/// One stream of one device.
+pub trait Driver: Any + Send + Sync {
+    fn facts(&self) -> &Facts;
+
+    /// The kernels of `artifact`, in the order of [`Compiled::kernels`](crate::Compiled::kernels).
+    fn load(&self, artifact: &Artifact) -> Result<Vec<Kernel>>;
+
+    /// Memory that holds zeros.
+    fn allocate(&self, bytes: usize) -> Result<u64>;
+
+    /// Frees memory that no stream uses any longer.
+    fn free(&self, address: u64);
+
+    /// Reads once every stream has finished.
+    fn read(&self, address: u64, bytes: &mut [u8]) -> Result<()>;
+
+    /// Writes once every stream has finished.
+    fn write(&self, address: u64, bytes: &[u8]) -> Result<()>;
+
+    /// Tells faults what to call the memory at `address`.
+    fn label(&self, _address: u64, _name: &str) {}
+
+    /// Encodes a map that has been validated.
+    fn encode(&self, map: &TensorMap, address: u64) -> Result<TensorMapBytes>;
+
+    fn submit(&self, command: &Command) -> Result<()>;
+
+    /// A graph that runs `commands` one after another, on this stream.
+    fn instantiate(&self, commands: &[&Command]) -> Result<Box<dyn Executable>>;
+
+    fn new_stream(&self) -> Result<Arc<dyn Driver>>;
+
+    /// Puts later work on this stream after what `other`, of the same device, has now.
+    fn wait_for(&self, other: &dyn Driver) -> Result<()>;
+
+    fn synchronize(&self) -> Result<()>;
+
+    fn synchronize_all_streams(&self) -> Result<()>;
+
+    fn take_output(&self) -> String {
+        String::new()
+    }
+}
+
+/// A graph, ready to run.
+pub trait Executable: Send {
+    /// Replaces a command with one that [has its shape](Command::has_shape_of).
+    fn update(&mut self, index: usize, command: &Command) -> Result<()>;
+
+    fn launch(&mut self) -> Result<()>;
+}
+
+/// What the guards need to know about a device.
+#[derive(Clone, Debug)]
+pub struct Facts {
+    /// The same for all streams of a device, and for no other device.
+    pub identity: usize,
+    pub name: String,
+    pub is_gpu: bool,
+    /// The compute capability times ten. A simulator with none runs every target.
+    pub capability: Option<u32>,
+    /// The most shared memory of a block. Without it, the limit is that of the code's target.
+    pub shared_bytes: Option<u32>,
+}
+
+impl Facts {
+    pub fn runs(&self, target: Target) -> bool {
+        self.capability.is_none_or(|own| match target.name().chars().last() {
+            Some('a') => own == target.number(),
+            Some('f') => in_family(target, own),
+            _ => own >= target.number(),
+        })
+    }
+
+    pub fn require_own(&self, identity: usize, what: impl std::fmt::Display) -> Result<()> {
+        match identity == self.identity {
+            true => Ok(()),
+            false => Err(Error::Argument(format!("{what} belongs to another device"))),
+        }
+    }
+}
+
+/// Whether a GPU has `target`'s major version, and no lower a minor one.
+fn in_family(target: Target, capability: u32) -> bool {
+    capability / 10 == target.number() / 10 && capability >= target.number()
+}
+
+/// A loaded kernel.
+pub struct Kernel {
+    /// The driver's own handle, which keeps the code loaded.
+    handle: Box<dyn Any + Send + Sync>,
+    pub(crate) attributes: Attributes,
+    /// The offset and size of each parameter.
+    pub layout: Vec<(u32, u32)>,
+    pub static_shared_bytes: u32,
+    /// The most threads in a block, which its registers may limit.
+    pub max_threads: u32,
+}
+
+impl Kernel {
+    fn new(function: &Function, handle: impl Any + Send + Sync, static_shared_bytes: u32) -> Self {
+        let attributes = function.kernel.unwrap_or_default();
+        Self {
+            handle: Box::new(handle),
+            attributes,
+            layout: function.parameter_layout().collect(),
+            static_shared_bytes,
+            max_threads: attributes.launch_bound().unwrap_or(Target::MAX_BLOCK_THREADS),
+        }
+    }
+
+    fn handle<T: Any>(&self) -> &T {
+        self.handle.downcast_ref().expect("a kernel is only launched on the device that loaded it")
+    }
+}
+
+/// The kernels of an artifact, each with its name in the code.
+fn kernels(artifact: &Artifact) -> impl Iterator<Item = (&Function, &str)> {
+    let functions = artifact.compiled().module.functions.iter();
+    functions.filter(|function| function.kernel.is_some()).zip(artifact.compiled().kernels())
+}
+
+/// A tensor map as a kernel receives it.
+#[derive(Clone, Copy, Debug)]
+#[repr(C, align(128))]
+pub struct TensorMapBytes(pub [u8; TensorMap::BYTES]);
+
+/// Everything about one launch. It refers to nothing that its caller could change or free.
+#[derive(Clone)]
+pub struct KernelLaunch {
+    pub kernel: Arc<Kernel>,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub dynamic_shared_bytes: u32,
+    /// Packed as [`Kernel::layout`] says.
+    pub parameters: Vec<u8>,
+}
+
+/// One piece of work for a stream.
+#[derive(Clone)]
+pub enum Command {
+    Launch(KernelLaunch),
+    Copy { from: u64, to: u64, bytes: usize },
+}
+
+impl Command {
+    /// Whether a graph's node can change from one to the other in place.
+    pub fn has_shape_of(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Launch(own), Self::Launch(other)) => Arc::ptr_eq(&own.kernel, &other.kernel),
+            (Self::Copy { .. }, Self::Copy { .. }) => true,
+            (Self::Launch(_), Self::Copy { .. }) | (Self::Copy { .. }, Self::Launch(_)) => false,
+        }
+    }
+}

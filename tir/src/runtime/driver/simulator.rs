@@ -1,0 +1,205 @@
+//! The simulator as a device. Each command runs to its end as it is submitted.
+
+use std::io::Write;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use ptx_sim::{LaunchConfig, Options, TensorMap};
+use ptx_table::Target;
+
+use super::{Command, Driver, Executable, Facts, Kernel, KernelLaunch, TensorMapBytes};
+use crate::Artifact;
+use crate::runtime::{Device, Result};
+
+/// The options of a simulated device; [`Device::simulator`] has the defaults.
+///
+/// ```
+/// let device = tir::runtime::Simulator::new().seed(7).undefined_value(0).open();
+/// assert!(!device.is_gpu());
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Simulator {
+    options: Options,
+    gpu: Option<Target>,
+    captures_output: bool,
+}
+
+impl Simulator {
+    /// The default options.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Picks the schedule. Under 0, the default, warps take long turns in order; any other seed
+    /// interleaves them finely.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.options.seed = seed;
+        self
+    }
+
+    /// Whether to look for races and undefined values, which is the default.
+    pub fn checks(mut self, checks: bool) -> Self {
+        self.options.checks = checks;
+        self
+    }
+
+    /// What every 32 bits of an undefined register, or of fresh shared memory, hold.
+    pub fn undefined_value(mut self, bits: u32) -> Self {
+        self.options.undefined_value = bits;
+        self
+    }
+
+    /// How many instructions the warps of one cluster may execute.
+    pub fn step_limit(mut self, steps: u64) -> Self {
+        self.options.step_limit = steps;
+        self
+    }
+
+    /// How many host threads to use; the default is one for each core.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.options.threads = threads;
+        self
+    }
+
+    /// Takes only the code that a GPU of this architecture runs, and has its shared memory. By
+    /// default the simulator runs every target.
+    pub fn architecture(self, gpu: Target) -> Self {
+        Self { gpu: Some(gpu), ..self }
+    }
+
+    /// Keeps what kernels print for [`Device::take_output`], rather than printing it.
+    pub fn capture_output(self) -> Self {
+        Self { captures_output: true, ..self }
+    }
+
+    /// A new device with these options.
+    pub fn open(self) -> Device {
+        let machine = Arc::new(Mutex::new(ptx_sim::Device::with_options(self.options)));
+        let model = self.gpu.map(|gpu| format!(" (as sm_{})", gpu.number())).unwrap_or_default();
+        let facts = Facts {
+            identity: Arc::as_ptr(&machine).addr(),
+            name: format!("the simulator{model}"),
+            is_gpu: false,
+            capability: self.gpu.map(Target::number),
+            shared_bytes: self.gpu.map(Target::max_shared_bytes),
+        };
+        Device::new(Arc::new(Simulated { machine, facts, captures_output: self.captures_output }))
+    }
+}
+
+#[derive(Clone)]
+struct Simulated {
+    machine: Arc<Mutex<ptx_sim::Device>>,
+    facts: Facts,
+    captures_output: bool,
+}
+
+impl Simulated {
+    fn machine(&self) -> MutexGuard<'_, ptx_sim::Device> {
+        self.machine.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn launch(&self, launch: &KernelLaunch) -> Result<()> {
+        let KernelLaunch { kernel, grid, block, dynamic_shared_bytes, parameters } = launch;
+        let mut config = LaunchConfig::new(*grid, *block);
+        config.cluster = kernel.attributes.cluster;
+        config.dynamic_shared_bytes = *dynamic_shared_bytes;
+        let mut machine = self.machine();
+        let outcome = machine.launch_packed(kernel.handle(), config, parameters);
+        if !self.captures_output {
+            // As on a GPU, output that nobody reads is no fault of the kernel's.
+            std::io::stdout().write_all(machine.take_output().as_bytes()).ok();
+        }
+        outcome?;
+        Ok(())
+    }
+}
+
+impl Driver for Simulated {
+    fn facts(&self) -> &Facts {
+        &self.facts
+    }
+
+    fn load(&self, artifact: &Artifact) -> Result<Vec<Kernel>> {
+        let module = self.machine().load(artifact.ptx())?;
+        let load = |(function, symbol)| {
+            let kernel = module.kernel(symbol)?;
+            let shared_bytes = kernel.static_shared_bytes().try_into().unwrap_or(u32::MAX);
+            Ok(Kernel::new(function, kernel, shared_bytes))
+        };
+        super::kernels(artifact).map(load).collect()
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<u64> {
+        Ok(self.machine().allocate::<u8>(bytes)?.address())
+    }
+
+    fn free(&self, address: u64) {
+        self.machine().free(address).ok();
+    }
+
+    fn read(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
+        bytes.copy_from_slice(self.machine().bytes(address, bytes.len())?);
+        Ok(())
+    }
+
+    fn write(&self, address: u64, bytes: &[u8]) -> Result<()> {
+        Ok(self.machine().write_bytes(address, bytes)?)
+    }
+
+    fn label(&self, address: u64, name: &str) {
+        self.machine().set_name(address, name).ok();
+    }
+
+    fn encode(&self, map: &TensorMap, address: u64) -> Result<TensorMapBytes> {
+        Ok(TensorMapBytes(map.encode(address)?))
+    }
+
+    fn submit(&self, command: &Command) -> Result<()> {
+        match *command {
+            Command::Launch(ref launch) => self.launch(launch),
+            Command::Copy { from, to, bytes } => Ok(self.machine().copy(to, from, bytes)?),
+        }
+    }
+
+    fn instantiate(&self, commands: &[&Command]) -> Result<Box<dyn Executable>> {
+        let commands = commands.iter().map(|&command| command.clone()).collect();
+        Ok(Box::new(Replay { device: self.clone(), commands }))
+    }
+
+    fn new_stream(&self) -> Result<Arc<dyn Driver>> {
+        Ok(Arc::new(self.clone()))
+    }
+
+    fn wait_for(&self, _: &dyn Driver) -> Result<()> {
+        Ok(())
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn synchronize_all_streams(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn take_output(&self) -> String {
+        self.machine().take_output()
+    }
+}
+
+struct Replay {
+    device: Simulated,
+    commands: Vec<Command>,
+}
+
+impl Executable for Replay {
+    fn update(&mut self, index: usize, command: &Command) -> Result<()> {
+        self.commands[index] = command.clone();
+        Ok(())
+    }
+
+    fn launch(&mut self) -> Result<()> {
+        self.commands.iter().try_for_each(|command| self.device.submit(command))
+    }
+}

@@ -1,0 +1,114 @@
+//! What must hold before anything is launched.
+
+use ptx_sim::limits;
+use ptx_table::{Space, Target, Type};
+
+use super::argument::{Given, Memory};
+use super::driver::{Facts, KernelLaunch};
+use super::{Error, Result};
+use crate::ir::{Function, ValueType, size_of_type};
+
+/// The first count of elements whose indices a signed 32-bit register may not hold.
+const NARROW_ELEMENTS: u64 = 1 << 31;
+
+/// Checks the arguments against the function's signature.
+pub(super) fn signature(function: &Function, arguments: &[Given], device: &Facts) -> Result<()> {
+    let Function { name, parameters, .. } = function;
+    if parameters.len() != arguments.len() {
+        let names: Vec<_> = parameters.iter().map(|parameter| parameter.name.as_str()).collect();
+        return Err(Error::Argument(format!(
+            "`{name}({})` takes {} arguments, but {} were given",
+            names.join(", "),
+            names.len(),
+            arguments.len()
+        )));
+    }
+    for (parameter, given) in parameters.iter().zip(arguments) {
+        let what = format!("`{}` of `{name}`", parameter.name);
+        match (function.type_of(parameter.register), given) {
+            (ValueType::Scalar(wanted), &Given::Scalar(ty, _))
+                if wanted == ty || (wanted.is_bits() && wanted.bits() == ty.bits()) => {}
+            (ValueType::Pointer(Space::Global | Space::Generic, wanted), Given::Memory(memory))
+                if points_to(wanted, memory.element) =>
+            {
+                device.require_own(memory.device, &what)?;
+                let size = size_of_type(wanted);
+                if !memory.address.is_multiple_of(size.into()) {
+                    return Err(Error::Argument(format!("{what} is not aligned to {size} bytes")));
+                }
+            }
+            (ValueType::TensorMap, Given::TensorMap(map)) => {
+                device.require_own(map.allocation.driver.facts().identity, &what)?;
+            }
+            (wanted, _) => {
+                let wanted = describe(wanted);
+                return Err(Error::Argument(format!("{what} is {wanted}, but was given {given}")));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Whether a pointer to `wanted` may point into a buffer of `element`.
+fn points_to(wanted: Type, element: Type) -> bool {
+    let stored_as = [(Type::F16x2, Type::F16), (Type::Bf16x2, Type::Bf16), (Type::Pred, Type::U8)];
+    wanted == element || wanted.is_bits() || stored_as.contains(&(wanted, element))
+}
+
+fn describe(ty: ValueType) -> String {
+    match ty {
+        ValueType::Scalar(ty) => format!("a `{ty}`"),
+        ValueType::Pointer(Space::Global | Space::Generic, ty) => format!("a pointer to `{ty}`"),
+        ValueType::Pointer(..) => "a pointer outside global memory, which no host has".to_owned(),
+        ValueType::TensorMap => "a tensor map".to_owned(),
+    }
+}
+
+/// Refuses a buffer that a function which indexes with 32 bits could not reach the end of.
+pub(super) fn narrow_buffers(function: &Function, arguments: &[Given]) -> Result<()> {
+    for (parameter, given) in function.parameters.iter().zip(arguments) {
+        let (ValueType::Pointer(_, pointee), &Given::Memory(Memory { element, len, .. })) =
+            (function.type_of(parameter.register), given)
+        else {
+            continue;
+        };
+        let bytes = len as u64 * u64::from(size_of_type(element));
+        let elements = bytes / u64::from(size_of_type(pointee).min(size_of_type(element)));
+        if elements >= NARROW_ELEMENTS {
+            return Err(Error::refused(format!(
+                "`{}` indexes with 32 bits, so `{}` must have fewer than 2^31 elements, not {elements}",
+                function.name, parameter.name
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// Why the device cannot take a launch of this shape, if it cannot.
+pub(super) fn shape(launch: &KernelLaunch, shared_limit: u32, narrow: bool) -> Option<String> {
+    let KernelLaunch { ref kernel, grid, block, dynamic_shared_bytes, .. } = *launch;
+    let exceeds = |extent: [u32; 3], most: [u32; 3]| (0..3).any(|axis| extent[axis] > most[axis]);
+    let cluster = kernel.attributes.cluster.unwrap_or([1; 3]);
+    let shared = u64::from(kernel.static_shared_bytes) + u64::from(dynamic_shared_bytes);
+    let threads = block.into_iter().fold(1, u32::saturating_mul);
+    let threads_along_x = u64::from(grid[0]) * u64::from(block[0]);
+    Some(if exceeds(grid, limits::GRID) {
+        format!("the grid {grid:?} is larger than {:?}", limits::GRID)
+    } else if exceeds(block, Target::MAX_BLOCK) {
+        format!("the block {block:?} is larger than {:?}", Target::MAX_BLOCK)
+    } else if threads > kernel.max_threads {
+        format!("the block {block:?} has more than the kernel's {} threads", kernel.max_threads)
+    } else if (0..3).any(|axis| !grid[axis].is_multiple_of(cluster[axis])) {
+        format!("the cluster {cluster:?} does not divide the grid {grid:?}")
+    } else if shared > shared_limit.into() {
+        format!(
+            "{} static and {dynamic_shared_bytes} dynamic bytes of shared memory are more than \
+             the {shared_limit} that a block can have",
+            kernel.static_shared_bytes
+        )
+    } else if narrow && threads_along_x > 1 << 32 {
+        format!("a 32-bit index cannot tell {threads_along_x} threads apart")
+    } else {
+        return None;
+    })
+}

@@ -1,0 +1,251 @@
+//! Interprets the host part of a function. It launches nothing, but lists the launches.
+
+use std::sync::Arc;
+
+use ptx_table::Type;
+
+use super::argument::Given;
+use super::driver::{Command, Kernel, KernelLaunch};
+use super::{Error, Result, guard};
+use crate::ir::*;
+
+const MAX_CALL_DEPTH: usize = 500;
+const MAX_STATEMENTS: u64 = 1 << 24;
+const MAX_LAUNCHES: usize = 1 << 20;
+
+/// One variant of a module, loaded on a device.
+pub(super) struct Variant {
+    pub module: Module,
+    /// For each function, its code if it is a kernel.
+    kernels: Vec<Option<Arc<Kernel>>>,
+    /// For each host function, its [`partners`].
+    partners: Vec<Vec<usize>>,
+    shared_limit: u32,
+}
+
+/// For each statement of control flow, the one that it jumps by: the next part of a block's opening
+/// or `Else`, the opening of an `End`, and the loop of a `Break` or `Continue`.
+fn partners(function: &Function) -> Vec<usize> {
+    let statements = if function.is_device() { &[] } else { &function.statements[..] };
+    let (mut partners, mut open) = (vec![0; statements.len()], Vec::<usize>::new());
+    for (at, Statement { op, .. }) in statements.iter().enumerate() {
+        if let Some(opening) = open.pop_if(|_| matches!(op, Op::Else | Op::End)) {
+            (partners[opening], partners[at]) = (at, opening);
+        }
+        if op.opens_block() || *op == Op::Else {
+            open.push(at);
+        }
+        if matches!(op, Op::Break | Op::Continue) {
+            let innermost = open.iter().rfind(|&&opening| statements[opening].op.is_loop());
+            partners[at] = innermost.copied().unwrap_or_default();
+        }
+    }
+    partners
+}
+
+impl Variant {
+    pub fn new(module: Module, kernels: Vec<Kernel>, shared_limit: u32) -> Self {
+        let mut loaded = kernels.into_iter().map(Arc::new);
+        let kernels = module.functions.iter().map(|it| it.kernel.and_then(|_| loaded.next()));
+        let partners = module.functions.iter().map(partners).collect();
+        Self { kernels: kernels.collect(), partners, shared_limit, module }
+    }
+
+    /// Whether the function, or any that it leads to on either side, indexes with 32 bits.
+    pub fn indexes_narrowly(&self, id: FunctionId) -> bool {
+        let (mut seen, mut pending) = (vec![false; self.kernels.len()], vec![id]);
+        while let Some(id) = pending.pop() {
+            let function = &self.module.functions[id.index()];
+            if function.narrow_indexing {
+                return true;
+            }
+            if !std::mem::replace(&mut seen[id.index()], true) {
+                pending.extend(function.callees().map(|(_, callee)| callee));
+            }
+        }
+        false
+    }
+
+    /// The launches and the results of a call whose arguments fit the signature.
+    pub fn run(
+        &self,
+        id: FunctionId,
+        arguments: &[Given],
+        narrow: bool,
+    ) -> Result<(Vec<Command>, Vec<u64>)> {
+        let values = arguments.iter().enumerate().map(|(at, given)| match given {
+            Given::Scalar(ty, bits) => extend(*ty, *bits),
+            Given::Memory(memory) => memory.address,
+            // A tensor map's register holds its place among the arguments.
+            Given::TensorMap(_) => at as u64,
+        });
+        let mut run = Run { variant: self, arguments, narrow, commands: Vec::new(), steps: 0 };
+        let results = run.call(id, values.collect(), 0)?;
+        Ok((run.commands, results))
+    }
+}
+
+struct Run<'a> {
+    variant: &'a Variant,
+    arguments: &'a [Given],
+    narrow: bool,
+    commands: Vec<Command>,
+    steps: u64,
+}
+
+struct Frame<'a> {
+    function: &'a Function,
+    registers: Vec<u64>,
+}
+
+impl Frame<'_> {
+    fn get(&self, operand: Operand) -> u64 {
+        let register = operand.register().map(|register| self.registers[register.index()]);
+        register.or(operand.bits()).unwrap_or_default()
+    }
+
+    fn get_all(&self, operands: &[Operand]) -> Vec<u64> {
+        operands.iter().map(|&operand| self.get(operand)).collect()
+    }
+
+    fn set(&mut self, operand: Operand, value: u64) {
+        if let Some(register) = operand.register() {
+            self.registers[register.index()] = value;
+        }
+    }
+
+    fn holds(&self, guard: Option<Guard>) -> bool {
+        guard.is_none_or(|guard| (self.registers[guard.register.index()] & 1 != 0) != guard.negated)
+    }
+
+    /// `None` for a division by zero.
+    fn compute(&mut self, op: ScalarOp, operands: &[Operand]) -> Option<()> {
+        let result = self.function.common_type(operands).unwrap_or(Type::B32);
+        let ty = self.function.common_type(op.typed_operands(operands)).unwrap_or(Type::S64);
+        let sources = [1, 2, 3].map(|at| operands.get(at).map_or(0, |&source| self.get(source)));
+        self.set(operands[0], op.evaluate(result, ty, &sources)?);
+        Some(())
+    }
+
+    /// Whether the loop that has these operands, if any, takes another turn.
+    fn goes_on(&self, operands: &[Operand]) -> bool {
+        let &[variable, _, end, _] = operands else { return true };
+        let ty = self.function.common_type(operands).unwrap_or(Type::S64);
+        ScalarOp::Lt.evaluate(Type::Pred, ty, &[self.get(variable), self.get(end)]) == Some(1)
+    }
+}
+
+impl Run<'_> {
+    fn call(&mut self, id: FunctionId, arguments: Vec<u64>, depth: usize) -> Result<Vec<u64>> {
+        let module = &self.variant.module;
+        let (function, partners) =
+            (&module.functions[id.index()], &self.variant.partners[id.index()]);
+        let mut frame = Frame { function, registers: vec![0; function.registers.len()] };
+        for (parameter, value) in function.parameters.iter().zip(arguments) {
+            frame.set(parameter.register.into(), value);
+        }
+        let mut at = 0;
+        while let Some(statement) = function.statements.get(at) {
+            let (operands, partner) = (function.operands(statement), partners[at]);
+            let placed = |message: &str| format!("{message}, at {}", module.locate(statement.site));
+            let fail = |message: &str| Err(Error::Host(placed(message)));
+            self.steps += 1;
+            if self.steps > MAX_STATEMENTS || self.commands.len() > MAX_LAUNCHES {
+                return fail(&format!(
+                    "the host part has not ended within {MAX_STATEMENTS} statements and \
+                     {MAX_LAUNCHES} launches"
+                ));
+            }
+            at += 1;
+            match (statement.op, frame.holds(statement.guard)) {
+                (Op::If, false) | (Op::Else, _) => at = partner + 1,
+                (Op::Debug(Debug::Require, text), false) => {
+                    let message = format!("`{}` requires", function.name);
+                    let message = format!("{message}: {}", function.texts[text.index()]);
+                    return Err(Error::refused(placed(&message)));
+                }
+                (Op::Debug(Debug::Assert, text), false) => {
+                    return fail(&format!("assertion failed: {}", function.texts[text.index()]));
+                }
+                (_, false) | (Op::If | Op::Loop | Op::Debug(..) | Op::AssumeDefined, true) => {}
+                (Op::Compute(op), true) => {
+                    if frame.compute(op, operands).is_none() {
+                        return fail("the host part divides by zero");
+                    }
+                }
+                (Op::For(_), true) => {
+                    frame.compute(ScalarOp::Copy, &operands[..2]);
+                    if !frame.goes_on(operands) {
+                        at = partner + 1;
+                    }
+                }
+                (Op::End, true) => {
+                    let opening = &function.statements[partner];
+                    let bounds = function.operands(opening);
+                    if let &[variable, _, _, step] = bounds {
+                        frame.compute(ScalarOp::Add, &[variable, variable, step]);
+                    }
+                    if opening.op.is_loop() && frame.goes_on(bounds) {
+                        at = partner + 1;
+                    }
+                }
+                (Op::Break, true) => at = partners[partner] + 1,
+                (Op::Continue, true) => at = partners[partner],
+                (Op::Return, true) => return Ok(frame.get_all(operands)),
+                (Op::Call { .. }, true) if depth == MAX_CALL_DEPTH => {
+                    return fail(&format!("host calls go more than {MAX_CALL_DEPTH} deep"));
+                }
+                (Op::Call { callee, results }, true) => {
+                    let (results, arguments) = operands.split_at(results.into());
+                    let values = self.call(callee, frame.get_all(arguments), depth + 1)?;
+                    results.iter().zip(values).for_each(|(&to, value)| frame.set(to, value));
+                }
+                (Op::Launch(kernel), true) => {
+                    let launched = self.launch(kernel, &frame.get_all(operands));
+                    launched.map_err(|reason| Error::refused(placed(&reason)))?;
+                }
+                (
+                    Op::Instruction { .. }
+                    | Op::AddressOf(_)
+                    | Op::DeviceEntry(_)
+                    | Op::ThreadExtent(_)
+                    | Op::ThreadLoop(_)
+                    | Op::VirtualThread,
+                    true,
+                ) => unreachable!("checked host code has no {:?}", statement.op),
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    fn launch(&mut self, id: FunctionId, values: &[u64]) -> Result<(), String> {
+        let function = &self.variant.module.functions[id.index()];
+        let kernel = self.variant.kernels[id.index()].clone().expect("only kernels are launched");
+        let (extents, values) = values.split_at(LAUNCH_OPERANDS);
+        let [grid, block] = [0, 3].map(|x| [x, x + 1, x + 2].map(|at| extents[at] as u32));
+        // An empty problem needs no launch, and the driver would refuse one.
+        if grid.contains(&0) || block.contains(&0) {
+            return Ok(());
+        }
+        let mut parameters = Vec::new();
+        for ((parameter, &(offset, size)), &value) in
+            function.parameters.iter().zip(&kernel.layout).zip(values)
+        {
+            parameters.resize(offset as usize, 0);
+            match (function.type_of(parameter.register), self.arguments.get(value as usize)) {
+                (ValueType::TensorMap, Some(Given::TensorMap(map))) => {
+                    parameters.extend(map.bytes.0);
+                }
+                _ => parameters.extend(value.to_le_bytes()),
+            }
+            parameters.resize((offset + size) as usize, 0);
+        }
+        let dynamic_shared_bytes = extents[6] as u32;
+        let launch = KernelLaunch { kernel, grid, block, dynamic_shared_bytes, parameters };
+        if let Some(reason) = guard::shape(&launch, self.variant.shared_limit, self.narrow) {
+            return Err(format!("cannot launch `{}`: {reason}", function.name));
+        }
+        self.commands.push(Command::Launch(launch));
+        Ok(())
+    }
+}

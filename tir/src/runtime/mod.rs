@@ -1,0 +1,48 @@
+//! Runs compiled modules, on an NVIDIA GPU or on the simulator.
+//!
+//! ```
+//! use tir::prelude::*;
+//! use tir::runtime::Device;
+//!
+//! let module = Module::build("double", |k| {
+//!     let (data, n) = (k.param::<Ptr<f32>>("data"), k.param::<Reg<u32>>("n"));
+//!     k.device_entry(Launch::new(n.div_ceil(128), 128), || {
+//!         let i = k.global_index();
+//!         k.if_(i.lt(n.cast::<u64>()), || (data + i).store((data + i).load() * 2.0));
+//!     });
+//! })?;
+//!
+//! let device = Device::simulator();
+//! let program = device.load(&module.compile(Target::Sm80)?, Backend::Direct)?;
+//! let data = device.upload(&[1.0_f32, 2.0, 3.0])?;
+//! program.call("double", (&data, 3_u32))?;
+//! assert_eq!(data.read()?, [2.0, 4.0, 6.0]);
+//! # Ok::<(), tir::runtime::Error>(())
+//! ```
+//!
+//! A call first runs the function's whole host part, which gives a list of launches. Direct calls,
+//! [`Prepared`] ones and [`Graph`]s all get their list from that one place, so none can miss a guard,
+//! and a call that is refused has launched nothing.
+
+mod argument;
+mod buffer;
+mod device;
+mod driver;
+mod error;
+mod graph;
+mod guard;
+mod host;
+mod program;
+
+pub use argument::{Argument, Arguments, Results};
+pub use buffer::{Buffer, EncodedTensorMap, Plain};
+#[cfg(feature = "cuda")]
+pub use cudarc;
+pub use device::{Device, Stream};
+pub use driver::Simulator;
+pub use error::{Error, Result};
+pub use graph::{Graph, Recorder, Recording};
+pub use program::{Function, Prepared, Program};
+pub use ptx_sim::{
+    Fault, FaultKind, Interleave, L2Promotion, OobFill, Swizzle, TensorDataType, TensorMap,
+};
