@@ -3,6 +3,7 @@
 use ptx_table::{Availability, Space, Target, Version};
 
 use super::CallGraph;
+use crate::limits::SHARED_MEMORY_STEPS;
 use crate::{Diagnostic, Function, FunctionKind, Linkage, Module, Parameter, Variable, VariableId};
 
 const CONSTANT_BYTES: u64 = 64 * 1024;
@@ -21,7 +22,7 @@ fn static_shared_limit(target: Target) -> u64 {
 
 pub(super) fn availability(module: &Module, graph: &CallGraph) -> Availability {
     let large = shared_above(module, graph, Target::MAX_STATIC_SHARED_BYTES.into());
-    let most = large.iter().map(|(_, bytes)| *bytes).max().unwrap_or(0);
+    let most = large.unwrap_or_default().iter().map(|(_, bytes)| *bytes).max().unwrap_or(0);
     let roomy = Target::ALL.iter().copied().filter(|&target| static_shared_limit(target) >= most);
     let availability = Availability::on(roomy.collect());
     match kernels(module).any(|(_, kernel)| parameter_bytes(module, kernel) > SMALL_PARAMETER_BYTES)
@@ -38,7 +39,14 @@ pub(super) fn check(
     found: &mut Vec<Diagnostic>,
 ) {
     let limit = static_shared_limit(target);
-    for (Function { name, span, .. }, bytes) in shared_above(module, graph, limit) {
+    let large = shared_above(module, graph, limit).unwrap_or_else(|kernel| {
+        let message = format!(
+            "to total shared memory takes more than the limit of {SHARED_MEMORY_STEPS} steps"
+        );
+        found.push(Diagnostic::new(kernel.span, message).with_help("split the module"));
+        Vec::new()
+    });
+    for (Function { name, span, .. }, bytes) in large {
         let message = format!(
             "the kernel `{name}` has {bytes} bytes of static shared memory; the limit on {target} is {limit}"
         );
@@ -96,17 +104,24 @@ fn parameter_bytes(module: &Module, kernel: &Function) -> u64 {
     })
 }
 
-/// The kernels with more than `limit` bytes of static shared memory, not counting padding.
-fn shared_above<'m>(module: &'m Module, graph: &CallGraph, limit: u64) -> Vec<(&'m Function, u64)> {
+/// The kernels with more than `limit` bytes of static shared memory, not counting padding; or
+/// the kernel at which the steps ran out.
+fn shared_above<'m>(
+    module: &'m Module,
+    graph: &CallGraph,
+    limit: u64,
+) -> Result<Vec<(&'m Function, u64)>, &'m Function> {
     let is_shared = |id: &VariableId| is_static(&module[*id], Space::Shared);
     let size = |sum: u64, id: VariableId| sum.saturating_add(module[id].size);
     if module.variable_ids().filter(is_shared).fold(0, size) <= limit {
-        return Vec::new();
+        return Ok(Vec::new());
     }
     let mut uses = vec![Vec::new(); graph.callees.len()];
     for (uses, function) in uses.iter_mut().zip(&module.functions) {
         let named = function.operands.iter().filter_map(|operand| operand.term.variable());
         uses.extend(named.chain(function.variables.iter().copied()).filter(is_shared));
+        uses.sort_unstable();
+        uses.dedup();
     }
     let distinct_bytes = |mut ids: Vec<VariableId>| {
         ids.sort_unstable();
@@ -124,20 +139,23 @@ fn shared_above<'m>(module: &'m Module, graph: &CallGraph, limit: u64) -> Vec<(&
     let mut leads: Vec<_> = uses.iter().map(|uses| (!uses.is_empty()).then_some(())).collect();
     graph.spread_to_callers(&mut leads);
 
-    let mut visitor = vec![None; uses.len()];
-    let mut total = |kernel: usize| {
-        if distinct_bytes(uses[kernel].clone()).saturating_add(through_calls) <= limit {
-            return 0;
+    let (mut visitor, mut steps, mut large) = (vec![None; uses.len()], 0, Vec::new());
+    for (start, kernel) in kernels(module) {
+        if distinct_bytes(uses[start].clone()).saturating_add(through_calls) <= limit {
+            continue;
         }
-        let (mut reached, mut pending) = (Vec::new(), vec![kernel]);
+        let (mut reached, mut pending) = (Vec::new(), vec![start]);
         while let Some(node) = pending.pop() {
-            if leads[node].is_some() && visitor[node].replace(kernel) != Some(kernel) {
+            if leads[node].is_some() && visitor[node].replace(start) != Some(start) {
                 reached.extend(&uses[node]);
                 pending.extend(&graph.callees[node]);
+                steps += uses[node].len() + graph.callees[node].len();
             }
         }
-        distinct_bytes(reached)
-    };
-    let totals = kernels(module).map(|(node, kernel)| (kernel, total(node)));
-    totals.filter(|(_, bytes)| *bytes > limit).collect()
+        if steps > SHARED_MEMORY_STEPS {
+            return Err(kernel);
+        }
+        large.extend(Some((kernel, distinct_bytes(reached))).filter(|(_, bytes)| *bytes > limit));
+    }
+    Ok(large)
 }

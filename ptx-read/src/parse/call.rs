@@ -1,5 +1,7 @@
 //! Calls, and the prototypes that they are held against.
 
+use std::rc::Rc;
+
 use ptx_table::{Space, Type, Value};
 
 use super::declaration::Declaration;
@@ -7,16 +9,16 @@ use super::function::Header;
 use super::lexer::{Kind, Token};
 use super::names::Meaning;
 use super::{Parsed, Parser, fail};
-use crate::{Call, Callee, FunctionKind, Operation, Span, Symbol, Term, Variable};
+use crate::{Call, Callee, FunctionId, FunctionKind, Operation, Span, Symbol, Term, Variable};
 
 /// What a function returns and takes. A vector in registers is one place for each element.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Prototype {
     results: Vec<Place>,
     parameters: Vec<Place>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Place {
     is_register: bool,
     ty: Type,
@@ -79,6 +81,17 @@ enum Listed {
 }
 
 impl<'a> Parser<'a> {
+    pub(super) fn add_prototype(&mut self, prototype: Prototype) {
+        let shared =
+            self.distinct_prototypes.get(&prototype).cloned().unwrap_or_else(|| Rc::new(prototype));
+        self.distinct_prototypes.insert(Rc::clone(&shared));
+        self.prototypes.push(shared);
+    }
+
+    pub(super) fn have_one_prototype(&self, one: FunctionId, other: FunctionId) -> bool {
+        Rc::ptr_eq(&self.prototypes[one.index()], &self.prototypes[other.index()])
+    }
+
     pub(super) fn call_prototype(&mut self) -> Parsed<Meaning> {
         self.advance();
         let prototype = Prototype::of(&self.header(FunctionKind::Func)?);
@@ -91,8 +104,7 @@ impl<'a> Parser<'a> {
         let directive = self.advance();
         let targets = self.list(Self::callable)?;
         self.end_statement()?;
-        let prototype = |at: usize| &self.prototypes[targets[at].index()];
-        if (1..targets.len()).any(|at| prototype(at) != prototype(0)) {
+        if !targets.iter().all(|&target| self.have_one_prototype(target, targets[0])) {
             self.report(directive.span, "these functions differ in their parameters or results");
         }
         Ok(Meaning::CallTargets(targets[0]))
@@ -128,7 +140,7 @@ impl<'a> Parser<'a> {
             }
         };
         let prototype = match listed {
-            Listed::Function(at) => &self.prototypes[at],
+            Listed::Function(at) => &*self.prototypes[at],
             Listed::Declared(at) => &self.names.prototypes[at],
         };
         let all = self.instructions.operands.len();

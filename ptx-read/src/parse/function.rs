@@ -83,7 +83,7 @@ impl<'a> Parser<'a> {
             let earlier = &self.module[id];
             let fault = if earlier.is_defined || earlier.alias_of.is_some() {
                 "is defined already"
-            } else if earlier.kind != function.kind || self.prototypes[id.index()] != prototype {
+            } else if earlier.kind != function.kind || *self.prototypes[id.index()] != prototype {
                 "does not match its earlier declaration"
             } else if function.is_defined {
                 self.module.functions[id.index()] = function;
@@ -98,7 +98,7 @@ impl<'a> Parser<'a> {
             self.absorb(declared);
         }
         self.module.functions.push(function);
-        self.prototypes.push(prototype);
+        self.add_prototype(prototype);
         Some(new)
     }
 
@@ -267,7 +267,7 @@ impl<'a> Parser<'a> {
         if self.module[alias].is_defined || self.module[alias].alias_of.is_some() {
             return fail(span, format!("`{}` is defined already", self.module[alias].name));
         }
-        if self.prototypes[alias.index()] != self.prototypes[original.index()] {
+        if !self.have_one_prototype(alias, original) {
             return fail(span, "an alias must have the parameters and results of its function");
         }
         self.module.functions[alias.index()].alias_of = Some(original);

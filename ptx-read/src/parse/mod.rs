@@ -18,9 +18,11 @@ mod names;
 mod operand;
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use lexer::{Kind, Lexer, Token};
 use ptx_table::{Availability, Target, Version};
+use rustc_hash::FxHashSet;
 
 use crate::{Diagnostic, Function, FunctionId, Location, Module, Requirement, Span, limits};
 
@@ -67,7 +69,9 @@ struct Parser<'a> {
     /// The function being read.
     current: Option<FunctionId>,
     /// What each of the module's functions takes and returns.
-    prototypes: Vec<call::Prototype>,
+    prototypes: Vec<Rc<call::Prototype>>,
+    /// Equal prototypes are one allocation, so that to compare them takes no time.
+    distinct_prototypes: FxHashSet<Rc<call::Prototype>>,
     location: Option<Location>,
     initializer_bytes: u64,
     /// Whether `.target` says `texmode_independent`.
@@ -103,6 +107,7 @@ impl<'a> Parser<'a> {
             instructions: instruction::Workspace::default(),
             current: None,
             prototypes: Vec::new(),
+            distinct_prototypes: FxHashSet::default(),
             location: None,
             initializer_bytes: 0,
             independent_samplers: false,

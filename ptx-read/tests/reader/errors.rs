@@ -61,6 +61,8 @@ fn each_bad_directive_gives_one_error_that_names_its_cause() {
         (".func f() {} .func f() {}", "defined already"),
         (".func f(.reg .b32 a); .func f() {}", "earlier declaration"),
         (".func f(); .func g(); .alias g, f;", "has no body"),
+        (".func f() {} .func g(.reg .b32 a); .alias g, f;", "parameters and results"),
+        (".func f(); .func g(.reg .b32 a); .entry e { T: .calltargets f, g; }", "differ"),
         (".func f() .maxnreg 32 {}", "only an `.entry`"),
         (".entry e(.param .u32) { mov.b32 a, b; }", "expected a name"),
         (".entry e(.reg .u32 a) {}", "must be a `.param`"),

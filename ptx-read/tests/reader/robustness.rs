@@ -94,6 +94,15 @@ fn a_long_chain_of_calls_needs_no_stack() {
 }
 
 #[test]
+fn kernels_times_callees_is_bounded() {
+    let callees: String = (0..5000).map(|at| format!(".func f{at} {{}}")).collect();
+    let calls: String = (0..5000).map(|at| format!("call f{at};")).collect();
+    let kernels: String = (0..4000).map(|at| format!(".entry k{at} {{ call hub; }}")).collect();
+    let shared = ".func other { .shared .b8 a[40000]; } .func hub { .shared .b8 b[40000];";
+    assert_one_error(&format!("{HEADER}{callees}{shared}{calls}}}{kernels}"), 4, "steps");
+}
+
+#[test]
 fn every_error_is_reported() {
     assert_eq!(errors(&kernel("", &"nope;".repeat(20_000))).len(), 20_000);
 }
