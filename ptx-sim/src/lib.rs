@@ -31,7 +31,6 @@
 //! assert_eq!((fault.kind, fault.place.thread), (FaultKind::OutOfBounds, [3, 0, 0]));
 //! # Ok::<(), ptx_sim::Error>(())
 //! ```
-#![allow(dead_code)]
 
 mod device;
 mod error;

@@ -28,8 +28,6 @@ pub const STACK_BYTES: u64 = 512 << 10;
 pub const CALL_DEPTH: u64 = 1024;
 /// The threads in flight at once. Blocks that all wait for each other must fit.
 pub const RESIDENT_THREADS: u64 = 1 << 18;
-/// The instructions for which all threads may poll in vain before it counts as a deadlock.
-pub const SPIN_STEPS: u64 = 1 << 22;
 /// What one cluster may print. The rest is dropped.
 pub const OUTPUT_BYTES: u64 = 1 << 20;
 

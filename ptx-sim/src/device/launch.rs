@@ -132,6 +132,7 @@ impl Device {
             geometry,
             number: self.launches,
             next_cluster: Default::default(),
+            tolerates_undefined: false.into(),
             checks: self.options.checks,
             fill: self.options.undefined_value,
         };

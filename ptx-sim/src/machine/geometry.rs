@@ -45,6 +45,12 @@ impl Geometry {
         coordinates(cluster, self.cluster_grid())
     }
 
+    /// The index of the cluster that holds a block.
+    pub(crate) fn cluster_of(&self, block: [u32; 3]) -> u32 {
+        let extent = self.cluster_grid();
+        (0..3).rfold(0, |index, axis| index * extent[axis] + block[axis] / self.cluster[axis])
+    }
+
     pub(crate) fn block_in_cluster(&self, rank: u32) -> [u32; 3] {
         coordinates(rank, self.cluster)
     }

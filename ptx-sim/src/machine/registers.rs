@@ -210,7 +210,7 @@ impl Warp<'_> {
     #[inline]
     pub(crate) fn require_defined(&self, undefined: Undefined, role: &str) -> Outcome {
         match undefined.lanes() & self.active {
-            lanes if lanes != 0 && self.launch.checks => {
+            lanes if lanes != 0 && self.launch.refuses_undefined() => {
                 Err(self.undefined_fault(undefined, role).in_lane(lanes.trailing_zeros() as usize))
             }
             _ => Ok(()),

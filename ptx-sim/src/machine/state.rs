@@ -1,7 +1,7 @@
 //! What threads share: within a block, within a cluster, and across the grid.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use rustc_hash::FxHashMap;
 
@@ -28,6 +28,8 @@ pub(crate) struct Launch<'a> {
     /// The first cluster that has not started.
     pub(crate) next_cluster: AtomicU64,
     pub(crate) checks: bool,
+    /// Set to run on past an undefined value, in search of a race that explains it.
+    pub(crate) tolerates_undefined: AtomicBool,
     /// What every undefined word holds.
     pub(crate) fill: u32,
 }
@@ -36,6 +38,10 @@ pub(crate) struct Launch<'a> {
 pub(crate) const STACK_START: u32 = 16;
 
 impl Launch<'_> {
+    pub(crate) fn refuses_undefined(&self) -> bool {
+        self.checks && !self.tolerates_undefined.load(Ordering::Relaxed)
+    }
+
     /// Takes the next cluster that has not started.
     pub(crate) fn take_cluster(&self) -> Option<u32> {
         let next = self.next_cluster.fetch_add(1, Ordering::Relaxed);

@@ -27,8 +27,8 @@ pub(crate) struct WarpState {
     pub(crate) queues: Queues,
     /// A digest of what it has polled since its last backward branch.
     pub(crate) polled: Option<u64>,
-    /// What it polled last.
-    pub(crate) watched: Option<Location>,
+    /// What it polled last, and at which operation.
+    pub(crate) watched: Option<(Location, u32)>,
     pub(crate) cluster_arrivals: ClusterArrivals,
     /// The carry flag, once some lane has set it.
     pub(crate) carry: Option<(Mask, Undefined)>,
@@ -128,7 +128,7 @@ impl Warp<'_> {
     /// Notes that the warp looked at `what`, which only another thread can change. A loop that
     /// keeps doing so in vain lets others run.
     pub(crate) fn poll(&mut self, what: Location) {
-        self.state.watched = Some(what);
+        self.state.watched = Some((what, self.pc));
         let digest = self.state.polled.unwrap_or(0).rotate_left(7);
         self.state.polled = Some(digest.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ what.offset);
     }

@@ -131,7 +131,7 @@ impl<'a> Port<'a> {
     #[inline]
     pub(crate) fn require_defined(&self, holes: &Holes, role: &str) -> Outcome {
         match holes.find(0..usize::MAX) {
-            Some(cause) if self.launch.checks => {
+            Some(cause) if self.launch.refuses_undefined() => {
                 let what = cause.describe();
                 let message = format!("an undefined value reaches {role}: it is from {what}");
                 Err(self.violation(cause.fault_kind(), message))

@@ -41,6 +41,8 @@ struct Attempt<'a> {
     kernel: &'a Routine,
     options: &'a Options,
     is_parallel: bool,
+    /// A block at whose end it stops.
+    until: Option<[u32; 3]>,
     is_abandoned: AtomicBool,
     clusters: AtomicU64,
     steps: AtomicU64,
@@ -50,7 +52,7 @@ pub(crate) fn run(launch: &Launch, kernel: &Routine, options: &Options) -> Endin
     let attempt = |is_parallel| {
         launch.next_cluster.store(0, Relaxed);
         let (is_abandoned, clusters, steps) = Default::default();
-        Attempt { launch, kernel, options, is_parallel, is_abandoned, clusters, steps }
+        Attempt { launch, kernel, options, is_parallel, until: None, is_abandoned, clusters, steps }
     };
     // With checks off, nothing would notice that a seed's interleaving matters.
     if launch.geometry.clusters() > 1 && (options.checks || options.seed == 0) {
@@ -61,7 +63,22 @@ pub(crate) fn run(launch: &Launch, kernel: &Routine, options: &Options) -> Endin
             return ending;
         }
     }
-    attempt(false).work()
+    let mut ending = attempt(false).work();
+    if let Err(fault) = &mut ending.result
+        && fault.kind == FaultKind::UninitializedSharedRead
+    {
+        // The write may only have come too late, and then the race is the better report.
+        launch.tolerates_undefined.store(true, Relaxed);
+        let options = Options { step_limit: options.step_limit / 8, ..options.clone() };
+        let until = Some(fault.place.block);
+        let second = Attempt { options: &options, until, ..attempt(false) };
+        if let Err(race) = second.work().result
+            && (race.kind, race.place.block) == (FaultKind::Race, fault.place.block)
+        {
+            *fault = race;
+        }
+    }
+    ending
 }
 
 impl Attempt<'_> {
@@ -140,6 +157,12 @@ impl Attempt<'_> {
                 polling_rounds += u32::from(pause == Some(Pause::Polling) && at == 0);
                 if pause.is_none() {
                     resident.finish(last_pc, launch)?;
+                    if self
+                        .until
+                        .is_some_and(|id| geometry.cluster_of(id) == resident.cluster.index)
+                    {
+                        return Ok(());
+                    }
                     spare.push(residents.remove(at));
                     self.clusters.fetch_add(1, Relaxed);
                     polling_rounds = 0;
@@ -168,7 +191,7 @@ impl Attempt<'_> {
             }
             if !is_stalled || has_grown {
                 stall = Stall::default();
-            } else if stall.is_hopeless(steps, &residents) {
+            } else if stall.is_hopeless(steps, &residents, options.step_limit) {
                 return Err(report::waits(
                     FaultKind::Deadlock,
                     "no thread can go on",
@@ -203,22 +226,24 @@ impl Attempt<'_> {
 /// Tells a deadlock from a loop that will give up polling by itself.
 #[derive(Default)]
 struct Stall {
-    rounds: u32,
+    rounds: u64,
     steps: u64,
     states: FxHashSet<u64>,
 }
 
 impl Stall {
-    /// The rounds in which all registers are compared with earlier rounds'.
-    const COMPARED: std::ops::Range<u32> = 2..32;
+    /// Reading every register is slow, so it is done for only so many rounds after each doubling.
+    const COMPARED_ROUNDS: u64 = 16;
+    /// The part of the step limit that may pass in vain.
+    const PATIENCE: u64 = 8;
 
     /// Notes a round in which nothing changed. It is hopeless once the whole machine repeats a
     /// state, or, where loops count their tries or read the clock, after very many.
-    fn is_hopeless(&mut self, steps: u64, residents: &[Resident]) -> bool {
+    fn is_hopeless(&mut self, steps: u64, residents: &[Resident], step_limit: u64) -> bool {
         self.rounds += 1;
         self.steps += steps;
-        if !Self::COMPARED.contains(&self.rounds) {
-            return self.rounds > Self::COMPARED.end && self.steps > limits::SPIN_STEPS;
+        if self.rounds < 4 || self.rounds - (1 << self.rounds.ilog2()) >= Self::COMPARED_ROUNDS {
+            return self.steps > step_limit / Self::PATIENCE;
         }
         let digest = |resident: &Resident| {
             let mut hasher = FxHasher::default();

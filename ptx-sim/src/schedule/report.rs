@@ -63,26 +63,25 @@ impl Flow {
     }
 }
 
+/// The operation at which a strand waits, and what for.
 fn describe(
     strand: &Strand,
     (state, flow): &(WarpState, Flow),
     cluster: &Cluster,
     launch: &Launch,
-) -> String {
+) -> (u32, String) {
     let block = &cluster.blocks[usize::from(state.rank)];
-    let barrier =
-        flow.ticket.as_ref().and_then(|own| block.barriers.describe(own, block.live_warps));
-    let what = match (barrier, state.watched) {
-        (Some(barrier), _) => format!("wait for {barrier}"),
-        (None, Some(at)) if strand.spin.digest != 0 && strand.state == State::Ready => {
-            match cluster.mbarriers.get(&at) {
-                Some(mbarrier) => format!("wait for the mbarrier at {at}, {mbarrier}"),
-                None => format!("poll {}", launch.describe(at)),
-            }
-        }
-        (None, _) => activity(strand, launch.program),
+    let ticket = flow.ticket.as_ref();
+    let barrier = ticket.and_then(|ticket| block.barriers.describe(ticket, block.live_warps));
+    let (pc, what) = match (barrier, strand.spin.watched) {
+        (Some(barrier), _) => (strand.pc, format!("wait for {barrier}")),
+        (None, Some((at, pc))) => match cluster.mbarriers.get(&at) {
+            Some(mbarrier) => (pc, format!("wait for the mbarrier at {at}, {mbarrier}")),
+            None => (pc, format!("poll {}", launch.describe(at))),
+        },
+        (None, None) => (strand.pc, activity(strand, launch.program)),
     };
-    format!("{what} ({})", launch.program.describe_line(strand.pc))
+    (pc, format!("{what} ({})", launch.program.describe_line(pc)))
 }
 
 /// A fault that says what every thread in flight is waiting for.
@@ -99,9 +98,9 @@ pub(super) fn waits(
     for Resident { cluster, warps, .. } in residents {
         for warp in warps {
             for strand in &warp.1.strands {
-                let (what, threads) =
-                    (describe(strand, warp, cluster, launch), strand.lanes.count_ones());
-                let site = Site { cluster: cluster.index, warp: warp.0.id, pc: strand.pc };
+                let (pc, what) = describe(strand, warp, cluster, launch);
+                let threads = strand.lanes.count_ones();
+                let site = Site { cluster: cluster.index, warp: warp.0.id, pc };
                 match groups.iter_mut().take(LISTED).find(|group| group.2 == what) {
                     Some(group) => group.3 += threads,
                     None => {

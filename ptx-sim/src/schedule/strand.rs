@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use crate::machine::{Frame, Mask};
+use crate::memory::Location;
 use crate::program::Program;
 
 /// Why a strand does not run.
@@ -36,6 +37,8 @@ pub(super) struct Spin {
     pub(super) changes: u64,
     /// The laps that have polled since it last yielded.
     pub(super) laps: u32,
+    /// What it was polling when it yielded, and at which operation; gone once it runs again.
+    pub(super) watched: Option<(Location, u32)>,
 }
 
 #[derive(Clone)]

@@ -207,11 +207,13 @@ fn advance(strand: &mut Strand, warp: &mut Warp, limit: u32, steps: &mut u32) ->
     let ops = &warp.launch.program.ops[..];
     (warp.pc, warp.frame) = (strand.pc, strand.frame);
     let mut op = &ops[strand.pc as usize];
+    strand.spin.watched = None;
     let stop = loop {
         if std::mem::take(&mut strand.is_lapping)
             && let Some(digest) = warp.state.polled.take()
             && let Some(pause) = spin(&mut strand.spin, digest, warp.world.changes)
         {
+            strand.spin.watched = warp.state.watched;
             break Stop::Yielded(pause);
         }
         *steps -= 1;
@@ -244,7 +246,8 @@ fn advance(strand: &mut Strand, warp: &mut Warp, limit: u32, steps: &mut u32) ->
 fn spin(last: &mut Spin, digest: u64, changes: u64) -> Option<Pause> {
     let in_vain = (last.digest, last.changes) == (digest, changes);
     let gives_up = in_vain || last.laps >= PATIENCE;
-    *last = Spin { digest, changes, laps: if gives_up { 0 } else { last.laps + 1 } };
+    let laps = if gives_up { 0 } else { last.laps + 1 };
+    *last = Spin { digest, changes, laps, watched: None };
     gives_up.then_some(if in_vain { Pause::Spinning } else { Pause::Polling })
 }
 
