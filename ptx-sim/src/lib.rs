@@ -55,7 +55,6 @@ pub use device::{
 };
 pub use error::Error;
 pub use fault::{Fault, FaultKind, Place, SourceLine};
-pub use program::coverage;
 pub use units::{
     Interleave, L2Promotion, OobFill, Swizzle, TensorDataType, TensorMap, TensorMapError,
 };

@@ -24,6 +24,7 @@ pub(crate) struct Model {
     pub(crate) applies: fn(&Form) -> bool,
     pub(crate) decode: fn(&mut Decoder) -> Decoded,
     /// What the coverage page says of it.
+    #[cfg_attr(not(test), expect(dead_code, reason = "a test generates the page"))]
     pub(crate) note: &'static str,
 }
 
@@ -63,12 +64,16 @@ pub(crate) struct Decoder<'a> {
     left: SmallVec<[Modifier; 8]>,
 }
 
+pub(super) fn all_models() -> impl Iterator<Item = &'static Model> {
+    let folders = [numeric::MODELS, matrix::MODELS, units::MODELS];
+    folders.into_iter().chain(instructions::FAMILIES.iter().copied()).flatten()
+}
+
 /// Every model of the entry called `name`, in the order in which they are tried.
 pub(super) fn models(name: &str) -> &'static [&'static Model] {
     static BY_NAME: LazyLock<FxHashMap<&str, Vec<&Model>>> = LazyLock::new(|| {
-        let folders = [numeric::MODELS, matrix::MODELS, units::MODELS];
         let mut by_name = FxHashMap::<_, Vec<_>>::default();
-        for model in folders.iter().chain(instructions::FAMILIES).copied().flatten() {
+        for model in all_models() {
             by_name.entry(model.name).or_default().push(model);
         }
         by_name

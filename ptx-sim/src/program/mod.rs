@@ -1,5 +1,6 @@
 //! A module decoded for execution, once.
 
+#[cfg(test)]
 mod coverage;
 mod decoder;
 mod instruction;
@@ -8,7 +9,6 @@ mod operand;
 mod order;
 mod variables;
 
-pub use coverage::coverage;
 pub(crate) use decoder::{Argument, Decoded, Decoder, Model, Unmodelled};
 pub(crate) use instruction::{
     Barrier, BarrierAction, Call, Callee, Collective, Exchange, Instruction, Slot,

@@ -1,0 +1,15 @@
+//! The simulator through its public interface, on small kernels with exact results.
+
+mod asynchronous;
+mod calls;
+mod collectives;
+mod device;
+mod divergence;
+mod faults;
+mod harness;
+mod integer;
+#[cfg(feature = "launch-file")]
+mod launch_file;
+mod memory;
+mod races;
+mod undefined;
