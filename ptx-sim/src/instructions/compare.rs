@@ -75,26 +75,32 @@ impl Test {
         Ok(Self { compare, relation, sources: [d.operand("a")?, d.operand("b")?], combination })
     }
 
-    /// The result, and the result for the opposite comparison.
-    fn run(&self, warp: &Warp) -> [(Mask, Undefined); 2] {
-        let (holds, undefined) = (self.compare)(warp, self.relation, self.sources);
-        [(holds, undefined), (!holds, undefined)].map(|own| {
-            let Some((operation, c)) = self.combination else { return own };
-            combine_predicates(own, warp.read_predicate(c), |a, b| match operation {
-                And => a & b,
-                Or => a | b,
-                _ => a ^ b,
-            })
+    #[inline]
+    fn compare(&self, warp: &Warp) -> (Mask, Undefined) {
+        (self.compare)(warp, self.relation, self.sources)
+    }
+
+    #[inline]
+    fn combine(&self, warp: &Warp, own: (Mask, Undefined)) -> (Mask, Undefined) {
+        let Some((operation, c)) = self.combination else { return own };
+        combine_predicates(own, warp.read_predicate(c), |a, b| match operation {
+            And => a & b,
+            Or => a | b,
+            _ => a ^ b,
         })
     }
 }
 
 fn setp(d: &mut Decoder) -> Decoded {
-    let (test, p, q) = (Test::take(d)?, d.operand("p")?, d.optional("q").unwrap_or(Operand::SINK));
+    let (test, p, q) = (Test::take(d)?, d.operand("p")?, d.optional("q"));
     Ok(Instruction::new(move |warp| {
-        for (destination, (mask, undefined)) in [p, q].into_iter().zip(test.run(warp)) {
-            warp.write_predicate(destination, mask, undefined);
+        let (holds, undefined) = test.compare(warp);
+        let result = test.combine(warp, (holds, undefined));
+        if let Some(q) = q {
+            let (mask, undefined) = test.combine(warp, (!holds, undefined));
+            warp.write_predicate(q, mask, undefined);
         }
+        warp.write_predicate(p, result.0, result.1);
         Ok(())
     }))
 }
@@ -114,7 +120,7 @@ fn set(d: &mut Decoder) -> Decoded {
     };
     let (test, destination) = (Test::take(d)?, d.operand("d")?);
     Ok(Instruction::new(move |warp| {
-        let [(mask, undefined), _] = test.run(warp);
+        let (mask, undefined) = test.combine(warp, test.compare(warp));
         warp.write(destination, &Lanes::from_fn(undefined, |lane| truth * (mask >> lane & 1)));
         Ok(())
     }))

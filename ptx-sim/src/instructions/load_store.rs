@@ -64,7 +64,7 @@ fn load(d: &mut Decoder) -> Decoded {
     let is_signed = ty.register_type().is_some_and(Type::is_signed);
     Ok(Instruction::new(move |warp| {
         let mut transfer = Transfer::new(destinations.len() * width);
-        warp.load_into(&mut transfer, address.space, &warp.addresses(address)?, semantics)?;
+        warp.load(&mut transfer, address.space, &warp.addresses(address)?, semantics)?;
         warp.unpack(&transfer, &destinations, width, is_signed);
         Ok(())
     }))
@@ -77,7 +77,7 @@ fn store(d: &mut Decoder) -> Decoded {
     Ok(Instruction::new(move |warp| {
         let addresses = warp.addresses(address)?;
         if !has_sinks {
-            return warp.store_from(&warp.pack(&sources, width), space, &addresses, semantics);
+            return warp.store(&warp.pack(&sources, width), space, &addresses, semantics);
         }
         for lane in lanes_of(warp.active) {
             warp.locate_in_lane(lane, space, addresses[lane], sources.len() * width)?;
@@ -85,7 +85,7 @@ fn store(d: &mut Decoder) -> Decoded {
         let mut written = (0..).step_by(width).zip(&sources).filter(|(_, one)| !one.is_sink());
         written.try_for_each(|(offset, source)| {
             let addresses = addresses.map(|address| address.wrapping_add(offset));
-            warp.store_from(&warp.pack(&[*source], width), space, &addresses, semantics)
+            warp.store(&warp.pack(&[*source], width), space, &addresses, semantics)
         })
     }))
 }

@@ -84,17 +84,12 @@ impl Agent<'_> {
     pub(crate) fn memory(&mut self, lane: usize) -> Port<'_> {
         let access = Access { lane: lane as u8, ..self.access };
         Port {
-            actor: Actor { access, clock: self.clock, in_program_order: self.is_stream },
+            actor: Actor::new(access, self.clock, self.is_stream),
             stack: None,
             blocks: &mut self.cluster.blocks,
             world: self.world,
             launch: self.launch,
         }
-    }
-
-    /// The units' state for a block of the cluster.
-    pub(crate) fn units(&mut self, rank: u8) -> &mut crate::units::BlockState {
-        &mut self.cluster.blocks[usize::from(rank)].units
     }
 
     /// Reports `bytes` as transferred to an mbarrier, whose phase then orders the operation.

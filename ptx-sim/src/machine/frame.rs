@@ -2,7 +2,7 @@
 
 use ptx_table::Space;
 
-use super::{Cause, Frame, Lanes, Transfer, WARP, Warp, lanes_of};
+use super::{Cause, Frame, Lanes, Semantics, Transfer, WARP, Warp, lanes_of};
 use crate::fault::{FaultKind, Outcome, Violation};
 use crate::limits;
 use crate::program::{Routine, Slot};
@@ -59,7 +59,11 @@ impl Warp<'_> {
                 Ok((0..operand.words()).map(|word| self.read_word(operand, word)).collect())
             }
             Slot::Frame { offset, words } => (0..words)
-                .map(|word| Ok(self.load(Space::Local, &self.word_at(offset, word), 4)?.word(0, 4)))
+                .map(|word| {
+                    let (mut transfer, at) = (Transfer::new(4), self.word_at(offset, word));
+                    self.load(&mut transfer, Space::Local, &at, Semantics::WEAK)?;
+                    Ok(transfer.word(0, 4))
+                })
                 .collect(),
         }
     }
@@ -77,7 +81,12 @@ impl Warp<'_> {
                 Slot::Frame { offset, .. } => {
                     let mut transfer = Transfer::new(4);
                     transfer.set_word(0, 4, value);
-                    self.store(Space::Local, &self.word_at(offset, word), &transfer)?;
+                    self.store(
+                        &transfer,
+                        Space::Local,
+                        &self.word_at(offset, word),
+                        Semantics::WEAK,
+                    )?;
                 }
             }
         }

@@ -26,7 +26,11 @@ pub(crate) fn lanes_of(mut mask: Mask) -> impl Iterator<Item = usize> + Clone {
 /// The lanes for which `test` holds.
 #[inline]
 pub(crate) fn mask_where(test: impl Fn(usize) -> bool) -> Mask {
-    (0..WARP).fold(0, |mask, lane| mask | Mask::from(test(lane)) << lane)
+    /// Multiplying by this gathers the lowest bits of eight bytes in the top one.
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+    let holds: [u8; WARP] = array::from_fn(|lane| test(lane).into());
+    let eight = |at: usize| u64::from_le_bytes(holds.as_chunks().0[at]).wrapping_mul(GATHER) >> 56;
+    Mask::from_le_bytes(array::from_fn(|at| eight(at) as u8))
 }
 
 /// Splits `lanes` into groups that have the same value.

@@ -1,5 +1,6 @@
 //! The simulated machine: warps, blocks and clusters, and what instructions do to them.
 
+mod access;
 mod asynchronous;
 mod barrier;
 mod frame;

@@ -1,12 +1,10 @@
 //! Bytes on their way between a warp's registers and memory.
 
-use ptx_table::Space;
+use std::ops::Range;
 
-use super::{Cause, Lanes, Mask, Semantics, Undefined, WARP, Warp, lanes_of};
-use crate::fault::Outcome;
-use crate::memory::{Holes, Region};
+use super::{Cause, Lanes, Mask, Undefined, WARP, Warp};
+use crate::memory::Holes;
 use crate::program::Operand;
-use crate::race::Scope;
 
 /// The widest vector.
 const MAX_BYTES: usize = 32;
@@ -14,7 +12,8 @@ const MAX_BYTES: usize = 32;
 /// The bytes of one access in each lane.
 pub(crate) struct Transfer {
     pub(crate) length: usize,
-    data: [[u8; MAX_BYTES]; WARP],
+    /// One lane's after the other's.
+    pub(super) data: [u8; MAX_BYTES * WARP],
     /// For each byte, the lanes in which it is undefined.
     holes: [Mask; MAX_BYTES],
     /// The lanes with any undefined byte, and why.
@@ -24,18 +23,42 @@ pub(crate) struct Transfer {
 impl Transfer {
     #[inline]
     pub(crate) fn new(length: usize) -> Self {
-        let (data, holes) = ([[0; MAX_BYTES]; WARP], [0; MAX_BYTES]);
+        let (data, holes) = ([0; MAX_BYTES * WARP], [0; MAX_BYTES]);
         Self { length, data, holes, undefined: Undefined::NONE }
     }
 
     #[inline]
     pub(crate) fn bytes(&self, lane: usize) -> &[u8] {
-        &self.data[lane][..self.length]
+        &self.data[self.span(lane, 1)]
     }
 
     #[inline]
     pub(crate) fn bytes_mut(&mut self, lane: usize) -> &mut [u8] {
-        &mut self.data[lane][..self.length]
+        let span = self.span(lane, 1);
+        &mut self.data[span]
+    }
+
+    #[inline]
+    pub(super) fn span(&self, first: usize, lanes: usize) -> Range<usize> {
+        first * self.length..(first + lanes) * self.length
+    }
+
+    /// The aligned word in which byte `offset` of a lane is, and the bits below that byte.
+    #[inline]
+    fn place(&self, lane: usize, offset: usize) -> (usize, usize) {
+        let at = (lane * self.length + offset) % self.data.len();
+        (at / 4, at % 4 * 8)
+    }
+
+    /// Gives `lanes` lanes, from `first` on, the bytes of the first.
+    #[inline]
+    pub(super) fn broadcast(&mut self, first: usize, lanes: usize) {
+        let (span, mut done) = (self.span(first, lanes), self.length);
+        let run = &mut self.data[span];
+        while done < run.len() {
+            run.copy_within(..done.min(run.len() - done), done);
+            done *= 2;
+        }
     }
 
     pub(crate) fn undefined(&self) -> Undefined {
@@ -73,18 +96,20 @@ impl Transfer {
     pub(crate) fn word(&self, offset: usize, width: usize) -> Lanes<u32> {
         let hole = |byte: usize| if byte < width { self.holes[offset + byte] } else { 0 };
         let undefined = Undefined { bytes: std::array::from_fn(hole), ..self.undefined };
-        let (word, shift, mask) = (offset / 4 % 8, offset % 4 * 8, u32::MAX >> (32 - 8 * width));
+        let mask = u32::MAX >> (32 - 8 * width);
         Lanes::from_fn(undefined, |lane| {
-            u32::from_le_bytes(self.data[lane].as_chunks().0[word]) >> shift & mask
+            let (word, shift) = self.place(lane, offset);
+            u32::from_le_bytes(self.data.as_chunks().0[word]) >> shift & mask
         })
     }
 
     /// Puts the low `width` bytes of a word at `offset`, where there are only zeros so far.
     #[inline]
     pub(crate) fn set_word(&mut self, offset: usize, width: usize, value: &Lanes<u32>) {
-        let (word, shift, mask) = (offset / 4 % 8, offset % 4 * 8, u32::MAX >> (32 - 8 * width));
-        for (data, value) in self.data.iter_mut().zip(value.values) {
-            let bytes = &mut data.as_chunks_mut().0[word];
+        let mask = u32::MAX >> (32 - 8 * width);
+        for (lane, value) in value.values.into_iter().enumerate() {
+            let (word, shift) = self.place(lane, offset);
+            let bytes = &mut self.data.as_chunks_mut().0[word];
             *bytes = (u32::from_le_bytes(*bytes) | (value & mask) << shift).to_le_bytes();
         }
         self.holes[offset..][..width].copy_from_slice(&value.undefined.bytes[..width]);
@@ -133,91 +158,5 @@ impl Warp<'_> {
                 self.write_word(destination, word, &top);
             }
         }
-    }
-
-    /// A weak load of `length` bytes in each active lane.
-    pub(crate) fn load(
-        &mut self,
-        space: Space,
-        addresses: &[u64; WARP],
-        length: usize,
-    ) -> Outcome<Transfer> {
-        let mut transfer = Transfer::new(length);
-        self.load_into(&mut transfer, space, addresses, Semantics::WEAK)?;
-        Ok(transfer)
-    }
-
-    pub(crate) fn load_into(
-        &mut self,
-        transfer: &mut Transfer,
-        space: Space,
-        addresses: &[u64; WARP],
-        semantics: Semantics,
-    ) -> Outcome {
-        let is_weak = semantics.scope == Scope::Weak;
-        // The last lane that read, and how many in a row had read the same before it.
-        let mut last = None;
-        for lane in lanes_of(self.active) {
-            let repeats = last.filter(|&(other, _)| addresses[other] == addresses[lane]);
-            // Two readers tell race detection all that a whole broadcast would.
-            if let Some((other, 1..)) = repeats {
-                transfer.data[lane] = transfer.data[other];
-                continue;
-            }
-            let at = self.locate_in_lane(lane, space, addresses[lane], transfer.length)?;
-            let mut memory = self.memory(lane).strong(semantics.scope);
-            let holes = memory.read(at, transfer.bytes_mut(lane))?;
-            transfer.set_holes(lane, &holes);
-            if !is_weak {
-                self.after_strong_read(lane, at, semantics)?;
-            }
-            let is_common = is_weak && holes.is_empty() && at.region != Region::Local;
-            last = is_common.then(|| (lane, u32::from(repeats.is_some())));
-        }
-        Ok(())
-    }
-
-    /// A weak store in each active lane.
-    pub(crate) fn store(
-        &mut self,
-        space: Space,
-        addresses: &[u64; WARP],
-        transfer: &Transfer,
-    ) -> Outcome {
-        self.store_from(transfer, space, addresses, Semantics::WEAK)
-    }
-
-    pub(crate) fn store_from(
-        &mut self,
-        transfer: &Transfer,
-        space: Space,
-        addresses: &[u64; WARP],
-        semantics: Semantics,
-    ) -> Outcome {
-        for lane in lanes_of(self.active) {
-            let at = self.locate_in_lane(lane, space, addresses[lane], transfer.length)?;
-            let holes = transfer.holes(lane);
-            if !holes.is_empty() && at.region == Region::Global {
-                self.require_defined(transfer.undefined.within(1 << lane), "global memory")?;
-            }
-            self.memory(lane).strong(semantics.scope).write(at, transfer.bytes(lane), &holes)?;
-            if semantics.scope != Scope::Weak {
-                self.after_strong_write(lane, at, semantics, false)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Where one lane's address points, which must be a multiple of `alignment`.
-    #[inline]
-    pub(crate) fn locate_in_lane(
-        &self,
-        lane: usize,
-        space: Space,
-        address: u64,
-        alignment: usize,
-    ) -> Outcome<crate::memory::Location> {
-        let at = self.locate(space, address).and_then(|at| at.aligned(alignment));
-        at.map_err(|violation| violation.in_lane(lane))
     }
 }

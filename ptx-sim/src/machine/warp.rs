@@ -117,7 +117,7 @@ impl Warp<'_> {
         let state = &mut *self.state;
         let access = Access::new(self.cluster.index, state.id, lane, state.order.time(), self.pc);
         Port {
-            actor: Actor { access, clock: state.order.clock(lane), in_program_order: true },
+            actor: Actor::new(access, state.order.clock(lane), true),
             stack: Some((&mut state.stacks, self.frame.local_end)),
             blocks: &mut self.cluster.blocks,
             world: self.world,

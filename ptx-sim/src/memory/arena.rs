@@ -86,8 +86,8 @@ impl Arena {
         actor: &Actor,
     ) -> Result<(), Access> {
         if !self.shadows.is_empty() {
-            for (page, bytes, _) in pages(offset, length) {
-                self.shadows[page].read(bytes, actor)?;
+            for (page, bytes, at) in pages(offset, length) {
+                self.shadows[page].read(bytes, &actor.at(at))?;
             }
         }
         Ok(())
@@ -104,8 +104,8 @@ impl Arena {
     ) -> Result<bool, Access> {
         let whole = offset..offset + data.len();
         if !self.shadows.is_empty() {
-            for (page, bytes, _) in pages(offset, data.len()) {
-                self.shadows[page].write(bytes, actor, |cell| {
+            for (page, bytes, at) in pages(offset, data.len()) {
+                self.shadows[page].write(bytes, &actor.at(at), |cell| {
                     let start = page * PAGE + cell.start;
                     self.bytes[start..][..cell.len()] == data[start - offset..][..cell.len()]
                 })?;

@@ -74,7 +74,7 @@ impl Overlay {
             data[at..][..bytes.len()].copy_from_slice(&source[bytes.clone()]);
             page.read.insert(&bytes);
             if let Some(actor) = actor {
-                page.shadow.read(bytes, actor)?;
+                page.shadow.read(bytes, &actor.at(at))?;
             }
         }
         Ok(())
@@ -96,7 +96,7 @@ impl Overlay {
                 page.copy = original[..PAGE.min(original.len())].to_vec();
             }
             if let Some(actor) = actor {
-                page.shadow.write(bytes.clone(), actor, |cell| {
+                page.shadow.write(bytes.clone(), &actor.at(at), |cell| {
                     page.copy[cell.clone()] == new[cell.start - bytes.start..][..cell.len()]
                 })?;
             }

@@ -29,6 +29,13 @@ impl<'a> Port<'a> {
         self
     }
 
+    /// Spreads each access over neighbouring lanes, from this one on, which get `bytes` each.
+    #[inline]
+    pub(crate) fn across_lanes(mut self, bytes: usize) -> Self {
+        self.actor.lane_shift = bytes.ilog2();
+        self
+    }
+
     /// Fills `data` from `at`.
     #[inline]
     pub(crate) fn read(&mut self, at: Location, data: &mut [u8]) -> Outcome<Holes> {
@@ -111,7 +118,8 @@ impl<'a> Port<'a> {
             self.actor.access.scope = Scope::Device;
         }
         let mut data = SmallVec::<[u8; 32]>::from_elem(0, length);
-        let holes = self.read(at, &mut data)?;
+        // The write stands for the read too: it races with all that the read would.
+        let holes = self.peek(at, &mut data)?;
         change(&mut data);
         self.write(at, &data, &holes)?;
         Ok(holes)

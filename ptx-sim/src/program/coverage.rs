@@ -10,8 +10,7 @@ use super::{Argument, Operand, Storage, decoder};
 use crate::instructions::read_special;
 
 /// How many forms are tried for each modifier of each slot.
-const SAMPLES: usize = 8;
-const MAX_REPAIRS: usize = 300;
+const SAMPLES: usize = 4;
 
 const HEADING: &str = "# What the simulator models
 
@@ -22,27 +21,30 @@ names it. Of the functions that a module may declare without defining, `vprintf`
 modelled, and `malloc` and `free` are not. [simulator.md](simulator.md) describes the simulator.
 ";
 
-/// A legal form with `value` in `fixed`, found by changing the slots of one broken rule at a time.
-fn sample(
-    index: u16,
-    fixed: Option<(Slot, Modifier)>,
-    random: &mut fastrand::Rng,
-) -> Option<&'static Form> {
-    let mut spelling = Spelling::new(index);
+/// A random legal form that agrees with `spelling` in the slots that are `decided`.
+fn sample(spelling: Spelling, decided: u32, random: &mut fastrand::Rng) -> Option<&'static Form> {
     let entry = spelling.entry();
-    let mut changing: Vec<usize> = (0..entry.slots.len()).collect();
-    for _ in 0..MAX_REPAIRS {
-        for at in changing.drain(..) {
-            let values = entry.slots[at].values;
-            spelling.set(at, random.choice(values).copied().filter(|_| random.u8(..3) > 0));
+    let mut demand = vec![0; entry.slots.len()];
+    for rule in &entry.rules {
+        match rule.forbidden.holds_so_far(&spelling, decided) {
+            Ok(true) => return None,
+            Ok(false) => {}
+            Err(slot) => demand[slot] += 1,
         }
-        fixed.iter().for_each(|(slot, value)| spelling.set(slot.index, Some(*value)));
-        let Some(rule) = entry.broken_rule(&spelling) else { return Form::get(spelling).ok() };
-        let mut involved = Vec::new();
-        rule.forbidden.for_each_test(&mut |slot, _| involved.push(slot));
-        changing.extend(random.choice(involved));
     }
-    None
+    let undecided = entry.slots.iter().filter(|slot| decided >> slot.index & 1 == 0);
+    let Some(slot) = undecided.max_by_key(|slot| demand[slot.index]) else {
+        return Form::get(spelling).ok();
+    };
+    let mut values: Vec<_> = slot.values.iter().copied().map(Some).chain([None]).collect();
+    random.shuffle(&mut values);
+    let decided = decided | 1 << slot.index;
+    values.into_iter().find_map(|value| sample(with(spelling, slot, value), decided, random))
+}
+
+fn with(mut spelling: Spelling, slot: &Slot, value: Option<Modifier>) -> Spelling {
+    spelling.set(slot.index, value);
+    spelling
 }
 
 fn argument(leaf: &Leaf) -> Argument {
@@ -56,18 +58,16 @@ fn argument(leaf: &Leaf) -> Argument {
 /// What is not modelled among an entry's forms.
 fn gaps(index: u16, entry: &Entry) -> BTreeSet<String> {
     let (mut random, mut gaps) = (fastrand::Rng::with_seed(1), BTreeSet::new());
-    let values =
-        entry.slots.iter().flat_map(|slot| slot.values.iter().map(|value| (*slot, *value)));
-    for fixed in values.map(Some).chain([None]) {
-        let forms = std::iter::repeat_with(|| sample(index, fixed, &mut random));
-        let forms: Vec<_> = forms.take(50 * SAMPLES).flatten().take(SAMPLES).collect();
-        assert!(!forms.is_empty(), "found no form of `{}` with {fixed:?}", entry.name);
-        for form in forms {
-            for signature in form.signatures() {
-                let arguments: Vec<_> = signature.leaves.iter().map(argument).collect();
-                let decoded = decoder::decode(form, &signature.leaves, &arguments);
-                gaps.extend(decoded.err().map(|unmodelled| unmodelled.0));
-            }
+    let empty = Spelling::new(index);
+    let starts = entry.slots.iter().flat_map(|slot| {
+        slot.values.iter().map(move |value| (with(empty, slot, Some(*value)), 1 << slot.index))
+    });
+    for (start, decided) in starts.chain([(empty, 0)]).flat_map(|start| [start; SAMPLES]) {
+        let form = sample(start, decided, &mut random).expect("every modifier is in some form");
+        for signature in form.signatures() {
+            let arguments: Vec<_> = signature.leaves.iter().map(argument).collect();
+            let decoded = decoder::decode(form, &signature.leaves, &arguments);
+            gaps.extend(decoded.err().map(|unmodelled| unmodelled.0));
         }
     }
     gaps

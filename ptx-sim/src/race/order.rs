@@ -44,6 +44,12 @@ impl Order {
         &view.unwrap_or(&self.views[0]).clock
     }
 
+    /// Whether every lane has the same clock.
+    #[inline]
+    pub(crate) fn is_uniform(&self) -> bool {
+        self.views.len() == 1
+    }
+
     fn tick(&mut self) -> u32 {
         let ended = self.time;
         self.time = ended.saturating_add(1);
@@ -74,7 +80,7 @@ impl Order {
 
     /// Orders what each of `lanes` has done before what any of them does next.
     pub(crate) fn synchronize(&mut self, lanes: Mask) {
-        if lanes == FULL && self.views.len() == 1 {
+        if lanes == FULL && self.is_uniform() {
             let time = self.tick();
             return self.views[0].clock.include(self.agent, FULL, time);
         }

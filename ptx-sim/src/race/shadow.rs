@@ -50,21 +50,37 @@ impl Access {
 }
 
 /// Who makes an access, and what is ordered before it.
+#[derive(Clone, Copy)]
 pub(crate) struct Actor<'a> {
     pub(crate) access: Access,
     pub(crate) clock: &'a Clock,
     /// Whether it follows all that its own agent did. A copy that a thread waits for does not.
     pub(crate) in_program_order: bool,
+    /// After each 2 to this power bytes, the access is the next lane's.
+    pub(crate) lane_shift: u32,
 }
 
-impl Actor<'_> {
+impl<'a> Actor<'a> {
+    /// One lane makes the whole access.
+    #[inline]
+    pub(crate) fn new(access: Access, clock: &'a Clock, in_program_order: bool) -> Self {
+        Self { access, clock, in_program_order, lane_shift: u32::BITS - 1 }
+    }
+
+    /// Whoever accesses the byte that is `distance` into the access.
+    #[inline]
+    pub(crate) fn at(&self, distance: usize) -> Self {
+        let lane = self.access.lane + (distance >> self.lane_shift) as u8;
+        Self { access: Access { lane, ..self.access }, ..*self }
+    }
+
     #[inline]
     fn follows(&self, earlier: &Access) -> bool {
         let own = &self.access;
         let is_stream = own.agent != own.warp;
-        let same_thread = earlier.has_agent_of(own) && (earlier.lane == own.lane || is_stream);
+        let same_thread = || earlier.has_agent_of(own) && (earlier.lane == own.lane || is_stream);
         earlier.time == 0
-            || (same_thread && self.in_program_order)
+            || (self.in_program_order && same_thread())
             || self.clock.covers(earlier, own.cluster)
     }
 
@@ -75,35 +91,32 @@ impl Actor<'_> {
         !self.follows(earlier) && earlier.scope.min(own.scope) < needed
     }
 
+    /// A strong write is also ordered before whatever follows a strong read that saw it.
     #[inline]
-    fn may_read_after(&self, write: &Access) -> bool {
-        !write.is_write
-            || !self.races_with(write)
-            || write.is_echo
-            // The reader may be one of the lanes that all wrote this value.
-            || (write.lane >= Access::SEVERAL_LANES && write.has_agent_of(&self.access))
+    fn races_with_write(&self, write: &Access, reads: Option<&[Access; 2]>) -> bool {
+        let saw = |read: &Access| read.scope.min(write.scope) != Scope::Weak && self.follows(read);
+        self.races_with(write) && !reads.is_some_and(|reads| reads.iter().any(saw))
     }
 
-    /// Keeps `access` in place of the one that is least likely to show a race.
+    /// Keeps its read in place of the one that is least likely to show a race.
     #[inline]
-    fn remember(&self, access: Access, others: &mut [Access; 2]) {
-        let twin = |other: &&mut Access| {
-            other.has_agent_of(&access)
-                && (other.time, other.scope, other.is_write)
-                    == (access.time, access.scope, access.is_write)
+    fn remember(&self, reads: &mut [Access; 2]) {
+        let own = self.access;
+        let is_twin = |read: &&mut Access| {
+            read.has_agent_of(&own) && (read.time, read.scope) == (own.time, own.scope)
         };
-        if let Some(twin) = others.iter_mut().find(twin) {
-            twin.lane |= u8::from(twin.lane != access.lane) * Access::SEVERAL_LANES;
+        if let Some(twin) = reads.iter_mut().find(is_twin) {
+            twin.lane |= u8::from(twin.lane != own.lane) * Access::SEVERAL_LANES;
             return;
         }
-        if !self.follows(&others[0]) && !others[0].has_agent_of(&access) {
-            others[1] = others[0];
+        if !self.follows(&reads[0]) && !reads[0].has_agent_of(&own) {
+            reads[1] = reads[0];
         }
-        others[0] = access;
+        reads[0] = own;
     }
 }
 
-/// For each cell of a page, the last write and two other accesses since. Cells start at 16 bytes,
+/// For each cell of a page, the last write and two reads since. Cells start at 16 bytes,
 /// and are split when a narrower access comes.
 #[derive(Clone, Default)]
 pub(crate) struct Shadow {
@@ -111,8 +124,8 @@ pub(crate) struct Shadow {
     splits: u32,
     /// Empty until the first write.
     writes: Vec<Access>,
-    /// Empty until the first read. Atomics that a later one displaced are here too.
-    others: Vec<[Access; 2]>,
+    /// Empty until the first read.
+    reads: Vec<[Access; 2]>,
 }
 
 impl Shadow {
@@ -120,7 +133,7 @@ impl Shadow {
 
     pub(crate) fn clear(&mut self) {
         self.writes.clear();
-        self.others.clear();
+        self.reads.clear();
         self.splits = 0;
     }
 
@@ -130,8 +143,8 @@ impl Shadow {
     }
 
     #[inline]
-    fn cells(&mut self, bytes: &Range<usize>) -> Range<usize> {
-        let alignment = (bytes.start | bytes.end).trailing_zeros();
+    fn cells(&mut self, bytes: &Range<usize>, actor: &Actor) -> Range<usize> {
+        let alignment = (bytes.start | bytes.end).trailing_zeros().min(actor.lane_shift);
         if alignment < self.shift() {
             self.split(self.shift() - alignment);
         }
@@ -147,27 +160,28 @@ impl Shadow {
             (0..known << times).rev().for_each(|at| cells[at] = cells[at >> times]);
         }
         repeat(&mut self.writes, times);
-        repeat(&mut self.others, times);
+        repeat(&mut self.reads, times);
         self.splits += times;
     }
 
     /// Records a read, or returns the write that it races with.
     #[inline]
     pub(crate) fn read(&mut self, bytes: Range<usize>, actor: &Actor) -> Result<(), Access> {
-        let cells = self.cells(&bytes);
-        if self.others.is_empty() {
-            self.others.resize(PAGE >> self.shift(), Default::default());
+        let (cells, shift) = (self.cells(&bytes, actor), self.shift());
+        if self.reads.is_empty() {
+            self.reads.resize(PAGE >> shift, Default::default());
         }
-        for cell in cells {
-            let others = &mut self.others[cell];
-            if let Some(write) = self.writes.get(cell) {
-                for earlier in [write, &others[0], &others[1]] {
-                    if !actor.may_read_after(earlier) {
-                        return Err(*earlier);
-                    }
-                }
+        for (at, cell) in cells.enumerate() {
+            let (actor, reads) = (actor.at(at << shift), &mut self.reads[cell]);
+            if let Some(write) = self.writes.get(cell)
+                && actor.races_with_write(write, Some(reads))
+                && !write.is_echo
+                // The reader may be one of the lanes that all wrote this value.
+                && !(write.lane >= Access::SEVERAL_LANES && write.has_agent_of(&actor.access))
+            {
+                return Err(*write);
             }
-            actor.remember(actor.access, others);
+            actor.remember(reads);
         }
         Ok(())
     }
@@ -181,37 +195,31 @@ impl Shadow {
         actor: &Actor,
         is_silent: impl Fn(Range<usize>) -> bool,
     ) -> Result<(), Access> {
-        let (cells, shift) = (self.cells(&bytes), self.shift());
-        let access = Access { is_write: true, ..actor.access };
+        let (cells, shift) = (self.cells(&bytes, actor), self.shift());
         if self.writes.is_empty() {
             self.writes.resize(PAGE >> shift, Access::default());
         }
-        for cell in cells {
-            let last = self.writes[cell];
-            if actor.races_with(&last) {
+        for (at, cell) in cells.enumerate() {
+            let (actor, last) = (actor.at(at << shift), &mut self.writes[cell]);
+            let own = Access { is_write: true, ..actor.access };
+            if actor.races_with_write(last, self.reads.get(cell)) {
                 // Threads that store one value agree on the outcome, whichever comes first.
-                if !is_silent(cell << shift..(cell + 1) << shift) {
-                    return Err(last);
+                if own.scope != Scope::Weak || !is_silent(cell << shift..(cell + 1) << shift) {
+                    return Err(*last);
                 }
-                self.writes[cell] = match last.has_agent_of(&access) {
-                    true => Access { lane: access.lane | Access::SEVERAL_LANES, ..last },
-                    false => Access { is_echo: true, ..access },
+                *last = match last.has_agent_of(&own) {
+                    true => Access { lane: own.lane | Access::SEVERAL_LANES, ..*last },
+                    false => Access { is_echo: true, ..own },
                 };
                 continue;
             }
-            if let Some(others) = self.others.get_mut(cell) {
-                if let Some(earlier) = others.iter().find(|earlier| actor.races_with(earlier)) {
-                    return Err(*earlier);
+            if let Some(reads) = self.reads.get_mut(cell) {
+                if let Some(read) = reads.iter().find(|read| actor.races_with(read)) {
+                    return Err(*read);
                 }
-                if access.scope == Scope::Weak {
-                    *others = Default::default();
-                }
+                *reads = Default::default();
             }
-            if !actor.follows(&last) {
-                self.others.resize(PAGE >> shift, Default::default());
-                actor.remember(last, &mut self.others[cell]);
-            }
-            self.writes[cell] = access;
+            *last = own;
         }
         Ok(())
     }

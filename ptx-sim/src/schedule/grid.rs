@@ -73,7 +73,7 @@ pub(crate) fn run(launch: &Launch, kernel: &Routine, options: &Options) -> Endin
         let until = Some(fault.place.block);
         let second = Attempt { options: &options, until, ..attempt(false) };
         if let Err(race) = second.work().result
-            && (race.kind, race.place.block) == (FaultKind::Race, fault.place.block)
+            && race.kind == FaultKind::Race
         {
             *fault = race;
         }

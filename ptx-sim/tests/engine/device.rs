@@ -6,7 +6,7 @@ use ptx_sim::{Device, Error, FaultKind, LaunchConfig, limits};
 
 use crate::harness::{assert_contains, kernel};
 
-const HEADER: &str = ".version 8.0\n.target sm_90\n.address_size 64\n";
+const HEADER: &str = ".version 8.1\n.target sm_90\n.address_size 64\n";
 
 #[test]
 fn the_host_stays_within_a_buffer() {

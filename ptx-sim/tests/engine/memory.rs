@@ -118,7 +118,7 @@ fn every_thread_gets_its_own_ticket() {
 
 #[test]
 fn a_bulk_store_zeroes_shared_memory() {
-    kernel("st.bulk.shared::cta [s], 64, 0; ld.shared.u32 %r0, [s + 60]; add.u32 %r0, %r0, 3; st.u32 [%out], %r0;")
+    kernel("st.bulk.shared::cta [%mine], 64, 0; ld.shared.u32 %r0, [s + 60]; add.u32 %r0, %r0, 3; st.u32 [%out], %r0;")
         .gives(|_| 3);
 }
 

@@ -84,7 +84,7 @@ fn an_atomic_races_with_a_plain_access_or_outside_its_scope() {
     let test = kernel("red.relaxed.gpu.add.u32 [%out], 1; /**/").on(2, 64).words(1);
     test.gives(|_| 128);
     test.replacing("/**/", "ld.relaxed.gpu.u32 %r0, [%out];").gives(|_| 128);
-    test.replacing("/**/", "setp.eq.u32 %p0, %i, 127; @%p0 ld.u32 %r0, [%out];").faults(Race);
+    test.replacing("/**/", "ld.u32 %r0, [%out];").faults(Race);
     test.replacing(".gpu", ".cta").faults(Race);
 }
 
@@ -109,6 +109,22 @@ fn a_flag_orders_data_only_with_a_release_and_an_acquire() {
     message("st.relaxed.gpu.u32", "ld.acquire.gpu.u32", "").faults(Race);
     message("st.release.gpu.u32", "ld.relaxed.gpu.u32", "").faults(Race);
     message("membar.cta; st.volatile.u32", "ld.acquire.gpu.u32", "").faults(Race);
+}
+
+#[test]
+fn whoever_has_seen_a_flag_may_clear_it() {
+    message("membar.gl; st.volatile.u32", "ld.volatile.u32", "membar.gl; st.u32 [%out], 0;")
+        .gives(|word| [0, 5, 5][word as usize]);
+}
+
+#[test]
+fn a_race_within_a_run_of_lanes_blames_the_right_one() {
+    let test = kernel("setp.eq.u32 %p0, %t, 3; @%p0 st.u32 [%out + 84], 99; ld.u32 %r0, [%own];")
+        .on(1, 32);
+    for test in [test.replacing("ld.u32 %r0, [%own]", "st.u32 [%own], %t"), test] {
+        let fault = test.faults(Race);
+        assert_eq!((fault.place.thread[0], fault.earlier.unwrap().thread[0]), (21, 3));
+    }
 }
 
 #[test]

@@ -39,7 +39,7 @@ fn bytes_that_are_dropped_do_no_harm() {
         ("or.b32 %r0, %r1, 0xffff0000", 0xffff_1234),
         ("shl.b32 %r0, %r1, 16", 0x1234_0000),
         ("bfe.u32 %r0, %r1, 4, 12", 0x123),
-        ("prmt.b32 %r0, %r1, %r2, 0x0101", 0x1234_1234),
+        ("prmt.b32 %r0, %r1, %r2, 0x1010", 0x1234_1234),
         ("mov.b32 {%h0, %h1}, %r1; mov.b32 %r0, {%h0, %h0}", 0x1234_1234),
         (
             "mov.b64 %rd0, {%r2, %r1}; shr.u64 %rd0, %rd0, 24; mov.b64 {%r3, _}, %rd0; bfe.u32 %r0, %r3, 8, 8",
