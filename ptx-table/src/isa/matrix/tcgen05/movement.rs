@@ -73,7 +73,7 @@ fn ld_red() -> Entry {
     e.available(only(&[Target::Sm103a, Target::Sm103f]).or(SM_107F).or(SM_110F));
     e.operands([
         destination("r", ty).vector(num.map(count)),
-        destination("redval", ty),
+        destination("redval", ty).vector_or_scalar(1),
         tensor_address("taddr"),
         half_split_offset(shape),
     ]);
