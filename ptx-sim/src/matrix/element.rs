@@ -25,6 +25,8 @@ pub(crate) struct Element {
 }
 
 impl Element {
+    pub(super) const F16: Self = Self { kind: Kind::Float(Format::F16), bits: 16, shift: 0 };
+
     /// `ty`, packed with no padding.
     pub(crate) fn of(ty: Modifier) -> Option<Self> {
         let kind = match ty {

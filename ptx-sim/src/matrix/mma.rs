@@ -64,8 +64,7 @@ fn take_elements(decoder: &mut Decoder) -> Decoded<[Element; 4]> {
     let next = Element::take(decoder)?;
     let Ok(b) = Element::take(decoder) else {
         // `wmma.mma` does not name `.f16` multiplicands.
-        let half = Element::of(Modifier::F16).unwrap_or(next);
-        return Ok([d, half, half, next]);
+        return Ok([d, Element::F16, Element::F16, next]);
     };
     let c = Element::take(decoder)?;
     let in_bytes = decoder.take_any(&[Modifier::KindF8f6f4, Modifier::KindMxf8f6f4]).is_some();
@@ -148,14 +147,10 @@ pub(super) fn decode(decoder: &mut Decoder) -> Decoded {
             sums,
         ]
     };
-    let mut at = 0..;
-    let [d, a, b, c] = fragments.map(|fragment| {
-        let at = at.next().unwrap_or_default();
-        Held {
-            fragment,
-            element: elements[at],
-            registers: decoder.vector(["d", "a", "b", "c"][at]),
-        }
+    let [d, a, b, c] = [(0, "d"), (1, "a"), (2, "b"), (3, "c")].map(|(at, name)| Held {
+        fragment: fragments[at].clone(),
+        element: elements[at],
+        registers: decoder.vector(name),
     });
     Ok(Instruction::new(move |warp| {
         warp.require_full()?;

@@ -1,7 +1,7 @@
 //! Matrix instructions of a warp, and the matrices and layouts that the asynchronous units share.
 //!
 //! A multiply decodes its operands into dense matrices of `f64`, in which every product is exact.
-//! The manual leaves the order and rounding of the sums open; here they are rounded once, at the end.
+//! The manual leaves the order and rounding of the sums open; here they are rounded just once.
 
 mod dense;
 mod element;
@@ -14,7 +14,7 @@ mod tile;
 pub(crate) use dense::{Matrix, Product};
 pub(crate) use element::Element;
 pub(crate) use fragment::Fragment;
-pub(crate) use movement::require_shared;
+pub(crate) use movement::owner;
 use ptx_table::MatrixShape;
 pub(crate) use sparse::{Metadata, Sparsity};
 pub(crate) use tile::Tile;

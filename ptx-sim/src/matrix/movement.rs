@@ -82,16 +82,16 @@ impl SharedRows {
         warp.active = FULL;
         let locate = |(lane, &address): (usize, &u64)| {
             let at = warp.locate(self.address.space, address).and_then(|at| at.aligned(16));
-            at.and_then(require_shared).map_err(|violation| violation.in_lane(lane))
+            at.and_then(|at| owner(at).and(Ok(at))).map_err(|violation| violation.in_lane(lane))
         };
         addresses?[..count].iter().enumerate().map(locate).collect()
     }
 }
 
-/// `at`, if it is in shared memory.
-pub(crate) fn require_shared(at: Location) -> Outcome<Location> {
+/// The rank of the block whose shared memory holds `at`.
+pub(crate) fn owner(at: Location) -> Outcome<u8> {
     match at.region {
-        Region::Shared(_) => Ok(at),
+        Region::Shared(rank) => Ok(rank),
         _ => Err(Violation::new(FaultKind::OutOfBounds, format!("{at} is not in shared memory"))),
     }
 }

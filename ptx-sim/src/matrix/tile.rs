@@ -79,7 +79,7 @@ impl Tile {
         }
     }
 
-    /// The value of the `element` that starts at bit `start`, as a [`Matrix`](super::Matrix) takes it.
+    /// The value of the `element` that starts at bit `start`, as a matrix takes it.
     #[inline]
     pub(crate) fn decode(&self, start: usize, element: Element) -> (f64, Option<Undefined>) {
         let (bits, cause) = self.get(start, element.bits);

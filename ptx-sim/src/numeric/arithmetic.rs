@@ -143,8 +143,12 @@ pub(super) fn decode(decoder: &mut Decoder) -> Decoded {
     };
     let sources: Vec<_> =
         operands[1..].iter().enumerate().map(|(at, &source)| (source, type_of(at))).collect();
-    let (ftz, clamp, oob) =
-        (decoder.take(Modifier::Ftz), Clamp::take(decoder), decoder.take(Modifier::Oob));
+    // The manual does not say how these convert their sources.
+    if result.count == 2 && named.len() > 1 && named.iter().all(|ty| ty.format.bits() == 16) {
+        return Err(decoder.unmodelled("a mix of `.f16x2` and `.bf16x2`"));
+    }
+    let ftz = named.is_empty() && decoder.take(Modifier::Ftz);
+    let (clamp, oob) = (Clamp::take(decoder), decoder.take(Modifier::Oob));
     let is_plain = named.is_empty() && result.count == 1 && clamp == Clamp::None;
     if is_plain
         && rounding == Rounding::NearestEven

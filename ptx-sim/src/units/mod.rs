@@ -10,7 +10,7 @@ mod wgmma;
 pub use copy::{Interleave, L2Promotion, OobFill, TensorDataType, TensorMap, TensorMapError};
 pub use swizzle::Swizzle;
 
-use crate::matrix::ROUNDED_ONCE;
+use crate::matrix::{ROUNDED_ONCE, owner};
 use crate::prelude::*;
 
 pub(crate) static MODELS: &[Model] = &[
@@ -112,14 +112,6 @@ fn invalid(message: impl Into<String>) -> Violation {
 /// The same shared address as `at`, in the block of `rank`.
 fn in_block(at: Location, rank: u8) -> Location {
     Location { region: Region::Shared(rank), ..at }
-}
-
-/// The rank of the block whose shared memory holds `at`.
-fn owner(at: Location) -> Outcome<u8> {
-    match crate::matrix::require_shared(at)?.region {
-        Region::Shared(rank) => Ok(rank),
-        _ => Ok(0),
-    }
 }
 
 /// Takes `.multicast::cluster`, and gives the mask that comes with it.

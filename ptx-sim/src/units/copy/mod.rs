@@ -106,7 +106,7 @@ impl Signal {
         let pairing = u8::from(self.paired);
         if self.multicast.is_none() && receiver | pairing != signalled | pairing {
             return Err(invalid(format!(
-                "the data goes to the block of rank {receiver}, but the mbarrier is in that of rank {signalled}"
+                "the data goes to rank {receiver}, but the mbarrier is in rank {signalled}"
             )));
         }
         for rank in destinations(warp, self.multicast, receiver)? {

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use super::{CELL, COLUMNS, Group, LANES};
 use crate::fault::Site;
-use crate::matrix::require_shared;
+
 use crate::prelude::*;
 use crate::race::Clock;
-use crate::units::locate;
+use crate::units::{locate, owner};
 
 #[derive(Default)]
 pub(in crate::units) struct Allocator {
@@ -111,7 +111,12 @@ pub(in crate::units) fn alloc(decoder: &mut Decoder) -> Decoded {
     let (read_count, destination) = (take_count(decoder)?, decoder.address("dst")?);
     Ok(Instruction::retry("free columns of tensor memory", move |warp| {
         let (count, rank, site) = (read_count(warp)?, warp.rank(), warp.site());
-        let destination = require_shared(locate(warp, destination)?)?.aligned(CELL)?;
+        let destination = locate(warp, destination)?.aligned(CELL)?;
+        if owner(destination)? != rank {
+            return Err(misuse(
+                "the address of an allocation must go to the block's own shared memory",
+            ));
+        }
         let allocator = &mut warp.units(rank).allocator;
         let Some(columns) = allocator.allocate(count, site)? else { return Ok(false) };
         let released = allocator.released.clone();

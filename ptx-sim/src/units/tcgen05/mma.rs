@@ -18,7 +18,7 @@ use crate::units::{Swizzle, by_each_lane, invalid, memory};
 struct Operands {
     variant: Variant,
     d: Address,
-    a: Result<Address, Operand>,
+    a: Left<Operand, Address>,
     b: Operand,
     metadata: Option<Address>,
     descriptor: Operand,
@@ -29,11 +29,11 @@ struct Operands {
     zero_columns: Option<Operand>,
 }
 
-/// Where A is.
-enum Left {
-    Shared(SharedMatrix),
-    /// From this column on.
-    Tensor(usize),
+/// A, in either of the memories that can hold it.
+#[derive(Clone, Copy)]
+enum Left<S, T> {
+    Shared(S),
+    Tensor(T),
 }
 
 /// A multiply that has been issued.
@@ -42,7 +42,8 @@ struct Multiply {
     shape: InstructionDescriptor,
     ranks: Range<u8>,
     d: Cell,
-    a: Left,
+    /// In tensor memory, it is its first column.
+    a: Left<SharedMatrix, usize>,
     b: SharedMatrix,
     /// The first columns of the metadata, and of the scales of A and of B.
     metadata: Option<usize>,
@@ -82,9 +83,10 @@ pub(in crate::units) fn mma(decoder: &mut Decoder) -> Decoded {
     let operands = Operands {
         variant: take_variant(decoder)?,
         d: decoder.address("d_tmem")?,
-        a: decoder
-            .optional("a_desc")
-            .map_or_else(|| decoder.address("a_tmem").map(Ok), |a| Ok(Err(a)))?,
+        a: match decoder.optional("a_desc") {
+            Some(descriptor) => Left::Shared(descriptor),
+            None => Left::Tensor(decoder.address("a_tmem")?),
+        },
         b: decoder.operand("b_desc")?,
         metadata: decoder.address("sp_meta_tmem").ok(),
         descriptor: decoder.operand("idesc")?,
@@ -124,7 +126,8 @@ fn shared_matrix(
     if of.major == Major::Mn
         && (of.held.bits == 32) != (descriptor.swizzle == Swizzle::Bytes128Atom32)
     {
-        let message = "of transposed matrices, those of `.tf32` and no others have the 128-byte swizzle in 32-byte atoms";
+        let message =
+            "a transposed matrix has a swizzle of 32-byte atoms if and only if it is `.tf32`";
         return Err(Violation::new(FaultKind::InvalidDescriptor, message));
     }
     let per_chunk = 128 / of.held.bits as usize;
@@ -169,14 +172,14 @@ impl Operands {
         };
         let stored = shape.k >> usize::from(variant.sparse);
         let a = match self.a {
-            Ok(_) if shape.a.major == Major::Mn => {
+            Left::Tensor(_) if shape.a.major == Major::Mn => {
                 return Err(Violation::new(
                     FaultKind::InvalidDescriptor,
                     "an A in tensor memory cannot be transposed",
                 ));
             }
-            Ok(address) => Left::Tensor(column_at(address, d.lane)?),
-            Err(descriptor) => Left::Shared(shared_matrix(
+            Left::Tensor(address) => Left::Tensor(column_at(address, d.lane)?),
+            Left::Shared(descriptor) => Left::Shared(shared_matrix(
                 warp,
                 descriptor,
                 shape.a,
@@ -238,13 +241,13 @@ impl Multiply {
         }
         for rank in self.ranks.clone() {
             let a = match &self.a {
-                Left::Shared(a) => Ok(a.load(rank, |at, bytes| port.read(at, bytes))?),
-                Left::Tensor(column) => Err(*column),
+                Left::Shared(a) => Left::Shared(a.load(rank, |at, bytes| port.read(at, bytes))?),
+                Left::Tensor(column) => Left::Tensor(*column),
             };
             for part in (0..LANES).step_by(QUARTER).map(|lane| self.part(rank, lane)) {
                 let rows = match &a {
-                    Ok(a) => a.part([part.row, 0], [part.lanes.len(), a.columns]),
-                    Err(column) => self.tensor_rows(port, &part, *column)?,
+                    Left::Shared(a) => a.part([part.row, 0], [part.lanes.len(), a.columns]),
+                    Left::Tensor(column) => self.tensor_rows(port, &part, *column)?,
                 };
                 self.multiply(
                     port,

@@ -56,7 +56,8 @@ impl Transfer {
         if lane < first || lane + lanes > first + QUARTER {
             let (index, last) = (warp.index_in_block(), first + QUARTER - 1);
             let message = format!(
-                "warp {index} can reach lanes {first} to {last} of tensor memory, not {lanes} lanes from {lane} on"
+                "warp {index} can reach lanes {first} to {last} of tensor memory, \
+                 not {lanes} lanes from {lane} on"
             );
             return Err(Violation::new(FaultKind::TensorMemory, message));
         }

@@ -1,0 +1,9 @@
+//! Floating point, matrices and the asynchronous units, through small kernels.
+
+mod copy;
+mod harness;
+mod mma;
+mod movement;
+mod scalar;
+mod tcgen05;
+mod wgmma;

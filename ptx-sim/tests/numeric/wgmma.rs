@@ -1,0 +1,153 @@
+//! `wgmma`.
+
+use ptx_sim::FaultKind;
+
+use crate::harness::*;
+
+const N: usize = 24;
+const FENCE: &str = "wgmma.fence.sync.aligned;";
+const DRAIN: &str = "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;";
+
+/// Puts `rows` of `k` elements in shared memory, and sets `register` to their descriptor.
+fn operand(
+    kernel: &mut Kernel,
+    register: &str,
+    [rows, k]: [usize; 2],
+    (ty, span, transposed): (&str, usize, bool),
+    seed: usize,
+) -> String {
+    let element = |row, k| encode(ty, sample(seed)(row, k));
+    let mut placed = match transposed {
+        true => lay_out(&mut kernel.shared, [k, rows], (width(ty), span), |k, row| element(row, k)),
+        false => lay_out(&mut kernel.shared, [rows, k], (width(ty), span), element),
+    };
+    if transposed && span == 16 {
+        (placed.down, placed.along) = (placed.along, placed.down);
+    }
+    let mode = [16, 128, 64, 32].iter().position(|own| *own == span).unwrap();
+    placed.descriptor(register, (mode as u64) << 62)
+}
+
+#[track_caller]
+fn assert_sums(outputs: &[Vec<u32>], ty: &str, expected: impl Fn(usize, usize) -> i32) {
+    for (register, thread) in
+        (0..outputs.len()).flat_map(|register| (0..128).map(move |thread| (register, thread)))
+    {
+        let element = |i: usize| {
+            expected(
+                thread / 32 * 16 + thread % 32 / 4 + (i & 2) * 4,
+                i / 4 * 8 + thread % 4 * 2 + i % 2,
+            )
+        };
+        assert_eq!(
+            outputs[register][thread],
+            word(width(ty), register, |i| encode(ty, element(i)))
+        );
+    }
+}
+
+fn product(k: usize) -> impl Fn(usize, usize) -> i32 {
+    move |i, j| dot(k, |k| sample(1)(i, k), |k| sample(2)(j, k))
+}
+
+#[test]
+fn both_operands_may_have_any_swizzle_and_either_major() {
+    for (span, transposed) in
+        [16, 32, 64, 128].into_iter().flat_map(|span| [(span, false), (span, true)])
+    {
+        let mut kernel = Kernel::new("sm_90a", 128);
+        let a = operand(&mut kernel, "%d0", [64, 16], ("bf16", span, transposed), 1);
+        let b = operand(&mut kernel, "%d1", [N, 16], ("bf16", span, !transposed), 2);
+        let (d, flags) =
+            (kernel.output(N / 2), format!("{}, {}", u8::from(transposed), u8::from(!transposed)));
+        let multiply = |scales| {
+            format!(
+                "wgmma.mma_async.sync.aligned.m64n{N}k16.f32.bf16.bf16 {d}, %d0, %d1, {scales},
+                {flags};"
+            )
+        };
+        let got = kernel.run(&format!(
+            "{a} {b} {FENCE} {} {} {DRAIN}",
+            multiply("0, -1, 1"),
+            multiply("1, 1, -1")
+        ));
+        assert_sums(&got.outputs, "f32", |i, j| -2 * product(16)(i, j));
+    }
+}
+
+#[test]
+fn a_may_be_in_registers_in_any_type() {
+    for (ty, sum, flags) in [
+        ("tf32", "f32", ", 1, 1"),
+        ("f16", "f16", ", 1, 1, 0"),
+        ("e5m2", "f32", ", 1, 1"),
+        ("s8", "s32", ""),
+    ] {
+        let (mut kernel, bits) = (Kernel::new("sm_90a", 128), width(ty));
+        let k = 256 / bits;
+        let a = kernel.input(4, |thread, register| {
+            let row = thread / 32 * 16 + thread % 32 / 4 + register % 2 * 8;
+            word(bits, thread % 4 + register / 2 * 4, |k| encode(ty, sample(1)(row, k)))
+        });
+        let (b, d) = (
+            operand(&mut kernel, "%d1", [N, k], (ty, 64, false), 2),
+            kernel.output(N * width(sum) / 64),
+        );
+        let got = kernel.run(&format!(
+            "{b} {FENCE} wgmma.mma_async.sync.aligned\
+        .m64n{N}k{k}.{sum}.{ty}.{ty} {d}, {a}, %d1, 0{flags}; {DRAIN}"
+        ));
+        assert_sums(&got.outputs, sum, product(k));
+    }
+}
+
+#[test]
+fn a_may_be_sparse() {
+    let mut kernel = Kernel::new("sm_90a", 128);
+    let a = operand(&mut kernel, "%d0", [64, 16], ("f16", 32, false), 1);
+    let (b, d) =
+        (operand(&mut kernel, "%d1", [N, 32], ("f16", 64, false), 2), kernel.output(N / 2));
+    kernel.input(1, |thread, _| {
+        word(4, 0, |at| {
+            sparsity(thread / 32 * 16 + thread % 32 / 4 + at / 4 * 8, thread % 2 * 4 + at % 4)
+                .into()
+        })
+    });
+    let got = kernel.run(&format!(
+        "{a} {b} {FENCE} wgmma.mma_async.sp.sync\
+    .aligned.m64n{N}k32.f32.f16.f16 {d}, %d0, %d1, %i0, 1, 0, 1, 1, 0, 0; {DRAIN}"
+    ));
+    assert_sums(&got.outputs, "f32", |i, j| {
+        dot(32, expanded(1, |at| sample(1)(i, at), |chunk| sparsity(i, chunk)), |k| sample(2)(j, k))
+    });
+}
+
+#[test]
+fn each_step_of_the_protocol_is_needed() {
+    let mut kernel = Kernel::new("sm_90a", 128);
+    let (a, d) = (operand(&mut kernel, "%d0", [64, 32], ("s8", 32, false), 1), kernel.output(4));
+    let multiply = format!("wgmma.mma_async.sync.aligned.m64n8k32.s32.s8.s8 {d}, %d0, %d0, 0;");
+    let overwrite = "bar.sync 0; @%first st.shared.b32 [%s], 77;";
+    kernel.run(&format!("{a} {FENCE} {multiply} {DRAIN} {overwrite}"));
+    for (steps, kind, words) in [
+        (format!("{multiply} {DRAIN}"), FaultKind::MissingWait, "wgmma.fence"),
+        (
+            format!("{FENCE} {multiply} add.s32 %o0, %o0, 1; {DRAIN}"),
+            FaultKind::MissingWait,
+            "before the wait",
+        ),
+        (
+            format!("{FENCE} {multiply} wgmma.wait_group.sync.aligned 0;"),
+            FaultKind::MissingWait,
+            "before the wait",
+        ),
+        (format!("{FENCE} {multiply} {overwrite} {DRAIN}"), FaultKind::Race, "asynchronous read"),
+        (
+            format!("or.b64 %d0, %d0, 1 << 46; {FENCE} {multiply}"),
+            FaultKind::InvalidDescriptor,
+            "tcgen05",
+        ),
+    ] {
+        kernel.assert_faults(&format!("{a} {steps}"), kind, words);
+    }
+}
