@@ -10,7 +10,7 @@ use crate::{Finding, Kind};
 const MAX_CALL_DEPTH: usize = 200;
 
 /// For each function, its calls and launches.
-pub(super) struct CallGraph(pub Vec<Vec<(Site, FunctionId)>>);
+pub(crate) struct CallGraph(pub Vec<Vec<(Site, FunctionId)>>);
 
 impl CallGraph {
     pub fn new(module: &Module) -> Self {

@@ -12,6 +12,7 @@ mod printf;
 mod structure;
 mod target;
 
+pub(crate) use calls::CallGraph;
 use ptx_table::{Target, Version};
 pub(crate) use structure::structure;
 

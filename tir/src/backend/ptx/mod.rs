@@ -13,6 +13,8 @@ use super::{Unit, names, put};
 use crate::ir::*;
 
 pub(crate) fn ptx(unit: Unit, target: Target, version: Version) -> String {
+    let module = crate::passes::optimize(unit.module);
+    let unit = Unit { module: &module, ..unit };
     let mut out = unit.buffer(48);
     _ = writeln!(
         out,

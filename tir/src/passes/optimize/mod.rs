@@ -1,0 +1,39 @@
+//! What NVRTC's optimiser does for the CUDA back end, and ptxas does not do for the direct one.
+//!
+//! These passes run on checked device code. Their result is for the direct back end alone, which
+//! declares registers by width: an operand may name a register of another type of that width.
+
+mod arithmetic;
+mod division;
+mod inline;
+
+use std::borrow::Cow;
+
+use crate::ir::*;
+
+/// The module with calls inlined and integer arithmetic simplified.
+pub(crate) fn optimize(module: &Module) -> Cow<'_, Module> {
+    if !module.functions.iter().any(can_gain) {
+        return Cow::Borrowed(module);
+    }
+    let mut module = module.clone();
+    let gaining: Vec<bool> = module.functions.iter().map(can_gain).collect();
+    inline::inline(&mut module);
+    for (function, gains) in module.functions.iter_mut().zip(gaining) {
+        if gains && function.is_device() {
+            arithmetic::simplify(function);
+        }
+    }
+    Cow::Owned(module)
+}
+
+/// With no call, loop or division, ptxas does as well by itself.
+fn can_gain(function: &Function) -> bool {
+    let gains = |statement: &Statement| {
+        matches!(
+            statement.op,
+            Op::Call { .. } | Op::Loop | Op::For(_) | Op::Compute(ScalarOp::Div | ScalarOp::Rem)
+        )
+    };
+    function.is_device() && function.statements.iter().any(gains)
+}
