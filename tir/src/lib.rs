@@ -29,7 +29,7 @@ mod check;
 mod compile;
 mod error;
 mod ir;
-mod library;
+pub mod library;
 mod passes;
 #[cfg(feature = "sim")]
 pub mod runtime;

@@ -50,12 +50,12 @@ impl<T: Integer, V: Value<T>> From<std::ops::Range<V>> for Range<T> {
 
 impl Kernel {
     #[track_caller]
-    pub(super) fn mark(&self, op: Op) {
+    pub(crate) fn mark(&self, op: Op) {
         self.draft().push(op, [], Site::caller());
     }
 
     #[track_caller]
-    pub(super) fn mark_if(&self, op: Op, (handle, negated): (super::register::Handle, bool)) {
+    pub(crate) fn mark_if(&self, op: Op, (handle, negated): (super::register::Handle, bool)) {
         let (mut draft, site) = (self.draft(), Site::caller());
         let guard = draft.guard((handle, negated), site);
         draft.function.push(op, Some(guard), &[], site);

@@ -1,1 +1,19 @@
 //! Building blocks for kernels, written with the same builder as any kernel is.
+
+mod instruction_descriptor;
+mod matrix_descriptor;
+mod pipeline;
+mod roles;
+mod shared;
+mod tensor_copy;
+mod tensor_memory;
+
+pub use instruction_descriptor::InstructionDescriptor;
+pub use matrix_descriptor::{
+    MatrixDescriptor, MatrixLayout, Tcgen05, Tcgen05Descriptor, Wgmma, WgmmaDescriptor,
+};
+pub use pipeline::{Barrier, Cursor, Pipeline, Stage};
+pub use roles::{Registers, WarpRoles, elect, warp_index};
+pub use shared::{SharedPool, Swizzle, Tile, Tiles, fence_async_proxy};
+pub use tensor_copy::{Staging, StoreQueue};
+pub use tensor_memory::TensorMemory;

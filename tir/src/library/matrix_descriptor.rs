@@ -1,0 +1,245 @@
+//! The 64 bits that tell `wgmma` or `tcgen05` where a matrix is in shared memory.
+
+use std::marker::PhantomData;
+
+use super::shared::CHUNK;
+use super::{Swizzle, Tile};
+use crate::{Data, Kernel, Kind, Ptr, Reg, Shared, Target, Value, ptx};
+
+/// The width of an address or an offset, in 16-byte units.
+const FIELD_BITS: u32 = 14;
+
+/// Everything in a descriptor but the start address. Offsets are in bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct MatrixLayout {
+    /// The leading dimension byte offset, which a swizzled K-major matrix does not use.
+    pub leading_offset: u32,
+    /// The stride dimension byte offset: in a K-major matrix, from 8 rows to the next 8.
+    pub stride_offset: u32,
+    /// The 128-byte line, from 0 to 7, at which the swizzle's pattern starts.
+    pub base_offset: u32,
+    /// How 16-byte chunks are permuted.
+    pub swizzle: Swizzle,
+}
+
+mod sealed {
+    use super::*;
+
+    /// What differs between the two formats.
+    pub trait Format: Copy {
+        const NAME: &str;
+        /// The constant bits, and the bits that name `swizzle` if the format has it.
+        fn control(swizzle: Swizzle) -> Option<u64>;
+        /// The width of the start address and of the leading offset.
+        fn address_bits(target: Target) -> u32;
+    }
+
+    pub trait Start: Copy {
+        /// The address in 16-byte units, which must fit in `bits`.
+        #[track_caller]
+        fn field(self, k: &Kernel, bits: u32) -> Reg<u32>;
+    }
+}
+
+/// The format that `wgmma.mma_async` reads.
+#[derive(Clone, Copy, Debug)]
+pub enum Wgmma {}
+
+/// The format that `tcgen05.mma` and `tcgen05.cp` read.
+#[derive(Clone, Copy, Debug)]
+pub enum Tcgen05 {}
+
+impl sealed::Format for Wgmma {
+    const NAME: &str = "wgmma";
+
+    fn control(swizzle: Swizzle) -> Option<u64> {
+        let modes = [Swizzle::None, Swizzle::Bytes128, Swizzle::Bytes64, Swizzle::Bytes32];
+        Some((modes.iter().position(|&mode| mode == swizzle)? as u64) << 62)
+    }
+
+    fn address_bits(_: Target) -> u32 {
+        FIELD_BITS
+    }
+}
+
+impl sealed::Format for Tcgen05 {
+    const NAME: &str = "tcgen05";
+
+    fn control(swizzle: Swizzle) -> Option<u64> {
+        const FIXED: u64 = 1 << 46;
+        let mode = match swizzle {
+            Swizzle::None => 0,
+            Swizzle::Bytes128Atom32 => 1,
+            Swizzle::Bytes128 => 2,
+            Swizzle::Bytes64 => 4,
+            Swizzle::Bytes32 => 6,
+        };
+        Some(mode << 61 | FIXED)
+    }
+
+    fn address_bits(target: Target) -> u32 {
+        FIELD_BITS + u32::from(target.number() == 107)
+    }
+}
+
+impl sealed::Start for u32 {
+    fn field(self, k: &Kernel, bits: u32) -> Reg<u32> {
+        k.var(field(k, "start address", self, bits))
+    }
+}
+
+impl<T: Data> sealed::Start for Ptr<T, Shared> {
+    fn field(self, k: &Kernel, bits: u32) -> Reg<u32> {
+        // From bit 24 on, an address holds the block's rank in its cluster.
+        const WINDOW: u32 = (1 << 24) - 1;
+        let legal = ((1 << bits) - 1) * CHUNK;
+        // An `assert` would be a call, and ptxas serialises `wgmma` in a kernel that has one.
+        ptx!(k, @((self.addr() & (WINDOW & !legal)).ne(0)) trap);
+        (self.addr() & legal) / CHUNK
+    }
+}
+
+/// `bytes` in 16-byte units, or 0 if it is refused.
+#[track_caller]
+fn field(k: &Kernel, name: &str, bytes: u32, bits: u32) -> u32 {
+    let most = ((1 << bits) - 1) * CHUNK;
+    if !bytes.is_multiple_of(CHUNK) {
+        let message = format!("the {name} is {bytes}, but must be a multiple of {CHUNK}");
+        k.report(Kind::Misaligned, message);
+    } else if k.ensure(
+        bytes <= most,
+        format_args!("the {name} is {bytes}, but its {bits} bits hold at most {most}"),
+    ) {
+        return bytes / CHUNK;
+    }
+    0
+}
+
+/// A register that describes a matrix in shared memory. Its low lane holds the start address and
+/// the leading offset; its high lane holds the stride and the control bits.
+#[derive(Clone, Copy, Debug)]
+pub struct MatrixDescriptor<Format>(Reg<u64>, PhantomData<Format>);
+
+/// A descriptor for `wgmma.mma_async`.
+pub type WgmmaDescriptor = MatrixDescriptor<Wgmma>;
+
+/// A descriptor for `tcgen05.mma` and `tcgen05.cp`.
+pub type Tcgen05Descriptor = MatrixDescriptor<Tcgen05>;
+
+impl<Format: sealed::Format> MatrixDescriptor<Format> {
+    /// The matrix at `start`, which is a shared pointer or a constant address.
+    ///
+    /// A field that is misaligned, or too large for `target`, is an error. A pointer is known only
+    /// on the device, which traps on such a one; [`of`](Self::of) needs no such check.
+    #[track_caller]
+    pub fn encode(
+        k: &Kernel,
+        target: Target,
+        start: impl sealed::Start,
+        layout: MatrixLayout,
+    ) -> Self {
+        let bits = Format::address_bits(target);
+        Self::assemble(k, start.field(k, bits), layout, bits)
+    }
+
+    /// A K-major matrix with a row in each row of `tile`. Without a swizzle, the tile's rows must
+    /// be 16 bytes, and the next 16 bytes of K are in the tile that follows.
+    #[track_caller]
+    pub fn of<T: Data>(tile: Tile<T>) -> Self {
+        let (k, swizzle, width) = (Kernel::current(), tile.swizzle, tile.row_bytes());
+        let is_legal = k.ensure(
+            width == swizzle.span(),
+            format_args!("a matrix with no swizzle has rows of {CHUNK} bytes, not {width}"),
+        );
+        let leading_offset =
+            if swizzle == Swizzle::None && is_legal { tile.bytes() } else { CHUNK };
+        let layout = MatrixLayout {
+            leading_offset,
+            stride_offset: 8 * swizzle.span(),
+            base_offset: 0,
+            swizzle,
+        };
+        // The mask drops only the block's rank: a pool never reaches past the field.
+        let start = tile.start().addr() / CHUNK & ((1 << FIELD_BITS) - 1);
+        Self::assemble(&k, start, layout, FIELD_BITS)
+    }
+
+    #[track_caller]
+    fn assemble(k: &Kernel, start: Reg<u32>, layout: MatrixLayout, address_bits: u32) -> Self {
+        let MatrixLayout { leading_offset, stride_offset, base_offset, swizzle } = layout;
+        let leading = field(k, "leading offset", leading_offset, address_bits);
+        let stride = field(k, "stride offset", stride_offset, FIELD_BITS);
+        k.ensure(
+            base_offset < 8,
+            format_args!("the base offset is {base_offset}, but must be from 0 to 7"),
+        );
+        k.ensure(
+            base_offset == 0 || swizzle != Swizzle::None,
+            format_args!("a base offset needs a swizzle"),
+        );
+        let control = Format::control(swizzle);
+        k.ensure(
+            control.is_some(),
+            format_args!("a `{}` descriptor has no swizzle `{swizzle:?}`", Format::NAME),
+        );
+        let high = control.unwrap_or(0) >> 32 | u64::from(base_offset) << 17 | u64::from(stride);
+        Self::pack(start | leading << 16, k.var(high as u32))
+    }
+
+    /// Takes `bits` as a descriptor, unchecked.
+    pub fn from_bits(bits: Reg<u64>) -> Self {
+        Self(bits, PhantomData)
+    }
+
+    /// The descriptor, as an instruction's operand.
+    pub fn bits(self) -> Reg<u64> {
+        self.0
+    }
+
+    #[track_caller]
+    fn pack(low: Reg<u32>, high: Reg<u32>) -> Self {
+        let k = Kernel::current();
+        let bits = k.reg::<u64>();
+        ptx!(k, mov.b64 bits, {low, high});
+        Self::from_bits(bits)
+    }
+
+    #[track_caller]
+    fn unpack(self) -> [Reg<u32>; 2] {
+        let k = Kernel::current();
+        let [low, high] = k.regs::<u32, 2>();
+        ptx!(k, mov.b64 {low, high}, self.0);
+        [low, high]
+    }
+
+    /// The low 32 bits.
+    #[track_caller]
+    pub fn low(self) -> Reg<u32> {
+        self.unpack()[0]
+    }
+
+    /// The same high lane, with another low lane.
+    #[must_use]
+    #[track_caller]
+    pub fn with_low(self, low: impl Value<u32>) -> Self {
+        Self::pack(Kernel::current().var(low), self.unpack()[1])
+    }
+
+    /// The matrix that starts `units` times 16 bytes on. The sum wraps in the low lane, and never
+    /// carries into the stride or the control bits.
+    #[must_use]
+    #[track_caller]
+    pub fn offset(self, units: impl Value<u32>) -> Self {
+        let [low, high] = self.unpack();
+        Self::pack(low + units, high)
+    }
+
+    /// Gives every lane of the warp the low lane of lane 0, so that ptxas can keep the descriptor
+    /// in uniform registers. Each keeps its own high lane. The whole warp must execute it.
+    #[must_use]
+    #[track_caller]
+    pub fn uniform(self) -> Self {
+        let [low, high] = self.unpack();
+        Self::pack(super::roles::from_lane_0(&Kernel::current(), low), high)
+    }
+}

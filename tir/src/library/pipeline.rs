@@ -1,0 +1,189 @@
+//! Barriers in shared memory, and the ring of buffers that pairs of them guard.
+
+use super::SharedPool;
+use super::shared::check_index;
+use crate::{Kernel, Ptr, Reg, Shared, SharedCluster, Value, ptx, special};
+
+/// An `mbarrier`: a phase ends when all of its arrivals, and all the bytes that they announced,
+/// have come.
+#[derive(Clone, Copy, Debug)]
+pub struct Barrier(Ptr<u64, Shared>);
+
+/// An operand that is a constant if `value` is, so that its range is checked.
+#[track_caller]
+fn operand(k: &Kernel, value: impl Value<u32>) -> crate::operand::Element {
+    use crate::operand::Scalar;
+    match crate::build::constant(value) {
+        Some(bits) => bits.element(),
+        None => k.var(value).element(),
+    }
+}
+
+impl Barrier {
+    /// Allocates a barrier whose phases take `arrivals` arrivals, and has the block's first thread
+    /// set it up. Synchronise the block or the cluster before using it.
+    #[track_caller]
+    pub fn new(pool: SharedPool, arrivals: u32) -> Self {
+        Self::array(pool, [arrivals].into_iter())
+    }
+
+    /// The first of several.
+    #[track_caller]
+    fn array(pool: SharedPool, arrivals: impl Iterator<Item = u32>) -> Self {
+        let (k, arrivals) = (pool.kernel, Vec::from_iter(arrivals));
+        let first = pool.array::<u64>(arrivals.len() as u32, 8);
+        k.attributed(|| {
+            let thread = k.thread_index() | k.read(special::TID_Y) | k.read(special::TID_Z);
+            k.if_(thread.eq(0), || {
+                for (index, count) in arrivals.into_iter().enumerate() {
+                    ptx!(k, mbarrier.init.shared::cta.b64 first.at(index), count);
+                }
+                ptx!(k, fence.mbarrier_init.release.cluster);
+            });
+        });
+        Self(first)
+    }
+
+    /// Where it is, as an instruction's operand.
+    pub fn address(self) -> Ptr<u64, Shared> {
+        self.0
+    }
+
+    /// Arrives.
+    #[track_caller]
+    pub fn arrive(self) {
+        ptx!(Kernel::current(), mbarrier.arrive.shared::cta.b64 _, [self.0]);
+    }
+
+    /// Arrives, and makes the phase wait for `bytes` more bytes of copies.
+    #[track_caller]
+    pub fn arrive_expecting(self, bytes: impl Value<u32>) {
+        let k = Kernel::current();
+        ptx!(k, mbarrier.arrive.expect_tx.shared::cta.b64 _, [self.0], operand(&k, bytes));
+    }
+
+    /// Arrives at the same barrier of the block that has `rank` in the cluster.
+    #[track_caller]
+    pub fn arrive_at(self, rank: impl Value<u32>) {
+        let k = Kernel::current();
+        let remote = k.declare::<Ptr<u64, SharedCluster>>();
+        ptx!(k, {
+            mapa.shared::cluster.u32 remote, self.0, operand(&k, rank);
+            mbarrier.arrive.shared::cluster.b64 _, [remote];
+        });
+    }
+
+    /// Arrives once the thread's earlier `tcgen05.mma` and `tcgen05.cp` have completed.
+    #[track_caller]
+    pub fn arrive_after_mma(self) {
+        let k = Kernel::current();
+        ptx!(k, tcgen05.commit.cta_group::1.mbarrier::arrive::one.shared::cluster.b64 [self.0]);
+    }
+
+    /// Waits until the phase of this `parity` has ended. The first phase has parity 0, and a new
+    /// barrier counts as having ended one of parity 1.
+    #[track_caller]
+    pub fn wait(self, parity: impl Value<u32>) {
+        let k = Kernel::current();
+        let (ended, parity) = (k.reg::<bool>(), operand(&k, parity));
+        k.attributed(|| {
+            k.loop_(|| {
+                ptx!(k, mbarrier.try_wait.parity.shared::cta.b64 ended, [self.0], parity);
+                k.break_if(ended);
+            });
+        });
+    }
+}
+
+/// A ring of stages that producers fill and consumers empty. It holds the barriers; the data are
+/// [`Tiles`](super::Tiles) or anything else that a stage's index picks.
+#[derive(Clone, Copy, Debug)]
+pub struct Pipeline {
+    /// Every stage's `full` barrier, then every `empty` one.
+    barriers: Barrier,
+    stages: u32,
+}
+
+/// One stage of a [`Pipeline`].
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Stage {
+    /// Its place in the ring.
+    pub index: Reg<u32>,
+    /// Where producers arrive once they have filled it.
+    pub full: Barrier,
+    /// Where consumers arrive once they are done with it.
+    pub empty: Barrier,
+}
+
+impl Pipeline {
+    /// More stages than any target has shared memory for.
+    const MOST_STAGES: u32 = 1 << 14;
+
+    /// A ring of `stages`, each filled by `producers` arrivals and emptied by `consumers`.
+    /// Synchronise the block or the cluster before using it.
+    #[track_caller]
+    pub fn new(pool: SharedPool, stages: u32, producers: u32, consumers: u32) -> Self {
+        let is_legal = pool.kernel.ensure(
+            (1..=Self::MOST_STAGES).contains(&stages),
+            format_args!("a pipeline has from 1 to {} stages, not {stages}", Self::MOST_STAGES),
+        );
+        let stages = if is_legal { stages } else { 1 };
+        let arrivals =
+            [producers, consumers].map(|count| std::iter::repeat_n(count, stages as usize));
+        Self { barriers: Barrier::array(pool, arrivals.into_iter().flatten()), stages }
+    }
+
+    /// A stage, without waiting for it.
+    #[track_caller]
+    pub fn stage(self, index: impl Value<u32>) -> Stage {
+        let k = Kernel::current();
+        check_index(&k, "stage", index, self.stages);
+        let index = k.var(index);
+        let full = self.barriers.0 + index;
+        Stage { index, full: Barrier(full), empty: Barrier(full + self.stages) }
+    }
+
+    /// A producer's place in the ring. Make it outside the loop that uses it.
+    #[track_caller]
+    pub fn producer(self) -> Cursor {
+        self.cursor(true)
+    }
+
+    /// A consumer's place in the ring. Make it outside the loop that uses it.
+    #[track_caller]
+    pub fn consumer(self) -> Cursor {
+        self.cursor(false)
+    }
+
+    #[track_caller]
+    fn cursor(self, produces: bool) -> Cursor {
+        let k = Kernel::current();
+        // Every stage starts empty, so a producer's first lap must not wait.
+        Cursor { pipeline: self, produces, index: k.var(0), phase: k.var(u32::from(produces)) }
+    }
+}
+
+/// The stage and the phase that a producer or a consumer has reached.
+#[derive(Clone, Copy, Debug)]
+pub struct Cursor {
+    pipeline: Pipeline,
+    produces: bool,
+    index: Reg<u32>,
+    phase: Reg<u32>,
+}
+
+impl Cursor {
+    /// Waits until the next stage is empty, for a producer, or full, for a consumer; and moves on.
+    #[must_use = "the stage must be handed on, through its `full` or `empty` barrier"]
+    #[track_caller]
+    pub fn acquire(self) -> Stage {
+        let stage = self.pipeline.stage(self.index);
+        (if self.produces { stage.empty } else { stage.full }).wait(self.phase);
+        let next = self.index + 1;
+        let wraps = next.eq(self.pipeline.stages);
+        self.index.set(wraps.select(0, next));
+        self.phase.set(self.phase ^ wraps.cast::<u32>());
+        stage
+    }
+}

@@ -1,0 +1,234 @@
+//! Shared memory, carved into arrays and swizzled tiles.
+
+use crate::build::constant;
+use crate::ir::size_of_type;
+use crate::{B8, Data, Kernel, Kind, Ptr, Shared, Value, ptx};
+
+/// The longest period of any swizzle.
+const POOL_ALIGN: u32 = 1024;
+/// What a tensor copy asks of its shared address, and the line that a swizzle counts in.
+const LINE: u32 = 128;
+/// The bytes that a swizzle moves together, and the unit of a descriptor's addresses.
+pub(super) const CHUNK: u32 = 16;
+
+/// How the 16-byte chunks of a tile's rows are permuted, so that a column spans every bank.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Swizzle {
+    /// They are not.
+    #[default]
+    None,
+    /// Within 32 bytes.
+    Bytes32,
+    /// Within 64 bytes.
+    Bytes64,
+    /// Within 128 bytes.
+    Bytes128,
+    /// Within 128 bytes, in pairs. Only `tcgen05` reads it.
+    Bytes128Atom32,
+}
+
+impl Swizzle {
+    /// The bytes within which chunks move; a chunk's own 16 if they do not.
+    pub const fn span(self) -> u32 {
+        match self {
+            Self::None => CHUNK,
+            Self::Bytes32 => 32,
+            Self::Bytes64 => 64,
+            Self::Bytes128 | Self::Bytes128Atom32 => 128,
+        }
+    }
+}
+
+/// The same swizzle, for a tensor map.
+#[cfg(feature = "sim")]
+impl From<Swizzle> for crate::runtime::Swizzle {
+    fn from(swizzle: Swizzle) -> Self {
+        match swizzle {
+            Swizzle::None => Self::None,
+            Swizzle::Bytes32 => Self::Bytes32,
+            Swizzle::Bytes64 => Self::Bytes64,
+            Swizzle::Bytes128 => Self::Bytes128,
+            Swizzle::Bytes128Atom32 => Self::Bytes128Atom32,
+        }
+    }
+}
+
+/// Hands out the block's dynamic shared memory. Each allocation grows the launch's
+/// [`shared_bytes`](crate::Launch::shared_bytes), and the total is checked against the target.
+#[derive(Clone, Copy)]
+pub struct SharedPool<'k> {
+    pub(super) kernel: &'k Kernel,
+    base: Ptr<B8, Shared>,
+}
+
+impl<'k> SharedPool<'k> {
+    /// A pool for the open [`device_entry`](Kernel::device_entry). It starts after any constant
+    /// size that the launch gave.
+    #[track_caller]
+    pub fn new(kernel: &'k Kernel) -> Self {
+        Self { kernel, base: kernel.dynamic_shared(POOL_ALIGN) }
+    }
+
+    /// `length` elements, aligned to `align` bytes.
+    #[track_caller]
+    pub fn array<T: Data>(self, length: u32, align: u32) -> Ptr<T, Shared> {
+        let (k, size) = (self.kernel, size_of_type(T::TYPE));
+        let is_legal = k.ensure(
+            align.is_power_of_two() && (size..=POOL_ALIGN).contains(&align),
+            format_args!(
+                "the alignment is {align}, but must be a power of two from {size} to {POOL_ALIGN}"
+            ),
+        );
+        let bytes = u64::from(length) * u64::from(size);
+        let start = k.grow_dynamic_shared(bytes, if is_legal { align } else { size });
+        if start.is_none() {
+            let message = "a pool needs an open `device_entry` whose `shared_bytes` is a constant";
+            k.report(Kind::Structure, message);
+        }
+        self.base.byte_add(start.unwrap_or(0)).cast()
+    }
+
+    /// A row-major tile. If it is swizzled, a row is as wide as the swizzle.
+    #[track_caller]
+    pub fn tile<T: Data>(self, rows: u32, columns: u32, swizzle: Swizzle) -> Tile<T> {
+        self.tiles(1, rows, columns, swizzle).first
+    }
+
+    /// `count` such [tiles](Self::tile), back to back, as for the stages of a pipeline.
+    #[track_caller]
+    pub fn tiles<T: Data>(self, count: u32, rows: u32, columns: u32, swizzle: Swizzle) -> Tiles<T> {
+        let (k, width) = (self.kernel, columns.saturating_mul(size_of_type(T::TYPE)));
+        k.ensure(
+            count > 0 && rows > 0 && columns > 0,
+            format_args!("{count} tiles of {rows} by {columns} hold nothing"),
+        );
+        k.ensure(
+            swizzle == Swizzle::None || width == swizzle.span(),
+            format_args!(
+                "a row of {width} bytes is not as wide as its swizzle of {} bytes",
+                swizzle.span()
+            ),
+        );
+        let start = self.array(count.saturating_mul(rows).saturating_mul(columns), period(swizzle));
+        Tiles::new(Tile { start, rows, columns, swizzle }, count)
+    }
+}
+
+/// The bytes after which a swizzle repeats, and so the alignment of a tile.
+fn period(swizzle: Swizzle) -> u32 {
+    swizzle.span() / CHUNK * LINE
+}
+
+/// A matrix in shared memory, laid out as a tensor map with the same swizzle lays out its box. It
+/// is aligned by construction, so copies and descriptors of it need no check at run time.
+#[derive(Clone, Copy, Debug)]
+pub struct Tile<T> {
+    start: Ptr<T, Shared>,
+    rows: u32,
+    columns: u32,
+    pub(super) swizzle: Swizzle,
+}
+
+impl<T: Data> Tile<T> {
+    /// Its first element.
+    pub fn start(self) -> Ptr<T, Shared> {
+        self.start
+    }
+
+    /// The size of a row.
+    pub fn row_bytes(self) -> u32 {
+        self.columns.saturating_mul(size_of_type(T::TYPE))
+    }
+
+    /// Its size.
+    pub fn bytes(self) -> u32 {
+        self.rows.saturating_mul(self.row_bytes())
+    }
+
+    /// Where an element is, after swizzling. The 16 aligned bytes around it stay together, and the
+    /// same column is a constant distance away every 8 rows.
+    #[track_caller]
+    pub fn element(self, row: impl Value<u32>, column: impl Value<u32>) -> Ptr<T, Shared> {
+        let k = Kernel::current();
+        check_index(&k, "row", row, self.rows);
+        check_index(&k, "column", column, self.columns);
+        let (row, column) = (k.var(row), k.var(column));
+        let (above, before) = (row * self.row_bytes(), column * size_of_type(T::TYPE));
+        let atom = match self.swizzle {
+            Swizzle::None => return self.start.byte_add(above + before),
+            Swizzle::Bytes32 | Swizzle::Bytes64 | Swizzle::Bytes128 => CHUNK,
+            Swizzle::Bytes128Atom32 => 2 * CHUNK,
+        };
+        // All columns of a row share the first term, so each costs one more instruction.
+        let span = self.swizzle.span();
+        let pattern = row / (LINE / span) % (span / atom) * atom;
+        self.start.byte_add((above | pattern) ^ before)
+    }
+
+    /// The tile, cut into bands of `rows` rows.
+    #[track_caller]
+    pub fn split(self, rows: u32) -> Tiles<T> {
+        Kernel::current().ensure(
+            rows > 0 && self.rows.is_multiple_of(rows),
+            format_args!("{} rows do not split into bands of {rows}", self.rows),
+        );
+        Tiles::new(Self { rows, ..self }, self.rows / rows.max(1))
+    }
+}
+
+#[track_caller]
+pub(super) fn check_index(k: &Kernel, what: &str, index: impl Value<u32>, count: u32) {
+    if let Some(index) = constant(index) {
+        k.ensure(index < count.into(), format_args!("there is no {what} {index} among {count}"));
+    }
+}
+
+/// Equal [tiles](Tile), back to back.
+#[derive(Clone, Copy, Debug)]
+pub struct Tiles<T> {
+    first: Tile<T>,
+    count: u32,
+}
+
+impl<T: Data> Tiles<T> {
+    #[track_caller]
+    fn new(first: Tile<T>, count: u32) -> Self {
+        let (bytes, period) = (first.bytes(), period(first.swizzle));
+        Kernel::current().ensure(
+            count <= 1 || bytes.is_multiple_of(period),
+            format_args!("tiles of {bytes} bytes cannot each start at a multiple of {period}"),
+        );
+        Self { first, count }
+    }
+
+    /// How many there are.
+    pub fn count(self) -> u32 {
+        self.count
+    }
+
+    /// The size of each, which is also the distance to the next.
+    pub fn tile_bytes(self) -> u32 {
+        self.first.bytes()
+    }
+
+    /// One of them.
+    #[track_caller]
+    pub fn at(self, index: impl Value<u32>) -> Tile<T> {
+        let k = Kernel::current();
+        check_index(&k, "tile", index, self.count);
+        Tile { start: self.first.start.byte_add(k.var(index) * self.tile_bytes()), ..self.first }
+    }
+
+    /// All of them, as one tall tile.
+    pub fn joined(self) -> Tile<T> {
+        Tile { rows: self.first.rows.saturating_mul(self.count), ..self.first }
+    }
+}
+
+/// Orders the thread's own accesses to shared memory with those of a tensor copy, a `wgmma` or a
+/// `tcgen05` instruction. It goes between the stores and the barrier that announces them.
+#[track_caller]
+pub fn fence_async_proxy(k: &Kernel) {
+    ptx!(k, fence.proxy.async.shared::cta);
+}
