@@ -1,0 +1,11 @@
+//! What the GEMM examples share. Each computes `C = A * Bᵀ`, with A `m` by `k`, B `n` by `k` and C
+//! `m` by `n`, all row-major; sums are `f32` and C is `bf16`.
+#![allow(dead_code, reason = "each example uses a part")]
+
+mod epilogue;
+mod problem;
+mod schedule;
+
+pub use epilogue::*;
+pub use problem::*;
+pub use schedule::*;
