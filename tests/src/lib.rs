@@ -1,5 +1,7 @@
 //! What the tests that cross crates share.
 
+pub mod sass;
+
 use std::path::Path;
 
 use tir::{Backend, Binary, Compiled};
