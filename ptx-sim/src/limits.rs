@@ -28,6 +28,8 @@ pub const STACK_BYTES: u64 = 512 << 10;
 pub const CALL_DEPTH: u64 = 1024;
 /// The threads in flight at once. Blocks that all wait for each other must fit.
 pub const RESIDENT_THREADS: u64 = 1 << 18;
+/// The host's memory for their registers and shared memory, roughly.
+pub const RESIDENT_BYTES: u64 = 2 << 30;
 /// What one cluster may print. The rest is dropped.
 pub const OUTPUT_BYTES: u64 = 1 << 20;
 

@@ -218,6 +218,9 @@ impl Kernel {
             (SharedLayout::default(), vec![0; module.variables.len()]);
         let (dynamic, fixed): (Vec<_>, Vec<_>) = (self.shared.iter().copied())
             .partition(|&id| module[id].linkage == Linkage::Extern && module[id].size == 0);
+        if self.uses_reserved_shared {
+            layout.reserve();
+        }
         for id in fixed {
             let variable = &module[id];
             addresses[id.index()] =

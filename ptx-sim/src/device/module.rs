@@ -39,6 +39,7 @@ pub struct Kernel {
     parameters: Vec<Parameter>,
     /// The shared variables that it and its callees name.
     pub(super) shared: Vec<VariableId>,
+    pub(super) uses_reserved_shared: bool,
 }
 
 impl Device {
@@ -92,7 +93,7 @@ impl Module {
             Error::NotFound { kind: "kernel", name: name.to_owned(), known }
         })?;
         let (mut is_reached, mut pending) = (vec![false; routines.len()], vec![function]);
-        let mut shared = Vec::new();
+        let (mut shared, mut uses_reserved_shared) = (Vec::new(), false);
         while let Some(id) = pending.pop() {
             let routine = &routines[id.index()];
             if let Some((line, what)) = routine.unmodelled.clone() {
@@ -100,6 +101,7 @@ impl Module {
             }
             if !std::mem::replace(&mut is_reached[id.index()], true) {
                 shared.extend(&routine.shared);
+                uses_reserved_shared |= routine.uses_reserved_shared;
                 pending.extend(&routine.callees);
             }
         }
@@ -112,7 +114,13 @@ impl Module {
             let (offset, size) = (offset as usize, *size as usize);
             Some(Parameter { name: name.clone(), ty: *ty, offset, size })
         });
-        Ok(Kernel { module: self.clone(), function, parameters: parameters.collect(), shared })
+        Ok(Kernel {
+            module: self.clone(),
+            function,
+            parameters: parameters.collect(),
+            shared,
+            uses_reserved_shared,
+        })
     }
 
     /// The bytes of the `.global` or `.const` variable of this name.

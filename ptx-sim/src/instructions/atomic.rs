@@ -8,7 +8,7 @@ use crate::prelude::*;
 use crate::race::Scope;
 
 pub(super) static MODELS: &[Model] = &[
-    Model::new("atom", update).note("with no `.sem` it acquires, as older CUDA code assumes"),
+    Model::new("atom", update).note("it always acquires, as CUDA code commonly assumes"),
     Model::new("red", update),
 ];
 
@@ -75,7 +75,7 @@ impl Update {
 fn update(d: &mut Decoder) -> Decoded {
     let destinations = d.vector("d");
     let reads = !destinations.is_empty();
-    let default = Semantics { scope: Scope::Device, acquires: reads, releases: false };
+    let default = Semantics { scope: Scope::Device, ..Semantics::WEAK };
     let (semantics, (ty, width)) = (take_semantics(d, default), take_element(d)?);
     let (update, [address]) = (Update::take(d, ty, width)?, d.addresses()?);
     let (b, c) = (d.vector("b"), d.vector("c"));
@@ -96,7 +96,8 @@ fn update(d: &mut Decoder) -> Decoded {
             }
             old.set_holes(lane, &holes);
             if reads {
-                warp.after_strong_read(lane, at, semantics)?;
+                // CUDA's own samples follow a relaxed `atomicInc` with plain loads, and no fence.
+                warp.after_strong_read(lane, at, Semantics { acquires: true, ..semantics })?;
             }
             warp.after_strong_write(lane, at, semantics, true)?;
         }

@@ -38,8 +38,11 @@ fn sum(d: &mut Decoder, sign: i128) -> Decoded {
     let (ty, saturates) = (Integer::take(d)?, d.take(Sat));
     if d.form.has(Cc) || takes_carry(d) {
         let bits = Integer::new(ty.bits, false);
+        // As on hardware, a difference is `a + !b + 1`, so the flag is set when nothing is borrowed.
+        // The manual says the opposite, but nvcc's 128-bit division follows `subc.cc` with `addc`.
+        let (complement, first) = if sign < 0 { (-1, i128::from(!takes_carry(d))) } else { (0, 0) };
         return chain(d, bits, move |[a, b, ..], carry| {
-            bits.wrap(a) + sign * (bits.wrap(b) + carry)
+            bits.wrap(a) + bits.wrap(b ^ complement) + first + carry
         });
     }
     if saturates || ty.count > 1 {
@@ -55,7 +58,7 @@ fn sum(d: &mut Decoder, sign: i128) -> Decoded {
     })
 }
 
-/// A link of a carry chain. A sum that does not fit the unsigned `bits` carries or borrows.
+/// A link of a carry chain. A sum that does not fit the unsigned `bits` sets the flag.
 fn chain(
     d: &mut Decoder,
     bits: Integer,

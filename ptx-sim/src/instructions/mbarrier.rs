@@ -141,7 +141,11 @@ fn test(d: &mut Decoder) -> Decoded {
     let significant = if by_parity { 1 } else { u32::MAX };
     Ok(Instruction::new(move |warp| {
         let (addresses, mut complete) = (warp.addresses(address)?, 0);
-        let phases = warp.read_defined::<u32>(awaited, "an mbarrier")?;
+        // A parity may come from a `bool`, whose other bytes are anything.
+        let phases = match by_parity {
+            true => warp.read_defined::<u8>(awaited, "an mbarrier")?.map(u32::from),
+            false => warp.read_defined::<u32>(awaited, "an mbarrier")?,
+        };
         let waits: [_; WARP] = std::array::from_fn(|lane| (addresses[lane], phases[lane]));
         for (lanes, (object, phase)) in crate::machine::groups(warp.active, waits) {
             let lane = lanes.trailing_zeros() as usize;

@@ -2,6 +2,7 @@
 
 use ptx_table::{Special, SpecialRegister};
 
+use crate::memory::{SharedLayout, window};
 use crate::prelude::*;
 use crate::program::Unmodelled;
 
@@ -43,6 +44,10 @@ fn axis(vector: [u32; 3], part: usize) -> u64 {
     vector.get(part).map_or(0, |component| (*component).into())
 }
 
+fn own_shared(warp: &Warp, offset: usize) -> u64 {
+    u64::from(warp.rank()) << window::RANK_SHIFT | offset as u64
+}
+
 fn reading(special: Special) -> Option<Reading> {
     use Special::*;
     Some(match special {
@@ -77,6 +82,10 @@ fn reading(special: Special) -> Option<Reading> {
         TotalSmemSize | AggrSmemSize => {
             |w, _, _| (w.launch.static_shared_bytes + w.launch.geometry.dynamic_shared_bytes).into()
         }
+        ReservedSmemOffsetBegin => |w, _, _| own_shared(w, SharedLayout::RESERVED.start),
+        ReservedSmemOffsetEnd => |w, _, _| own_shared(w, SharedLayout::RESERVED.end),
+        ReservedSmemOffsetCap => |_, _, _| SharedLayout::RESERVED.len() as u64,
+        ReservedSmemOffset => |w, _, at| own_shared(w, 64 + 64 * at),
         Pm | Pm64 | Envreg | CurrentGraphExec => |_, _, _| 0,
         _ => return None,
     })

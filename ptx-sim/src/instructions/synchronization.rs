@@ -43,7 +43,7 @@ fn barrier(d: &mut Decoder) -> Decoded {
 }
 
 fn fence(d: &mut Decoder) -> Decoded {
-    d.accept(&[MbarrierInit, SyncRestrictSharedCta, SyncRestrictSharedCluster]);
+    d.accept(&[Alias, MbarrierInit, SyncRestrictSharedCta, SyncRestrictSharedCluster]);
     let semantics =
         take_semantics(d, Semantics { acquires: true, releases: true, ..Semantics::WEAK });
     Ok(Instruction::new(move |warp| {

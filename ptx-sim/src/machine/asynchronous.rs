@@ -30,6 +30,9 @@ pub(crate) enum Queue {
     Tensor,
 }
 
+/// More operations than this complete unasked, so that a loop with no wait cannot fill the host.
+const MAX_PENDING: usize = 4096;
+
 type Work = Rc<dyn Fn(&mut Agent) -> Outcome>;
 
 /// An operation that was issued and has not completed.
@@ -138,6 +141,16 @@ impl Cluster {
         (*agent, *time)
     }
 
+    /// Completes background work until no more is left than is allowed.
+    pub(crate) fn shed(&mut self, world: &mut World, launch: &Launch) -> Outcome {
+        let mut pending: usize = self.background.iter().map(|work| work.operations.len()).sum();
+        while pending > MAX_PENDING {
+            pending -= self.background[0].operations.len();
+            self.complete(0, world, launch)?;
+        }
+        Ok(())
+    }
+
     /// Completes the oldest background work of the stream that the one at `index` is in.
     pub(crate) fn complete(&mut self, index: usize, world: &mut World, launch: &Launch) -> Outcome {
         let stream = self.background[index].stream;
@@ -160,6 +173,9 @@ impl Warp<'_> {
     pub(crate) fn defer(&mut self, queue: Queue, work: impl Fn(&mut Agent) -> Outcome + 'static) {
         let operation = self.issue(self.state.queues.committed[queue as usize], Rc::new(work));
         self.state.queues.pending[queue as usize].push(operation);
+        if self.state.queues.pending[queue as usize].len() > MAX_PENDING {
+            self.abandon(queue);
+        }
     }
 
     /// Closes the active lanes' open group.
@@ -277,11 +293,15 @@ impl Warp<'_> {
     pub(crate) fn abandon_queues(&mut self) {
         use Queue::*;
         for queue in [Copy, Bulk, Warpgroup, TensorLoad, TensorStore, Tensor] {
-            let operations = std::mem::take(&mut self.state.queues.pending[queue as usize]);
-            if !operations.is_empty() {
-                let stream = self.stream(queue);
-                self.cluster.background.push_back(Background { stream, operations });
-            }
+            self.abandon(queue);
+        }
+    }
+
+    fn abandon(&mut self, queue: Queue) {
+        let operations = std::mem::take(&mut self.state.queues.pending[queue as usize]);
+        if !operations.is_empty() {
+            let stream = self.stream(queue);
+            self.cluster.background.push_back(Background { stream, operations });
         }
     }
 }

@@ -37,6 +37,7 @@ impl Warp<'_> {
     ) -> Outcome {
         self.poll(at);
         let reaches_device = self.reaches_device(at, semantics)?;
+        self.world.polls_device |= reaches_device;
         let far = self.world.released.get(&at).filter(|_| reaches_device);
         let far = far.map(|clock| clock.seen_from(self.cluster.index));
         let near = self.cluster.released.get(&at);

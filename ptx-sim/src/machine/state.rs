@@ -65,6 +65,8 @@ pub(crate) struct World {
     pub(crate) changes: u64,
     /// What has been released to the whole device through each address.
     pub(crate) released: FxHashMap<Location, Clock>,
+    /// Whether a thread has polled something that a cluster yet to start could change.
+    pub(crate) polls_device: bool,
     /// What each cluster has printed.
     pub(crate) output: BTreeMap<u32, Vec<u8>>,
     /// Whether other host threads run clusters of the launch too.

@@ -45,7 +45,7 @@ pub(crate) struct Arena {
 }
 
 impl Arena {
-    /// Makes `bytes` exist, hold `fill`, and, with a `cause`, be undefined.
+    /// Makes `bytes` exist, hold `fill`, and be undefined if there is a `cause`.
     pub(crate) fn forget(&mut self, bytes: Range<usize>, fill: u32, cause: Option<Cause>) {
         let length = self.bytes.len().max(bytes.end);
         self.bytes.resize(length, 0);
@@ -54,7 +54,7 @@ impl Arena {
         let (words, rest) = self.bytes[bytes.clone()].as_chunks_mut();
         words.fill(pattern);
         rest.copy_from_slice(&pattern[..rest.len()]);
-        if cause.is_some() {
+        if cause.is_some() || !self.undefined.is_empty() {
             self.undefined.resize(length, cause);
             self.undefined[bytes].fill(cause);
         }

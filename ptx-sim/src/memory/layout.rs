@@ -14,19 +14,28 @@ pub(crate) struct SharedLayout {
 }
 
 impl SharedLayout {
-    /// Hardware keeps the first addresses for itself too, so that none is null.
-    const START: usize = 1024;
+    /// What hardware keeps for the system's use, so that no variable is at a null address.
+    pub(crate) const RESERVED: Range<usize> = GRAIN..1024;
+
+    /// Opens the reserved bytes, which cooperative groups use. No variable may be placed yet.
+    pub(crate) fn reserve(&mut self) {
+        self.insert("the reserved region", Self::RESERVED);
+    }
 
     /// Places a variable after a gap, in which an overrun of the one before faults.
     pub(crate) fn push(&mut self, name: &str, size: usize, alignment: usize) -> u32 {
         // Descriptors have 18 bits for an address, so the gaps must not add up to much.
         let gap = if self.variables.len() < 64 { 128 } else { 0 };
-        let free = if self.variables.is_empty() { Self::START } else { self.size() + gap };
+        let free = if self.variables.is_empty() { Self::RESERVED.end } else { self.size() + gap };
         let start = free.next_multiple_of(alignment.max(GRAIN));
-        self.ends.resize(start / GRAIN, 0);
-        self.ends.resize((start + size).div_ceil(GRAIN), (start + size) as u32);
-        self.variables.push((name.to_owned(), start..start + size));
+        self.insert(name, start..start + size);
         start as u32
+    }
+
+    fn insert(&mut self, name: &str, bytes: Range<usize>) {
+        self.ends.resize(bytes.start / GRAIN, 0);
+        self.ends.resize(bytes.end.div_ceil(GRAIN), bytes.end as u32);
+        self.variables.push((name.to_owned(), bytes));
     }
 
     pub(crate) fn size(&self) -> usize {

@@ -86,8 +86,10 @@ pub(super) fn decode(
     leaves: &'static [Leaf],
     arguments: &[Argument],
 ) -> Decoded {
-    let model = models(form.entry().name).iter().find(|model| (model.applies)(form));
-    let model = model.ok_or_else(|| Unmodelled("the instruction".to_owned()))?;
+    let models = models(form.entry().name);
+    let missing = if models.is_empty() { "the instruction" } else { "some types" };
+    let model = models.iter().find(|model| (model.applies)(form));
+    let model = model.ok_or_else(|| Unmodelled(missing.to_owned()))?;
     let left = form.spelling().modifiers().collect();
     let mut decoder = Decoder { form, leaves, arguments, left };
     let instruction = (model.decode)(&mut decoder)?;

@@ -6,7 +6,7 @@
 
 use ptx_read::{Function, FunctionId, FunctionKind, Module, Operation, Parameter, RegisterId};
 use ptx_read::{Location, Span, Statement, Term, VariableId};
-use ptx_table::{Form, Leaf, Space, Traits, Type};
+use ptx_table::{Form, Leaf, Space, Special, Traits, Type};
 use rustc_hash::FxHashMap;
 
 use super::{Argument, Call, Callee, Decoded, Home, Instruction, Op, Operand, Program, Routine};
@@ -165,6 +165,10 @@ impl Lowering<'_> {
                 Operand::SINK
             }
             Term::Special(special) => {
+                self.routine.uses_reserved_shared |= matches!(
+                    special.special,
+                    Special::ReservedSmemOffset | Special::ReservedSmemOffsetBegin
+                );
                 let bytes = if special.is_vector() { 16 } else { bytes_of(special.ty()) };
                 let spare = self.new_register(bytes);
                 self.push(instructions::read_special(spare, special)?, None, false);

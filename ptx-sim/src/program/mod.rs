@@ -44,6 +44,8 @@ pub(crate) struct Routine {
     pub(crate) callees: Vec<FunctionId>,
     /// The shared variables that it names.
     pub(crate) shared: Vec<VariableId>,
+    /// Whether it asks where the reserved shared memory is.
+    pub(crate) uses_reserved_shared: bool,
     /// The first thing in it that is not modelled, and its line.
     pub(crate) unmodelled: Option<(u32, String)>,
 }

@@ -7,6 +7,7 @@ use super::warp::{Flow, Pause};
 use crate::fault::{Outcome, Site};
 use crate::machine::{Cause, Cluster, ClusterBarrier, FULL, Frame, Launch, STACK_START};
 use crate::machine::{WARP, Warp, WarpState, World};
+use crate::memory::SharedLayout;
 use crate::program::Routine;
 use crate::race::Order;
 
@@ -45,6 +46,8 @@ impl Resident {
         for block in &mut blocks {
             let mut shared = std::mem::take(&mut block.shared);
             launch.reset(&mut shared, launch.shared.size(), Cause::SharedMemory);
+            // Cooperative groups clear only the bits that they use, which bytes cannot track.
+            shared.forget(0..SharedLayout::RESERVED.end.min(launch.shared.size()), 0, None);
             let live_warps = u32::MAX >> (32 - warps);
             *block = crate::machine::Block { shared, live_warps, ..Default::default() };
         }
@@ -121,6 +124,7 @@ impl Resident {
                 None => is_due.then_some(0),
             };
             chosen.map(|at| self.cluster.complete(at, world, launch)).transpose()?;
+            self.cluster.shed(world, launch)?;
             return Ok(Some(Pause::Busy));
         }
         if self.cluster.blocks.iter().any(|block| block.live_warps != 0) {
@@ -129,11 +133,11 @@ impl Resident {
         Ok(None)
     }
 
-    /// Checks what the blocks leave behind, and blames the kernel's last instruction.
-    pub(super) fn finish(&self, last_pc: u32, launch: &Launch) -> Outcome {
+    /// Checks what the blocks leave behind.
+    pub(super) fn finish(&self, exit_pc: u32, launch: &Launch) -> Outcome {
         (0..).zip(&self.cluster.blocks).try_for_each(|(rank, block): (u32, _)| {
             let warp = (rank * launch.geometry.warps_per_block()) as u16;
-            let site = Site { cluster: self.cluster.index, warp, pc: last_pc };
+            let site = Site { cluster: self.cluster.index, warp, pc: exit_pc };
             block.units.finish().map_err(|violation| violation.at(site, FULL))
         })
     }

@@ -22,7 +22,7 @@ use crate::{Options, Progress, limits};
 
 /// How many clusters a seed interleaves.
 const SEEDED_CLUSTERS: usize = 8;
-/// After this many rounds of polling with no cluster ending, more start: they may be what is polled.
+/// After this many rounds of polling with no cluster starting, more start: they may be what is polled.
 const POLLING_ROUNDS: u32 = 1024;
 /// How many instructions pass between reports of progress.
 const REPORT_STEPS: u64 = 1 << 18;
@@ -41,18 +41,42 @@ struct Attempt<'a> {
     kernel: &'a Routine,
     options: &'a Options,
     is_parallel: bool,
-    /// A block at whose end it stops.
-    until: Option<[u32; 3]>,
+    /// The kernel's first `ret`, which is blamed for what a block leaves behind.
+    exit_pc: u32,
+    /// A cluster at whose end it stops.
+    until: Option<u32>,
     is_abandoned: AtomicBool,
     clusters: AtomicU64,
     steps: AtomicU64,
 }
 
+/// What the clusters in flight did in one round.
+#[derive(Default)]
+struct Round {
+    liveliest: Pause,
+    /// Whether one of them keeps polling, though not in vain.
+    polls: bool,
+    steps: u64,
+}
+
 pub(crate) fn run(launch: &Launch, kernel: &Routine, options: &Options) -> Ending {
+    let is_return =
+        |pc: &u32| matches!(launch.program.ops[*pc as usize].instruction, Instruction::Return);
+    let exit_pc = (kernel.entry.unwrap_or_default()..).find(is_return).unwrap_or_default();
     let attempt = |is_parallel| {
         launch.next_cluster.store(0, Relaxed);
         let (is_abandoned, clusters, steps) = Default::default();
-        Attempt { launch, kernel, options, is_parallel, until: None, is_abandoned, clusters, steps }
+        Attempt {
+            launch,
+            kernel,
+            options,
+            is_parallel,
+            exit_pc,
+            until: None,
+            is_abandoned,
+            clusters,
+            steps,
+        }
     };
     // With checks off, nothing would notice that a seed's interleaving matters.
     if launch.geometry.clusters() > 1 && (options.checks || options.seed == 0) {
@@ -70,7 +94,7 @@ pub(crate) fn run(launch: &Launch, kernel: &Routine, options: &Options) -> Endin
         // The write may only have come too late, and then the race is the better report.
         launch.tolerates_undefined.store(true, Relaxed);
         let options = Options { step_limit: options.step_limit / 8, ..options.clone() };
-        let until = Some(fault.place.block);
+        let until = Some(launch.geometry.cluster_of(fault.place.block));
         let second = Attempt { options: &options, until, ..attempt(false) };
         if let Err(race) = second.work().result
             && race.kind == FaultKind::Race
@@ -120,25 +144,35 @@ impl Attempt<'_> {
         Ending { writes: vec![world.global], output: world.output, result }
     }
 
+    /// How many clusters may be in flight.
+    fn capacity(&self) -> usize {
+        // Rough, with what the checks add.
+        const BYTES_PER_ROW: u64 = 160;
+        const BYTES_PER_SHARED_BYTE: u64 = 4;
+        let geometry = &self.launch.geometry;
+        let blocks = u64::from(geometry.blocks_per_cluster());
+        let warps = blocks * u64::from(geometry.warps_per_block());
+        let bytes = warps * (1 + u64::from(self.kernel.rows)) * BYTES_PER_ROW
+            + blocks * self.launch.shared.size() as u64 * BYTES_PER_SHARED_BYTE;
+        (limits::RESIDENT_THREADS / (32 * warps)).min(limits::RESIDENT_BYTES / bytes).max(1)
+            as usize
+    }
+
     fn run_clusters(&self, world: &mut World) -> Outcome {
         let Self { launch, kernel, options, .. } = *self;
-        let geometry = &launch.geometry;
-        let threads = geometry.blocks_per_cluster() * geometry.warps_per_block() * 32;
-        let most = (limits::RESIDENT_THREADS / u64::from(threads)) as usize;
-        let mut random = fastrand::Rng::with_seed(options.seed);
+        let (capacity, mut random) = (self.capacity(), fastrand::Rng::with_seed(options.seed));
         let usual = if options.seed == 0 || self.is_parallel { 1 } else { SEEDED_CLUSTERS };
-        let (mut residents, mut spare) = (Vec::<Resident>::new(), Vec::<Resident>::new());
+        let (mut residents, mut spare) = (Vec::<Resident>::new(), Vec::new());
         let (mut wanted, mut polling_rounds, mut unreported) = (usual, 0, 0);
         let mut stall = Stall::default();
-        let last_pc = self.last_pc();
         while !self.is_abandoned.load(Relaxed) {
-            let known = residents.len();
-            while residents.len() < wanted.min(most)
+            while residents.len() < wanted.min(capacity)
                 && let Some(index) = launch.take_cluster()
             {
-                let mut resident = spare.pop().unwrap_or_default();
+                let mut resident: Resident = spare.pop().unwrap_or_default();
                 resident.start(index, options.seed, kernel, world, launch)?;
                 residents.push(resident);
+                (stall, polling_rounds) = (Stall::default(), 0);
             }
             if residents.is_empty() {
                 break;
@@ -147,69 +181,65 @@ impl Attempt<'_> {
                 random.shuffle(&mut residents);
             }
 
-            let has_grown = residents.len() > known;
-            let (mut liveliest, mut steps, mut at) = (Pause::Blocked, 0, 0);
-            while let Some(resident) = residents.get_mut(at) {
-                let before = resident.steps;
-                let pause = resident.round(world, launch)?;
-                steps += resident.steps - before;
-                liveliest = liveliest.max(pause.unwrap_or(Pause::Busy));
-                polling_rounds += u32::from(pause == Some(Pause::Polling) && at == 0);
-                if pause.is_none() {
-                    resident.finish(last_pc, launch)?;
-                    if self
-                        .until
-                        .is_some_and(|id| geometry.cluster_of(id) == resident.cluster.index)
-                    {
-                        return Ok(());
-                    }
-                    spare.push(residents.remove(at));
-                    self.clusters.fetch_add(1, Relaxed);
-                    polling_rounds = 0;
-                } else if resident.steps > options.step_limit {
-                    let limit = options.step_limit;
-                    let message = format!("still running after {limit} instructions");
-                    return Err(report::waits(
-                        FaultKind::StepLimit,
-                        &message,
-                        &residents[at..=at],
-                        launch,
-                    ));
-                } else {
-                    at += 1;
-                }
-            }
+            let Round { liveliest, polls, steps } =
+                self.round(&mut residents, &mut spare, world)?;
             unreported += steps;
             if unreported >= REPORT_STEPS {
                 self.report(std::mem::take(&mut unreported));
             }
-
+            polling_rounds += u32::from(polls);
             let is_stalled = liveliest <= Pause::Spinning;
-            wanted = usual;
-            if is_stalled || polling_rounds > POLLING_ROUNDS {
-                (wanted, polling_rounds) = (2 * residents.len(), 0);
-            }
-            if !is_stalled || has_grown {
+            let needs_more = world.polls_device && (is_stalled || polling_rounds > POLLING_ROUNDS);
+            wanted = if needs_more { 2 * residents.len() } else { usual };
+            if !is_stalled {
                 stall = Stall::default();
             } else if stall.is_hopeless(steps, &residents, options.step_limit) {
-                return Err(report::waits(
-                    FaultKind::Deadlock,
-                    "no thread can go on",
-                    &residents,
-                    launch,
-                ));
+                let mut summary = "no thread can go on".to_owned();
+                if needs_more && launch.take_cluster().is_some() {
+                    summary += &format!(", and only {capacity} of the clusters fit at once");
+                }
+                return Err(report::waits(FaultKind::Deadlock, &summary, &residents, launch));
             }
         }
         self.report(unreported);
         Ok(())
     }
 
-    /// The kernel's last `ret`.
-    fn last_pc(&self) -> u32 {
-        let entry = self.kernel.entry.unwrap_or_default();
-        let mut ops = self.launch.program.ops[entry as usize..].iter();
-        let returns = |op: &crate::program::Op| matches!(op.instruction, Instruction::Return);
-        entry + ops.position(returns).unwrap_or_default() as u32
+    /// Gives each cluster a round, and moves those that end to `spare`.
+    fn round(
+        &self,
+        residents: &mut Vec<Resident>,
+        spare: &mut Vec<Resident>,
+        world: &mut World,
+    ) -> Outcome<Round> {
+        let (launch, limit) = (self.launch, self.options.step_limit);
+        let (mut round, mut at) = (Round::default(), 0);
+        while let Some(resident) = residents.get_mut(at) {
+            let before = resident.steps;
+            let pause = resident.round(world, launch)?;
+            round.steps += resident.steps - before;
+            round.liveliest = round.liveliest.max(pause.unwrap_or(Pause::Busy));
+            round.polls |= pause == Some(Pause::Polling);
+            if pause.is_none() {
+                resident.finish(self.exit_pc, launch)?;
+                if self.until == Some(resident.cluster.index) {
+                    self.is_abandoned.store(true, Relaxed);
+                }
+                spare.push(residents.remove(at));
+                self.clusters.fetch_add(1, Relaxed);
+            } else if resident.steps > limit {
+                let summary = format!("still running after {limit} instructions");
+                return Err(report::waits(
+                    FaultKind::StepLimit,
+                    &summary,
+                    &residents[at..=at],
+                    launch,
+                ));
+            } else {
+                at += 1;
+            }
+        }
+        Ok(round)
     }
 
     fn report(&self, new_steps: u64) {

@@ -69,6 +69,14 @@ fn a_copy_must_not_overtake_earlier_reads_nor_have_its_source_changed() {
 }
 
 #[test]
+fn a_wait_covers_copies_too_many_to_have_stayed_pending() {
+    let many = format!(
+        "mov.u32 %r1, 0; more: {COPY} add.u32 %r1, %r1, 1; setp.lt.u32 %p0, %r1, 5000; @%p0 bra more;"
+    );
+    assert_eq!(copying(&format!("{many} cp.async.wait_all;")).on(1, 1).run(), [2]);
+}
+
+#[test]
 fn an_mbarrier_can_track_copies() {
     let arrivals = [
         "cp.async.mbarrier.arrive.noinc.shared.b64 [bar];",

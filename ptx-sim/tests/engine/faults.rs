@@ -82,6 +82,13 @@ fn the_step_limit_ends_an_endless_loop() {
 }
 
 #[test]
+fn a_deadlock_within_a_block_starts_no_others() {
+    let mut test = kernel("shr.u32 %r0, %t, 5; bar.sync %r0;").with(|options| options.threads = 1);
+    test.config = ptx_sim::LaunchConfig::new(1 << 30, 64);
+    assert_contains(test.faults(Deadlock), "\n  32 thread(s) from block (0, 0, 0)");
+}
+
+#[test]
 fn polling_a_flag_that_nothing_sets_is_a_deadlock() {
     let test = kernel(
         "mov.u32 %r1, 0; again: /**/ ld.volatile.u32 %r0, [%out]; setp.eq.u32 %p0, %r0, 0; @%p0 bra again;",

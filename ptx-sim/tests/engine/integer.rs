@@ -82,6 +82,9 @@ fn carries_pass_along_a_chain() {
         ("add.cc.u32 %r1, -1, 1; addc.cc.u32 %r1, -1, 0; addc.u32 %r0, 10, 0", 11),
         ("add.cc.s32 %r1, 0x7fffffff, 1; addc.s32 %r0, 0, 0", 0),
         ("sub.cc.u32 %r1, 0, 1; subc.cc.u32 %r1, 0, 0; subc.u32 %r0, 10, 0", 9),
+        ("sub.cc.u32 %r1, 5, 5; addc.u32 %r0, 0, 0", 1),
+        ("sub.cc.u32 %r1, 4, 5; addc.u32 %r0, 0, 0", 0),
+        ("add.cc.u32 %r1, 1, 1; subc.u32 %r0, 7, 2", 4),
         ("mad.lo.cc.u32 %r1, -1, -1, -1; madc.hi.u32 %r0, -1, -1, 0", u32::MAX),
         ("add.cc.u64 %rd1, -1, 1; addc.u32 %r0, 0, 0; addc.u32 %r0, %r0, 0", 2),
     ]);

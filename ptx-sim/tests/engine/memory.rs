@@ -73,6 +73,16 @@ fn dynamic_shared_memory_follows_the_static_at_a_multiple_of_1024() {
 }
 
 #[test]
+fn reserved_shared_memory_exists_for_kernels_that_ask_for_it() {
+    let test = kernel(
+        "mov.u32 %r0, %reserved_smem_offset_1; red.shared.or.b32 [%r0 + 284], 3; st.shared.u32 [s], 4;
+         ld.shared.u32 %r1, [%r0 + 284]; st.u32 [%out], %r1;",
+    );
+    test.gives(|_| 3);
+    test.replacing("%reserved_smem_offset_1", "128").faults(ptx_sim::FaultKind::OutOfBounds);
+}
+
+#[test]
 fn atomics_return_the_old_value() {
     let cases = [
         ("add.u32", "-1", 4),

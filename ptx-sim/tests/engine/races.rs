@@ -130,7 +130,7 @@ fn a_race_within_a_run_of_lanes_blames_the_right_one() {
 #[test]
 fn the_last_block_to_count_itself_sees_all_the_others() {
     let test = kernel(
-        "st.u32 [%own + 4], %i; membar.gl; atom.add.u32 %r0, [%out], 1; setp.ne.u32 %p0, %r0, 99; @%p0 ret;
+        "st.u32 [%own + 4], %i; membar.gl; atom.relaxed.gpu.add.u32 %r0, [%out], 1; setp.ne.u32 %p0, %r0, 99; @%p0 ret;
          mov.u32 %r1, 0; sum: mad.wide.u32 %rd0, %r0, 4, %out; ld.u32 %r2, [%rd0 + 4];
          add.u32 %r1, %r1, %r2; sub.u32 %r0, %r0, 1; setp.ge.s32 %p0, %r0, 0; @%p0 bra sum;
          st.u32 [%out], %r1;",
