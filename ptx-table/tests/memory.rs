@@ -58,6 +58,13 @@ fn operands_take_what_ptxas_takes() {
     for (opcode, name, taken, refused) in [
         ("ld.v4.u32", "d", double, Value::Register(Type::B16)),
         ("ld.v8.u32", "d", word, double),
+        ("st.v8.f32", "b", double, Value::Register(Type::B128)),
+        ("atom.cas.b128", "c", Value::Register(Type::B128), Value::Integer(7)),
+        ("atom.exch.b64", "a", Value::Symbol(Space::Shared), Value::Symbol(Space::Local)),
+        ("st.L2::cache_hint.u8", "a", Value::Symbol(Space::Global), Value::Symbol(Space::Shared)),
+        ("st.v2.f64", "b", double, Value::Register(Type::B128)),
+        ("red.add.v2.f32", "a", Value::Symbol(Space::Global), Value::Symbol(Space::Shared)),
+        ("prefetch.local.L1", "a", double, Value::Integer(64)),
         ("st.param.b32", "a", Value::Symbol(Space::Param), double),
         ("st.bulk.shared::cta", "a", word, Value::Symbol(Space::Shared)),
         ("multimem.st.async.release.gpu.s16", "b", word, Value::Register(Type::B128)),

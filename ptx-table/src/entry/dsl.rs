@@ -16,9 +16,10 @@ fn scalar(name: &'static str, role: Role, ty: By<Type>, allows: Allows) -> Opera
         allows: allows.into(),
         also: TypeSet::default(),
         except: TypeSet::default(),
+        except_in_form: TypeSet::default().into(),
         untyped: Condition::NEVER,
         space: None,
-        window: None,
+        windows: Space::ALL.into(),
         is_address: false,
         access: 0.into(),
         range: Range::Any.into(),
@@ -197,16 +198,39 @@ impl Operand {
         self.change(|scalar| scalar.untyped = condition.into())
     }
 
+    /// Refuses registers of these types, in the forms for which `condition` holds.
+    #[must_use]
+    pub fn except_when(
+        self,
+        condition: impl Into<Condition>,
+        types: impl IntoIterator<Item = Type>,
+    ) -> Self {
+        let types: TypeSet = types.into_iter().collect();
+        self.change(|scalar| {
+            scalar.except_in_form = condition.into().choose(types, scalar.except_in_form)
+        })
+    }
+
     /// Holds an address in `space`, so that a typed pointer must point there.
     #[must_use]
     pub fn pointing_to(self, space: impl Into<By<Space>>) -> Self {
         self.change(|scalar| scalar.space = Some(space.into()))
     }
 
-    /// Even as a generic address it must fall in `space`, so it names no variable of another.
+    /// Even as a generic address it must fall in one of `spaces`, so it names no variable of another.
     #[must_use]
-    pub fn falling_in(self, space: Space) -> Self {
-        self.change(|scalar| scalar.window = Some(space))
+    pub fn falling_in(self, spaces: &'static [Space]) -> Self {
+        self.change(|scalar| scalar.windows = spaces.into())
+    }
+
+    /// Like [`falling_in`](Self::falling_in), in the forms for which `condition` holds.
+    #[must_use]
+    pub fn falling_in_when(
+        self,
+        condition: impl Into<Condition>,
+        spaces: &'static [Space],
+    ) -> Self {
+        self.change(|scalar| scalar.windows = condition.into().choose(spaces, scalar.windows))
     }
 
     /// The instruction accesses at least `bytes` at this address, aligned to `bytes`.

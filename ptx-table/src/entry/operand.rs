@@ -51,6 +51,8 @@ bitflags::bitflags! {
         const HANDLE = 1 << 12;
         /// Of floating-point constants, only those written `0f...`.
         const ONLY_SINGLE_CONSTANT = 1 << 13;
+        /// A constant as the whole address, where the space is `.local`.
+        const ABSOLUTE = 1 << 14;
     }
 }
 
@@ -146,13 +148,15 @@ pub struct Scalar {
     pub also: TypeSet,
     /// Register types refused although the type implies them.
     pub except: TypeSet,
+    /// More of those, in some forms.
+    pub except_in_form: By<TypeSet>,
     /// The forms in which ptxas wants a register here to be declared `.bN`. Typed integers still
     /// fit, since a builder declares them so; see [`Leaf::takes_declared`](crate::Leaf).
     pub untyped: Condition,
     /// The state space, if the operand is an address or holds one.
     pub space: Option<By<Space>>,
-    /// The one space in which a generic address may fall, if there is only one.
-    pub window: Option<Space>,
+    /// The spaces in which a generic address may fall.
+    pub windows: By<&'static [Space]>,
     /// Whether it is an address, written in brackets.
     pub is_address: bool,
     /// The bytes accessed through an address, which is also its alignment; 0 if unknown.

@@ -140,10 +140,9 @@ impl Leaf {
             (Value::Float(_), _) if self.allows.contains(Allows::ONLY_SINGLE_CONSTANT) => {
                 "a register or the bits of a float (`0f...`)".to_owned()
             }
-            (Value::Symbol(_), Some(Space::Generic)) if self.is_address => match self.window {
-                Some(window) => format!("a generic address in {window} memory"),
-                None => self.describe(),
-            },
+            (Value::Symbol(_), Some(Space::Generic)) if self.windows != Space::ALL => {
+                format!("a generic address in {} memory", crate::prose_list(self.windows, "or"))
+            }
             (Value::Integer(_), _) if self.range != Range::Any => self.range.to_string(),
             (Value::Pointer(other) | Value::Symbol(other), Some(own)) if !own.includes(other) => {
                 format!("a {own} address")

@@ -27,8 +27,8 @@ pub struct Leaf {
     pub untyped: bool,
     /// The state space, if it is an address or holds one.
     pub space: Option<Space>,
-    /// The one space in which a generic address may fall, if there is only one.
-    pub window: Option<Space>,
+    /// The spaces in which a generic address may fall.
+    pub windows: &'static [Space],
     /// Whether it is an address.
     pub is_address: bool,
     /// The bytes accessed through an address, which is also its alignment; 0 if unknown.
@@ -73,7 +73,7 @@ impl Scalar {
             },
             untyped: false,
             space,
-            window: self.window,
+            windows: Space::ALL,
             is_address: self.is_address,
             access: 0,
             range: Range::Any,
@@ -87,11 +87,14 @@ impl Scalar {
 
     fn leaf_of(&self, spelling: &Spelling) -> Leaf {
         let space = self.space.map(|space| space.get(spelling));
+        let leaf = self.leaf(self.ty.get(spelling), self.allows.get(spelling), space);
         Leaf {
+            registers: leaf.registers.without(self.except_in_form.get(spelling)),
             untyped: self.untyped.holds(spelling),
+            windows: self.windows.get(spelling),
             access: self.access.get(spelling),
             range: self.range.get(spelling),
-            ..self.leaf(self.ty.get(spelling), self.allows.get(spelling), space)
+            ..leaf
         }
     }
 }
@@ -110,7 +113,9 @@ impl Leaf {
                 points_into(space)
                     && (self.registers.contains(ty) || self.registers.contains(untyped))
             }
-            Value::Integer(_) if self.is_address => self.space == Some(Space::Local),
+            Value::Integer(_) if self.is_address => {
+                allows(Allows::ABSOLUTE) && self.space == Some(Space::Local)
+            }
             Value::Integer(value) => {
                 allows(Allows::IMMEDIATE) && !self.ty.is_float() && self.range.contains(value)
             }
@@ -142,9 +147,7 @@ impl Leaf {
 
     fn takes_symbol(&self, space: Space) -> bool {
         match (self.is_address, self.space) {
-            (true, Some(Space::Generic)) if self.window.is_some_and(|own| !own.includes(space)) => {
-                false
-            }
+            (true, Some(Space::Generic)) if !self.windows.contains(&space) => false,
             // ptxas converts a variable's address itself, but not among other parts in brackets.
             (true, Some(Space::Generic)) => match space {
                 Space::Global => true,

@@ -17,7 +17,7 @@ fn line() -> Entry {
     e.required("eviction_priority", [L2EvictNormal]);
     e.available(SM_80.since(7, 4));
     e.operands([
-        address("a", space).accessing(128),
+        address("a", space).falling_in(&[Space::Global]).accessing(128),
         immediate("size", U32).within(Range::OneOf(&[128])),
     ]);
     e

@@ -21,7 +21,8 @@ fn atom() -> Entry {
     e.needs(ty.is([B128]), SM_90.since(8, 3));
     e.needs(ty.is([B128]) & scope.is([Sys]), ALL.since(8, 4));
 
-    let c = source("c", ty).when(op.is([Cas]));
+    // ptxas crashes on a 128-bit constant here.
+    let c = register("c", ty).allow_when(!ty.is([B128]), Allows::IMMEDIATE).when(op.is([Cas]));
     let d =
         destination("d", ty).vector_or_scalar(vec.number()).only(Allows::REGISTER | Allows::SINK);
     e.operands([d, a.clone(), b.clone(), c, policy.clone()]);
@@ -74,7 +75,10 @@ impl Update {
         e.needs(vec, SM_90.since(8, 1));
         e.needs(noftz & ty.is([F32]), SM_90.since(9, 4));
 
-        let a = address("a", space).accessing(bytes(vec, ty));
+        let a = address("a", space)
+            .falling_in(&[Space::Global, Space::Shared])
+            .falling_in_when(cache_hint | vec, &[Space::Global])
+            .accessing(bytes(vec, ty));
         let b = operand_b(vec, ty);
         Self { scope, op, cache_hint, vec, ty, operands: [a, b, policy] }
     }

@@ -26,7 +26,7 @@ fn prefetch() -> Entry {
     e.needs(tensormap, SM_90.since(8, 0));
     e.needs(valid_addr, SM_90.since(9, 4));
     e.has(Traits::LOADS);
-    e.operands([address("a", space).falling_in(Space::Global)]);
+    e.operands([address("a", space).falling_in(&[Space::Global])]);
     e
 }
 
@@ -34,7 +34,7 @@ fn prefetchu() -> Entry {
     let mut e = Entry::new("prefetchu", Effect::Memory, "Brings a line into the uniform cache.");
     e.required("level", [L1]);
     e.has(Traits::LOADS);
-    e.operands([address("a", Space::Generic).falling_in(Space::Global)]);
+    e.operands([address("a", Space::Generic).falling_in(&[Space::Global])]);
     e
 }
 
@@ -45,7 +45,7 @@ fn discard() -> Entry {
     e.required("level", [L2]);
     e.available(SM_80.since(7, 4));
     e.operands([
-        address("a", space).falling_in(Space::Global).accessing(128),
+        address("a", space).falling_in(&[Space::Global]).accessing(128),
         immediate("size", U32).within(Range::OneOf(&[128])),
     ]);
     e

@@ -38,7 +38,9 @@ fn ld() -> Entry {
     e.has(Traits::LOADS);
     e.operands([
         loaded(vec, ty),
-        unified(named_when(space, space.is([ParamFunc])), space).accessing(bytes(vec, ty)),
+        unified(named_when(space, space.is([ParamFunc])), space)
+            .falling_in_when(hints.cache_hint, &[Space::Global])
+            .accessing(bytes(vec, ty)),
         hints.policy,
     ]);
     e
@@ -64,10 +66,15 @@ fn st() -> Entry {
     let hints = Hints::add(&mut e, ordering);
     let Data { vec, ty, is_256_bits } = Data::add(&mut e, ordering, &hints);
     let space = ordering.space;
+    // ptxas crashes on narrowing these vectors from 128-bit registers.
+    let too_wide = vec.is([V8]) | (vec & ty.is([F32, F64]) & !is_256_bits);
     e.operands([
-        named_when(space, space.is([Param, ParamFunc])).accessing(bytes(vec, ty)),
+        named_when(space, space.is([Param, ParamFunc]))
+            .falling_in_when(hints.cache_hint, &[Space::Global])
+            .accessing(bytes(vec, ty)),
         source("b", ty)
             .allow(Allows::WIDER)
+            .except_when(too_wide, [Type::B128])
             .allow_when(is_256_bits, Allows::SINK)
             .vector_or_scalar(vec.number()),
         hints.policy,
@@ -88,7 +95,7 @@ fn unified(address: Operand, space: Slot) -> Operand {
 /// An address that must name a variable where `named` holds: a call's parameters may live in
 /// registers, and so have no address to compute.
 fn named_when(space: Slot, named: Condition) -> Operand {
-    address("a", space).only(Allows::SYMBOL).allow_when(!named, Allows::REGISTER)
+    address("a", space).only(Allows::SYMBOL).allow_when(!named, Allows::REGISTER | Allows::ABSOLUTE)
 }
 
 /// `{.mmio}{.sem}{.scope}{.space}{.cop}`.

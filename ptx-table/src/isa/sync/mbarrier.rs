@@ -182,7 +182,7 @@ fn cluster_object(e: &mut Entry) -> (Condition, Operand, Operand) {
 
 fn object(e: &mut Entry, space: Slot) -> Operand {
     space_availability(e, space);
-    address("addr", space).falling_in(Space::Shared).accessing(8)
+    address("addr", space).falling_in(&[Space::Shared]).accessing(8)
 }
 
 fn count() -> Operand {

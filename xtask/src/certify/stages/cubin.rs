@@ -1,7 +1,7 @@
 //! Forms through to machine code, where ptxas makes its last checks and has its crashes.
 
 use anyhow::Result;
-use ptx_table::{Spelling, TargetSet, Version};
+use ptx_table::{Space, Spelling, TargetSet, Value, Version};
 use rayon::prelude::*;
 
 use super::operands::for_each_variation;
@@ -64,13 +64,10 @@ fn choose(run: &Run, subject: &Subject) -> Vec<(Statement, TargetSet)> {
         for_each_variation(subject, |variation| {
             let (leaf, argument) =
                 (&variation.leaves()[variation.at], variation.arguments[variation.at]);
-            if anywhere.add((
-                leaf.name,
-                leaf.ty,
-                leaf.space,
-                argument.value.to_string(),
-                argument.decoration,
-            )) {
+            // Modifiers decide which spaces a generic address can reach.
+            let converts =
+                leaf.space == Some(Space::Generic) && matches!(argument.value, Value::Symbol(_));
+            if variation.is_new || converts {
                 let statement = variation.statement();
                 let target = any_of(run.among(statement.claim.targets()), &mut random);
                 chosen.extend(target.map(|target| (statement, TargetSet::of(&[target]))));

@@ -2,6 +2,7 @@
 
 mod cubin;
 mod forms;
+mod hazards;
 mod helpers;
 mod names;
 mod operands;
@@ -31,6 +32,8 @@ pub enum Stage {
     Cubin,
     /// Helpers, guarded in every way, compile with NVRTC.
     Helpers,
+    /// Helpers number and constrain their operands rightly, and are volatile where they must be.
+    Hazards,
     /// No two helpers have one name.
     Names,
 }
@@ -44,6 +47,7 @@ impl Stage {
             Self::Operands => operands::certify(run),
             Self::Cubin => cubin::certify(run),
             Self::Helpers => helpers::certify(run),
+            Self::Hazards => Ok(hazards::certify(run)),
             Self::Names => Ok(names::certify(run)),
         }
     }

@@ -15,12 +15,17 @@ use crate::certify::oracle::front_end::{Questions, confirm};
 use crate::certify::statement::{SYMBOL_SPACES, Statement, edges, selectors, usual_arguments};
 use crate::certify::subject::Subject;
 
+/// Vectors of this length and more are all varied as one.
+const LONG_VECTOR: usize = 8;
+
 /// The usual operands of a signature, but for one.
 pub struct Variation<'a> {
     pub form: &'a Form,
     pub signature: usize,
     /// The index of the first argument that differs.
     pub at: usize,
+    /// Whether this is the first form to have that operand; the others add only a modifier.
+    pub is_new: bool,
     pub arguments: Vec<Argument>,
     /// Where it runs, unless the table refuses it.
     pub claim: Option<Availability>,
@@ -75,7 +80,7 @@ pub fn certify(run: &Run) -> Result<String> {
 
 /// Varies each distinct operand of the subject, under each modifier.
 pub fn for_each_variation(subject: &Subject, mut visit: impl FnMut(&Variation)) {
-    let (mut forms, mut varied) = (Cover::default(), Vec::<Leaf>::new());
+    let (mut forms, mut varied) = (Cover::default(), Vec::new());
     for form in subject.forms() {
         let mut new_modifier = forms.add_modifiers(form.spelling());
         for (signature, leaves) in form.signatures().iter().map(|one| &one.leaves).enumerate() {
@@ -84,8 +89,9 @@ pub fn for_each_variation(subject: &Subject, mut visit: impl FnMut(&Variation)) 
             };
             let mut at = 0;
             for vector in leaves.chunk_by(same_vector) {
-                let is_new = !varied.contains(&vector[0]);
-                varied.extend(is_new.then_some(vector[0]));
+                let operand = (vector[0], vector.len().min(LONG_VECTOR));
+                let is_new = !varied.contains(&operand);
+                varied.extend(is_new.then_some(operand));
                 let alternatives = (is_new || new_modifier).then(|| alternatives(&vector[0]));
                 for (value, decoration) in alternatives.into_iter().flatten() {
                     let mut arguments = usual_arguments(leaves);
@@ -100,7 +106,7 @@ pub fn for_each_variation(subject: &Subject, mut visit: impl FnMut(&Variation)) 
                     if claim.is_some()
                         || value.is_some_and(|value| is_out_of_range(&vector[0], value))
                     {
-                        visit(&Variation { form: &form, signature, at, arguments, claim });
+                        visit(&Variation { form: &form, signature, at, is_new, arguments, claim });
                     }
                 }
                 at += vector.len();
