@@ -263,8 +263,8 @@ ptx_macros::builders! {
     /// - `wait_complete, [addr], state, phase_parity`
     /// - `wait_complete, [addr], state, phase_parity, time_hint`
     /// - `wait_complete|report_predicate, [addr], state, phase_parity`, with `.phase_type::primary`
-    /// - `wait_complete|report_predicate, report_value, [addr], state, phase_parity`, with `.phase_type::primary`
     /// - `wait_complete|report_predicate, [addr], state, phase_parity, time_hint`, with `.phase_type::primary`
+    /// - `wait_complete|report_predicate, report_value, [addr], state, phase_parity`, with `.phase_type::primary`
     /// - `wait_complete|report_predicate, report_value, [addr], state, phase_parity, time_hint`, with `.phase_type::primary`
     ///
     /// **Roles**

@@ -18,8 +18,8 @@ ptx_macros::builders! {
     /// **Operands**
     /// - `{d...}, [a, {c...}, {c...}], lod, {dpdx...}, {dpdy...}`
     /// - `{d...}|p, [a, {c...}, {c...}], lod, {dpdx...}, {dpdy...}`
-    /// - `{d...}, [a, b, {c...}, {c...}], lod, {dpdx...}, {dpdy...}`, with  and (((`.1d`, `.2d` or `.3d`) and not (`.level` or `.grad`)) or (`.1d` or `.2d`))
-    /// - `{d...}|p, [a, b, {c...}, {c...}], lod, {dpdx...}, {dpdy...}`, with  and (((`.1d`, `.2d` or `.3d`) and not (`.level` or `.grad`)) or (`.1d` or `.2d`))
+    /// - `{d...}, [a, b, {c...}, {c...}], lod, {dpdx...}, {dpdy...}`, with  and (((`.1d`, `.2d` or `.3d`) and not (`.level` or `.grad`)) or ((`.1d` or `.2d`) and (`.f32` or not `.level`)))
+    /// - `{d...}|p, [a, b, {c...}, {c...}], lod, {dpdx...}, {dpdy...}`, with  and (((`.1d`, `.2d` or `.3d`) and not (`.level` or `.grad`)) or ((`.1d` or `.2d`) and (`.f32` or not `.level`)))
     /// - `{d...}, [a, {c...}, {c...}], lod, {dpdx...}, {dpdy...}, {e...}`, with not (`.cube` or `.acube`)
     /// - `{d...}|p, [a, {c...}, {c...}], lod, {dpdx...}, {dpdy...}, {e...}`, with not (`.cube` or `.acube`)
     /// - `{d...}, [a, b, {c...}, {c...}], lod, {dpdx...}, {dpdy...}, {e...}`, with not (`.cube` or `.acube`) and ((`.1d`, `.2d` or `.3d`) and not (`.level` or `.grad`))

@@ -109,16 +109,19 @@ fn wait(name: &'static str, summary: &'static str, time_hint: Option<Operand>) -
     e.needs(sem.is([Relaxed]), RELAXED);
 
     let state = source("state", U64).when(!parity);
-    let phase_parity = source("phase_parity", U32).within(Range::between(0, 1)).when(parity);
-    let sources =
-        || [addr.clone(), state.clone(), phase_parity.clone()].into_iter().chain(time_hint.clone());
+    let parities = Range::between(0, 1);
+    let phase_parity = source("phase_parity", U32).sensibly(parities).when(parity);
+    let operands = |results: &[Operand], checked: Range| {
+        let sources = [addr.clone(), state.clone(), phase_parity.clone().within(checked)];
+        [results, &sources, time_hint.as_slice()].concat()
+    };
     let complete = destination("wait_complete", Pred);
-    e.operands([complete.clone()].into_iter().chain(sources()));
-    let report = [
-        pair(complete, destination("report_predicate", Pred).allow(Allows::SINK)),
-        destination("report_value", B8).optional(),
-    ];
-    e.operands_when(phase_type.is([PhaseTypePrimary]), report.into_iter().chain(sources()));
+    let report = pair(complete.clone(), destination("report_predicate", Pred).allow(Allows::SINK));
+    let primary = phase_type.is([PhaseTypePrimary]);
+    e.operands(operands(&[complete], parities));
+    e.operands_when(primary, operands(std::slice::from_ref(&report), parities));
+    // With a report value, ptxas forgets to check the parity.
+    e.operands_when(primary, operands(&[report, destination("report_value", B8)], Range::Any));
     e
 }
 

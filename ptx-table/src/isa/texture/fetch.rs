@@ -91,7 +91,8 @@ fn tex() -> Entry {
         texels: destination("d", dtype).allow_when(vec.is([V4]), Allows::SINK).vector(vec.number()),
         mipmap: vec![lod, gradient("dpdx"), gradient("dpdy")],
         compares: float & !geom.is([Dim3]),
-        takes_sampler: plain | geom.is([Dim1, Dim2]),
+        // After a sampler, ptxas refuses an integer level of detail.
+        takes_sampler: plain | (geom.is([Dim1, Dim2]) & (float | !mipmap.is([Level]))),
         takes_sampler_and_more: plain,
     }
     .add_shapes(&mut e);

@@ -48,9 +48,7 @@ fn check(form: &Form, helper: &Helper, text: &str) -> Checked {
         || form.has(Modifier::Sync)
         || form.asynchrony().is_some();
     // An instruction that yields a value from an address, but reads no bytes, may only compute.
-    let computes = |leaf: &Leaf| {
-        leaf.access == 0 && helper.leaves()[0].role == Role::Destination
-    };
+    let computes = |leaf: &Leaf| leaf.access == 0 && helper.leaves()[0].role == Role::Destination;
     let mut bracketed =
         helper.leaves().iter().filter(|leaf| leaf.punctuation.contains(Punctuation::OPENS_BRACKET));
     let accesses = bracketed.any(|leaf| !computes(leaf));

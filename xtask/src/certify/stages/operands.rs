@@ -82,7 +82,7 @@ pub fn certify(run: &Run) -> Result<String> {
 pub fn for_each_variation(subject: &Subject, mut visit: impl FnMut(&Variation)) {
     let (mut forms, mut varied) = (Cover::default(), Vec::new());
     for form in subject.forms() {
-        let mut new_modifier = forms.add_modifiers(form.spelling());
+        let new_modifier = forms.add_modifiers(form.spelling());
         for (signature, leaves) in form.signatures().iter().map(|one| &one.leaves).enumerate() {
             let same_vector = |a: &Leaf, b: &Leaf| {
                 *a == with_punctuation(*b, a.punctuation) && a.punctuation.after().is_empty()
@@ -111,7 +111,6 @@ pub fn for_each_variation(subject: &Subject, mut visit: impl FnMut(&Variation)) 
                 }
                 at += vector.len();
             }
-            new_modifier = false;
         }
     }
 }
@@ -130,8 +129,7 @@ fn alternatives(leaf: &Leaf) -> Vec<(Option<Value>, Option<Decoration>)> {
     // PTX declares these as bits.
     let declarable = |ty: &Type| !matches!(ty, Type::Bf16 | Type::Bf16x2);
     let mut integers = match leaf.range {
-        Range::Any if leaf.sensible == Range::Any => vec![1],
-        Range::Any => edges(leaf.sensible),
+        Range::Any => [vec![-1, 0, 1, 0x10_0001], edges(leaf.sensible)].concat(),
         range => edges(range)
             .into_iter()
             .flat_map(|edge| [edge.saturating_sub(1), edge, edge.saturating_add(1)])

@@ -64,7 +64,10 @@ fn mma() -> Entry {
     e.needs(sp & kind.is([KindMxf4, KindMxf4nvf4]), TCGEN05_A);
 
     let lanes = register("disable_output_lane", B32).vector(group.is([CtaGroup1]).choose(4, 8));
-    let scale_d = immediate("scale_input_d", U32).within(Range::between(0, 15));
+    // ptxas forgets to check the range for integers.
+    let scales = Range::between(0, 15);
+    let checked = kind.is([KindI8]).choose(Range::Any, scales);
+    let scale_d = immediate("scale_input_d", U32).within(checked).sensibly(scales);
     let in_shared = (!ashift, descriptor("a_desc"));
     for (takes_a, a) in [in_shared, (Condition::ALWAYS, matrix_address("a_tmem"))] {
         let leading = [

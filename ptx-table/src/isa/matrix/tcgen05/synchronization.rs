@@ -55,7 +55,8 @@ fn commit() -> Entry {
     let wide_mask = multicast.is([MulticastCluster32b]);
     e.needs(multicast.is([MulticastCluster16b]), ALL.since(9, 4));
     e.needs(sync_restrict | wide_mask, SM_107F);
-    let masks = wide_mask.choose(Range::Any, Range::between(0, u16::MAX.into()));
+    let masks =
+        wide_mask.choose(Range::between(0, u32::MAX.into()), Range::between(0, u16::MAX.into()));
     e.operands([
         address("mbar", space).accessing(8),
         source("cta_mask", wide_mask.choose(U32, U16)).within(masks).when(multicast),
