@@ -53,6 +53,8 @@ pub struct SourceLine {
     pub line: u32,
     /// The column, counted from 1; 0 if unknown.
     pub column: u32,
+    /// The call that it was inlined at.
+    pub inlined_at: Option<Box<SourceLine>>,
 }
 
 /// A thread at an instruction.
@@ -85,15 +87,21 @@ pub struct Fault {
     pub earlier: Option<Place>,
 }
 
+impl fmt::Display for SourceLine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)?;
+        if self.column != 0 {
+            write!(f, ":{}", self.column)?;
+        }
+        self.inlined_at.iter().try_for_each(|caller| write!(f, ", inlined at {caller}"))
+    }
+}
+
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let ([bx, by, bz], [tx, ty, tz]) = (self.block, self.thread);
         write!(f, "block ({bx}, {by}, {bz}), thread ({tx}, {ty}, {tz}), PTX line {}", self.line)?;
-        match &self.source {
-            Some(SourceLine { file, line, column: 0 }) => write!(f, ", {file}:{line}")?,
-            Some(SourceLine { file, line, column }) => write!(f, ", {file}:{line}:{column}")?,
-            None => {}
-        }
+        self.source.iter().try_for_each(|source| write!(f, ", {source}"))?;
         write!(f, "\n      {}", self.text)
     }
 }

@@ -97,6 +97,8 @@ pub struct Module {
     pub target: Target,
     /// The paths that `.file` directives give, by their numbers.
     pub files: BTreeMap<u32, String>,
+    /// The places that code was inlined at. Each may have been inlined at an earlier one.
+    pub call_sites: Vec<Location>,
     /// Everything that lives in memory, whatever its scope, parameters included.
     pub variables: Vec<Variable>,
     /// Kernels and functions, each once, in the order of their first declarations.

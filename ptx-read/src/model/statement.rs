@@ -86,6 +86,9 @@ pub struct Location {
     pub line: u32,
     /// The column, counted from 1; 0 if unknown.
     pub column: u32,
+    /// The call that it was inlined at, as an index into
+    /// [`Module::call_sites`](super::Module::call_sites).
+    pub inlined_at: Option<u32>,
 }
 
 /// One register, constant or name in a flat operand list.

@@ -22,15 +22,21 @@ impl Parser<'_> {
 
     pub(super) fn source_location(&mut self) -> Parsed {
         self.advance();
-        self.location = Some(self.place()?);
+        let key = |place: Location| [place.file, place.line, place.column];
+        let mut location = self.place()?;
         if self.eat(b',') {
             self.expect_word("function_name")?;
             self.require_version(self.previous, "`function_name`", 7, 2);
             self.section_value()?;
             self.expect(b',')?;
             self.expect_word("inlined_at")?;
-            self.place()?;
+            let caller = self.place()?;
+            let inlined_at = self.callers.get(&key(caller)).copied().flatten();
+            location.inlined_at = Some(self.module.call_sites.len() as u32);
+            self.module.call_sites.push(Location { inlined_at, ..caller });
         }
+        self.callers.insert(key(location), location.inlined_at);
+        self.location = Some(location);
         Ok(())
     }
 
@@ -79,6 +85,7 @@ impl Parser<'_> {
             file: self.literal("a file number")?,
             line: self.literal("a line number")?,
             column: self.literal("a column number")?,
+            inlined_at: None,
         })
     }
 

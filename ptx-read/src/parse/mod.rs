@@ -73,6 +73,8 @@ struct Parser<'a> {
     /// Equal prototypes are one allocation, so that to compare them takes no time.
     distinct_prototypes: FxHashSet<Rc<call::Prototype>>,
     location: Option<Location>,
+    /// Where each file, line and column was inlined at when a `.loc` last named it.
+    callers: BTreeMap<[u32; 3], Option<u32>>,
     initializer_bytes: u64,
     /// Whether `.target` says `texmode_independent`.
     independent_samplers: bool,
@@ -89,6 +91,7 @@ impl<'a> Parser<'a> {
             version: Version::LATEST,
             target: Target::ALL[0],
             files: BTreeMap::new(),
+            call_sites: Vec::new(),
             variables: Vec::new(),
             functions: Vec::new(),
             version_span: None,
@@ -109,6 +112,7 @@ impl<'a> Parser<'a> {
             prototypes: Vec::new(),
             distinct_prototypes: FxHashSet::default(),
             location: None,
+            callers: BTreeMap::new(),
             initializer_bytes: 0,
             independent_samplers: false,
         }

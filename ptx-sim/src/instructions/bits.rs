@@ -78,8 +78,9 @@ fn trace(
             holes[at] = u64::from_le_bytes(array::from_fn(|byte| is_hole(byte) as u8 * 0xff));
             values[at] = u64::from_words(|word| source[word][lane]) & !holes[at];
         }
-        let with =
-            |ones: u32| f(array::from_fn(|at| values[at] | holes[at] * u64::from(ones >> at & 1)));
+        let with = |ones: u32| {
+            f(array::from_fn(|at| values[at] | (holes[at] * u64::from(ones >> at & 1))))
+        };
         let changed = match holes[data..].iter().all(|hole| *hole == 0) {
             true => (1..1 << data).fold(0, |changed, ones| changed | with(ones) ^ with(0)),
             false => u64::MAX,

@@ -42,9 +42,11 @@ pub(crate) struct Collective {
     pub(crate) inputs: Vec<(Operand, usize)>,
     pub(crate) value: Operand,
     pub(crate) predicate: Operand,
-    /// Takes the members that have not exited, and their inputs.
-    pub(crate) exchange: Box<dyn Fn(Mask, &[Lanes<u32>]) -> Exchange + Send + Sync>,
+    pub(crate) exchange: Exchanger,
 }
+
+/// Takes the members that have not exited, and their inputs.
+type Exchanger = Box<dyn Fn(Mask, &[Lanes<u32>]) -> Exchange + Send + Sync>;
 
 /// What a [`Collective`] gives its value and its predicate.
 pub(crate) type Exchange = (Lanes<u32>, Mask, Undefined);

@@ -9,6 +9,8 @@ mod operand;
 mod order;
 mod variables;
 
+use std::iter::successors;
+
 pub(crate) use decoder::{Argument, Decoded, Decoder, Model, Unmodelled};
 pub(crate) use instruction::{
     Barrier, BarrierAction, Call, Callee, Collective, Exchange, Instruction, Slot,
@@ -82,14 +84,21 @@ impl Program {
     }
 
     pub(crate) fn source(&self, pc: u32) -> Option<SourceLine> {
-        let location = self.origins[pc as usize].1.filter(|location| location.line != 0)?;
-        let file = self.module.files.get(&location.file)?.clone();
-        Some(SourceLine { file, line: location.line, column: location.column })
+        /// How many inlined calls are followed.
+        const DEPTH: usize = 16;
+        let caller = |inner: &Location| Some(self.module.call_sites[inner.inlined_at? as usize]);
+        let chain: Vec<_> = successors(self.origins[pc as usize].1, caller).take(DEPTH).collect();
+        // Line 0 stands for code that the compiler made up.
+        chain.iter().filter(|location| location.line != 0).rfold(None, |outer, location| {
+            let Some(file) = self.module.files.get(&location.file).cloned() else { return outer };
+            let (line, column, inlined_at) = (location.line, location.column, outer.map(Box::new));
+            Some(SourceLine { file, line, column, inlined_at })
+        })
     }
 
     pub(crate) fn describe_line(&self, pc: u32) -> String {
         match self.source(pc) {
-            Some(source) => format!("PTX line {}, {}:{}", self.line(pc), source.file, source.line),
+            Some(source) => format!("PTX line {}, {source}", self.line(pc)),
             None => format!("PTX line {}", self.line(pc)),
         }
     }

@@ -118,7 +118,8 @@ impl Resident {
         let waiting = self.cluster.background.len();
         if waiting > 0 {
             self.rounds += 1;
-            let is_due = liveliest <= Pause::Polling || self.rounds % BACKGROUND_DELAY == 0;
+            let is_due =
+                liveliest <= Pause::Polling || self.rounds.is_multiple_of(BACKGROUND_DELAY);
             let chosen = match &mut self.random {
                 Some(random) => (is_due || random.u8(..8) == 0).then(|| random.usize(..waiting)),
                 None => is_due.then_some(0),

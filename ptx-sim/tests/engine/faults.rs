@@ -20,6 +20,16 @@ fn a_fault_names_its_thread_and_both_its_lines() {
 }
 
 #[test]
+fn a_fault_in_inlined_code_names_its_callers() {
+    let test = kernel(
+        "\n.loc 1 10 5\n.loc 1 20 0, function_name name, inlined_at 1 10 5
+         .loc 2 3 1, function_name name, inlined_at 1 20 0\ntrap;",
+    )
+    .after(".file 1 \"k.rs\"\n.file 2 \"helper.cu\"\n.section .debug_str { name: .b8 102, 0 }");
+    assert_contains(test.faults(Trap), "helper.cu:3:1, inlined at k.rs:20, inlined at k.rs:10:5\n");
+}
+
+#[test]
 fn every_space_has_bounds() {
     let cases = [
         ("ld.u32 %r0, [%out + -4];", "byte -4 of the 4-byte buffer"),
