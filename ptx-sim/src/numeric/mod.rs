@@ -34,7 +34,7 @@ pub(crate) static MODELS: &[Model] = &[
     arithmetic("sub"),
     arithmetic("mul"),
     arithmetic("mad"),
-    arithmetic("fma"),
+    Model::new("fma", arithmetic::decode),
     arithmetic("div").note(APPROXIMATE),
     arithmetic("abs"),
     arithmetic("neg"),

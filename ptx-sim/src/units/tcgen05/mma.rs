@@ -64,7 +64,11 @@ struct Part {
 }
 
 fn take_variant(decoder: &mut Decoder) -> Decoded<Variant> {
-    let kind = decoder.take_any(&Variant::KINDS).ok_or_else(|| decoder.unmodelled("this kind"))?;
+    let kind = match decoder.take_slot("kind") {
+        Some(kind) if Variant::KINDS.contains(&kind) => kind,
+        Some(kind) => return Err(decoder.unmodelled(format_args!("`{kind}`"))),
+        None => return Err(decoder.unmodelled("a multiply without a kind")),
+    };
     let size = decoder.take_slot("scale_vectorsize");
     let scales = match kind {
         _ if !decoder.take(Modifier::BlockScale) => 0,
