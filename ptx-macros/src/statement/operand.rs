@@ -133,12 +133,20 @@ impl Translator<'_> {
         let root = self.root;
         match expression {
             Expr::Binary(sum) if matches!(sum.op, BinOp::Add(_) | BinOp::Sub(_)) => {
-                let ((base, offset), sign, term) = (self.address(*sum.left), sum.op, sum.right);
+                let (base, offset) = self.address(*sum.left);
+                let (sign, term) = (sum.op, bare(*sum.right));
                 (base, quote!(#offset #sign #root::bytes(#term)))
             }
-            Expr::Paren(inner) => (inner.expr.into_token_stream(), quote!(0_i128)),
-            base => (base.into_token_stream(), quote!(0_i128)),
+            base => (bare(base), quote!(0_i128)),
         }
+    }
+}
+
+/// `expression` without parentheses around it, which rustc would warn of in an argument.
+fn bare(expression: Expr) -> TokenStream {
+    match expression {
+        Expr::Paren(inner) => inner.expr.into_token_stream(),
+        other => other.into_token_stream(),
     }
 }
 

@@ -51,7 +51,8 @@ pub enum Source {
 ///
 /// It is a handle: a copy names the same register. Operators and methods such as
 /// [`lt`](Self::lt) and [`cast`](Self::cast) append to the function being written, and give a new
-/// register; [`set`](Self::set) and `+=` change this one.
+/// register; [`set`](Self::set) and `+=` change this one. Where two closures both need a
+/// register and one uses `+=`, make that one `move`.
 #[derive(Clone, Copy, Debug)]
 pub struct Reg<T>(pub(super) Handle, pub(super) PhantomData<T>);
 
