@@ -1,0 +1,129 @@
+//! `cargo xtask bench`: runs the benchmarks, and gathers their figures.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+use wait4::Wait4;
+
+use crate::scratch::{cargo, output, package, root};
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Suite {
+    /// From an empty builder to text, beside the Rust peers.
+    Build,
+    /// What rustc takes over tir, and over a kernel.
+    Rustc,
+    /// The simulator, beside plain Rust.
+    Simulator,
+    /// Our own cost for a launch.
+    Launch,
+    /// The two back ends' machine code.
+    Sass,
+}
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The suites to run; all of them by default, and with --json only `build`.
+    suites: Vec<Suite>,
+    /// Also install and time the Python peers, TVM and pyptx.
+    #[arg(long)]
+    python: bool,
+    /// Print the figures of `build`, `rustc` and the Python peers as one JSON object.
+    #[arg(long)]
+    json: bool,
+}
+
+const PYTHON_PEERS: &[&str] =
+    &["apache-tvm==0.27.0.post1", "pyptx==0.1.1", "cuda-bindings", "nvidia-cuda-runtime", "nvidia-cuda-cccl", "nvidia-cuda-crt", "nvidia-cuda-nvrtc==13.5.37"];
+
+fn bench(package: &str, name: &str) -> Result<String> {
+    output(cargo(root()).args(["bench", "--quiet", "--package", package, "--bench", name]))
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let wanted = |suite| match options.suites[..] {
+        [] => !options.json || suite == Suite::Build,
+        _ => options.suites.contains(&suite),
+    };
+    let mut figures = if wanted(Suite::Build) { serde_json::from_str(&bench("tests", "build")?)? } else { json!({}) };
+    if wanted(Suite::Rustc) {
+        figures["rustc"] = rustc()?;
+    }
+    if options.python {
+        python(&mut figures)?;
+    }
+    if options.json {
+        println!("{figures}");
+        return Ok(());
+    }
+    for (workload, own) in figures.as_object().into_iter().flatten() {
+        println!("{workload}");
+        for (name, figure) in own.as_object().into_iter().flatten() {
+            println!("  {name:<28}{:>12.3}", figure.as_f64().unwrap_or(f64::NAN));
+        }
+    }
+    let others = [(Suite::Simulator, "ptx-sim", "simulator"), (Suite::Launch, "tests", "launch"), (Suite::Sass, "tests", "sass")];
+    for (_, package, name) in others.into_iter().filter(|(suite, ..)| wanted(*suite)) {
+        println!("\n{}", bench(package, name)?);
+    }
+    Ok(())
+}
+
+/// The seconds that `command` takes: of CPU, its children's included, and on the clock.
+fn seconds(command: &mut Command) -> Result<(f64, f64)> {
+    let start = Instant::now();
+    let done = command.spawn()?.wait4()?;
+    ensure!(done.status.success(), "{command:?} failed");
+    Ok(((done.rusage.utime + done.rusage.stime).as_secs_f64(), start.elapsed().as_secs_f64()))
+}
+
+fn rustc() -> Result<Value> {
+    let group = |i: u32| {
+        format!(
+            "ptx!(k, {{ ld.global.f32 x, [input + {0}]; fma.rn.f32 acc, x, x, acc; shfl.sync.bfly.b32 x, acc, 1, 31, -1;
+                cvt.rn.f16.f32 half, x; @p st.global.b16 [input + {0}], half; }});\n",
+            128 * i
+        )
+    };
+    let kernel = |first: u32| {
+        let head = "use tir::prelude::*;\nfn main() {}\npub fn kernel(k: &Kernel, input: Ptr<f32>, p: Reg<bool>, [x, acc]: [Reg<f32>; 2], half: Reg<f16>) {\n";
+        format!("{head}{}}}", (first..first + 100).map(group).collect::<String>())
+    };
+    let scratch = tempfile::tempdir()?;
+    let user = package(scratch.path(), "user", &format!("path = {:?}", root().join("tir")), &kernel(0))?;
+    fs::copy(root().join("Cargo.lock"), user.join("Cargo.lock"))?;
+    let run = |task| seconds(cargo(&user).args([task, "--quiet"]).env("CARGO_TARGET_DIR", user.join("target")));
+    run("fetch")?;
+    let (build_cpu, build_clock) = run("build")?;
+    run("check")?;
+    fs::write(user.join("src/main.rs"), kernel(1))?;
+    let (_, recheck) = run("check")?;
+    Ok(json!({ "clean_build_cpu_s": build_cpu, "clean_build_s": build_clock, "recheck_500_instructions_s": recheck }))
+}
+
+/// Adds the Python peers' times to `figures`, and how many times ours they are.
+fn python(figures: &mut Value) -> Result<()> {
+    let packages = root().join("target").join("python-peers");
+    let python = || Command::new(if cfg!(windows) { "python" } else { "python3" });
+    if !packages.join("tvm").exists() {
+        output(python().args(["-m", "pip", "install", "--quiet", "--upgrade", "--target"]).arg(&packages).args(PYTHON_PEERS))?;
+    }
+    let script = root().join(Path::new("tests").join("benches").join("peers.py"));
+    let printed = output(python().arg(script).env("PYTHONPATH", &packages).env("CUDA_PATH", packages.join("nvidia").join("cu13")))?;
+    let peers: Value = serde_json::from_str(printed.lines().last().context("the script printed nothing")?)?;
+    for (workload, own) in peers.as_object().into_iter().flatten() {
+        for (name, figure) in own.as_object().into_iter().flatten() {
+            figures[workload][name] = figure.clone();
+        }
+        for (theirs, ours, ratio) in [("tvm_cuda_ms", "tir_cuda_ms", "tvm_over_tir_cuda"), ("tvm_nvrtc_ms", "tir_nvrtc_ms", "tvm_over_tir_nvrtc")] {
+            if let Some((theirs, ours)) = own[theirs].as_f64().zip(figures[workload][ours].as_f64()) {
+                figures[workload][ratio] = json!(theirs / ours);
+            }
+        }
+    }
+    Ok(())
+}
