@@ -37,8 +37,15 @@ pub struct Options {
     json: bool,
 }
 
-const PYTHON_PEERS: &[&str] =
-    &["apache-tvm==0.27.0.post1", "pyptx==0.1.1", "cuda-bindings", "nvidia-cuda-runtime", "nvidia-cuda-cccl", "nvidia-cuda-crt", "nvidia-cuda-nvrtc==13.5.37"];
+const PYTHON_PEERS: &[&str] = &[
+    "apache-tvm==0.27.0.post1",
+    "pyptx==0.1.1",
+    "cuda-bindings",
+    "nvidia-cuda-runtime",
+    "nvidia-cuda-cccl",
+    "nvidia-cuda-crt",
+    "nvidia-cuda-nvrtc==13.5.37",
+];
 
 fn bench(package: &str, name: &str) -> Result<String> {
     output(cargo(root()).args(["bench", "--quiet", "--package", package, "--bench", name]))
@@ -49,7 +56,11 @@ pub fn run(options: &Options) -> Result<()> {
         [] => !options.json || suite == Suite::Build,
         _ => options.suites.contains(&suite),
     };
-    let mut figures = if wanted(Suite::Build) { serde_json::from_str(&bench("tests", "build")?)? } else { json!({}) };
+    let mut figures = if wanted(Suite::Build) {
+        serde_json::from_str(&bench("tests", "build")?)?
+    } else {
+        json!({})
+    };
     if wanted(Suite::Rustc) {
         figures["rustc"] = rustc()?;
     }
@@ -66,7 +77,11 @@ pub fn run(options: &Options) -> Result<()> {
             println!("  {name:<28}{:>12.3}", figure.as_f64().unwrap_or(f64::NAN));
         }
     }
-    let others = [(Suite::Simulator, "ptx-sim", "simulator"), (Suite::Launch, "tests", "launch"), (Suite::Sass, "tests", "sass")];
+    let others = [
+        (Suite::Simulator, "ptx-sim", "simulator"),
+        (Suite::Launch, "tests", "launch"),
+        (Suite::Sass, "tests", "sass"),
+    ];
     for (_, package, name) in others.into_iter().filter(|(suite, ..)| wanted(*suite)) {
         println!("\n{}", bench(package, name)?);
     }
@@ -94,15 +109,20 @@ fn rustc() -> Result<Value> {
         format!("{head}{}}}", (first..first + 100).map(group).collect::<String>())
     };
     let scratch = tempfile::tempdir()?;
-    let user = package(scratch.path(), "user", &format!("path = {:?}", root().join("tir")), &kernel(0))?;
+    let user =
+        package(scratch.path(), "user", &format!("path = {:?}", root().join("tir")), &kernel(0))?;
     fs::copy(root().join("Cargo.lock"), user.join("Cargo.lock"))?;
-    let run = |task| seconds(cargo(&user).args([task, "--quiet"]).env("CARGO_TARGET_DIR", user.join("target")));
+    let run = |task| {
+        seconds(cargo(&user).args([task, "--quiet"]).env("CARGO_TARGET_DIR", user.join("target")))
+    };
     run("fetch")?;
     let (build_cpu, build_clock) = run("build")?;
     run("check")?;
     fs::write(user.join("src/main.rs"), kernel(1))?;
     let (_, recheck) = run("check")?;
-    Ok(json!({ "clean_build_cpu_s": build_cpu, "clean_build_s": build_clock, "recheck_500_instructions_s": recheck }))
+    Ok(
+        json!({ "clean_build_cpu_s": build_cpu, "clean_build_s": build_clock, "recheck_500_instructions_s": recheck }),
+    )
 }
 
 /// Adds the Python peers' times to `figures`, and how many times ours they are.
@@ -110,17 +130,32 @@ fn python(figures: &mut Value) -> Result<()> {
     let packages = root().join("target").join("python-peers");
     let python = || Command::new(if cfg!(windows) { "python" } else { "python3" });
     if !packages.join("tvm").exists() {
-        output(python().args(["-m", "pip", "install", "--quiet", "--upgrade", "--target"]).arg(&packages).args(PYTHON_PEERS))?;
+        output(
+            python()
+                .args(["-m", "pip", "install", "--quiet", "--upgrade", "--target"])
+                .arg(&packages)
+                .args(PYTHON_PEERS),
+        )?;
     }
     let script = root().join(Path::new("tests").join("benches").join("peers.py"));
-    let printed = output(python().arg(script).env("PYTHONPATH", &packages).env("CUDA_PATH", packages.join("nvidia").join("cu13")))?;
-    let peers: Value = serde_json::from_str(printed.lines().last().context("the script printed nothing")?)?;
+    let printed = output(
+        python()
+            .arg(script)
+            .env("PYTHONPATH", &packages)
+            .env("CUDA_PATH", packages.join("nvidia").join("cu13")),
+    )?;
+    let peers: Value =
+        serde_json::from_str(printed.lines().last().context("the script printed nothing")?)?;
     for (workload, own) in peers.as_object().into_iter().flatten() {
         for (name, figure) in own.as_object().into_iter().flatten() {
             figures[workload][name] = figure.clone();
         }
-        for (theirs, ours, ratio) in [("tvm_cuda_ms", "tir_cuda_ms", "tvm_over_tir_cuda"), ("tvm_nvrtc_ms", "tir_nvrtc_ms", "tvm_over_tir_nvrtc")] {
-            if let Some((theirs, ours)) = own[theirs].as_f64().zip(figures[workload][ours].as_f64()) {
+        for (theirs, ours, ratio) in [
+            ("tvm_cuda_ms", "tir_cuda_ms", "tvm_over_tir_cuda"),
+            ("tvm_nvrtc_ms", "tir_nvrtc_ms", "tvm_over_tir_nvrtc"),
+        ] {
+            if let Some((theirs, ours)) = own[theirs].as_f64().zip(figures[workload][ours].as_f64())
+            {
                 figures[workload][ratio] = json!(theirs / ours);
             }
         }

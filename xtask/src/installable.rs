@@ -13,17 +13,37 @@ pub fn run() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let (scratch, version) = (scratch.path(), env!("CARGO_PKG_VERSION"));
     let readme = fs::read_to_string(root().join("README.md"))?;
-    let kernel = readme.split("```rust\n").nth(1).and_then(|rest| rest.split("```").next()).context("the README has no kernel")?;
+    let kernel = readme
+        .split("```rust\n")
+        .nth(1)
+        .and_then(|rest| rest.split("```").next())
+        .context("the README has no kernel")?;
 
     // A fresh target folder keeps cargo from packaging against a stale copy of a sibling.
-    let arguments = ["package", "--quiet", "--workspace", "--exclude", "tests", "--exclude", "xtask", "--no-verify", "--target-dir"];
+    let arguments = [
+        "package",
+        "--quiet",
+        "--workspace",
+        "--exclude",
+        "tests",
+        "--exclude",
+        "xtask",
+        "--no-verify",
+        "--target-dir",
+    ];
     output(cargo(root()).args(arguments).arg(scratch))?;
     let mut patches = String::from("[patch.crates-io]\n");
     for found in fs::read_dir(scratch.join("package"))? {
         let file = found?.file_name().to_string_lossy().into_owned();
         let Some(name) = file.strip_suffix(&format!("-{version}.crate")) else { continue };
-        output(Command::new("tar").arg("xzf").arg(Path::new("package").join(&file)).current_dir(scratch))?;
-        patches += &format!("{name} = {{ path = {:?} }}\n", scratch.join(format!("{name}-{version}")));
+        output(
+            Command::new("tar")
+                .arg("xzf")
+                .arg(Path::new("package").join(&file))
+                .current_dir(scratch),
+        )?;
+        patches +=
+            &format!("{name} = {{ path = {:?} }}\n", scratch.join(format!("{name}-{version}")));
     }
     let config = scratch.join("packages.toml");
     fs::write(&config, patches)?;
@@ -43,9 +63,18 @@ pub fn run() -> Result<()> {
             cargo
         };
         output(cargo().arg("run"))?;
-        output(cargo().args(["install", "--debug", "--features", "cli", "--root"]).arg(&user).args(origin))?;
-        let explained = output(Command::new(user.join("bin").join("tir")).args(["explain", "add.s32"]))?;
-        ensure!(explained.contains("add().s32()"), "the installed `tir` does not explain `add.s32`");
+        output(
+            cargo()
+                .args(["install", "--debug", "--features", "cli", "--root"])
+                .arg(&user)
+                .args(origin),
+        )?;
+        let explained =
+            output(Command::new(user.join("bin").join("tir")).args(["explain", "add.s32"]))?;
+        ensure!(
+            explained.contains("add().s32()"),
+            "the installed `tir` does not explain `add.s32`"
+        );
         println!("from {name}: the README's kernel runs, and the installed `tir` works");
     }
     Ok(())

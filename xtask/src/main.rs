@@ -1,10 +1,12 @@
 //! The project's own tasks, run as `cargo xtask`.
 
+mod bench;
 mod certify;
+mod installable;
+mod scratch;
 mod stubs;
 
-use std::env;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
@@ -27,6 +29,10 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
+    /// Run the benchmarks.
+    Bench(bench::Options),
+    /// Check that tir works outside this folder, from its packages and from git.
+    Installable,
     /// Hold the ISA table against ptxas and NVRTC.
     Certify(certify::Options),
 }
@@ -36,6 +42,8 @@ fn main() -> ExitCode {
         Task::Toolkit => toolkit(),
         Task::Test { arguments } => test(&arguments),
         Task::Stubs { check } => stubs::run(&stubs::folder(), check),
+        Task::Bench(options) => bench::run(&options),
+        Task::Installable => installable::run(),
         Task::Certify(options) => certify::run(&options),
     };
     outcome.map_or_else(
@@ -55,7 +63,7 @@ fn toolkit() -> Result<()> {
 fn test(arguments: &[String]) -> Result<()> {
     eprintln!("Getting the CUDA tools, version {}", ptx_toolkit::PINNED_VERSION);
     ptx_toolkit::install()?;
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    let mut cargo = scratch::cargo(scratch::root());
     cargo.args(["test", "--workspace", "--all-features"]).args(arguments);
     ensure!(cargo.status().context("cannot run cargo")?.success(), "the tests failed");
     Ok(())

@@ -19,7 +19,10 @@ pub fn cargo(folder: &Path) -> Command {
 
 /// Runs `command`, which must succeed, and returns what it printed.
 pub fn output(command: &mut Command) -> Result<String> {
-    let done = command.stderr(Stdio::inherit()).output().with_context(|| format!("cannot run {command:?}"))?;
+    let done = command
+        .stderr(Stdio::inherit())
+        .output()
+        .with_context(|| format!("cannot run {command:?}"))?;
     ensure!(done.status.success(), "{command:?} failed");
     Ok(String::from_utf8_lossy(&done.stdout).into_owned())
 }
@@ -28,7 +31,9 @@ pub fn output(command: &mut Command) -> Result<String> {
 pub fn package(parent: &Path, name: &str, source: &str, program: &str) -> Result<PathBuf> {
     let folder = parent.join(name);
     fs::create_dir_all(folder.join("src"))?;
-    let manifest = format!("[workspace]\n[package]\nname = {name:?}\nedition = \"2024\"\n[dependencies]\nptx-tir = {{ {source} }}\n");
+    let manifest = format!(
+        "[workspace]\n[package]\nname = {name:?}\nedition = \"2024\"\n[dependencies]\nptx-tir = {{ {source} }}\n"
+    );
     fs::write(folder.join("Cargo.toml"), manifest)?;
     fs::write(folder.join("src/main.rs"), program)?;
     Ok(folder)

@@ -68,7 +68,7 @@ pub fn run(folder: &Path, check: bool) -> Result<()> {
 
 /// The folder that holds the checked-in stubs.
 pub fn folder() -> std::path::PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../ptx-stubs/src/instructions")
+    crate::scratch::root().join("ptx-stubs/src/instructions")
 }
 
 #[cfg(test)]

@@ -16,10 +16,17 @@ pub fn shapes(entry: &Entry) -> TokenStream {
 }
 
 fn operand_list(entry: &Entry, operands: &[Operand]) -> TokenStream {
-    list(operands.iter().map(|operand| {
-        let (when, structure) =
-            (condition(entry, &operand.when), structure(entry, &operand.structure));
-        quote!(When<#when, #structure>)
+    // A pair is just its first part in the forms that lack the second.
+    let cases = operands.iter().flat_map(|operand| match &operand.structure {
+        Structure::Pair(parts) if parts[1].when != Condition::ALWAYS => vec![
+            (operand.when & parts[1].when, &operand.structure),
+            (operand.when & !parts[1].when, &parts[0].structure),
+        ],
+        whole => vec![(operand.when, whole)],
+    });
+    list(cases.map(|(when, own)| {
+        let (when, own) = (condition(entry, &when), structure(entry, own));
+        quote!(When<#when, #own>)
     }))
 }
 

@@ -117,7 +117,8 @@ impl Translator<'_> {
             }
             [TokenTree::Group(brackets)] if brackets.delimiter() == Delimiter::Bracket => {
                 let inside = Vec::from_iter(brackets.stream());
-                if inside.iter().any(|token| is_punct(token, ',')) {
+                let has_address = self.scalars.iter().any(|scalar| scalar.is_address);
+                if !has_address || inside.iter().any(|token| is_punct(token, ',')) {
                     let parts = self.each(&inside)?;
                     return Ok(quote_spanned!(span=> (#(#parts,)*)));
                 }
@@ -170,6 +171,12 @@ fn constant(literal: &Literal, negative: bool) -> syn::Result<TokenStream> {
             true => Literal::i64_suffixed(integer.base10_parse()?),
             false => Literal::u64_suffixed(integer.base10_parse()?),
         },
+        syn::Lit::Float(float) if float.suffix().is_empty() => {
+            let value = Some(float.base10_parse::<f64>()?).filter(|value| value.is_finite());
+            Literal::f64_suffixed(
+                value.ok_or_else(|| Error::new(span, "this constant is too large"))?,
+            )
+        }
         _ => literal.clone(),
     };
     typed.set_span(span);

@@ -116,7 +116,7 @@ pub trait Lower {
 }
 
 /// All of an instruction's operands: a tuple, a lone [`Scalar`], or an `&`[`OperandList`].
-#[diagnostic::on_unimplemented(message = "operands are given as a tuple, not as `{Self}`")]
+#[diagnostic::on_unimplemented(message = "`{Self}` is not a tuple of operands")]
 pub trait Operands: Lower {
     #[doc(hidden)]
     type List;

@@ -24,7 +24,7 @@ impl<B: Instruction, A: Operands> Takes<A> for B where
 /// The builder can be emitted in this mode.
 pub trait Guardable<Mode> {}
 
-impl<B: Instruction<Writes: Allows<Mode>>, Mode> Guardable<Mode> for B {}
+impl<B: Instruction, Mode: Suits<B::Writes>> Guardable<Mode> for B {}
 
 /// A set of classes or of lengths, as a tree of `Yes` and `No`.
 pub trait Want {

@@ -70,19 +70,20 @@ pub enum WritesDestination {}
 pub enum WritesAccumulator {}
 pub enum WritesNothing {}
 
-/// An instruction that writes `Self` may be emitted in this mode.
-pub trait Allows<Mode> {}
+/// This mode suits an instruction that writes `W`. The mode is `Self` so that rustc waits until it
+/// is known, and does not infer the one that would pass.
+pub trait Suits<W> {}
 
-impl<W> Allows<Plain> for W {}
-impl Allows<Preserving> for Unknown {}
-impl Allows<Preserving> for Leaf<WritesDestination> {}
+impl<W> Suits<W> for Plain {}
+impl Suits<Unknown> for Preserving {}
+impl Suits<Leaf<WritesDestination>> for Preserving {}
 
 macro_rules! refusals {
     ($($refusal:ident: $mode:ty, [$($generics:tt)*] $writes:ty, $message:literal;)*) => {$(
         #[diagnostic::on_unimplemented(message = $message, label = "remove `preserve_dst`")]
         pub trait $refusal {}
         // The binder keeps rustc from rejecting the bound here, for being always false.
-        impl<$($generics)*> Allows<$mode> for $writes where for<'a> &'a (): $refusal {}
+        impl<$($generics)*> Suits<$writes> for $mode where for<'a> &'a (): $refusal {}
     )*};
 }
 

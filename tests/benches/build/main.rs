@@ -13,8 +13,14 @@ use tir::Backend;
 use workloads::{TARGET, branching, chain, spelt, typed};
 
 fn chain_figures(groups: u32) -> Value {
-    for text in [chain(groups, typed).ptx(), peers::kaio_chain(groups), peers::oxicuda_chain(groups)] {
-        assert_eq!(text.matches("shfl.sync.bfly").count(), groups as usize, "every contender writes the whole chain");
+    for text in
+        [chain(groups, typed).ptx(), peers::kaio_chain(groups), peers::oxicuda_chain(groups)]
+    {
+        assert_eq!(
+            text.matches("shfl.sync.bfly").count(),
+            groups as usize,
+            "every contender writes the whole chain"
+        );
     }
     let [ptx, kaio, spelt, cuda, oxicuda] = race([
         &|| chain(groups, typed).ptx().len(),
@@ -30,14 +36,18 @@ fn chain_figures(groups: u32) -> Value {
 }
 
 fn gamma_figures() -> Value {
-    let [ptx, cuda, kaio] = race([&|| workloads::gamma().ptx().len(), &|| workloads::gamma().cuda().len(), &|| peers::kaio_gamma().len()]);
+    let [ptx, cuda, kaio] =
+        race([&|| workloads::gamma().ptx().len(), &|| workloads::gamma().cuda().len(), &|| {
+            peers::kaio_gamma().len()
+        }]);
     let (ptxas, text) = (ptx_toolkit::Ptxas::find().unwrap(), workloads::gamma().ptx());
-    let [cubin, alone] = race([
-        &|| workloads::gamma().assemble(Backend::Direct).unwrap().cubin.len(),
-        &|| ptxas.assemble(&text, TARGET).unwrap().cubin.len(),
-    ]);
+    let [cubin, alone] =
+        race([&|| workloads::gamma().assemble(Backend::Direct).unwrap().cubin.len(), &|| {
+            ptxas.assemble(&text, TARGET).unwrap().cubin.len()
+        }]);
     let nvrtc = ptx_toolkit::Nvrtc::find().unwrap().option("--no-cache");
-    let [nvrtc] = race([&|| nvrtc.compile_to_ptx(&workloads::gamma().cuda(), TARGET).unwrap().len()]);
+    let [nvrtc] =
+        race([&|| nvrtc.compile_to_ptx(&workloads::gamma().cuda(), TARGET).unwrap().len()]);
     json!({
         "tir_ptx_ms": ptx, "tir_cuda_ms": cuda, "kaio_ms": kaio, "tir_nvrtc_ms": nvrtc,
         "tir_cubin_ms": cubin, "ptxas_ms": alone, "cubin_over_ptxas": cubin / alone,

@@ -51,7 +51,13 @@ pub fn chain(groups: u32, group: impl Fn(&Kernel, Chain, u32)) -> Compiled {
         let (input, output) = (k.param::<Ptr<f32>>("in"), k.param::<Ptr<f16>>("out"));
         k.device_entry(Launch::new(1, 32), || {
             let tid = k.thread_index();
-            let chain = Chain { source: input + tid, target: output + tid, p: tid.lt(16), values: [k.reg(), k.var(0.0), k.reg()], half: k.reg() };
+            let chain = Chain {
+                source: input + tid,
+                target: output + tid,
+                p: tid.lt(16),
+                values: [k.reg(), k.var(0.0), k.reg()],
+                half: k.reg(),
+            };
             (0..groups).for_each(|i| group(k, chain, i));
         });
     });

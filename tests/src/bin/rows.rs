@@ -58,13 +58,18 @@ fn element(k: &Kernel, function: &Function, leaf: &Leaf, operand: &ptx_read::Ope
         _ => register(k, leaf.ty),
     };
     element.payload.offset = if leaf.takes_offset() { operand.offset } else { 0 };
-    element.argument.decoration = ptx_table::Decoration { offset: element.payload.offset != 0, ..operand.decoration };
+    element.argument.decoration =
+        ptx_table::Decoration { offset: element.payload.offset != 0, ..operand.decoration };
     element.argument.punctuation = leaf.punctuation;
     element
 }
 
 /// Builds each statement in a function of its own, and returns the complaints of tir or of ptxas.
-fn complaints(function: &Function, rows: &[(&str, &Statement)], target: Target) -> Result<Vec<String>, Box<dyn Error>> {
+fn complaints(
+    function: &Function,
+    rows: &[(&str, &Statement)],
+    target: Target,
+) -> Result<Vec<String>, Box<dyn Error>> {
     let m = ModuleBuilder::new();
     for (index, (text, statement)) in rows.iter().enumerate() {
         let (form, signature) = statement.operation.instruction().ok_or("a row is a call")?;
@@ -76,14 +81,18 @@ fn complaints(function: &Function, rows: &[(&str, &Statement)], target: Target) 
                 k.instruction("add.cc.u32", (k.reg::<u32>(), 1, 2));
             }
             // The opcode as the row has it, unless spaces split it.
-            let written = text.split([' ', ';']).next().filter(|opcode| opcode.len() == form.opcode().len());
+            let written =
+                text.split([' ', ';']).next().filter(|opcode| opcode.len() == form.opcode().len());
             k.instruction(written.unwrap_or(form.opcode()), &operands);
         });
     }
     Ok(match m.finish().and_then(|module| module.compile(target)) {
         Ok(compiled) => {
-            let (ptx, log) = (compiled.ptx(), ptx_toolkit::Ptxas::find()?.check(&compiled.ptx(), target)?);
-            let line = |number: Option<_>| number.and_then(|number| ptx.lines().nth(number as usize - 1)).unwrap_or_default();
+            let (ptx, log) =
+                (compiled.ptx(), ptx_toolkit::Ptxas::find()?.check(&compiled.ptx(), target)?);
+            let line = |number: Option<_>| {
+                number.and_then(|number| ptx.lines().nth(number as usize - 1)).unwrap_or_default()
+            };
             log.errors().map(|error| format!("{}: {}", line(error.line), error.message)).collect()
         }
         Err(error) => error.findings().iter().map(|finding| finding.message.clone()).collect(),
@@ -94,8 +103,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     let folder = PathBuf::from(std::env::args_os().nth(1).ok_or("usage: rows FOLDER")?);
     let table = read_to_string(folder.join("accept.tsv"))?;
     let texts: Vec<&str> = table.lines().skip(1).filter_map(|row| row.split('\t').next()).collect();
-    let source = read_to_string(folder.join("prelude.ptx"))?.replace("@VERSION@", &Version::LATEST.to_string());
-    let module = ptx_read::read(&source.replace("@TARGET@", "sm_90a").replace("@BODY@", &texts.join("\n")))?;
+    let source = read_to_string(folder.join("prelude.ptx"))?
+        .replace("@VERSION@", &Version::LATEST.to_string());
+    let module =
+        ptx_read::read(&source.replace("@TARGET@", "sm_90a").replace("@BODY@", &texts.join("\n")))?;
     let function = &module.functions[0];
     tests::tools();
     let mut by_target = vec![Vec::new(); Target::ALL.len()];
@@ -111,6 +122,9 @@ fn main() -> Result<(), Box<dyn Error>> {
             failed += 1;
         }
     }
-    println!("{} rows built and rendered, {failed} complaints", by_target.iter().map(Vec::len).sum::<usize>());
+    println!(
+        "{} rows built and rendered, {failed} complaints",
+        by_target.iter().map(Vec::len).sum::<usize>()
+    );
     if failed == 0 { Ok(()) } else { Err("not every row is accepted".into()) }
 }

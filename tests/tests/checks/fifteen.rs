@@ -21,16 +21,34 @@ const MISTAKES: [(&str, StoppedBy); 15] = [
     ("`preserve_dst` on a store", Rustc("preserve_dst_on_store")),
     ("`preserve_dst` on an accumulator", Rustc("preserve_dst_on_accumulator")),
     ("`kind::mxf4` with `.block16`", Rustc("mxf4_with_block16")),
-    ("tcgen05 on sm_90a", Check(Kind::Target, Target::Sm90a, |k, _, _| ptx!(k, tcgen05.fence::before_thread_sync))),
-    ("wgmma on sm_100a", Check(Kind::Target, Target::Sm100a, |k, _, _| ptx!(k, wgmma.fence.sync.aligned))),
+    (
+        "tcgen05 on sm_90a",
+        Check(Kind::Target, Target::Sm90a, |k, _, _| ptx!(k, tcgen05.fence::before_thread_sync)),
+    ),
+    (
+        "wgmma on sm_100a",
+        Check(Kind::Target, Target::Sm100a, |k, _, _| ptx!(k, wgmma.fence.sync.aligned)),
+    ),
     ("an `f32` register in `add.s32`", Rustc("wrong_operand_type")),
     ("a shared address in `ld.global`", Rustc("wrong_state_space")),
     ("a wrong vector length", Rustc("wrong_vector_length")),
     ("a misspelt modifier", Rustc("misspelt_modifier")),
     ("`bar.sync 99`", Check(Kind::Operand, Target::Sm90a, |k, _, _| ptx!(k, bar.sync 99))),
-    ("`setmaxnreg` of 1000", Check(Kind::Operand, Target::Sm90a, |k, _, _| ptx!(k, setmaxnreg.inc.sync.aligned.u32 1000))),
+    (
+        "`setmaxnreg` of 1000",
+        Check(
+            Kind::Operand,
+            Target::Sm90a,
+            |k, _, _| ptx!(k, setmaxnreg.inc.sync.aligned.u32 1000),
+        ),
+    ),
     ("an unmerged predicated load stored", Check(Kind::Undefined, Target::Sm90a, unmerged)),
-    ("a register never written", Check(Kind::Unwritten, Target::Sm90a, |k, out, _| ptx!(k, st.global.u32 [out], k.reg::<u32>()))),
+    (
+        "a register never written",
+        Check(Kind::Unwritten, Target::Sm90a, |k, out, _| {
+            ptx!(k, st.global.u32[out], k.reg::<u32>())
+        }),
+    ),
     ("mixed `cta_group`", Check(Kind::Mixed, Target::Sm100a, mixed)),
 ];
 
@@ -55,9 +73,16 @@ fn all_fifteen_are_stopped_with_the_messages_that_the_docs_show() {
     for (mistake, stopped_by) in MISTAKES {
         let (who, message) = match stopped_by {
             Rustc(case) => {
-                let errors = std::fs::read_to_string(package.join(format!("tests/typed/ui/{case}.stderr"))).unwrap();
-                let errors: Vec<&str> = errors.lines().filter(|line| line.starts_with("error")).collect();
-                assert_eq!(errors.len(), 2, "{case} is refused once for `ptx!` and once for the builder");
+                let errors =
+                    std::fs::read_to_string(package.join(format!("tests/typed/ui/{case}.stderr")))
+                        .unwrap();
+                let errors: Vec<&str> =
+                    errors.lines().filter(|line| line.starts_with("error")).collect();
+                assert_eq!(
+                    errors.len(),
+                    2,
+                    "{case} is refused once for `ptx!` and once for the builder"
+                );
                 ("rustc", errors[0].split_once(": ").unwrap().1.to_owned())
             }
             Check(kind, target, body) => {
@@ -75,5 +100,8 @@ fn all_fifteen_are_stopped_with_the_messages_that_the_docs_show() {
 
 #[test]
 fn the_error_shows_the_write_the_use_and_both_mends() {
-    tests::golden("tests/checks/unmerged.txt", &findings_on(Target::Sm90a, unmerged)[0].to_string());
+    tests::golden(
+        "tests/checks/unmerged.txt",
+        &findings_on(Target::Sm90a, unmerged)[0].to_string(),
+    );
 }

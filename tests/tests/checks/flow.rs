@@ -18,7 +18,8 @@ fn an_undefined_value_is_stopped_at_each_way_out() {
         ("a call", |k, _, x| k.printf("%u", x)),
     ];
     for (name, sink) in sinks {
-        let findings = findings_on(Target::Sm90a, |k, data, _| sink(k, data, partial(k, unknown(data), data)));
+        let findings =
+            findings_on(Target::Sm90a, |k, data, _| sink(k, data, partial(k, unknown(data), data)));
         assert_kinds(&findings, &[Undefined]);
         assert!(findings[0].message.contains(&format!("reaches {name}")), "{}", findings[0]);
     }
@@ -110,7 +111,7 @@ fn each_element_of_a_vector_is_followed() {
         let (p, v) = (unknown(data), k.regs::<u32, 4>());
         ptx!(k, @p ld.global.v4.u32 v, [data]);
         v[..3].iter().for_each(|&x| x.set(p.select(x, 0)));
-        ptx!(k, st.global.v4.u32 [data], v);
+        ptx!(k, st.global.v4.u32[data], v);
     });
 }
 
@@ -129,13 +130,16 @@ fn values_are_followed_round_loops() {
         finds(if stale { &[Undefined] } else { &[] }, |k, data, _| {
             let p = unknown(data);
             let x = partial(k, p, data);
-            k.while_(|| unknown(data), || {
-                data.store(p.select(x, 0));
-                p.set(unknown(data));
-                if !stale {
-                    ptx!(k, @p ld.global.u32 x, [data]);
-                }
-            });
+            k.while_(
+                || unknown(data),
+                || {
+                    data.store(p.select(x, 0));
+                    p.set(unknown(data));
+                    if !stale {
+                        ptx!(k, @p ld.global.u32 x, [data]);
+                    }
+                },
+            );
         });
     }
 }
@@ -173,7 +177,10 @@ fn a_read_needs_a_write_on_every_path() {
 fn a_carry_needs_a_producer() {
     passes(|k, _, x| ptx!(k, { add.cc.u32 x, x, x; addc.u32 x, x, 0 }));
     finds(&[Unwritten], |k, _, x| ptx!(k, addc.u32 x, x, 0));
-    finds(&[Unwritten], |k, data, x| ptx!(k, { #[preserve_dst] @(unknown(data)) add.cc.u32 x, x, x; addc.u32 x, x, 0 }));
+    finds(
+        &[Unwritten],
+        |k, data, x| ptx!(k, { #[preserve_dst] @(unknown(data)) add.cc.u32 x, x, x; addc.u32 x, x, 0 }),
+    );
 }
 
 fn multiply(k: &Kernel, d: [Reg<f32>; 4], accumulate: impl tir::Value<bool>) {

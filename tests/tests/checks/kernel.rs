@@ -9,7 +9,10 @@ use crate::{assert_kinds, findings_in, finds, partial, passes, unknown};
 fn cta_groups_agree_through_calls_but_not_across_kernels() {
     for same_kernel in [true, false] {
         let m = ModuleBuilder::new();
-        let inner = m.private("inner", |k, ()| ptx!(k, tcgen05.relinquish_alloc_permit.cta_group::2.sync.aligned));
+        let inner = m.private(
+            "inner",
+            |k, ()| ptx!(k, tcgen05.relinquish_alloc_permit.cta_group::2.sync.aligned),
+        );
         let outer = m.private("outer", |k, ()| k.call(inner, ()));
         m.exposed("f", |k| {
             k.device_entry(Launch::new(1, 32), || {
@@ -18,7 +21,10 @@ fn cta_groups_agree_through_calls_but_not_across_kernels() {
             });
             k.device_entry(Launch::new(2, 32).cluster(2, 1, 1), || k.call(outer, ()));
         });
-        assert_kinds(&findings_in(m.finish(), Target::Sm100a), if same_kernel { &[Mixed] } else { &[] });
+        assert_kinds(
+            &findings_in(m.finish(), Target::Sm100a),
+            if same_kernel { &[Mixed] } else { &[] },
+        );
     }
 }
 
@@ -49,7 +55,8 @@ fn a_launch_fits_the_target() {
         (Launch::new(2, 32).cluster(2, 1, 1), Target::Sm89, 1, false),
     ];
     for (launch, target, words, fits) in cases {
-        let module = Module::build("f", |k| k.device_entry(launch, || _ = k.shared::<u32>("s", words)));
+        let module =
+            Module::build("f", |k| k.device_entry(launch, || _ = k.shared::<u32>("s", words)));
         assert_kinds(&findings_in(module, target), if fits { &[] } else { &[Kind::Target] });
     }
 }
@@ -70,12 +77,12 @@ fn constant_offsets_stay_inside_a_shared_array_and_aligned() {
         finds(expected, |k, _, tid| {
             let array = k.shared::<u64>("s", 32);
             let base = if indexed { array + tid % 16 } else { array };
-            ptx!(k, st.shared.u64 [base + offset], 0);
+            ptx!(k, st.shared.u64[base + offset], 0);
         });
     }
     finds(&[Range], |k, _, _| (k.shared::<u32>("s", 8) + 4 + 4).store(0));
     // The index wraps back into the array.
-    passes(|k, _, tid| ptx!(k, st.shared.u32 [(k.shared::<u32>("s", 128) + (tid - 128)) + 512], 0));
+    passes(|k, _, tid| ptx!(k, st.shared.u32[(k.shared::<u32>("s", 128) + (tid - 128)) + 512], 0));
 }
 
 #[test]
@@ -86,7 +93,7 @@ fn a_register_stays_in_its_function() {
     let leaked = leaked.unwrap();
     let outside = leaked + 1;
     m.private("second", |k, data: Ptr<u32>| {
-        ptx!(k, st.global.u32 [data], leaked);
+        ptx!(k, st.global.u32[data], leaked);
         data.store(leaked * 2);
         data.store(outside);
     });
@@ -114,7 +121,11 @@ fn an_aligned_instruction_needs_the_whole_warp() {
         let expected: &[Kind] = if whole { &[] } else { &[Divergent; 2] };
         finds(expected, |k, data, tid| {
             let p = condition(k, data, tid);
-            k.if_else(p, || ptx!(k, barrier.sync 1, 64), || k.if_(unknown(data), || ptx!(k, bar.sync 1, 64)));
+            k.if_else(
+                p,
+                || ptx!(k, barrier.sync 1, 64),
+                || k.if_(unknown(data), || ptx!(k, bar.sync 1, 64)),
+            );
             ptx!(k, @p barrier.arrive.aligned 2, 64);
             k.if_(p, || ptx!(k, shfl.sync.idx.b32 k.reg::<u32>(), 1, 0, 31, 1));
         });
@@ -125,19 +136,26 @@ fn an_aligned_instruction_needs_the_whole_warp() {
 fn divergence_is_followed_into_calls() {
     let m = ModuleBuilder::new();
     let wait = m.private("wait", |k, ()| ptx!(k, bar.sync 0));
-    m.exposed("f", |k| k.device_entry(Launch::new(1, (16, 4)), || k.if_(k.read(special::TID_Y).eq(0), || k.call(wait, ()))));
+    m.exposed("f", |k| {
+        k.device_entry(Launch::new(1, (16, 4)), || {
+            k.if_(k.read(special::TID_Y).eq(0), || k.call(wait, ()))
+        })
+    });
     assert_kinds(&findings_in(m.finish(), Target::Sm80), &[Divergent]);
 }
 
 #[test]
 fn all_findings_come_together() {
-    finds(&[Kind::Spelling, Kind::Operand, Kind::Undefined, Kind::Unwritten, Range], |k, data, tid| {
-        let refused = k.reg::<u32>();
-        k.instruction("ad.u32", (refused, tid, tid));
-        ptx!(k, bar.sync 99);
-        data.store(refused);
-        data.store(partial(k, tid.lt(4), data));
-        data.store(k.reg::<u32>());
-        (k.shared::<u32>("s", 1) + 1).store(0);
-    });
+    finds(
+        &[Kind::Spelling, Kind::Operand, Kind::Undefined, Kind::Unwritten, Range],
+        |k, data, tid| {
+            let refused = k.reg::<u32>();
+            k.instruction("ad.u32", (refused, tid, tid));
+            ptx!(k, bar.sync 99);
+            data.store(refused);
+            data.store(partial(k, tid.lt(4), data));
+            data.store(k.reg::<u32>());
+            (k.shared::<u32>("s", 1) + 1).store(0);
+        },
+    );
 }

@@ -19,13 +19,21 @@ fn findings_on(target: Target, body: impl FnOnce(&Kernel, Ptr<u32>, Reg<u32>)) -
 }
 
 fn findings_in(module: tir::Result<Module>, target: Target) -> Vec<Finding> {
-    module.and_then(|module| module.compile(target)).err().map_or_else(Vec::new, |error| error.findings().to_vec())
+    module
+        .and_then(|module| module.compile(target))
+        .err()
+        .map_or_else(Vec::new, |error| error.findings().to_vec())
 }
 
 #[track_caller]
 fn assert_kinds(findings: &[Finding], expected: &[Kind]) {
     let texts: Vec<String> = findings.iter().map(ToString::to_string).collect();
-    assert_eq!(findings.iter().map(|finding| finding.kind).collect::<Vec<_>>(), expected, "{}", texts.join("\n"));
+    assert_eq!(
+        findings.iter().map(|finding| finding.kind).collect::<Vec<_>>(),
+        expected,
+        "{}",
+        texts.join("\n")
+    );
 }
 
 #[track_caller]

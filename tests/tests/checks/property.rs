@@ -50,9 +50,12 @@ fn kernel(m: &ModuleBuilder, seed: u64) {
         let out = k.param::<Ptr<u32>>("out");
         k.device_entry(Launch::new(1, THREADS as u32), || {
             let tid = k.thread_index();
-            let (values, predicates) = ([3, 5, 7].map(|factor| tid * factor), [1, 4].map(|bit| (tid & bit).ne(0)));
+            let (values, predicates) =
+                ([3, 5, 7].map(|factor| tid * factor), [1, 4].map(|bit| (tid & bit).ne(0)));
             Writer { k, random: Rng::with_seed(seed), values, predicates }.block(0);
-            (0..).zip(values).for_each(|(at, value)| (out + (tid * VALUES as u32 + at)).store(value));
+            (0..)
+                .zip(values)
+                .for_each(|(at, value)| (out + (tid * VALUES as u32 + at)).store(value));
         });
     });
 }
@@ -61,9 +64,12 @@ fn kernel(m: &ModuleBuilder, seed: u64) {
 fn results(ptx: &str, kernels: &[&str], undefined: u32) -> Vec<Vec<u32>> {
     let mut device = Device::new();
     (device.options.checks, device.options.undefined_value) = (false, undefined);
-    let (module, out) = (device.load(ptx).unwrap(), device.allocate::<u32>(THREADS * VALUES).unwrap());
+    let (module, out) =
+        (device.load(ptx).unwrap(), device.allocate::<u32>(THREADS * VALUES).unwrap());
     let run = |name: &&str| {
-        device.launch(&module.kernel(name).unwrap(), LaunchConfig::new(1, THREADS as u32), &[&out]).unwrap();
+        device
+            .launch(&module.kernel(name).unwrap(), LaunchConfig::new(1, THREADS as u32), &[&out])
+            .unwrap();
         device.read(out).unwrap()
     };
     kernels.iter().map(run).collect()
@@ -78,7 +84,11 @@ fn checked_kernels_do_not_depend_on_undefined_values() {
         m.finish().unwrap().compile(Target::Sm80).is_ok()
     });
     let (passing, m): (Vec<u64>, _) = (passing.collect(), ModuleBuilder::new());
-    assert!((SEEDS / 4..SEEDS * 3 / 4).contains(&(passing.len() as u64)), "{} pass, which tests little", passing.len());
+    assert!(
+        (SEEDS / 4..SEEDS * 3 / 4).contains(&(passing.len() as u64)),
+        "{} pass, which tests little",
+        passing.len()
+    );
     passing.iter().for_each(|&seed| kernel(&m, seed));
     let compiled = m.finish().unwrap().compile(Target::Sm80).unwrap();
     let kernels: Vec<&str> = compiled.kernels().collect();
@@ -86,7 +96,9 @@ fn checked_kernels_do_not_depend_on_undefined_values() {
     let (direct, nvrtc) = (compiled.ptx(), compiled.ptx_from(Backend::Nvrtc).unwrap());
     let expected = results(&direct, &kernels, 0);
     for undefined in [0, u32::MAX, 0x5a5a_5a5a] {
-        for ((name, got), expected) in kernels.iter().zip(results(&nvrtc, &kernels, undefined)).zip(&expected) {
+        for ((name, got), expected) in
+            kernels.iter().zip(results(&nvrtc, &kernels, undefined)).zip(&expected)
+        {
             assert_eq!(&got, expected, "{name}, with {undefined:#x} where nothing is defined");
         }
     }

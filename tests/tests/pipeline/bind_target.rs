@@ -22,7 +22,10 @@ fn in_scope(k: &Kernel, scope: usize, body: impl FnOnce()) {
 /// The functions that `caller` calls, in order.
 fn callees(module: &Module, caller: &str) -> Vec<String> {
     let text = module.to_string();
-    let body = text.split("\n\n").find(|function| function.lines().next().unwrap().contains(&format!(" \"{caller}\"("))).unwrap();
+    let body = text
+        .split("\n\n")
+        .find(|function| function.lines().next().unwrap().contains(&format!(" \"{caller}\"(")))
+        .unwrap();
     body.split("call \"").skip(1).map(|rest| rest.split_once('"').unwrap().0.to_owned()).collect()
 }
 
@@ -32,23 +35,39 @@ fn every_scope_classifies_and_rewrites_calls_through_helpers() {
         let m = ModuleBuilder::new();
         let leaf = m.private("leaf", |_, ()| ());
         let both = m.private("both", |k, ()| k.call(leaf, ()));
-        let [device, host, _, _] = ["device", "host", "uncalled", "both_host"].map(|name| m.private(name, |_, ()| ()));
+        let [device, host, _, _] =
+            ["device", "host", "uncalled", "both_host"].map(|name| m.private(name, |_, ()| ()));
         m.private("marked", |k, ()| k.mark_host());
         m.private("bound", |k, ()| k.bind_to(Target::Sm80));
         m.exposed("main", |k| {
             k.call(both, ());
-            in_scope(k, scope, || k.if_(k.var(true), || [both, device].into_iter().for_each(|callee| k.call(callee, ()))));
+            in_scope(k, scope, || {
+                k.if_(k.var(true), || {
+                    [both, device].into_iter().for_each(|callee| k.call(callee, ()))
+                })
+            });
             k.call(host, ());
         });
         let module = m.finish().unwrap().bind_target(GPU);
         let expected = [
-            ("leaf", Device(GPU)), ("both", Device(GPU)), ("device", Device(GPU)), ("host", Host), ("uncalled", Device(GPU)),
-            ("both_host", Device(GPU)), ("marked", Host), ("bound", Device(Target::Sm80)), ("main", DeviceWithHost(GPU)),
-            ("leaf_host", Host), ("both_host_1", Host),
+            ("leaf", Device(GPU)),
+            ("both", Device(GPU)),
+            ("device", Device(GPU)),
+            ("host", Host),
+            ("uncalled", Device(GPU)),
+            ("both_host", Device(GPU)),
+            ("marked", Host),
+            ("bound", Device(Target::Sm80)),
+            ("main", DeviceWithHost(GPU)),
+            ("leaf_host", Host),
+            ("both_host_1", Host),
         ];
         assert_eq!(module.bindings().collect::<Vec<_>>(), expected);
         assert_eq!(callees(&module, "main"), ["both_host_1", "both", "device", "host"]);
-        assert_eq!([callees(&module, "both"), callees(&module, "both_host_1")], [["leaf"], ["leaf_host"]]);
+        assert_eq!(
+            [callees(&module, "both"), callees(&module, "both_host_1")],
+            [["leaf"], ["leaf_host"]]
+        );
     }
 }
 
@@ -56,8 +75,11 @@ fn every_scope_classifies_and_rewrites_calls_through_helpers() {
 fn random_call_graphs_leave_no_call_across_sides() {
     for seed in 0..200 {
         let (mut random, m) = (Rng::with_seed(seed), ModuleBuilder::new());
-        let helpers: Vec<Func<(), ()>> = (0..random.u32(1..9)).map(|at| m.declare(&format!("f{at}"))).collect();
-        let mut calls = |k: &Kernel| (0..random.u32(..3)).for_each(|_| k.call(*random.choice(&helpers).unwrap(), ()));
+        let helpers: Vec<Func<(), ()>> =
+            (0..random.u32(1..9)).map(|at| m.declare(&format!("f{at}"))).collect();
+        let mut calls = |k: &Kernel| {
+            (0..random.u32(..3)).for_each(|_| k.call(*random.choice(&helpers).unwrap(), ()))
+        };
         helpers.iter().for_each(|&helper| m.define(helper, |k, ()| calls(k)));
         m.exposed("main", |k| {
             calls(k);
@@ -67,9 +89,13 @@ fn random_call_graphs_leave_no_call_across_sides() {
         let bound = m.finish().unwrap().bind_target(GPU);
         assert_eq!(bound.clone().bind_target(Target::Sm80), bound);
         let split = bound.compile(GPU).unwrap().ir().clone();
-        let on_device = |name: &str| split.bindings().any(|function| function == (name, Device(GPU)));
+        let on_device =
+            |name: &str| split.bindings().any(|function| function == (name, Device(GPU)));
         for (caller, _) in split.bindings() {
-            assert!(callees(&split, caller).iter().all(|callee| on_device(callee) == on_device(caller)), "{split}");
+            assert!(
+                callees(&split, caller).iter().all(|callee| on_device(callee) == on_device(caller)),
+                "{split}"
+            );
         }
         assert_eq!(Module::parse(&split.to_string(), "text").unwrap(), split);
         assert_eq!(split.clone().compile(GPU).unwrap().ir(), &split);
@@ -84,7 +110,10 @@ fn an_instruction_on_the_host_shows_the_call_chain() {
     m.exposed("main", |k| k.call(outer, ()));
     let error = m.finish().unwrap().compile(GPU).unwrap_err();
     let [finding] = error.findings() else { panic!("{error}") };
-    assert_eq!((finding.kind, finding.message.as_str()), (Kind::Side, "the PTX instruction `mov.u32` ends up on the host"));
+    assert_eq!(
+        (finding.kind, finding.message.as_str()),
+        (Kind::Side, "the PTX instruction `mov.u32` ends up on the host")
+    );
     let chain: Vec<&str> = finding.related.iter().map(|(_, why)| why.as_str()).collect();
     assert_eq!(chain, ["`outer` calls `inner` on the host", "`main` calls `outer` on the host"]);
 }
@@ -98,13 +127,25 @@ fn what_cannot_cross_the_divide_is_an_error() {
         _ = x + 1;
     });
     assert_eq!(written, "the host reads a register that the device wrote");
-    assert!(refusal(|k| in_scope(k, 0, || k.thread_extent(Axis::BlockX, k.lane(), |_| ()))).contains("known on the host"));
-    assert!(refusal(|k| in_scope(k, 0, || k.thread_extent(Axis::ThreadX, 64, |_| ()))).contains("another extent"));
-    assert!(refusal(|k| in_scope(k, 1, || in_scope(k, 0, || ()))).contains("a launch ends up on the device"));
+    assert!(
+        refusal(|k| in_scope(k, 0, || k.thread_extent(Axis::BlockX, k.lane(), |_| ())))
+            .contains("known on the host")
+    );
+    assert!(
+        refusal(|k| in_scope(k, 0, || k.thread_extent(Axis::ThreadX, 64, |_| ())))
+            .contains("another extent")
+    );
+    assert!(
+        refusal(|k| in_scope(k, 1, || in_scope(k, 0, || ())))
+            .contains("a launch ends up on the device")
+    );
     let m = ModuleBuilder::new();
     let marked = m.private("marked", |k, ()| k.mark_host());
     m.exposed("main", |k| in_scope(k, 0, || k.call(marked, ())));
-    assert_eq!(mistake(m.finish().unwrap().compile(GPU)), "`marked` is bound to the host, but is called on the device");
+    assert_eq!(
+        mistake(m.finish().unwrap().compile(GPU)),
+        "`marked` is bound to the host, but is called on the device"
+    );
 }
 
 #[test]
@@ -113,7 +154,10 @@ fn thread_scopes_give_the_launch_and_the_indices() {
         let data = k.param::<Ptr<u64>>("data");
         k.thread_extent(Axis::BlockX, 1, |block| {
             k.thread_loop(Axis::ThreadX, 10, 13, |thread| {
-                k.virtual_thread(2, |turn| (data + (thread - 10 + 3 * turn)).store((block + thread + 100 * turn).cast::<u64>()));
+                k.virtual_thread(2, |turn| {
+                    (data + (thread - 10 + 3 * turn))
+                        .store((block + thread + 100 * turn).cast::<u64>())
+                });
             });
         });
     });

@@ -50,8 +50,15 @@ fn collectives_and_waits_are_neither_merged_nor_dropped() {
         }
     });
     let [_, nvrtc] = tests::assemble(&compiled);
-    assert_eq!(["shfl.sync", "mbarrier.try_wait"].map(|opcode| nvrtc.ptx.matches(opcode).count()), [2, 2]);
-    assert_eq!(compiled.cuda().matches("\"memory\"").count(), 1, "the wait clobbers memory, and the shuffle does not");
+    assert_eq!(
+        ["shfl.sync", "mbarrier.try_wait"].map(|opcode| nvrtc.ptx.matches(opcode).count()),
+        [2, 2]
+    );
+    assert_eq!(
+        compiled.cuda().matches("\"memory\"").count(),
+        1,
+        "the wait clobbers memory, and the shuffle does not"
+    );
 }
 
 #[test]
@@ -69,8 +76,14 @@ fn arithmetic_on_an_accumulator_stays_below_the_wait() {
         });
     });
     for binary in tests::assemble(&compiled) {
-        assert!(binary.ptx.find("wgmma.wait_group").unwrap() < binary.ptx.find("mul.rz.f32").unwrap());
-        assert!(!binary.log.contains("injected") && !binary.log.contains("serialized"), "{}", binary.log);
+        assert!(
+            binary.ptx.find("wgmma.wait_group").unwrap() < binary.ptx.find("mul.rz.f32").unwrap()
+        );
+        assert!(
+            !binary.log.contains("injected") && !binary.log.contains("serialized"),
+            "{}",
+            binary.log
+        );
     }
     assert!(compiled.cuda().contains("wait_group_sync_aligned<0>(); asm volatile(\"\" : \"+f\""));
 }

@@ -32,9 +32,12 @@ fn compile(target: Target, threads: u32, body: impl FnOnce(&Kernel, Ptr<u64>)) -
 fn run(compiled: &Compiled, threads: u32, data: &[u64]) -> (Vec<u64>, String) {
     let [direct, nvrtc] = tests::assemble(compiled).map(|binary| {
         let mut device = Device::new();
-        let kernel = device.load(&binary.ptx).unwrap().kernel(compiled.kernels().next().unwrap()).unwrap();
+        let kernel =
+            device.load(&binary.ptx).unwrap().kernel(compiled.kernels().next().unwrap()).unwrap();
         let buffer = device.upload(data).unwrap();
-        device.launch(&kernel, LaunchConfig::new(1, threads), &[&buffer]).unwrap_or_else(|fault| panic!("{fault}"));
+        device
+            .launch(&kernel, LaunchConfig::new(1, threads), &[&buffer])
+            .unwrap_or_else(|fault| panic!("{fault}"));
         (device.read(buffer).unwrap(), device.take_output())
     });
     pretty_assertions::assert_eq!(direct, nvrtc, "the back ends disagree");

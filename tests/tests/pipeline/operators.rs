@@ -1,7 +1,7 @@
 //! Operators and casts compute what Rust's do, through both back ends.
 
-use tir::prelude::*;
 use tir::Data;
+use tir::prelude::*;
 
 use crate::{compile, run};
 

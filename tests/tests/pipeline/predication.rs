@@ -7,7 +7,8 @@ use crate::{compile, mistake, module, run};
 
 /// The definition of the helper with this name.
 fn helper<'a>(cuda: &'a str, name: &str) -> &'a str {
-    let (_, rest) = cuda.split_once(&format!("void {name}(")).unwrap_or_else(|| panic!("no {name} in\n{cuda}"));
+    let (_, rest) =
+        cuda.split_once(&format!("void {name}(")).unwrap_or_else(|| panic!("no {name} in\n{cuda}"));
     rest.split_once("\n}\n").unwrap().0
 }
 
@@ -27,11 +28,16 @@ fn each_policy_has_its_constraint_name_and_marker() {
     let rows = [
         ("ptx_ld_global_f32_pred_undef", Some("\"=f\""), "[pred] @%2 ld.global.f32"),
         ("ptx_mov_f32_pred_keep", Some("\"+f\""), "[pred,keep] @!%2 mov.f32"),
-        ("ptx_wgmma_mma_async_sync_aligned_m64n8k8_f32_tf32_tf32_pred", Some("\"+f\""), "[pred] @%2 wgmma"),
+        (
+            "ptx_wgmma_mma_async_sync_aligned_m64n8k8_f32_tf32_tf32_pred",
+            Some("\"+f\""),
+            "[pred] @%2 wgmma",
+        ),
         ("ptx_st_global_f32_pred", None, "[pred] @!%2 st.global.f32"),
     ];
     for (name, constraint, marker) in rows {
-        let outputs = ["\"=f\"", "\"+f\""].into_iter().filter(|output| helper(&cuda, name).contains(output));
+        let outputs =
+            ["\"=f\"", "\"+f\""].into_iter().filter(|output| helper(&cuda, name).contains(output));
         assert_eq!(outputs.collect::<Vec<_>>(), Vec::from_iter(constraint), "{name}");
         assert!(ir.contains(marker), "no {marker} in\n{ir}");
     }
@@ -39,14 +45,24 @@ fn each_policy_has_its_constraint_name_and_marker() {
 
 #[test]
 fn preserve_dst_with_nothing_to_preserve_is_an_error_at_run_time() {
-    let refusal = |body: fn(&Kernel, Reg<bool>, Ptr<u64>)| mistake(module(32, |k, data| body(k, k.var(true), data)));
-    assert!(refusal(|k, p, _| k.preserve_dst().instruction("not.pred", (p, p))).contains("needs a predicate"));
-    assert!(refusal(|k, p, data| k.when(p).preserve_dst().instruction("st.global.u32", (data, 1))).contains("writes no register"));
+    let refusal = |body: fn(&Kernel, Reg<bool>, Ptr<u64>)| {
+        mistake(module(32, |k, data| body(k, k.var(true), data)))
+    };
+    assert!(
+        refusal(|k, p, _| k.preserve_dst().instruction("not.pred", (p, p)))
+            .contains("needs a predicate")
+    );
+    assert!(
+        refusal(|k, p, data| k.when(p).preserve_dst().instruction("st.global.u32", (data, 1)))
+            .contains("writes no register")
+    );
     let sink = refusal(|k, p, data| ptx!(k, #[preserve_dst] @p atom.global.add.u32 _, [data], 1));
     assert!(sink.contains("writes no register"));
     let accumulator = refusal(|k, p, data| {
         let operands = (k.regs::<f32, 4>(), data.load(), data.load(), 0, 1, 1);
-        k.when(p).preserve_dst().instruction("wgmma.mma_async.sync.aligned.m64n8k8.f32.tf32.tf32", operands);
+        k.when(p)
+            .preserve_dst()
+            .instruction("wgmma.mma_async.sync.aligned.m64n8k8.f32.tf32.tf32", operands);
     });
     assert!(accumulator.contains("does not apply to an accumulator"));
 }
@@ -75,7 +91,9 @@ fn every_kind_of_destination_keeps_its_old_value() {
     /// Loads the old value, overwrites it under `p`, and stores it back.
     fn overwrite<T: Data>(k: &Kernel, p: Reg<bool>, place: Ptr<u64>, new: Ptr<u64>) {
         let value = place.cast::<T>().load();
-        k.when(p).preserve_dst().instruction(&format!("ld.global.b{}", T::TYPE.bits()), (value, new));
+        k.when(p)
+            .preserve_dst()
+            .instruction(&format!("ld.global.b{}", T::TYPE.bits()), (value, new));
         place.cast::<T>().store(value);
     }
     let compiled = compile(Target::Sm90, 2, |k, data| {
@@ -86,7 +104,8 @@ fn every_kind_of_destination_keeps_its_old_value() {
         overwrite::<f16>(k, p, mine + 3, data);
         overwrite::<bf16>(k, p, mine + 4, data);
         overwrite::<f64>(k, p, mine + 5, data);
-        let (vector, flags) = ([1, 2].map(|value| k.var::<u32>(value)), [true, false].map(|value| k.var(value)));
+        let (vector, flags) =
+            ([1, 2].map(|value| k.var::<u32>(value)), [true, false].map(|value| k.var(value)));
         ptx!(k, {
             #[preserve_dst] @p ld.global.v2.u32 vector, [data];
             st.global.v2.u32 [mine + 48], vector;

@@ -55,7 +55,10 @@ fn the_stored_format_opens_and_every_stage_prints_and_parses_back() {
 fn markers_count_and_the_way_a_file_was_saved_does_not() {
     let parse = |text: &str| Module::parse(text, "text").unwrap();
     assert_ne!(parse(&FORMAT_1.replace("[pred,keep]", "[pred]")), parse(FORMAT_1));
-    let saved = format!("\u{feff}// é\r\n{}", FORMAT_1.replace("  ", "\t").replace('\n', " // a comment\r\n").trim_end());
+    let saved = format!(
+        "\u{feff}// é\r\n{}",
+        FORMAT_1.replace("  ", "\t").replace('\n', " // a comment\r\n").trim_end()
+    );
     assert_eq!(parse(&saved), parse(FORMAT_1));
     assert_eq!(parse(FORMAT_1.strip_prefix("tir 1").unwrap()), parse(FORMAT_1));
 }
@@ -82,14 +85,18 @@ fn bad_text_is_an_error_with_its_place() {
 
 #[test]
 fn damaged_text_is_refused_or_round_trips_and_compiles_without_a_panic() {
-    let (mut random, words): (_, Vec<&str>) = (Rng::with_seed(3), FORMAT_1.split_inclusive([' ', '\n']).collect());
+    let (mut random, words): (_, Vec<&str>) =
+        (Rng::with_seed(3), FORMAT_1.split_inclusive([' ', '\n']).collect());
     let mut accepted = 0;
     for _ in 0..3000 {
         let mut damaged = words.clone();
-        damaged[random.usize(..words.len())] = random.choice(&words).filter(|_| random.bool()).map_or("", |word| word);
+        damaged[random.usize(..words.len())] =
+            random.choice(&words).filter(|_| random.bool()).map_or("", |word| word);
         let Ok(module) = Module::parse(&damaged.concat(), "text") else { continue };
         assert_eq!(Module::parse(&module.to_string(), "text").unwrap(), module);
-        accepted += module.compile(Target::Sm90a).map_or(0, |compiled| usize::from(compiled.ptx().len() + compiled.cuda().len() > 0));
+        accepted += module
+            .compile(Target::Sm90a)
+            .map_or(0, |compiled| usize::from(compiled.ptx().len() + compiled.cuda().len() > 0));
     }
     assert!(accepted > 100, "only {accepted} damaged texts reached the back ends");
 }

@@ -31,22 +31,32 @@ fn conditions(operand: &Operand) -> Vec<Condition> {
 fn cover() -> Vec<(&'static Form, &'static Signature)> {
     let (mut random, mut forms) = (Rng::with_seed(7), Vec::<&Form>::new());
     for (index, entry) in entries() {
-        let (legal, first): (Vec<Condition>, _) = (entry.rules.iter().map(|rule| !rule.forbidden).collect(), forms.len());
+        let (legal, first): (Vec<Condition>, _) =
+            (entry.rules.iter().map(|rule| !rule.forbidden).collect(), forms.len());
         for shape in &entry.shapes {
-            for (at, goal) in [Condition::ALWAYS].into_iter().chain(shape.operands.iter().flat_map(conditions)).enumerate() {
+            for (at, goal) in [Condition::ALWAYS]
+                .into_iter()
+                .chain(shape.operands.iter().flat_map(conditions))
+                .enumerate()
+            {
                 let goal = shape.when & goal;
                 if forms[first..].iter().any(|form| goal.holds(&form.spelling())) {
                     continue;
                 }
                 let wanted = [&legal[..], &[goal]].concat();
-                let found = (0..8).map_while(|_| find(index, &wanted, &mut random)).find_map(|spelling| Form::get(spelling).ok());
+                let found = (0..8)
+                    .map_while(|_| find(index, &wanted, &mut random))
+                    .find_map(|spelling| Form::get(spelling).ok());
                 // An operand shared between shapes may be ruled out in one of them; a shape may not.
                 assert!(found.is_some() || at > 0, "no form of `{}` has {shape:?}", entry.name);
                 forms.extend(found);
             }
         }
     }
-    forms.into_iter().flat_map(|form| form.signatures().iter().map(move |signature| (form, signature))).collect()
+    forms
+        .into_iter()
+        .flat_map(|form| form.signatures().iter().map(move |signature| (form, signature)))
+        .collect()
 }
 
 /// Appends functions that hold `statements`, a line each; returns their names and each one's line.
@@ -63,11 +73,17 @@ fn functions(program: &mut String, name: &str, statements: &[String]) -> (Vec<St
 
 /// Runs cargo on a package that depends only on `ptx-tir`, with no optional feature.
 fn cargo(name: &str, command: &str, program: &str) -> Output {
-    let (root, scratch) = (Path::new(env!("CARGO_MANIFEST_DIR")).join(".."), PathBuf::from(env!("CARGO_TARGET_TMPDIR")));
+    let (root, scratch) = (
+        Path::new(env!("CARGO_MANIFEST_DIR")).join(".."),
+        PathBuf::from(env!("CARGO_TARGET_TMPDIR")),
+    );
     let package = scratch.join(name);
     std::fs::create_dir_all(package.join("src")).unwrap();
-    let dependency = format!("ptx-tir = {{ path = {:?}, default-features = false }}", root.join("tir"));
-    let manifest = format!("[workspace]\n[package]\nname = {name:?}\nedition = \"2024\"\n[dependencies]\n{dependency}\n[profile.dev]\ndebug = false\n");
+    let dependency =
+        format!("ptx-tir = {{ path = {:?}, default-features = false }}", root.join("tir"));
+    let manifest = format!(
+        "[workspace]\n[package]\nname = {name:?}\nedition = \"2024\"\n[dependencies]\n{dependency}\n[profile.dev]\ndebug = false\n"
+    );
     std::fs::write(package.join("Cargo.toml"), manifest).unwrap();
     std::fs::copy(root.join("Cargo.lock"), package.join("Cargo.lock")).unwrap();
     std::fs::write(package.join("src/main.rs"), program).unwrap();
@@ -80,7 +96,11 @@ fn cargo(name: &str, command: &str, program: &str) -> Output {
 fn every_shape_compiles_three_ways_to_equal_ir() {
     let statements = cover().into_iter().map(|(form, signature)| {
         let [in_macro, tuple] = operands(signature, None);
-        [format!("ptx!(k, {form}{in_macro});"), format!("ptx::{}.emit(k, {tuple});", chain(form)), format!("k.instruction(\"{form}\", {tuple});")]
+        [
+            format!("ptx!(k, {form}{in_macro});"),
+            format!("ptx::{}.emit(k, {tuple});", chain(form)),
+            format!("k.instruction(\"{form}\", {tuple});"),
+        ]
     });
     let (statements, mut program): (Vec<[String; 3]>, _) = (statements.collect(), HEAD.to_owned());
     let ways = [0, 1, 2].map(|way| {
@@ -109,12 +129,26 @@ fn rustc_refuses_every_broken_rule_and_a_wrong_operand_in_every_shape() {
     let mut rules = 0;
     for (index, entry) in entries() {
         for (at, rule) in entry.rules.iter().enumerate() {
-            let wanted: Vec<Condition> = entry.rules[..at].iter().map(|earlier| !earlier.forbidden).chain([rule.forbidden]).collect();
+            let wanted: Vec<Condition> = entry.rules[..at]
+                .iter()
+                .map(|earlier| !earlier.forbidden)
+                .chain([rule.forbidden])
+                .collect();
             rules += 1;
             let Some(spelling) = find(index, &wanted, &mut random) else { continue };
-            let methods: String = spelling.modifiers().map(|modifier| format!(".{}()", method_name(modifier))).collect();
-            let broken = entry.rules.iter().filter(|rule| rule.forbidden.holds(&spelling)).map(|rule| rule.message.as_str());
-            cases.push((format!("ptx::{}(){methods}.emit(k, &OperandList::new());", builder_name(entry)), broken.collect()));
+            let methods: String = spelling
+                .modifiers()
+                .map(|modifier| format!(".{}()", method_name(modifier)))
+                .collect();
+            let broken = entry
+                .rules
+                .iter()
+                .filter(|rule| rule.forbidden.holds(&spelling))
+                .map(|rule| rule.message.as_str());
+            cases.push((
+                format!("ptx::{}(){methods}.emit(k, &OperandList::new());", builder_name(entry)),
+                broken.collect(),
+            ));
         }
     }
     // No chain can leave out a type that comes before another, so a few rules cannot be broken.
@@ -122,18 +156,36 @@ fn rustc_refuses_every_broken_rule_and_a_wrong_operand_in_every_shape() {
     for (form, signature) in cover() {
         // Another shape may take the predicate that is put in.
         let candidates = (0..signature.leaves.len()).filter(|&at| {
-            let takes_predicate = |other: &Signature| other.leaves.get(at).is_some_and(|leaf| leaf.registers.contains(ptx_table::Type::Pred));
-            signature.leaves.len() <= 8 && !signature.leaves[at].is_address && !form.signatures().iter().any(takes_predicate)
+            let takes_predicate = |other: &Signature| {
+                other
+                    .leaves
+                    .get(at)
+                    .is_some_and(|leaf| leaf.registers.contains(ptx_table::Type::Pred))
+            };
+            signature.leaves.len() <= 8
+                && !signature.leaves[at].is_address
+                && !form.signatures().iter().any(takes_predicate)
         });
         if let Some(wrong) = random.choice(candidates.collect::<Vec<_>>()) {
-            cases.push((format!("ptx::{}.emit(k, {});", chain(form), operands(signature, Some(wrong))[1]), vec![" must be "]));
+            cases.push((
+                format!("ptx::{}.emit(k, {});", chain(form), operands(signature, Some(wrong))[1]),
+                vec![" must be "],
+            ));
         }
     }
     let mut program = format!("{HEAD}fn main() {{}}\n");
-    let (_, lines) = functions(&mut program, "part", &cases.iter().map(|case| case.0.clone()).collect::<Vec<_>>());
+    let (_, lines) = functions(
+        &mut program,
+        "part",
+        &cases.iter().map(|case| case.0.clone()).collect::<Vec<_>>(),
+    );
     let errors = String::from_utf8(cargo("mistakes", "check", &program).stderr).unwrap();
     for ((statement, messages), line) in cases.iter().zip(lines) {
-        let own: Vec<&str> = errors.lines().filter(|error| error.contains(&format!("main.rs:{line}:"))).collect();
-        assert!(own.iter().any(|error| messages.iter().any(|message| error.contains(message))), "{statement}\n{own:?}");
+        let own: Vec<&str> =
+            errors.lines().filter(|error| error.contains(&format!("main.rs:{line}:"))).collect();
+        assert!(
+            own.iter().any(|error| messages.iter().any(|message| error.contains(message))),
+            "{statement}\n{own:?}"
+        );
     }
 }

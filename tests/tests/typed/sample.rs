@@ -1,22 +1,28 @@
 //! Draws spellings from the table, and writes Rust operands for them.
 
 use fastrand::Rng;
-use ptx_table::{Allows, Condition, Leaf, Punctuation, Range, Selectors, Signature, Space, Spelling, Type};
+use ptx_table::{
+    Allows, Condition, Leaf, Punctuation, Range, Selectors, Signature, Space, Spelling, Type,
+};
 
 /// A spelling for which each of `wanted` holds, found by changing a slot that a failing one tests.
 pub fn find(index: u16, wanted: &[Condition], random: &mut Rng) -> Option<Spelling> {
     let mut spelling = Spelling::new(index);
     for _ in 0..20_000 {
-        let failing: Vec<&Condition> = wanted.iter().filter(|condition| !condition.holds(&spelling)).collect();
+        let failing: Vec<&Condition> =
+            wanted.iter().filter(|condition| !condition.holds(&spelling)).collect();
         let mut slots = Vec::new();
         match random.choice(failing) {
             // A slot can be filled in a way that no order of words gives.
-            None if Spelling::parse(&spelling.to_string()) == Ok(spelling) => return Some(spelling),
+            None if Spelling::parse(&spelling.to_string()) == Ok(spelling) => {
+                return Some(spelling);
+            }
             None => slots.extend(0..spelling.entry().slots.len()),
             Some(condition) => condition.for_each_test(&mut |slot, _| slots.push(slot)),
         }
         let slot = spelling.entry().slots[random.choice(slots)?];
-        spelling.set(slot.index, random.choice(slot.values).copied().filter(|_| random.u8(..5) > 0));
+        spelling
+            .set(slot.index, random.choice(slot.values).copied().filter(|_| random.u8(..5) > 0));
     }
     None
 }
@@ -32,8 +38,11 @@ fn rust_type(ty: Type) -> String {
 
 /// Declares one register of each type, and one pointer into each space.
 pub fn declarations() -> String {
-    let registers = Type::ALL.iter().map(|&ty| format!("let r_{ty} = k.reg::<{}>(); ", rust_type(ty)));
-    let pointers = Space::ALL.iter().map(|space| format!("let p_{space} = k.declare::<Ptr<u8, tir::{space:?}>>(); "));
+    let registers =
+        Type::ALL.iter().map(|&ty| format!("let r_{ty} = k.reg::<{}>(); ", rust_type(ty)));
+    let pointers = Space::ALL
+        .iter()
+        .map(|space| format!("let p_{space} = k.declare::<Ptr<u8, tir::{space:?}>>(); "));
     registers.chain(pointers).collect()
 }
 
@@ -41,7 +50,9 @@ pub fn declarations() -> String {
 fn element(leaf: &Leaf, wrong: bool) -> [String; 2] {
     let both = |text: String| [text.clone(), text];
     if wrong {
-        return both(if leaf.registers.contains(Type::Pred) { "r_f64" } else { "r_pred" }.to_owned());
+        return both(
+            if leaf.registers.contains(Type::Pred) { "r_f64" } else { "r_pred" }.to_owned(),
+        );
     }
     if let (true, Some(space)) = (leaf.is_address, leaf.space) {
         return match leaf.takes_offset() {
@@ -49,9 +60,12 @@ fn element(leaf: &Leaf, wrong: bool) -> [String; 2] {
             false => both(format!("p_{space}")),
         };
     }
-    let register = Some(leaf.ty).filter(|&ty| leaf.registers.contains(ty)).or(leaf.registers.iter().next());
+    let register =
+        Some(leaf.ty).filter(|&ty| leaf.registers.contains(ty)).or(leaf.registers.iter().next());
     match (register, leaf.selectors) {
-        (Some(ty), Selectors::Part) if leaf.needs_selector => [format!("r_{ty}.b1"), format!("selected(r_{ty}, \"b1\")")],
+        (Some(ty), Selectors::Part) if leaf.needs_selector => {
+            [format!("r_{ty}.b1"), format!("selected(r_{ty}, \"b1\")")]
+        }
         (Some(ty), _) if leaf.allows.contains(Allows::NOT) => both(format!("!r_{ty}")),
         (Some(ty), _) => both(format!("r_{ty}")),
         _ if leaf.allows.contains(Allows::IMMEDIATE) => both(match leaf.range {
@@ -60,7 +74,9 @@ fn element(leaf: &Leaf, wrong: bool) -> [String; 2] {
             _ => "0_i64".to_owned(),
         }),
         _ if leaf.allows.contains(Allows::SINK) => ["_".to_owned(), "Sink".to_owned()],
-        _ if leaf.allows.contains(Allows::SPECIAL_VECTOR) => ["%tid".to_owned(), "special::TID".to_owned()],
+        _ if leaf.allows.contains(Allows::SPECIAL_VECTOR) => {
+            ["%tid".to_owned(), "special::TID".to_owned()]
+        }
         _ => ["%tid.x".to_owned(), "special::TID_X".to_owned()],
     }
 }
@@ -78,19 +94,28 @@ pub fn operands(signature: &Signature, wrong: Option<usize>) -> [String; 2] {
             in_macro += &format!("{}{for_macro}{}", mark.before(at == 0), mark.after());
             let tuple = range.len() > 1;
             if mark.contains(Punctuation::OPENS_BRACE) {
-                long = leaves[at..].iter().take(8).all(|leaf| !leaf.punctuation.contains(Punctuation::CLOSES_BRACE));
+                long = leaves[at..]
+                    .iter()
+                    .take(8)
+                    .all(|leaf| !leaf.punctuation.contains(Punctuation::CLOSES_BRACE));
             }
             let [open, close] = if long { ["[", "]"] } else { ["vector((", ",))"] };
             let piece = |has, text: &'static str| if mark.contains(has) { text } else { "" };
             operand += if at > range.start { ", " } else { "" };
             operand += if tuple { piece(Punctuation::OPENS_BRACKET, "(") } else { "" };
-            operand += &format!("{}{for_builder}{}", piece(Punctuation::OPENS_BRACE, open), piece(Punctuation::CLOSES_BRACE, close));
+            operand += &format!(
+                "{}{for_builder}{}",
+                piece(Punctuation::OPENS_BRACE, open),
+                piece(Punctuation::CLOSES_BRACE, close)
+            );
             operand += if tuple { piece(Punctuation::CLOSES_BRACKET, ")") } else { "" };
         }
         let first = &leaves[range.start];
         in_builder += &match leaves[range.end - 1].punctuation {
             last if last.contains(Punctuation::AFTER_BAR) => format!("pair({operand}), "),
-            Punctuation::BRACKETS if range.len() == 1 && !first.is_address => format!("({operand},), "),
+            Punctuation::BRACKETS if range.len() == 1 && !first.is_address => {
+                format!("({operand},), ")
+            }
             _ => format!("{operand}, "),
         };
     }

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::ops::{Add, AddAssign};
 
 use ptx_stubs::{Address, Data, Element, Generic, Global, Pointer, Scalar, StateSpace};
-use ptx_table::Type;
+use ptx_table::{Space, Type};
 
 use super::register::{Handle, Source};
 use super::{Kernel, Reg, Variable};
@@ -13,7 +13,7 @@ use crate::ir::{Op, ScalarOp, Site, size_of_type};
 /// A register that holds the address of a `T` in the state space `S`.
 ///
 /// `pointer + n` moves by `n` elements. The index is widened before it is multiplied, so a byte
-/// offset never wraps at 2³¹.
+/// offset never wraps at 2³¹. In tensor memory an element is a column.
 #[derive(Clone, Copy, Debug)]
 pub struct Ptr<T, S = Global>(pub(super) Handle, pub(super) PhantomData<(T, S)>);
 
@@ -70,14 +70,20 @@ macro_rules! indices {
 indices!(constants: u32, i32, u64, i64, usize, isize; registers: u32, i32, u64, i64);
 
 impl<T: Data, S: StateSpace> Ptr<T, S> {
+    /// What one element adds to an address. Tensor memory is addressed in columns, not bytes.
+    #[inline]
+    fn step() -> u32 {
+        if S::SPACE == Space::Tensor { 1 } else { size_of_type(T::TYPE) }
+    }
+
     fn stride() -> Source {
-        Source::Constant(Type::U32, size_of_type(T::TYPE).into())
+        Source::Constant(Type::U32, Self::step().into())
     }
 
     /// The address `n` elements on, as an operand: the offset is part of the instruction.
     #[inline]
     pub fn at(self, n: impl ptx_stubs::ByteOffset) -> Address<Self> {
-        ptx_stubs::address(self, n.bytes().saturating_mul(size_of_type(T::TYPE).into()))
+        ptx_stubs::address(self, n.bytes().saturating_mul(Self::step().into()))
     }
 
     /// The pointer `bytes` bytes on.

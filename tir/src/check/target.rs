@@ -95,6 +95,12 @@ impl Needs<'_, '_> {
                         self.need(&special.availability(), statement.site, || {
                             format!("`{special}`")
                         });
+                        if let Some(directive) = special.kernel_directive() {
+                            let message = format!(
+                                "`{special}` needs `{directive}`, which a `Launch` cannot set"
+                            );
+                            self.report.add(Kind::Target, statement.site, message);
+                        }
                     }
                     let modifier = form.kernel_wide_modifier();
                     let new = modifier.filter(|modifier| {
@@ -102,18 +108,18 @@ impl Needs<'_, '_> {
                     });
                     summary.kernel_wide.extend(new.map(|modifier| (modifier, statement.site)));
                 }
-                Op::AddressOf(id) => match &function.arrays[id.index()] {
-                    array if array.space == Space::Shared => summary.shared.push(array),
-                    array if array.bytes() > Some(MAX_LOCAL_BYTES) => {
-                        self.report.add(
-                            Kind::Target,
-                            statement.site,
-                            format!("a thread has at most {MAX_LOCAL_BYTES} bytes of local memory"),
-                        );
-                    }
-                    _ => {}
-                },
                 _ => {}
+            }
+        }
+        for (_, array) in function.used_arrays() {
+            if array.space == Space::Shared {
+                summary.shared.push(array);
+            } else if array.bytes() > Some(MAX_LOCAL_BYTES) {
+                let message = format!(
+                    "`{}` is past a thread's {MAX_LOCAL_BYTES} bytes of local memory",
+                    array.name
+                );
+                self.report.add(Kind::Target, function.site, message);
             }
         }
         summary

@@ -24,9 +24,4 @@ pub fn statements(k: &Kernel, i: Reg<u32>) {
     ptx!(k, add.{kind = Modifier::U32} i, i, i);
 }
 
-#[deny(unused_must_use)]
-pub fn unfinished() {
-    ptx::trap();
-}
-
 fn main() {}
