@@ -27,14 +27,15 @@ pub struct Flags {
     #[arg(long, default_value_t = 128, value_parser = one_of(&["64", "128"]))]
     tile_m: u32,
     /// The columns of a block's tile.
-    #[arg(long, default_value_t = 128, value_parser = one_of(&["64", "128", "256"]))]
+    #[arg(long, default_value_t = 128, value_parser = one_of(&["128", "256"]))]
     tile_n: u32,
     /// The stages of K in shared memory.
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(2..=8))]
     stages: u32,
 }
 
-/// A thread's share of the copies of A or of B: the same 16 bytes of K in every few rows.
+/// A thread's share of the copies of A or of B: the same 16 bytes of K in every few rows. With two
+/// warps or more, those rows are a multiple of 8 apart, and so are swizzled alike.
 struct Loader {
     source: Ptr<bf16>,
     pitch: Reg<u64>,
@@ -165,8 +166,7 @@ pub fn module(&Flags { tile_m, tile_n, stages, .. }: &Flags) -> tir::Result<Modu
 
             // The result passes through the stages' memory, so that it is stored in whole lines.
             ptx!(k, { cp.async.wait_all; bar.sync 0; });
-            let larger = if tile_m > tile_n { a_tiles } else { b_tiles };
-            let staged = larger.joined().split(WARP_TILE).at(warp);
+            let staged = b_tiles.joined().split(WARP_TILE).at(warp);
             for column in 0..8 {
                 let mine = staged.element(lane / 4, 8 * column as u32 + lane % 4 * 2);
                 let pairs = sums.iter().flat_map(|row| pack(k, &row[column]));

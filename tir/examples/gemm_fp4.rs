@@ -107,7 +107,7 @@ pub fn module(
             ["a", "b", "a_scales", "b_scales", "c"].map(|name| k.param::<TensorMapPtr>(name));
         let [a, b, a_scales, b_scales, c] = maps;
         let [m, n, depth, blocks] = ["m", "n", "k", "blocks"].map(|name| k.param::<Reg<u32>>(name));
-        k.require(depth.gt(0), "K must not be 0");
+        k.require(depth.gt(0) & (depth % 32).eq(0), "K must be a multiple of 32, and not 0");
         let schedule = Schedule::new(k, [m, n], [TILE_M, tile_n]);
         let turns = range(0, depth.div_ceil(TILE_K)).unroll(Unroll::Never);
         let launch = Launch::new(blocks.min(schedule.count), 32 * (Accumulators::WARPS + 2));

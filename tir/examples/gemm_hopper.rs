@@ -58,9 +58,9 @@ pub fn module(&Flags { tile_n, stages, cluster, .. }: &Flags) -> tir::Result<Mod
             // A stage is written by every block's producer, so every block's consumers free it.
             let pipeline = Pipeline::new(pool, stages, 1, CONSUMER_WARPS * cluster);
             let rank = k.read(special::CLUSTER_CTARANK);
-            let meet_cluster = || ptx!(k, { barrier.cluster.arrive.relaxed; barrier.cluster.wait; });
             [a, b, c].into_iter().for_each(TensorMapPtr::prefetch);
-            meet_cluster();
+            // The pipeline has fenced its barriers, so the cheaper arrival is enough.
+            ptx!(k, { barrier.cluster.arrive.relaxed; barrier.cluster.wait; });
 
             let produce = |warp: Reg<u32>| {
                 k.if_(warp.eq(0) & elect(k), || {
@@ -131,7 +131,7 @@ pub fn module(&Flags { tile_n, stages, cluster, .. }: &Flags) -> tir::Result<Mod
                 .role(CONSUMER_WARPS, Registers::Increase(232), consume)
                 .dispatch();
             // A block's barriers must outlive its neighbours' last arrivals.
-            meet_cluster();
+            ptx!(k, { barrier.cluster.arrive; barrier.cluster.wait; });
         });
     })
 }

@@ -1,9 +1,11 @@
 //! The kernel library, the GEMM examples, and the quality of the direct back end's code.
 
 mod descriptors;
+mod gemm;
 mod instruction_descriptors;
 mod optimizer;
 mod pieces;
+mod sass;
 
 use tests::BACKENDS;
 use tir::prelude::*;

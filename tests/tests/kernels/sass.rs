@@ -1,0 +1,54 @@
+//! The machine code that each back end leads to.
+
+use tests::sass::Sass;
+use tir::Compiled;
+
+#[allow(dead_code, clippy::duplicate_mod, reason = "an example is a whole program")]
+#[path = "../../../tir/examples/gamma.rs"]
+mod gamma;
+
+/// From either back end, ptxas has no spill, no stack, and nothing to say of lost performance, which
+/// is how it reports a serialised `wgmma` or an ignored `setmaxnreg`.
+pub fn assert_clean(compiled: &Compiled) {
+    for binary in tests::assemble(compiled) {
+        assert!(!binary.kernels.is_empty());
+        for kernel in &binary.kernels {
+            let bytes = [kernel.stack_bytes, kernel.spill_store_bytes, kernel.spill_load_bytes];
+            assert_eq!(bytes, [0; 3], "{}", binary.log);
+        }
+        assert!(!has_complaint(&binary.log), "{}", binary.log);
+    }
+}
+
+fn has_complaint(log: &str) -> bool {
+    ["Performance Loss", "injected", "warning"].iter().any(|words| log.contains(words))
+}
+
+#[test]
+fn a_serialised_wgmma_is_noticed() {
+    use tir::prelude::*;
+    let compiled = crate::block::<u64>(Target::Sm90a, 128, |k, data| {
+        let (sums, matrix) = ([0.0_f32; 4].map(|zero| k.var(zero)), data.load());
+        ptx!(k, {
+            wgmma.fence.sync.aligned;
+            wgmma.mma_async.sync.aligned.m64n8k16.f32.bf16.bf16 sums, matrix, matrix, true, 1, 1, 0, 0;
+        });
+        k.printf("a call while it is in flight", ());
+        ptx!(k, {
+            wgmma.commit_group.sync.aligned;
+            wgmma.wait_group.sync.aligned 0;
+            st.global.v4.f32 [data], sums;
+        });
+    });
+    for binary in tests::assemble(&compiled) {
+        assert!(has_complaint(&binary.log), "{}", binary.log);
+    }
+}
+
+#[test]
+fn gamma_is_what_one_would_write_by_hand() {
+    let target = gamma::EXAMPLE.target;
+    let [direct, _] = Sass::of_both(&gamma::module().unwrap().compile(target).unwrap());
+    assert!(direct.instructions.iter().any(|instruction| instruction.contains("MUFU.EX2")));
+    pretty_assertions::assert_eq!(direct, Sass::of_handwritten_gamma(target));
+}
