@@ -45,7 +45,7 @@ impl Statement {
                     claim = claim.and(special.availability());
                     write!(out, "{special}")
                 }
-                // A kernel's own parameters can be reached through registers; a call's only by name.
+                // A call's parameters, unlike a kernel's, can be reached only by name.
                 Value::Symbol(Space::Param) if !leaves[at].allows.contains(Allows::REGISTER) => {
                     write!(out, "{CALL_SYMBOL}")
                 }

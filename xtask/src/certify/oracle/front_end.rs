@@ -158,10 +158,7 @@ impl fmt::Display for Late {
         match *self {
             Self { passed: 0, .. } => Ok(()),
             Self { passed, tried } => {
-                write!(
-                    f,
-                    "; {passed} more pass the front end, and code generation refuses all {tried} tried"
-                )
+                write!(f, "; {passed} more pass the front end, and all {tried} tried fail later")
             }
         }
     }
