@@ -166,6 +166,30 @@ fn a_constant_moves_into_an_address_only_where_it_means_the_same() {
     assert_computes(&compiled, &[minus_3, 0, 0, 0, 0], &[minus_3, 11, 0, 10, 7]);
 }
 
+#[test]
+fn an_unrolled_loop_takes_the_same_turns_at_either_end_of_its_type() {
+    let compiled = block::<i32>(Target::Sm80, 32, |k, data| {
+        let mine = data + k.thread_index() * 2;
+        let (start, end, hash) = (mine.load(), (mine + 1).load(), k.var(0));
+        k.for_(range(start, end).step(3), |i| hash.set(hash * 31 + i));
+        mine.store(hash);
+        hash.set(0);
+        k.for_(range(start.bitcast::<u32>(), end.bitcast::<u32>()), |i| {
+            hash.set(hash * 31 + i.bitcast::<i32>())
+        });
+        (mine + 1).store(hash);
+    });
+    assert_eq!(compiled.ptx().matches("nounroll").count(), 4);
+    let starts = [i32::MIN, -40, 0, i32::MAX - 40];
+    let bounds = starts
+        .iter()
+        .flat_map(|&start| [0, 1, 3, 4, 9, 10, 13, 29].map(|more| [start, start + more]));
+    let fold = |hash: i32, i: i32| hash.wrapping_mul(31).wrapping_add(i);
+    let expected =
+        bounds.clone().flat_map(|[a, b]| [(a..b).step_by(3).fold(0, fold), (a..b).fold(0, fold)]);
+    assert_computes(&compiled, &Vec::from_iter(bounds.flatten()), &Vec::from_iter(expected));
+}
+
 /// A module whose kernel maps each of 32 numbers through what `define` returns.
 fn mapping<F: Fn(&Kernel, Reg<u32>) -> Reg<u32>>(
     define: impl FnOnce(&ModuleBuilder) -> F,

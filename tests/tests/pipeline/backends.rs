@@ -25,7 +25,7 @@ fn loops_take_the_same_turns_however_they_are_unrolled() {
         data.store(0);
     });
     assert_eq!(run(&compiled, 1, &[7, 0, 0, 0, 0]).0, [7, 31360, 31360, 31360, 31360]);
-    assert_eq!(compiled.ptx().matches("mul.lo.s32").count(), 2 * (1 + 1 + 3 + 8));
+    assert_eq!(compiled.ptx().matches("setp.gt.s32").count(), 1 + 1 + 3 + 8);
 }
 
 #[test]

@@ -71,7 +71,18 @@ impl Writer<'_, '_> {
             return self.line(None, &["add.", pointer.into()], &[to, base, bytes]);
         }
         match (pointer.bits(), ty.bits()) {
-            (64, 32) => self.line(None, &["mad.wide.", ty.into()], &[to, index, stride, base]),
+            // ptxas makes one or two instructions of this pair, and up to four of a 64-bit `mad`.
+            (64, bits) => {
+                let registers = &self.registers;
+                self.out.push_str(if bits == 32 { "\tmul.wide." } else { "\tmul.lo." });
+                put!(self.out, <&str>::from(ty), " %wide, ");
+                for (operand, after) in
+                    [(index, ", "), (stride, ";\n\tadd.u64 "), (to, ", "), (base, ", %wide;\n")]
+                {
+                    registers.write(&mut self.out, operand);
+                    self.out.push_str(after);
+                }
+            }
             (32, 64) => {
                 let [to, base, index, stride] =
                     [to, base, index, stride].map(|operand| self.registers.text(operand));

@@ -10,6 +10,7 @@ use std::mem::take;
 use ptx_table::{Role, Type};
 use rustc_hash::FxHashMap;
 
+use super::depths;
 use crate::ir::ScalarOp::*;
 use crate::ir::*;
 
@@ -80,14 +81,6 @@ pub(super) fn simplify(function: &mut Function) {
 /// The statements of the block that the first one opens, without its `End`.
 fn block_length(statements: &[Statement]) -> usize {
     depths(statements).take_while(|&depth| depth > 0).count()
-}
-
-/// How many blocks are open after each statement.
-fn depths(statements: &[Statement]) -> impl Iterator<Item = i32> {
-    statements.iter().scan(0, |depth, statement| {
-        *depth += i32::from(statement.op.opens_block()) - i32::from(statement.op == Op::End);
-        Some(*depth)
-    })
 }
 
 impl Simplifier<'_> {

@@ -6,12 +6,13 @@
 mod arithmetic;
 mod division;
 mod inline;
+mod unroll;
 
 use std::borrow::Cow;
 
 use crate::ir::*;
 
-/// The module with calls inlined and integer arithmetic simplified.
+/// The module with calls inlined, small loops unrolled and integer arithmetic simplified.
 pub(crate) fn optimize(module: &Module) -> Cow<'_, Module> {
     if !module.functions.iter().any(can_gain) {
         return Cow::Borrowed(module);
@@ -21,6 +22,7 @@ pub(crate) fn optimize(module: &Module) -> Cow<'_, Module> {
     inline::inline(&mut module);
     for (function, gains) in module.functions.iter_mut().zip(gaining) {
         if gains && function.is_device() {
+            unroll::unroll(function);
             arithmetic::simplify(function);
         }
     }
@@ -36,4 +38,12 @@ fn can_gain(function: &Function) -> bool {
         )
     };
     function.is_device() && function.statements.iter().any(gains)
+}
+
+/// How many blocks are open after each statement.
+fn depths(statements: &[Statement]) -> impl Iterator<Item = i32> {
+    statements.iter().scan(0, |depth, statement| {
+        *depth += i32::from(statement.op.opens_block()) - i32::from(statement.op == Op::End);
+        Some(*depth)
+    })
 }
