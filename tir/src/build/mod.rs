@@ -12,6 +12,7 @@ mod operators;
 mod pointer;
 mod register;
 mod scope;
+mod scratch;
 mod values;
 
 pub use cast::CastFrom;
@@ -22,6 +23,7 @@ pub use kernel::Kernel;
 pub use module::{Func, ModuleBuilder};
 pub use operators::{Bitwise, Integer, Number};
 pub use pointer::{Index, Ptr, TensorMapPtr};
+pub(crate) use register::Source;
 pub use register::{Negated, Predicate, Reg, Value};
 pub use scope::{Extents, Launch};
 pub use values::{Variable, Variables};

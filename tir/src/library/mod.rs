@@ -1,5 +1,7 @@
 //! Building blocks for kernels, written with the same builder as any kernel is.
 
+mod atomic;
+mod collective;
 mod instruction_descriptor;
 mod matrix_descriptor;
 mod pipeline;
@@ -8,6 +10,8 @@ mod shared;
 mod tensor_copy;
 mod tensor_memory;
 
+pub use atomic::Word;
+pub use collective::Group;
 pub use instruction_descriptor::InstructionDescriptor;
 pub use matrix_descriptor::{
     MatrixDescriptor, MatrixLayout, Tcgen05, Tcgen05Descriptor, Wgmma, WgmmaDescriptor,

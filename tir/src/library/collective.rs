@@ -1,0 +1,336 @@
+//! Shuffles, reductions and scans over groups of threads.
+
+use ptx_stubs::{Data, Shared, special};
+use ptx_table::Target;
+
+use super::Word;
+use crate::build::Source;
+use crate::ir::{Op, ScopeTracker};
+use crate::{Kernel, Kind, Ptr, Reg, Value, ptx, range};
+
+const WARP: u32 = 32;
+const MAX_THREADS: u32 = Target::MAX_BLOCK_THREADS;
+
+/// Consecutive threads of a block that exchange values; see [`Kernel::group`].
+///
+/// The last group of a block may be short, and every operation takes only the threads that exist.
+/// All of a group's threads must call an operation together. For a group wider than a warp all of
+/// the block's must, because it goes through shared memory and barrier 0.
+#[derive(Clone, Copy, Debug)]
+pub struct Group {
+    /// The thread's index in the block.
+    thread: Reg<u32>,
+    rank: Reg<u32>,
+    size: Reg<u32>,
+    /// The group, or if it is wider than a warp, this thread's warp.
+    segment: Segment,
+    spans_warps: bool,
+}
+
+/// Lanes of one warp.
+#[derive(Clone, Copy, Debug)]
+struct Segment {
+    width: u32,
+    rank: Reg<u32>,
+    size: Reg<u32>,
+    members: Reg<u32>,
+    /// Whether `size` is known to be `width`.
+    is_full: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Mode {
+    Index,
+    Up,
+    Down,
+    Xor,
+}
+
+impl Kernel {
+    /// This thread's group, where the block is cut into groups of `width`: 2, 4, 8, 16, 32 or 64.
+    ///
+    /// ```
+    /// # use tir::prelude::*;
+    /// Module::build("row_sums", |k| {
+    ///     let (x, sums) = (k.param::<Ptr<f32>>("x"), k.param::<Ptr<f32>>("sums"));
+    ///     k.device_entry(Launch::new(1, 128), || {
+    ///         let (tid, row) = (k.thread_index(), k.group(8));
+    ///         let sum = row.reduce((x + tid).load(), |a, b| a + b);
+    ///         k.if_(row.rank().eq(0), || (sums + tid / 8).store(sum));
+    ///     });
+    /// })?
+    /// .compile(Target::Sm80)?;
+    /// # Ok::<(), tir::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn group(&self, width: u32) -> Group {
+        if width.is_power_of_two() && (2..=2 * WARP).contains(&width) {
+            return Group::new(self, width);
+        }
+        self.report(Kind::Range, format!("a group has 2, 4, 8, 16, 32 or 64 lanes, not {width}"));
+        Group::new(self, WARP)
+    }
+
+    /// All the threads of the block, as one [`Group`].
+    #[track_caller]
+    pub fn block_group(&self) -> Group {
+        Group::new(self, MAX_THREADS)
+    }
+
+    /// A number that divides the block's size: the product of the extents that are constants.
+    fn block_divisor(&self) -> u64 {
+        let (draft, mut scope, mut divisor) = (self.draft(), ScopeTracker::default(), 1);
+        for statement in &draft.function.statements {
+            if let Op::DeviceEntry(_) = statement.op {
+                let block = &draft.function.operands(statement)[3..6];
+                divisor = block.iter().filter_map(|it| it.bits()).fold(1, u64::wrapping_mul);
+            }
+            if !scope.step(statement.op) || !scope.is_open() {
+                divisor = 1;
+            }
+        }
+        divisor
+    }
+}
+
+/// Moves a value through `transfer` 32 bits at a time.
+#[track_caller]
+fn in_words<T: Word>(value: Reg<T>, transfer: impl Fn(Reg<u32>) -> Reg<u32>) -> Reg<T> {
+    match T::TYPE.bits() {
+        16 => transfer(value.bitcast::<u16>().cast()).cast::<u16>().bitcast(),
+        32 => transfer(value.bitcast()).bitcast(),
+        _ => {
+            let (k, bits) = (Kernel::current(), value.bitcast::<u64>());
+            let [low, high] = k.regs::<u32, 2>();
+            ptx!(k, mov.b64 {low, high}, bits);
+            let (low, high) = (transfer(low), transfer(high));
+            ptx!(k, mov.b64 bits, {low, high});
+            bits.bitcast()
+        }
+    }
+}
+
+/// The rank that a shuffle reads: the thread's own, where the one that it names does not exist.
+#[track_caller]
+fn source_rank(mode: Mode, amount: impl Value<u32>, rank: Reg<u32>, size: Reg<u32>) -> Reg<u32> {
+    let amount = Kernel::current().var(amount);
+    let (source, exists) = match mode {
+        Mode::Index => (amount, amount.lt(size)),
+        Mode::Up => (rank - amount, amount.le(rank)),
+        Mode::Down => (rank + amount, amount.lt(size - rank)),
+        Mode::Xor => (rank ^ amount, (rank ^ amount).lt(size)),
+    };
+    exists.select(source, rank)
+}
+
+impl Segment {
+    #[track_caller]
+    fn shuffle<T: Word>(self, value: Reg<T>, mode: Mode, amount: impl Value<u32>) -> Reg<T> {
+        let k = Kernel::current();
+        let in_range = matches!(amount.source(), Source::Constant(_, n) if n < self.width.into());
+        // The instruction keeps a shuffle within its segment, but knows nothing of absent lanes.
+        let (mode, amount) = match self.is_full && in_range {
+            true => (mode, k.var(amount)),
+            false => (Mode::Index, source_rank(mode, amount, self.rank, self.size)),
+        };
+        let (name, clamp) = match mode {
+            Mode::Index => ("idx", WARP - 1),
+            Mode::Up => ("up", 0),
+            Mode::Down => ("down", WARP - 1),
+            Mode::Xor => ("bfly", WARP - 1),
+        };
+        let (opcode, bounds) = (format!("shfl.sync.{name}.b32"), (WARP - self.width) << 8 | clamp);
+        in_words(value, |word| {
+            let result = k.reg::<u32>();
+            k.instruction(&opcode, (result, word, amount, bounds, self.members));
+            result
+        })
+    }
+
+    fn distances(self) -> impl Iterator<Item = u32> {
+        (0..self.width.ilog2()).map(|step| 1 << step)
+    }
+
+    #[track_caller]
+    fn scan<T: Word>(self, mut value: Reg<T>, op: &impl Combine<T>) -> Reg<T> {
+        for distance in self.distances() {
+            let earlier = self.shuffle(value, Mode::Up, distance);
+            value = self.rank.ge(distance).select(op(earlier, value), value);
+        }
+        value
+    }
+
+    #[track_caller]
+    fn reduce<T: Word>(self, mut value: Reg<T>, op: &impl Combine<T>) -> Reg<T> {
+        if !self.is_full {
+            return self.shuffle(self.scan(value, op), Mode::Index, self.size - 1);
+        }
+        for distance in self.distances() {
+            value = op(value, self.shuffle(value, Mode::Xor, distance));
+        }
+        value
+    }
+}
+
+trait Combine<T>: Fn(Reg<T>, Reg<T>) -> Reg<T> {}
+
+impl<T, F: Fn(Reg<T>, Reg<T>) -> Reg<T>> Combine<T> for F {}
+
+/// Gives `op` copies, so that one written with `+=` changes nothing that is still needed.
+fn on_copies<T: Data>(op: impl Combine<T>) -> impl Combine<T> {
+    move |a: Reg<T>, b: Reg<T>| op(Kernel::current().var(a), Kernel::current().var(b))
+}
+
+impl Group {
+    #[track_caller]
+    fn new(k: &Kernel, width: u32) -> Self {
+        let [x, y] = [k.read(special::NTID_X), k.read(special::NTID_Y)];
+        let row = k.read(special::TID_Z) * y + k.read(special::TID_Y);
+        let (thread, threads) = (row * x + k.thread_index(), x * y * k.read(special::NTID_Z));
+        let divisor = k.block_divisor();
+        let part = |width: u32| {
+            let (rank, is_full) = (thread & (width - 1), divisor.is_multiple_of(width.into()));
+            let size = if is_full { k.var(width) } else { (threads - (thread - rank)).min(width) };
+            (rank, size, is_full)
+        };
+        let lanes = width.min(WARP);
+        let (rank, size, is_full) = part(lanes);
+        // Only the group's own lanes, so that other groups of the warp may be elsewhere.
+        let members = (u32::MAX >> (WARP - size)) << (thread & (WARP - lanes));
+        let segment = Segment { width: lanes, rank, size, members, is_full };
+        let (rank, size, _) = part(width);
+        Self { thread, rank, size, segment, spans_warps: width > WARP }
+    }
+
+    /// This thread's place in the group, from 0.
+    #[track_caller]
+    pub fn rank(self) -> Reg<u32> {
+        Kernel::current().var(self.rank)
+    }
+
+    /// How many threads the group has.
+    #[track_caller]
+    pub fn size(self) -> Reg<u32> {
+        Kernel::current().var(self.size)
+    }
+
+    #[track_caller]
+    fn exchange<T: Word>(self, value: Reg<T>, mode: Mode, amount: impl Value<u32>) -> Reg<T> {
+        if !self.spans_warps {
+            return self.segment.shuffle(value, mode, amount);
+        }
+        let k = Kernel::current();
+        let slots = k.scratch::<u32>("shuffle", MAX_THREADS as usize);
+        // Where a thread reads depends on the rank that it names alone, not on its own warp.
+        let source = self.thread - self.rank + source_rank(mode, amount, self.rank, self.size);
+        in_words(value, |word| {
+            (slots + self.thread).store(word);
+            ptx!(k, bar.sync 0);
+            let word = (slots + source).load();
+            ptx!(k, bar.sync 0);
+            word
+        })
+    }
+
+    /// The value of the thread of rank `source`. In this and the other shuffles, a thread that
+    /// names a rank outside its group gets its own value.
+    #[track_caller]
+    pub fn shuffle<T: Word>(self, value: Reg<T>, source: impl Value<u32>) -> Reg<T> {
+        self.exchange(value, Mode::Index, source)
+    }
+
+    /// The value of the thread whose rank is lower by `distance`.
+    #[track_caller]
+    pub fn shuffle_up<T: Word>(self, value: Reg<T>, distance: impl Value<u32>) -> Reg<T> {
+        self.exchange(value, Mode::Up, distance)
+    }
+
+    /// The value of the thread whose rank is higher by `distance`.
+    #[track_caller]
+    pub fn shuffle_down<T: Word>(self, value: Reg<T>, distance: impl Value<u32>) -> Reg<T> {
+        self.exchange(value, Mode::Down, distance)
+    }
+
+    /// The value of the thread whose rank differs in the bits of `mask`.
+    #[track_caller]
+    pub fn shuffle_xor<T: Word>(self, value: Reg<T>, mask: impl Value<u32>) -> Reg<T> {
+        self.exchange(value, Mode::Xor, mask)
+    }
+
+    /// Has the last lane of each warp publish `total`, and lets `read` at those of the group, from
+    /// its first warp's on.
+    #[track_caller]
+    fn with_totals<T: Word>(self, total: Reg<T>, read: impl FnOnce(Ptr<T, Shared>)) {
+        let k = Kernel::current();
+        let totals = k.scratch::<u64>("totals", (MAX_THREADS / WARP) as usize).cast::<T>();
+        let is_last = self.segment.rank.eq(self.segment.size - 1);
+        k.if_(is_last, || (totals + self.thread / WARP).store(total));
+        ptx!(k, bar.sync 0);
+        read(totals + (self.thread - self.rank) / WARP);
+        ptx!(k, bar.sync 0);
+    }
+
+    /// Puts the totals of the group's earlier warps before `value`.
+    #[track_caller]
+    fn carry_in<T: Word>(self, value: Reg<T>, total: Reg<T>, op: &impl Combine<T>) -> Reg<T> {
+        let k = Kernel::current();
+        let result = k.var(value);
+        if self.spans_warps {
+            self.with_totals(total, |totals| {
+                let warps = self.rank / WARP;
+                k.if_(warps.ne(0), || result.set(op(fold(totals, warps, op), value)));
+            });
+        }
+        result
+    }
+
+    /// All the group's values, combined by `op`, in every thread. `op` must be associative and
+    /// commutative, and have no effects.
+    #[track_caller]
+    pub fn reduce<T: Word>(self, value: Reg<T>, op: impl Fn(Reg<T>, Reg<T>) -> Reg<T>) -> Reg<T> {
+        let op = on_copies(op);
+        let mut result = self.segment.reduce(value, &op);
+        if self.spans_warps {
+            let warps = (self.size + (WARP - 1)) / WARP;
+            self.with_totals(result, |totals| result = fold(totals, warps, &op));
+        }
+        result
+    }
+
+    /// The values of this thread and all of lower rank, combined in order by `op(earlier, later)`,
+    /// which must be associative and have no effects.
+    #[track_caller]
+    pub fn inclusive_scan<T: Word>(
+        self,
+        value: Reg<T>,
+        op: impl Fn(Reg<T>, Reg<T>) -> Reg<T>,
+    ) -> Reg<T> {
+        let op = on_copies(op);
+        let inclusive = self.segment.scan(value, &op);
+        self.carry_in(inclusive, inclusive, &op)
+    }
+
+    /// As [`inclusive_scan`](Self::inclusive_scan), without the thread's own value. Rank 0 gets
+    /// `identity`, which `op` must leave other values unchanged by.
+    #[track_caller]
+    pub fn exclusive_scan<T: Word>(
+        self,
+        value: Reg<T>,
+        identity: impl Value<T>,
+        op: impl Fn(Reg<T>, Reg<T>) -> Reg<T>,
+    ) -> Reg<T> {
+        let op = on_copies(op);
+        let inclusive = self.segment.scan(value, &op);
+        let before = self.segment.shuffle(inclusive, Mode::Up, 1);
+        self.carry_in(self.segment.rank.eq(0).select(identity, before), inclusive, &op)
+    }
+}
+
+/// The first `count` of `values`, at least one, combined in order. Each thread does this for
+/// itself, since a short warp may have fewer lanes than the block has warps.
+#[track_caller]
+fn fold<T: Word>(values: Ptr<T, Shared>, count: Reg<u32>, op: &impl Combine<T>) -> Reg<T> {
+    let result = values.load();
+    Kernel::current().for_(range(1, count), |at| result.set(op(result, (values + at).load())));
+    result
+}
