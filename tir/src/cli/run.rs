@@ -14,7 +14,7 @@ use crate::{check, console};
 /// A run that ends sooner shows no progress.
 const QUIET_TIME: Duration = Duration::from_millis(500);
 
-/// Run a PTX kernel on the simulator, and report its faults
+/// Run a PTX kernel on the simulator, and report its faults; or run it on a GPU
 ///
 /// The launch file names the PTX module, the grid and the parameters; its paths are relative to it.
 /// A fault, such as a race or an access out of bounds, is shown as `error[KIND]` with its block,
@@ -61,6 +61,9 @@ pub struct Run {
 enum Where {
     /// The simulator, on the CPU
     Sim,
+    /// The first NVIDIA GPU, which reports no faults
+    #[cfg(feature = "cuda")]
+    Gpu,
 }
 
 impl Run {
@@ -68,7 +71,29 @@ impl Run {
         let file = LaunchFile::open(&self.file).map_err(Failure::misuse)?;
         match self.device {
             Where::Sim => self.simulate(&file),
+            #[cfg(feature = "cuda")]
+            Where::Gpu => self.run_on_gpu(&file),
         }
+    }
+
+    #[cfg(feature = "cuda")]
+    #[expect(unsafe_code, reason = "a GPU runs kernels unchecked")]
+    fn run_on_gpu(&self, file: &LaunchFile) -> Result<(), Failure> {
+        // The simulator's reading of the module is what the parameters are checked against.
+        let read = || {
+            let module = Device::new().load(&file.ptx)?;
+            Ok((module.target(), file.kernel(&module)?))
+        };
+        let (target, kernel) = read().map_err(|error| failure(file, error))?;
+        // SAFETY: the process does nothing but run the kernel that the user asked for.
+        let gpu = unsafe { tir::runtime::Device::gpu(0) }.map_err(Failure::misuse)?;
+        let contents = gpu.run_launch_file(file, target, &kernel).map_err(|error| match error {
+            tir::runtime::Error::Device(message) => Failure::Finding(format!("error: {message}\n")),
+            other => Failure::misuse(other),
+        })?;
+        let contents: Vec<&[u8]> = contents.iter().map(Vec::as_slice).collect();
+        let write = |folder: &PathBuf| file.write_outputs(folder, &contents);
+        self.out.iter().try_for_each(write).map_err(Failure::misuse)
     }
 
     fn simulate(&self, file: &LaunchFile) -> Result<(), Failure> {

@@ -1,15 +1,26 @@
 //! What must hold before anything is launched.
 
+use std::fmt;
+
 use ptx_sim::limits;
 use ptx_table::{Space, Target, Type};
 
 use super::argument::{Given, Memory};
 use super::driver::{Facts, KernelLaunch};
 use super::{Error, Result};
-use crate::ir::{Function, ValueType, size_of_type};
+use crate::ir::{Function, Parameter, ValueType, size_of_type};
 
 /// The first count of elements whose indices a signed 32-bit register may not hold.
 const NARROW_ELEMENTS: u64 = 1 << 31;
+
+/// A parameter as errors name it. Nothing is formatted unless there is an error.
+struct Named<'a>(&'a Function, &'a Parameter);
+
+impl fmt::Display for Named<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}` of `{}`", self.1.name, self.0.name)
+    }
+}
 
 /// Checks the arguments against the function's signature.
 pub(super) fn signature(function: &Function, arguments: &[Given], device: &Facts) -> Result<()> {
@@ -24,7 +35,7 @@ pub(super) fn signature(function: &Function, arguments: &[Given], device: &Facts
         )));
     }
     for (parameter, given) in parameters.iter().zip(arguments) {
-        let what = format!("`{}` of `{name}`", parameter.name);
+        let what = Named(function, parameter);
         match (function.type_of(parameter.register), given) {
             (ValueType::Scalar(wanted), &Given::Scalar(ty, _))
                 if wanted == ty || (wanted.is_bits() && wanted.bits() == ty.bits()) => {}

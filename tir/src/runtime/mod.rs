@@ -32,6 +32,8 @@ mod error;
 mod graph;
 mod guard;
 mod host;
+#[cfg(feature = "cli")]
+mod launch_file;
 mod program;
 
 pub use argument::{Argument, Arguments, Results};

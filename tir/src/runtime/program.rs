@@ -7,7 +7,7 @@ use ptx_table::Target;
 
 use super::argument::Given;
 use super::buffer::Allocation;
-use super::driver::Command;
+use super::driver::{Code, Command};
 use super::host::Variant;
 use super::{Arguments, Error, Result, Results, Stream, guard};
 use crate::Artifact;
@@ -34,13 +34,14 @@ impl Program {
     ) -> Result<Self> {
         let (device, mut variants, mut reasons) = (stream.0.facts(), Vec::new(), Vec::new());
         for (place, (target, source)) in given.enumerate() {
-            if !device.runs(target) {
-                reasons.push(format!("code for {target} does not run on {}", device.name));
+            if let Err(reason) = device.require_runs(target) {
+                reasons.push(reason);
                 continue;
             }
             let artifact = build(source)?;
-            let (module, kernels) = (artifact.compiled().ir().clone(), stream.0.load(&artifact)?);
-            let shared_limit = device.shared_bytes.unwrap_or(target.max_shared_bytes());
+            let kernels = stream.0.load(&Code::of(&artifact))?;
+            let module = artifact.compiled().ir().clone();
+            let shared_limit = device.shared_limit(target);
             variants.push((place, Arc::new(Variant::new(module, kernels, shared_limit))));
         }
         match (variants.is_empty(), reasons.is_empty()) {

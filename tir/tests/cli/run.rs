@@ -55,6 +55,24 @@ fn it_writes_each_buffer_however_the_launch_file_was_saved() {
 }
 
 #[test]
+#[cfg(all(feature = "cuda", target_os = "linux"))]
+fn it_runs_through_a_driver_too() {
+    let on_gpu = |folder: &Folder| {
+        let mut command = folder.command(&RUN.map(|word| if word == "sim" { "gpu" } else { word }));
+        let output = command.env("LD_PRELOAD", stand_in_driver::path()).output().unwrap();
+        (output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap())
+    };
+    let good = folder(PTX, LAUNCH);
+    assert_eq!(on_gpu(&good), (0, String::new()));
+    assert_eq!(good.read("out/words.bin"), words([1, 12, 23]));
+
+    let (status, message) = on_gpu(&folder(PTX, LAUNCH.replace("[3, 1, 1]", "[4, 1, 1]")));
+    assert!(status == 1 && message.contains("CUDA_ERROR_LAUNCH_FAILED"), "{message}");
+    let (status, message) = on_gpu(&folder(&PTX.replace("sm_80", "sm_90a"), LAUNCH));
+    assert!(status == 2 && message.contains("code for sm_90a does not run on"), "{message}");
+}
+
+#[test]
 fn a_fault_is_a_finding_and_leaves_no_output() {
     let folder = folder(PTX, LAUNCH.replace("[3, 1, 1]", "[4, 1, 1]"));
     folder.tir(&RUN).says(1, &["error[out_of_bounds]", "thread (3, 0, 0)", "line 11"]);

@@ -13,14 +13,14 @@ pub use simulator::Simulator;
 
 use super::{Error, Result};
 use crate::Artifact;
-use crate::ir::{Attributes, Function};
+use crate::ir::Attributes;
 
 /// One stream of one device.
 pub trait Driver: Any + Send + Sync {
     fn facts(&self) -> &Facts;
 
-    /// The kernels of `artifact`, in the order of [`Compiled::kernels`](crate::Compiled::kernels).
-    fn load(&self, artifact: &Artifact) -> Result<Vec<Kernel>>;
+    /// A kernel for each of the code's entries.
+    fn load(&self, code: &Code) -> Result<Vec<Kernel>>;
 
     /// Memory that holds zeros.
     fn allocate(&self, bytes: usize) -> Result<u64>;
@@ -89,6 +89,15 @@ impl Facts {
         })
     }
 
+    pub fn require_runs(&self, target: Target) -> Result<(), String> {
+        let refusal = || format!("code for {target} does not run on {}", self.name);
+        if self.runs(target) { Ok(()) } else { Err(refusal()) }
+    }
+
+    pub fn shared_limit(&self, target: Target) -> u32 {
+        self.shared_bytes.unwrap_or(target.max_shared_bytes())
+    }
+
     pub fn require_own(&self, identity: usize, what: impl std::fmt::Display) -> Result<()> {
         match identity == self.identity {
             true => Ok(()),
@@ -100,6 +109,36 @@ impl Facts {
 /// Whether a GPU has `target`'s major version, and no lower a minor one.
 fn in_family(target: Target, capability: u32) -> bool {
     capability / 10 == target.number() / 10 && capability >= target.number()
+}
+
+/// A module to load.
+pub struct Code<'a> {
+    pub target: Target,
+    pub ptx: &'a str,
+    pub cubin: Option<&'a [u8]>,
+    pub entries: Vec<Entry<'a>>,
+}
+
+/// A kernel to look up in a module.
+pub struct Entry<'a> {
+    pub symbol: &'a str,
+    pub(crate) attributes: Attributes,
+    /// The offset and size of each parameter.
+    pub layout: Vec<(u32, u32)>,
+}
+
+impl<'a> Code<'a> {
+    /// With an entry for each kernel, in the order of the module's functions.
+    pub fn of(artifact: &'a Artifact) -> Self {
+        let compiled = artifact.compiled();
+        let named = compiled.module.functions.iter().zip(&compiled.symbols);
+        let entries = named.filter_map(|(function, symbol)| {
+            let layout = function.parameter_layout().collect();
+            Some(Entry { symbol, attributes: function.kernel?, layout })
+        });
+        let (ptx, cubin) = (artifact.ptx(), artifact.cubin());
+        Self { target: compiled.target(), ptx, cubin, entries: entries.collect() }
+    }
 }
 
 /// A loaded kernel.
@@ -115,12 +154,12 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    fn new(function: &Function, handle: impl Any + Send + Sync, static_shared_bytes: u32) -> Self {
-        let attributes = function.kernel.unwrap_or_default();
+    fn new(entry: &Entry, handle: impl Any + Send + Sync, static_shared_bytes: u32) -> Self {
+        let attributes = entry.attributes;
         Self {
             handle: Box::new(handle),
             attributes,
-            layout: function.parameter_layout().collect(),
+            layout: entry.layout.clone(),
             static_shared_bytes,
             max_threads: attributes.launch_bound().unwrap_or(Target::MAX_BLOCK_THREADS),
         }
@@ -129,12 +168,6 @@ impl Kernel {
     fn handle<T: Any>(&self) -> &T {
         self.handle.downcast_ref().expect("a kernel is only launched on the device that loaded it")
     }
-}
-
-/// The kernels of an artifact, each with its name in the code.
-fn kernels(artifact: &Artifact) -> impl Iterator<Item = (&Function, &str)> {
-    let functions = artifact.compiled().module.functions.iter();
-    functions.filter(|function| function.kernel.is_some()).zip(artifact.compiled().kernels())
 }
 
 /// A tensor map as a kernel receives it.

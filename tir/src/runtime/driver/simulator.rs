@@ -6,8 +6,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use ptx_sim::{LaunchConfig, Options, TensorMap};
 use ptx_table::Target;
 
-use super::{Command, Driver, Executable, Facts, Kernel, KernelLaunch, TensorMapBytes};
-use crate::Artifact;
+use super::{
+    Code, Command, Driver, Entry, Executable, Facts, Kernel, KernelLaunch, TensorMapBytes,
+};
 use crate::runtime::{Device, Result};
 
 /// The options of a simulated device; [`Device::simulator`] has the defaults.
@@ -120,14 +121,14 @@ impl Driver for Simulated {
         &self.facts
     }
 
-    fn load(&self, artifact: &Artifact) -> Result<Vec<Kernel>> {
-        let module = self.machine().load(artifact.ptx())?;
-        let load = |(function, symbol)| {
-            let kernel = module.kernel(symbol)?;
+    fn load(&self, code: &Code) -> Result<Vec<Kernel>> {
+        let module = self.machine().load(code.ptx)?;
+        let load = |entry: &Entry| {
+            let kernel = module.kernel(entry.symbol)?;
             let shared_bytes = kernel.static_shared_bytes().try_into().unwrap_or(u32::MAX);
-            Ok(Kernel::new(function, kernel, shared_bytes))
+            Ok(Kernel::new(entry, kernel, shared_bytes))
         };
-        super::kernels(artifact).map(load).collect()
+        code.entries.iter().map(load).collect()
     }
 
     fn allocate(&self, bytes: usize) -> Result<u64> {

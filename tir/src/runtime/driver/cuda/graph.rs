@@ -5,7 +5,7 @@ use std::ptr::{null, null_mut};
 use cudarc::driver::sys::{self, CUmemorytype::CU_MEMORYTYPE_DEVICE};
 
 use super::launch::{Pointers, pointers};
-use super::module::Entry;
+use super::module::Function;
 use super::{Gpu, call};
 use crate::runtime::Result;
 use crate::runtime::driver::{Command, Executable, KernelLaunch};
@@ -27,7 +27,7 @@ unsafe impl Send for Graph {}
 fn kernel_node(launch: &KernelLaunch, pointers: &mut Pointers) -> sys::CUDA_KERNEL_NODE_PARAMS {
     let KernelLaunch { ref kernel, grid, block, dynamic_shared_bytes, .. } = *launch;
     sys::CUDA_KERNEL_NODE_PARAMS {
-        func: kernel.handle::<Entry>().handle,
+        func: kernel.handle::<Function>().handle,
         gridDimX: grid[0],
         gridDimY: grid[1],
         gridDimZ: grid[2],

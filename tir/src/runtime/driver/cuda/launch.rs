@@ -6,7 +6,7 @@ use cudarc::driver::sys::{self, CUlaunchAttributeID::*};
 use smallvec::SmallVec;
 
 use super::call;
-use super::module::Entry;
+use super::module::Function;
 use crate::runtime::Result;
 use crate::runtime::driver::KernelLaunch;
 
@@ -57,7 +57,7 @@ pub(super) fn launch(launch: &KernelLaunch, stream: sys::CUstream) -> Result<()>
         numAttrs: attributes.len() as u32,
         attrs: attributes.as_mut_ptr(),
     };
-    let (entry, mut pointers) = (kernel.handle::<Entry>(), pointers(launch));
+    let (entry, mut pointers) = (kernel.handle::<Function>(), pointers(launch));
     // SAFETY: there is a pointer to enough bytes for each of the kernel's parameters, which the
     // driver only reads, before it returns. Whoever opened the GPU vouched for what the kernel does.
     unsafe {

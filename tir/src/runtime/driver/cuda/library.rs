@@ -62,7 +62,8 @@ pub(super) fn start() -> Result<i32> {
     }
     // SAFETY: loading the driver runs only its own initialisers.
     if !unsafe { sys::is_culib_present() } {
-        let tried = ["cuda", "nvcuda"].map(cudarc::get_lib_name_candidates).concat().join(", ");
+        let name = if cfg!(windows) { "nvcuda" } else { "cuda" };
+        let tried = cudarc::get_lib_name_candidates(name).join(", ");
         return Err(Error::NoGpu(format!("cannot load the CUDA driver; tried {tried}")));
     }
     // SAFETY: the library is present, so cudarc does not panic; a symbol is only looked up.

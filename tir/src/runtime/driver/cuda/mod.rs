@@ -15,8 +15,7 @@ use std::sync::Arc;
 use cudarc::driver::{CudaStream, DriverError, sys};
 use ptx_sim::TensorMap;
 
-use super::{Command, Driver, Executable, Facts, Kernel, TensorMapBytes};
-use crate::Artifact;
+use super::{Code, Command, Driver, Executable, Facts, Kernel, TensorMapBytes};
 use crate::runtime::{Error, Result};
 
 /// Calls a function of the driver, and names it in the error.
@@ -71,8 +70,8 @@ impl Driver for Gpu {
         &self.facts
     }
 
-    fn load(&self, artifact: &Artifact) -> Result<Vec<Kernel>> {
-        module::load(self, artifact)
+    fn load(&self, code: &Code) -> Result<Vec<Kernel>> {
+        module::load(self, code)
     }
 
     fn allocate(&self, bytes: usize) -> Result<u64> {

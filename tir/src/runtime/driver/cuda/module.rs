@@ -8,10 +8,9 @@ use cudarc::driver::sys::{self, CUfunction_attribute::*, CUjit_option::*};
 use ptx_table::{Target, Version};
 
 use super::{Gpu, call, library};
-use crate::ir::Function;
-use crate::runtime::driver::{Driver, Kernel, in_family, kernels};
+use crate::Cache;
+use crate::runtime::driver::{Code, Driver, Entry, Kernel, in_family};
 use crate::runtime::{Error, Result};
-use crate::{Artifact, Cache};
 
 /// Larger clusters need an opt-in.
 const PORTABLE_CLUSTER_BLOCKS: u32 = 8;
@@ -22,7 +21,7 @@ struct Module {
 }
 
 /// A kernel's handle, which is valid while its module is loaded.
-pub(super) struct Entry {
+pub(super) struct Function {
     pub handle: sys::CUfunction,
     _module: Arc<Module>,
 }
@@ -32,9 +31,9 @@ unsafe impl Send for Module {}
 // SAFETY: as above; the driver does its own locking.
 unsafe impl Sync for Module {}
 // SAFETY: as for its module.
-unsafe impl Send for Entry {}
+unsafe impl Send for Function {}
 // SAFETY: as for its module.
-unsafe impl Sync for Entry {}
+unsafe impl Sync for Function {}
 
 impl Drop for Module {
     fn drop(&mut self) {
@@ -44,9 +43,9 @@ impl Drop for Module {
     }
 }
 
-pub(super) fn load(gpu: &Gpu, artifact: &Artifact) -> Result<Vec<Kernel>> {
-    let module = Arc::new(Module::best(gpu, artifact)?);
-    kernels(artifact).map(|(function, symbol)| module.kernel(function, symbol)).collect()
+pub(super) fn load(gpu: &Gpu, code: &Code) -> Result<Vec<Kernel>> {
+    let module = Arc::new(Module::best(gpu, code)?);
+    code.entries.iter().map(|entry| module.kernel(entry)).collect()
 }
 
 /// The version that PTX text declares.
@@ -55,18 +54,18 @@ fn declared_version(ptx: &str) -> Option<Version> {
 }
 
 impl Module {
-    /// From the first that works of the artifact's cubin, one that ptxas makes for this GPU, and
+    /// From the first that works of the code's own cubin, one that ptxas makes for this GPU, and
     /// the PTX. The driver comes last, because it is often older than the tools.
-    fn best(gpu: &Gpu, artifact: &Artifact) -> Result<Self> {
-        let (ptx, compiled) = (artifact.ptx(), artifact.compiled());
-        let (target, capability) = (compiled.target(), gpu.facts.capability.unwrap_or_default());
+    fn best(gpu: &Gpu, code: &Code) -> Result<Self> {
+        let (&Code { target, ptx, .. }, capability) =
+            (code, gpu.facts.capability.unwrap_or_default());
         let own = || Target::ALL.iter().copied().find(|it| it.number() == capability);
-        let cubin = match artifact.cubin() {
+        let cubin = match code.cubin {
             Some(cubin) if in_family(target, capability) => Self::new(gpu, cubin),
             Some(_) | None => {
                 let native = if target.is_specific() { target } else { own().unwrap_or(target) };
-                let code = Cache::of_user().assemble_ptx(ptx, native, compiled.line_info);
-                code.map_err(Error::from).and_then(|(_, cubin)| Self::new(gpu, &cubin))
+                let assembled = Cache::of_user().assemble_ptx(ptx, native, ptx.contains(".file"));
+                assembled.map_err(Error::from).and_then(|(_, cubin)| Self::new(gpu, &cubin))
             }
         };
         cubin.or_else(|no_cubin| {
@@ -106,8 +105,8 @@ impl Module {
         Ok(Self { handle, gpu: gpu.clone() })
     }
 
-    fn kernel(self: &Arc<Self>, function: &Function, symbol: &str) -> Result<Kernel> {
-        let (mut handle, name) = (ptr::null_mut(), CString::new(symbol).unwrap_or_default());
+    fn kernel(self: &Arc<Self>, entry: &Entry) -> Result<Kernel> {
+        let (mut handle, name) = (ptr::null_mut(), CString::new(entry.symbol).unwrap_or_default());
         // SAFETY: the module is loaded, and the name ends in a NUL.
         unsafe { call!(cuModuleGetFunction(&raw mut handle, self.handle, name.as_ptr())) }?;
         let get = |attribute| {
@@ -120,8 +119,8 @@ impl Module {
         let set = |attribute, value: u32| unsafe {
             call!(cuFuncSetAttribute(handle, attribute, value.cast_signed()))
         };
-        let entry = Entry { handle, _module: self.clone() };
-        let mut kernel = Kernel::new(function, entry, get(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?);
+        let function = Function { handle, _module: self.clone() };
+        let mut kernel = Kernel::new(entry, function, get(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?);
         kernel.max_threads = kernel.max_threads.min(get(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?);
         // Opting into all that the static arrays leave, once, keeps it off the path of a launch.
         if kernel.attributes.shared_bytes != Some(0) {

@@ -1,0 +1,102 @@
+//! Allocations, copies and tensor maps.
+
+use std::ffi::c_void;
+use std::slice::from_raw_parts;
+
+use cudarc::driver::sys::CUresult::*;
+use cudarc::driver::sys::{self, CUstream};
+use ptx_sim::TensorMap;
+
+use crate::stream::Work;
+use crate::{Gpu, Outcome, require};
+
+impl Gpu {
+    pub fn memory(&mut self, address: u64, bytes: usize) -> Outcome<&mut [u8]> {
+        self.machine.bytes_mut(address, bytes).map_err(|_| CUDA_ERROR_INVALID_VALUE)
+    }
+}
+
+/// Reads one of the driver's enums by its name, so that a wrong number comes out as a wrong value.
+fn by_name<T: std::str::FromStr>(value: impl std::fmt::Debug, prefix: &str) -> Outcome<T> {
+    let name = format!("{value:?}");
+    name.split_once(prefix).and_then(|(_, name)| name.parse().ok()).ok_or(CUDA_ERROR_INVALID_VALUE)
+}
+
+export! {
+    fn cuMemAlloc_v2(state, address: *mut u64, bytes: usize) {
+        require(bytes > 0, CUDA_ERROR_INVALID_VALUE)?;
+        let gpu = state.gpu()?;
+        *address = gpu.machine.allocate::<u8>(bytes).map_err(|_| CUDA_ERROR_OUT_OF_MEMORY)?.address();
+        // New memory is not cleared. Only its start is dirtied, so that a huge buffer stays cheap.
+        gpu.memory(*address, bytes.min(1 << 16)).map(|memory| memory.fill(0xa5))
+    }
+
+    fn cuMemFree_v2(state, address: u64) {
+        state.gpu()?.machine.free(address).map_err(|_| CUDA_ERROR_INVALID_VALUE)
+    }
+
+    fn cuMemsetD8_v2(state, to: u64, value: u8, bytes: usize) {
+        let gpu = state.gpu()?;
+        gpu.memory(to, bytes)?;
+        gpu.queue(std::ptr::null_mut(), Work::Write(to, vec![value; bytes]))
+    }
+
+    fn cuMemcpyHtoD_v2(state, to: u64, from: *const u8, bytes: usize) {
+        let gpu = state.gpu()?;
+        gpu.memory(to, bytes)?;
+        gpu.queue(std::ptr::null_mut(), Work::Write(to, from_raw_parts(from, bytes).to_vec()))
+    }
+
+    fn cuMemcpyHtoDAsync_v2(state, to: u64, from: *const u8, bytes: usize, stream: CUstream) {
+        state.gpu()?.queue(stream, Work::Write(to, from_raw_parts(from, bytes).to_vec()))
+    }
+
+    fn cuMemcpyDtoH_v2(state, to: *mut u8, from: u64, bytes: usize) {
+        let gpu = state.gpu()?;
+        gpu.finish(std::ptr::null_mut())?;
+        gpu.memory(from, bytes).map(|memory| to.copy_from(memory.as_ptr(), bytes))
+    }
+
+    fn cuMemcpyDtoHAsync_v2(state, to: *mut u8, from: u64, bytes: usize, stream: CUstream) {
+        let gpu = state.gpu()?;
+        gpu.finish(stream)?;
+        gpu.memory(from, bytes).map(|memory| to.copy_from(memory.as_ptr(), bytes))
+    }
+
+    fn cuMemcpyDtoDAsync_v2(state, to: u64, from: u64, bytes: usize, stream: CUstream) {
+        state.gpu()?.queue(stream, Work::Copy { from, to, bytes })
+    }
+
+    fn cuTensorMapEncodeTiled(
+        state,
+        result: *mut [u8; TensorMap::BYTES],
+        data_type: sys::CUtensorMapDataType,
+        rank: u32,
+        address: *mut c_void,
+        global_dim: *const u64,
+        global_strides: *const u64,
+        box_dim: *const u32,
+        element_strides: *const u32,
+        interleave: sys::CUtensorMapInterleave,
+        swizzle: sys::CUtensorMapSwizzle,
+        l2_promotion: sys::CUtensorMapL2promotion,
+        oob_fill: sys::CUtensorMapFloatOOBfill,
+    ) {
+        state.gpu()?;
+        require(result.addr().is_multiple_of(64) && (1..=5).contains(&rank), CUDA_ERROR_INVALID_VALUE)?;
+        let map = TensorMap {
+            data_type: by_name(data_type, "DATA_TYPE_")?,
+            global_dim: from_raw_parts(global_dim, rank as usize).to_vec(),
+            global_strides: from_raw_parts(global_strides, rank as usize - 1).to_vec(),
+            box_dim: from_raw_parts(box_dim, rank as usize).to_vec(),
+            element_strides: from_raw_parts(element_strides, rank as usize).to_vec(),
+            interleave: by_name(interleave, "INTERLEAVE_")?,
+            swizzle: by_name(swizzle, "SWIZZLE_")?,
+            l2_promotion: by_name(l2_promotion, "PROMOTION_")?,
+            oob_fill: by_name(oob_fill, "FILL_")?,
+        };
+        crate::note(format_args!("{map:?}"));
+        *result = map.encode(address.addr() as u64).map_err(|_| CUDA_ERROR_INVALID_VALUE)?;
+        Ok(())
+    }
+}
