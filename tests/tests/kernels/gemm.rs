@@ -4,45 +4,30 @@ use tests::BACKENDS;
 use tir::runtime::{Device, Simulator};
 use tir::{Backend, Compiled};
 
-macro_rules! examples {
-    ($($name:ident = $path:literal;)*) => {$(
-        #[allow(dead_code, clippy::duplicate_mod, reason = "each example is a whole program")]
-        #[path = $path]
-        mod $name;
-    )*};
+use crate::examples::{self, Example};
+
+/// The example `gemm_{name}`, its flags, and its code.
+fn prepare<'a>(name: &str, flags: &'a str) -> (Example, Vec<&'a str>, Compiled) {
+    let example = examples::all().into_iter().find(|it| it.name == format!("gemm_{name}")).unwrap();
+    let flags = Vec::from_iter(flags.split(' '));
+    let compiled = (example.compile)(example.target, &flags).unwrap();
+    (example, flags, compiled)
 }
 
-examples! {
-    ampere = "../../../tir/examples/gemm_ampere.rs";
-    hopper = "../../../tir/examples/gemm_hopper.rs";
-    blackwell = "../../../tir/examples/gemm_blackwell.rs";
-    fp4 = "../../../tir/examples/gemm_fp4.rs";
-}
-
-/// Compiles an example with these flags, and gives the code with a function that runs and checks it.
-macro_rules! prepare {
-    ($example:ident, $flags:expr) => {{
-        let example = $example::EXAMPLE;
-        let flags = example.flags(&Vec::from_iter($flags.split(' '))).unwrap();
-        let compiled = example.compile(example.target, &flags).unwrap();
-        let check = move |compiled: &Compiled, device: Device, backend| {
-            let program = device.load(compiled, backend).unwrap();
-            example.check(&device, &program, &flags).map(drop).map_err(|error| error.to_string())
-        };
-        (compiled, check)
-    }};
+fn assert_multiplies(name: &str, flags: &str) {
+    let (example, flags, compiled) = prepare(name, flags);
+    tests::assemble(&compiled).iter().for_each(crate::sass::assert_clean);
+    for (seed, backend) in (0..6).zip(BACKENDS.into_iter().cycle()) {
+        let outcome = example.run(&Simulator::new().seed(seed).open(), backend, &flags);
+        outcome.unwrap_or_else(|error| panic!("{backend}, seed {seed}: {error}"));
+    }
 }
 
 macro_rules! products {
     ($($name:ident: $example:ident, $flags:literal;)*) => {$(
         #[test]
         fn $name() {
-            let (compiled, check) = prepare!($example, $flags);
-            crate::sass::assert_clean(&compiled);
-            for (seed, backend) in (0..4).zip(BACKENDS.into_iter().cycle()) {
-                let outcome = check(&compiled, Simulator::new().seed(seed).open(), backend);
-                outcome.unwrap_or_else(|error| panic!("{backend}, seed {seed}: {error}"));
-            }
+            assert_multiplies(stringify!($example), $flags);
         }
     )*};
 }
@@ -74,17 +59,15 @@ products! {
 
 #[test]
 fn a_row_that_is_not_whole_chunks_is_refused() {
-    fn refusal<F>((compiled, check): (Compiled, F)) -> String
-    where
-        F: Fn(&Compiled, Device, Backend) -> Result<(), String>,
-    {
-        check(&compiled, Device::simulator(), Backend::Direct).unwrap_err()
-    }
-    assert!(refusal(prepare!(ampere, "--m=8 --n=8 --k=12")).contains("multiples of 8"));
-    assert!(refusal(prepare!(ampere, "--m=8 --n=12 --k=8")).contains("multiples of 8"));
-    assert!(refusal(prepare!(hopper, "--m=8 --n=8 --k=12")).contains("invalid tensor map"));
-    assert!(refusal(prepare!(blackwell, "--m=8 --n=12 --k=8")).contains("invalid tensor map"));
-    assert!(refusal(prepare!(fp4, "--m=8 --n=8 --k=31")).contains("multiple of 32"));
+    let refusal = |name, flags| {
+        let (example, flags, _) = prepare(name, flags);
+        example.run(&Device::simulator(), Backend::Direct, &flags).unwrap_err().to_string()
+    };
+    assert!(refusal("ampere", "--m=8 --n=8 --k=12").contains("multiples of 8"));
+    assert!(refusal("ampere", "--m=8 --n=12 --k=8").contains("multiples of 8"));
+    assert!(refusal("hopper", "--m=8 --n=8 --k=12").contains("invalid tensor map"));
+    assert!(refusal("blackwell", "--m=8 --n=12 --k=8").contains("invalid tensor map"));
+    assert!(refusal("fp4", "--m=8 --n=8 --k=31").contains("multiple of 32"));
 }
 
 #[test]
@@ -95,7 +78,7 @@ fn block_scaled_multiplies_use_descriptors_made_uniform_before_the_loop() {
         ("--format=nvfp4", "tcgen05.mma.cta_group::1.kind::mxf4nvf4.block_scale.block16 "),
     ];
     for (flags, opcode) in formats {
-        let (compiled, _) = prepare!(fp4, flags);
+        let (_, _, compiled) = prepare("fp4", flags);
         for backend in BACKENDS {
             assert_eq!(compiled.ptx_from(backend).unwrap().matches(opcode).count(), 4);
         }

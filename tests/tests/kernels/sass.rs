@@ -1,23 +1,19 @@
 //! The machine code that each back end leads to.
 
 use tests::sass::Sass;
-use tir::Compiled;
+use tir::Binary;
 
-#[allow(dead_code, clippy::duplicate_mod, reason = "an example is a whole program")]
-#[path = "../../../tir/examples/gamma.rs"]
-mod gamma;
+use crate::examples::{self, gamma};
 
-/// From either back end, ptxas has no spill, no stack, and nothing to say of lost performance, which
-/// is how it reports a serialised `wgmma` or an ignored `setmaxnreg`.
-pub fn assert_clean(compiled: &Compiled) {
-    for binary in tests::assemble(compiled) {
-        assert!(!binary.kernels.is_empty());
-        for kernel in &binary.kernels {
-            let bytes = [kernel.stack_bytes, kernel.spill_store_bytes, kernel.spill_load_bytes];
-            assert_eq!(bytes, [0; 3], "{}", binary.log);
-        }
-        assert!(!has_complaint(&binary.log), "{}", binary.log);
+/// ptxas has no spill, no stack, and nothing to say of lost performance, which is how it reports a
+/// serialised `wgmma` or an ignored `setmaxnreg`.
+pub fn assert_clean(binary: &Binary) {
+    assert!(!binary.kernels.is_empty());
+    for kernel in &binary.kernels {
+        let bytes = [kernel.stack_bytes, kernel.spill_store_bytes, kernel.spill_load_bytes];
+        assert_eq!(bytes, [0; 3], "{}", binary.log);
     }
+    assert!(!has_complaint(&binary.log), "{}", binary.log);
 }
 
 fn has_complaint(log: &str) -> bool {
@@ -51,4 +47,15 @@ fn gamma_is_what_one_would_write_by_hand() {
     let [direct, _] = Sass::of_both(&gamma::module().unwrap().compile(target).unwrap());
     assert!(direct.instructions.iter().any(|instruction| instruction.contains("MUFU.EX2")));
     pretty_assertions::assert_eq!(direct, Sass::of_handwritten_gamma(target));
+}
+
+#[test]
+fn every_example_is_clean_and_the_direct_back_end_keeps_up_with_nvrtc() {
+    for example in examples::all() {
+        let binaries = tests::assemble(&(example.compile)(example.target, &[]).unwrap());
+        binaries.iter().for_each(assert_clean);
+        let [direct, nvrtc] = binaries.each_ref().map(Sass::of);
+        let [ours, theirs] = [&direct, &nvrtc].map(|it| (it.instructions.len(), it.registers));
+        assert!(direct.keeps_up_with(&nvrtc), "{}: {ours:?} against {theirs:?}", example.name);
+    }
 }
