@@ -1,5 +1,7 @@
 //! The pipeline: bind, split, check; then text, and NVIDIA's tools for a cubin.
 
+use std::sync::OnceLock;
+
 use ptx_table::{Target, Version};
 use ptx_toolkit::{KernelReport, Nvdisasm, Ptxas};
 
@@ -34,6 +36,16 @@ impl Module {
     /// What compiling would find, whatever the target.
     pub(crate) fn findings_on_any_target(self) -> impl Iterator<Item = Finding> {
         self.lower(Target::ALL[0]).1.into_iter().filter(|finding| finding.kind != Kind::Target)
+    }
+}
+
+/// Finding ptxas runs it, which takes a third as long as assembling a small kernel, so one that was
+/// found is kept.
+pub(crate) fn ptxas() -> Result<Ptxas> {
+    static FOUND: OnceLock<Ptxas> = OnceLock::new();
+    match FOUND.get() {
+        Some(found) => Ok(found.clone()),
+        None => Ok(Ptxas::find().inspect(|found| _ = FOUND.set(found.clone()))?),
     }
 }
 
@@ -123,7 +135,7 @@ impl Compiled {
     pub fn assemble(&self, backend: Backend) -> Result<Binary> {
         match backend {
             Backend::Direct => {
-                let (ptxas, ptx) = (Ptxas::find()?, self.ptx());
+                let (ptxas, ptx) = (ptxas()?, self.ptx());
                 let done = if self.line_info { ptxas.line_info() } else { ptxas }
                     .assemble(&ptx, self.target)?;
                 Ok(Binary {

@@ -51,16 +51,27 @@ fn bench(package: &str, name: &str) -> Result<String> {
     output(cargo(root()).args(["bench", "--quiet", "--package", package, "--bench", name]))
 }
 
+/// Adds the figures of each workload in the JSON object on the last line of `printed`.
+fn merge(figures: &mut Value, printed: &str) -> Result<()> {
+    let line = printed.lines().last().context("a benchmark printed nothing")?;
+    for (workload, own) in serde_json::from_str::<Value>(line)?.as_object().into_iter().flatten() {
+        for (name, figure) in own.as_object().into_iter().flatten() {
+            figures[workload][name] = figure.clone();
+        }
+    }
+    Ok(())
+}
+
 pub fn run(options: &Options) -> Result<()> {
     let wanted = |suite| match options.suites[..] {
         [] => !options.json || suite == Suite::Build,
         _ => options.suites.contains(&suite),
     };
-    let mut figures = if wanted(Suite::Build) {
-        serde_json::from_str(&bench("tests", "build")?)?
-    } else {
-        json!({})
-    };
+    let mut figures = json!({});
+    if wanted(Suite::Build) {
+        merge(&mut figures, &bench("tests", "build")?)?;
+        merge(&mut figures, &bench("tests", "memory")?)?;
+    }
     if wanted(Suite::Rustc) {
         figures["rustc"] = rustc()?;
     }
@@ -144,19 +155,14 @@ fn python(figures: &mut Value) -> Result<()> {
             .env("PYTHONPATH", &packages)
             .env("CUDA_PATH", packages.join("nvidia").join("cu13")),
     )?;
-    let peers: Value =
-        serde_json::from_str(printed.lines().last().context("the script printed nothing")?)?;
-    for (workload, own) in peers.as_object().into_iter().flatten() {
-        for (name, figure) in own.as_object().into_iter().flatten() {
-            figures[workload][name] = figure.clone();
-        }
+    merge(figures, &printed)?;
+    for own in figures.as_object_mut().into_iter().flat_map(|all| all.values_mut()) {
         for (theirs, ours, ratio) in [
             ("tvm_cuda_ms", "tir_cuda_ms", "tvm_over_tir_cuda"),
             ("tvm_nvrtc_ms", "tir_nvrtc_ms", "tvm_over_tir_nvrtc"),
         ] {
-            if let Some((theirs, ours)) = own[theirs].as_f64().zip(figures[workload][ours].as_f64())
-            {
-                figures[workload][ratio] = json!(theirs / ours);
+            if let Some((theirs, ours)) = own[theirs].as_f64().zip(own[ours].as_f64()) {
+                own[ratio] = json!(theirs / ours);
             }
         }
     }

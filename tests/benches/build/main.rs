@@ -7,7 +7,7 @@ mod measure;
 mod peers;
 mod workloads;
 
-use measure::{peak_mib, race};
+use measure::race;
 use serde_json::{Value, json};
 use tir::Backend;
 use workloads::{TARGET, branching, chain, spelt, typed};
@@ -54,14 +54,10 @@ fn gamma_figures() -> Value {
     })
 }
 
-/// How time and memory grow from 10,000 statements to 100,000.
+/// How time grows from 10,000 statements to 100,000.
 fn scaling(groups: u32, build: &dyn Fn(u32) -> usize) -> Value {
     let [small, large] = race([&|| build(groups), &|| build(10 * groups)]);
-    let [small_mib, large_mib] = [groups, 10 * groups].map(|groups| peak_mib(|| build(groups)));
-    json!({
-        "10k_ms": small, "100k_ms": large, "time_ratio": large / small,
-        "10k_mib": small_mib, "100k_mib": large_mib, "memory_ratio": large_mib / small_mib,
-    })
+    json!({ "10k_ms": small, "100k_ms": large, "time_ratio": large / small })
 }
 
 /// What `tir check` does, beside ptxas' front end, on a file of 100,000 statements.

@@ -1,18 +1,7 @@
-//! Time and memory.
+//! Times contenders side by side.
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
-
-#[global_allocator]
-static MEMORY: peak_alloc::PeakAlloc = peak_alloc::PeakAlloc;
-
-/// The most that `work` has on the heap at once, in MiB.
-pub fn peak_mib<T>(work: impl FnOnce() -> T) -> f64 {
-    MEMORY.reset_peak_usage();
-    let before = MEMORY.current_usage();
-    black_box(work());
-    (MEMORY.peak_usage() - before) as f64 / f64::from(1 << 20)
-}
 
 /// The median milliseconds of each contender. They take turns, so that all meet the same machine.
 pub fn race<const N: usize>(contenders: [&dyn Fn() -> usize; N]) -> [f64; N] {

@@ -8,7 +8,6 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use ptx_table::Target;
-use ptx_toolkit::Ptxas;
 
 use super::{Artifact, container};
 use crate::{Backend, Compiled, Result};
@@ -53,7 +52,7 @@ impl Cache {
     }
 
     pub(crate) fn assemble_ptx(&self, ptx: &str, target: Target, line_info: bool) -> Result<Code> {
-        let ptxas = Ptxas::find()?;
+        let ptxas = crate::compile::ptxas()?;
         self.get_or_build(&format!("ptxas {}", ptxas.version()), target, line_info, ptx, || {
             let ptxas = if line_info { ptxas.line_info() } else { ptxas };
             Ok((ptx.to_owned(), ptxas.assemble(ptx, target)?.cubin))

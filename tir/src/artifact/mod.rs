@@ -37,7 +37,7 @@ impl Artifact {
     /// With a cubin, unless there is no ptxas and the driver must do its job.
     #[cfg(feature = "sim")]
     pub(crate) fn best_available(compiled: &Compiled, backend: Backend) -> Result<Self> {
-        match backend == Backend::Direct && ptx_toolkit::Ptxas::find().is_err() {
+        match backend == Backend::Direct && crate::compile::ptxas().is_err() {
             true => Self::new(compiled, backend),
             false => Self::assembled(compiled, backend),
         }

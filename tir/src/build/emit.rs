@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use ptx_stubs::{Emitter, Lower, Operands, mode};
 use ptx_table::{Form, Spelling, SpellingError, Type, Value, nearest_spelling};
 
-use super::kernel::Draft;
+use super::kernel::{Draft, RECENT_FORMS};
 use super::register::Handle;
 use super::{Kernel, Predicate};
 use crate::ir::{Guard, Op, Operand, Request, Site, ValueType};
@@ -113,8 +113,13 @@ impl Draft {
         keep: bool,
         site: Site,
     ) {
-        let form = match self.forms.get(spelling) {
-            Some(&form) => Ok(form),
+        // Most entries are used in the same form again and again, which saves hashing the spelling.
+        let recent = &mut self.recent[usize::from(spelling.entry_index()) % RECENT_FORMS];
+        let form = match recent
+            .filter(|form| form.spelling() == *spelling)
+            .or_else(|| self.forms.get(spelling).copied())
+        {
+            Some(form) => Ok(*recent.insert(form)),
             None => Form::get(*spelling).inspect(|&form| _ = self.forms.insert(*spelling, form)),
         };
         let form = form.map_err(|error| misspelt(&spelling.to_string(), &error, site));

@@ -29,8 +29,11 @@ pub(crate) struct Draft {
     pub open_signature: bool,
     pub scratch: OperandList,
     pub forms: FxHashMap<Spelling, &'static Form>,
+    pub recent: [Option<&'static Form>; RECENT_FORMS],
     pub opcodes: FxHashMap<Box<str>, &'static Form>,
 }
+
+pub(super) const RECENT_FORMS: usize = 32;
 
 thread_local! {
     /// The functions being written, innermost last. Operators emit into the last.
@@ -44,7 +47,7 @@ pub(super) fn fresh_id() -> u32 {
 
 impl Draft {
     fn new(module: u32, function: Function) -> Self {
-        let (scratch, forms, opcodes) = Default::default();
+        let (scratch, forms, recent, opcodes) = Default::default();
         Self {
             id: fresh_id(),
             module,
@@ -53,6 +56,7 @@ impl Draft {
             open_signature: true,
             scratch,
             forms,
+            recent,
             opcodes,
         }
     }

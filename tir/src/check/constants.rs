@@ -1,7 +1,7 @@
 //! What is known of registers that are written once: constants out of range, and constant offsets
 //! that leave a shared array or break an access's alignment.
 
-use ptx_table::{Leaf, Role, Space, Special};
+use ptx_table::{Leaf, Range, Space, Special};
 
 use super::Report;
 use super::meaning::{Meaning, meaning};
@@ -14,8 +14,7 @@ pub(super) fn written_once(function: &Function) -> Vec<bool> {
     let parameters = function.parameters.iter().map(|parameter| parameter.register);
     parameters.for_each(|register| writes[register.index()] = 1);
     for statement in &function.statements {
-        for (register, _) in function.accesses(statement).filter(|(_, role)| *role != Role::Source)
-        {
+        for register in function.writes(statement) {
             writes[register.index()] = writes[register.index()].saturating_add(1);
         }
     }
@@ -49,6 +48,10 @@ pub(super) fn constants(report: &mut Report, function: &Function, once: &[bool])
     for statement in &function.statements {
         let operands = function.operands(statement);
         for (leaf, &operand) in statement.op.leaves().iter().zip(operands) {
+            if !leaf.is_address && matches!((&leaf.range, &leaf.sensible), (Range::Any, Range::Any))
+            {
+                continue;
+            }
             match look_up(&known, operand) {
                 Known::Constant(bits) if !leaf.is_address => range(report, statement, leaf, bits),
                 Known::Pointer(pointer) if leaf.is_address => {

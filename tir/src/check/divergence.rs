@@ -140,10 +140,9 @@ impl<'a> Lanes<'a> {
     }
 
     fn note(&mut self, at: usize, statement: &Statement) {
-        let written = self.function.accesses(statement).filter(|(register, role)| {
-            *role != ptx_table::Role::Source && self.once[register.index()]
-        });
-        written.for_each(|(register, _)| self.writes[register.index()] = Some(at));
+        let written =
+            self.function.writes(statement).filter(|register| self.once[register.index()]);
+        written.for_each(|register| self.writes[register.index()] = Some(at));
     }
 
     fn narrow(&mut self, outer: Inside, condition: Option<(Guard, Site)>) -> Inside {

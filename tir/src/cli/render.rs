@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use ptx_render::{CUDA_PRELUDE, Helper, PredicationError, rust};
+use ptx_render::{CUDA_PRELUDE, Helper, PredicationError};
 
 use crate::report::{self, Failure};
 use crate::{console, spelling};
@@ -63,13 +63,16 @@ impl Render {
         helpers: &mut Vec<(Helper<'static>, String)>,
     ) -> Result<(), Failure> {
         let form = spelling::form(opcode)?;
-        if !rust::has_builder(form.entry()) {
-            let message =
-                format!("`{form}` has no helper, since inline asm cannot branch out of itself");
+        let signatures = form.signatures().iter().enumerate();
+        let signatures: Vec<_> = signatures.filter(|&(at, _)| Helper::exists(form, at)).collect();
+        if signatures.is_empty() {
+            let message = format!(
+                "`{form}` has no helper, since inline asm can neither branch out of itself nor name a parameter"
+            );
             return Err(Failure::finding(message, None));
         }
         let (mut refusal, mut any) = (None, false);
-        for (at, signature) in form.signatures().iter().enumerate() {
+        for (at, signature) in signatures {
             match Helper::new(form, at, self.pred, self.preserve_dst) {
                 Ok(helper) if helpers.iter().any(|(known, _)| *known == helper) => any = true,
                 Ok(helper) => {

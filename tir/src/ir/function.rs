@@ -217,11 +217,20 @@ impl Function {
         &'a self,
         statement: &'a Statement,
     ) -> impl Iterator<Item = (Register, Role)> + Clone + 'a {
-        let (leaves, outputs) = (statement.op.leaves(), statement.op.outputs());
+        let written = statement.op.written();
         self.operands(statement).iter().enumerate().filter_map(move |(at, operand)| {
-            let positional = if at < outputs { Role::Destination } else { Role::Source };
-            Some((operand.register()?, leaves.get(at).map_or(positional, |leaf| leaf.role)))
+            let role = || statement.op.leaves().get(at).map_or(Role::Destination, |leaf| leaf.role);
+            Some((operand.register()?, if at < written { role() } else { Role::Source }))
         })
+    }
+
+    /// The registers that the statement writes.
+    #[inline]
+    pub fn writes(&self, statement: &Statement) -> impl Iterator<Item = Register> {
+        self.operands(statement)
+            .iter()
+            .take(statement.op.written())
+            .filter_map(|operand| operand.register())
     }
 
     /// The offset and size of each parameter when the function is a kernel. Host and device share

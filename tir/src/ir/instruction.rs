@@ -53,7 +53,7 @@ impl Function {
             };
             self.arena.push(operand);
         }
-        let op = Op::Instruction { form, signature: signature as u16, keep };
+        let op = Op::instruction(form, signature as u16, keep);
         self.statements.push(Statement {
             op,
             guard,

@@ -1,6 +1,6 @@
 //! Statements and their operands.
 
-use ptx_table::{Decoration, Form, Leaf, Special, SpecialRegister, Type};
+use ptx_table::{Decoration, Form, Leaf, Role, Special, SpecialRegister, Type};
 
 use super::{ArrayId, AttributesId, FunctionId, Register, ScalarOp, TextId};
 use crate::Location;
@@ -176,6 +176,8 @@ pub(crate) enum Op {
         form: &'static Form,
         signature: u16,
         keep: bool,
+        /// See [`Op::written`].
+        written: u16,
     },
     /// `destination, sources...`, on either side.
     Compute(ScalarOp),
@@ -216,6 +218,20 @@ pub(crate) enum Op {
 }
 
 impl Op {
+    #[inline]
+    pub fn instruction(form: &'static Form, signature: u16, keep: bool) -> Self {
+        let leaves = &form.signatures()[usize::from(signature)].leaves;
+        let written = leaves.iter().take_while(|leaf| leaf.role != Role::Source).count();
+        debug_assert!(leaves[written..].iter().all(|leaf| leaf.role == Role::Source));
+        Self::Instruction { form, signature, keep, written: written as u16 }
+    }
+
+    /// How many operands are written. As in PTX they come first, and the rest are only read.
+    #[inline]
+    pub fn written(self) -> usize {
+        if let Self::Instruction { written, .. } = self { written.into() } else { self.outputs() }
+    }
+
     /// The places of an instruction's operands; empty for any other statement.
     #[inline]
     pub fn leaves(self) -> &'static [Leaf] {

@@ -152,11 +152,13 @@ impl Splitter<'_> {
             if let Op::ThreadExtent(axis) | Op::ThreadLoop(axis) = statement.op {
                 extents.push((axis, *statement));
             }
-            for (register, role) in self.whole.accesses(statement) {
+            for register in
+                self.whole.operands(statement).iter().filter_map(|operand| operand.register())
+            {
                 captured[register.index()] = true;
-                if role != Role::Source {
-                    device_writes[register.index()] = Some(statement.site);
-                }
+            }
+            for register in self.whole.writes(statement) {
+                device_writes[register.index()] = Some(statement.site);
             }
             statement.guard.inspect(|guard| captured[guard.register.index()] = true);
         }

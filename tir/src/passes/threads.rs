@@ -57,5 +57,5 @@ fn read(axis: Axis) -> Op {
     let arguments = [Value::Register(Type::U32), Value::Special(axis.special())].map(argument);
     let form = Form::parse("mov.u32").expect("the table has `mov.u32`");
     let signature = form.match_operands(&arguments).expect("`mov.u32` reads an index") as u16;
-    Op::Instruction { form, signature, keep: false }
+    Op::instruction(form, signature, false)
 }

@@ -1,7 +1,7 @@
 //! The helpers that a module uses, and calls of them.
 
 use ptx_render::{Binding, CudaType, Helper, Place};
-use ptx_table::{Argument, Form, Leaf, Type, Value};
+use ptx_table::{Argument, Decoration, Form, Value};
 use rustc_hash::FxHashMap;
 
 use super::{expression, put};
@@ -14,23 +14,22 @@ type Key = (*const Form, u16, bool, bool);
 pub(super) struct Helpers {
     /// In order of first use, each with its name.
     all: Vec<(Helper<'static>, String)>,
-    by_key: FxHashMap<Key, Vec<usize>>,
-    places: Vec<Place>,
+    /// The kinds of operands met with each key, and the index of the helper that takes them.
+    by_key: FxHashMap<Key, Vec<(Vec<Kind>, usize)>>,
 }
 
-fn place(function: &Function, leaf: &Leaf, operand: Operand) -> Place {
+/// All that a helper's identity can depend on in one operand.
+type Kind = (Value, Decoration);
+
+#[inline]
+fn kind(function: &Function, operand: Operand) -> Kind {
     let value = match operand {
         Operand::Register { register, .. } => function.type_of(register).value(),
-        Operand::Integer(value) => Value::Integer(value),
-        Operand::Single(_) => Value::Float(Type::F32),
-        Operand::Double(_) => Value::Float(Type::F64),
+        Operand::Integer(_) | Operand::Single(_) | Operand::Double(_) => Value::Integer(0),
         Operand::Sink => Value::Sink,
         Operand::Special(special) => Value::Special(special),
     };
-    Place::of(
-        leaf,
-        &Argument { value, punctuation: leaf.punctuation, decoration: operand.decoration() },
-    )
+    (value, Decoration { offset: false, ..operand.decoration() })
 }
 
 impl Helpers {
@@ -47,32 +46,41 @@ impl Helpers {
         out
     }
 
+    /// The index of an instruction's helper, which is made if it is new.
+    fn find(&mut self, function: &Function, statement: &Statement) -> Option<usize> {
+        let Op::Instruction { form, signature, keep, .. } = statement.op else { return None };
+        let kinds = function.operands(statement).iter().map(|&operand| kind(function, operand));
+        let guarded = statement.guard.is_some();
+        let met = self.by_key.entry((form, signature, guarded, keep)).or_default();
+        if let Some(&(_, index)) =
+            met.iter().find(|(known, _)| known.iter().copied().eq(kinds.clone()))
+        {
+            return Some(index);
+        }
+        let places =
+            statement.op.leaves().iter().zip(kinds.clone()).map(|(leaf, (value, decoration))| {
+                Place::of(leaf, &Argument { value, punctuation: leaf.punctuation, decoration })
+            });
+        let helper =
+            Helper::with_places(form, signature.into(), places.collect(), guarded, keep).ok()?;
+        let mut same_key = met.iter().map(|&(_, index)| index);
+        let index = same_key.find(|&index| self.all[index].0 == helper).unwrap_or_else(|| {
+            self.all.push((helper.clone(), helper.name()));
+            self.all.len() - 1
+        });
+        met.push((kinds.collect(), index));
+        Some(index)
+    }
+
     /// Appends the call that stands for an instruction.
     pub fn call(&mut self, out: &mut String, function: &Function, statement: &Statement) {
-        let Op::Instruction { form, signature, keep } = statement.op else { return };
-        let (leaves, operands, guarded) =
-            (statement.op.leaves(), function.operands(statement), statement.guard.is_some());
-        self.places.clear();
-        self.places.extend(
-            leaves.iter().zip(operands).map(|(leaf, &operand)| place(function, leaf, operand)),
-        );
-        let known = self.by_key.entry((form, signature, guarded, keep)).or_default();
-        let index = known
-            .iter()
-            .copied()
-            .find(|&index| self.all[index].0.places() == self.places)
-            .unwrap_or_else(|| {
-                let helper =
-                    Helper::with_places(form, signature.into(), self.places.clone(), guarded, keep);
-                let helper =
-                    helper.expect("the predication was checked when the instruction was added");
-                known.push(self.all.len());
-                self.all.push((helper.clone(), helper.name()));
-                self.all.len() - 1
-            });
-        out.push_str(&self.all[index].1);
+        let index = self.find(function, statement).expect("an instruction in the IR has a helper");
+        let ((helper, name), operands) = (&self.all[index], function.operands(statement));
+        let leaves = helper.leaves();
+        out.push_str(name);
 
-        let bound = || self.places.iter().map(|place| place.binding).zip(operands.iter().copied());
+        let bound =
+            || helper.places().iter().map(|place| place.binding).zip(operands.iter().copied());
         let constants = bound().filter(|(binding, _)| *binding == Binding::Template);
         let constants = constants.map(|(_, operand)| operand.bits().unwrap_or(0).cast_signed());
         let offsets = leaves.iter().zip(operands).filter(|(leaf, _)| leaf.takes_offset());

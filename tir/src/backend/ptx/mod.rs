@@ -53,39 +53,50 @@ fn class(ty: Type) -> usize {
 
 /// Every register's name, made once.
 struct Registers {
-    text: String,
-    ends: Vec<u32>,
+    /// The names, each padded to a cell.
+    cells: String,
+    lengths: Vec<u8>,
     counts: [u32; CLASSES.len()],
 }
 
+/// Appending a fixed length and cutting it back takes no call, which appending a name would.
+const PADDING: &str = "                ";
+const CELL: usize = PADDING.len();
+
 impl Registers {
     fn new(function: &Function) -> Self {
-        let mut names = Self { text: String::new(), ends: vec![0], counts: [0; CLASSES.len()] };
+        let mut names =
+            Self { cells: String::new(), lengths: Vec::new(), counts: [0; CLASSES.len()] };
         for ty in &function.registers {
-            let class = class(ty.storage());
-            put!(names.text, CLASSES[class].1, names.counts[class]);
+            let (class, start) = (class(ty.storage()), names.cells.len());
+            put!(names.cells, CLASSES[class].1, names.counts[class]);
             names.counts[class] += 1;
-            names.ends.push(names.text.len() as u32);
+            names.lengths.push((names.cells.len() - start) as u8);
+            names.cells.push_str(&PADDING[names.cells.len() - start..]);
         }
         names
     }
 
     #[inline]
     fn name(&self, register: Register) -> &str {
-        &self.text[self.ends[register.index()] as usize..self.ends[register.index() + 1] as usize]
+        &self.cells[CELL * register.index()..][..self.lengths[register.index()].into()]
     }
 
-    #[inline]
+    #[inline(always)]
     fn write(&self, out: &mut String, operand: Operand) {
         match operand {
-            Operand::Register { register, offset: 0, .. } => out.push_str(self.name(register)),
             Operand::Register { register, offset, .. } => {
-                put!(*out, self.name(register), "+", offset)
+                let end = out.len() + usize::from(self.lengths[register.index()]);
+                out.push_str(&self.cells[CELL * register.index()..][..CELL]);
+                out.truncate(end);
+                if offset != 0 {
+                    put!(*out, "+", offset);
+                }
             }
             Operand::Integer(value) => put!(*out, value),
             // The IR spells these as PTX does.
             Operand::Single(_) | Operand::Double(_) | Operand::Sink | Operand::Special(_) => {
-                _ = write!(out, "{operand}")
+                _ = write!(out, "{operand}");
             }
         }
     }

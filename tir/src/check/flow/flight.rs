@@ -1,6 +1,6 @@
-//! Registers that an asynchronous instruction is still working on.
+//! Accumulators that an asynchronous instruction is still working on.
 
-use ptx_table::{Asynchrony, Queue, Role};
+use ptx_table::{Asynchrony, Form, Queue, Role};
 use rustc_hash::FxHashMap;
 
 use super::Flow;
@@ -25,6 +25,13 @@ pub(super) struct Flights {
 }
 
 impl Flow<'_> {
+    /// Whether an instruction of this form could meet a register in flight, or put one there.
+    /// Only such instructions have accumulators.
+    #[inline]
+    pub(super) fn may_fly(&self, form: &Form) -> bool {
+        form.asynchrony().is_some() || !self.flights.registers.is_empty()
+    }
+
     /// Checks a statement's registers against those in flight, then lets it issue, commit or wait.
     #[inline]
     pub(super) fn touch(&mut self, statement: &Statement, threads: Formula) {
@@ -48,8 +55,9 @@ impl Flow<'_> {
         }
         match asynchrony {
             Some(Asynchrony::Issues(queue)) => {
+                // The hardware itself orders a use of a destination after its write.
                 for (register, _) in
-                    self.function.accesses(statement).filter(|(_, role)| *role != Role::Source)
+                    self.function.accesses(statement).filter(|(_, role)| *role == Role::Accumulator)
                 {
                     let earlier = self
                         .flights

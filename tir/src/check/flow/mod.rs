@@ -98,7 +98,9 @@ pub(super) fn flow(report: &mut Report, function: &Function) {
         flow.write(parameter.register, Formula::TRUE, Definedness::EVERYWHERE, None);
     }
     while let Some(statement) = function.statements.get(flow.at) {
-        flow.statement(statement);
+        if !flow.plain(statement) {
+            flow.statement(statement);
+        }
         flow.at += 1;
     }
     flow.faults.report(report, function);
@@ -201,7 +203,43 @@ impl Flow<'_> {
         self.alive = if alive == Formula::TOO_BIG { self.alive } else { alive };
     }
 
+    /// Takes a short cut through the commonest statement, which needs no formula: an instruction
+    /// with no hidden state, whose sources are wholly defined. False if it is not such a one.
     #[inline]
+    fn plain(&mut self, statement: &Statement) -> bool {
+        const HIDDEN: Traits =
+            Traits::READS_CARRY.union(Traits::WRITES_CARRY).union(Traits::TERMINATES);
+        let Op::Instruction { form, .. } = statement.op else { return false };
+        let (written, read) = self.function.operands(statement).split_at(statement.op.written());
+        let sound = |register: Register| {
+            let state = &self.states[register.index()];
+            state.written == Formula::TRUE && state.defined == Formula::TRUE
+        };
+        let overwrites = |operand: &Operand| {
+            operand.register().is_none_or(|register| !self.is_predicate(register))
+        };
+        let plain = self.here == Formula::TRUE
+            && !form.traits().intersects(HIDDEN)
+            && !self.may_fly(form)
+            && statement.guard.is_none_or(|guard| written.is_empty() && sound(guard.register))
+            && read.iter().all(|operand| operand.register().is_none_or(sound))
+            && written.iter().all(overwrites);
+        if plain {
+            for register in written.iter().filter_map(|operand| operand.register()) {
+                self.versions += 1;
+                let (written, defined) = (Formula::TRUE, Formula::TRUE);
+                self.states[register.index()] = State {
+                    written,
+                    defined,
+                    value: Formula::FALSE,
+                    version: self.versions,
+                    cause: None,
+                };
+            }
+        }
+        plain
+    }
+
     fn statement(&mut self, statement: &Statement) {
         let condition = statement.guard.map_or(Formula::TRUE, |guard| {
             self.consume(guard.register, self.here);

@@ -1,6 +1,6 @@
 //! The walk's faults, as findings.
 
-use ptx_table::{Asynchrony, Effect, Queue, Role, Traits};
+use ptx_table::{Effect, Role, Traits};
 use rustc_hash::FxHashSet;
 
 use crate::Kind;
@@ -80,14 +80,6 @@ impl Faults {
                 }
                 Fault::InFlight { issue } => {
                     let issue = &function.statements[issue as usize];
-                    let help = match issue.op {
-                        Op::Instruction { form, .. }
-                            if form.asynchrony() == Some(Asynchrony::Issues(Queue::Warpgroup)) =>
-                        {
-                            "commit its group and wait for it first, with `wgmma.commit_group` and `wgmma.wait_group`"
-                        }
-                        _ => "wait for it first, with `tcgen05.wait::ld`",
-                    };
                     finding(
                         Kind::InFlight,
                         format!(
@@ -98,7 +90,7 @@ impl Faults {
                         report.module.locate(issue.site),
                         format!("{} is issued here", name(issue.op)),
                     )
-                    .help(help)
+                    .help("commit its group and wait for it first, with `wgmma.commit_group` and `wgmma.wait_group`")
                 }
             };
             report.findings.push(finding);

@@ -212,7 +212,7 @@ impl Rewrite<'_> {
             }
         }
         // A lone value is not loaded at all where it is the element, so it races with no update.
-        let op = Op::Instruction { form, signature, keep: false };
+        let op = Op::instruction(form, signature, false);
         match choices[..] {
             [(.., None)] if load.count == 1 => {}
             [(.., Some(test))] if load.count == 1 => {

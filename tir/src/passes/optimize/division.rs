@@ -81,12 +81,7 @@ impl Simplifier<'_> {
         let signature =
             form.match_operands(&[register; 3]).expect("`mul.hi` takes registers") as u16;
         let operands = [self.fresh(ty), value, Operand::constant(ty, factor as u64)];
-        self.function.push(
-            Op::Instruction { form, signature, keep: false },
-            None,
-            &operands,
-            self.site,
-        );
+        self.function.push(Op::instruction(form, signature, false), None, &operands, self.site);
         operands[0]
     }
 }
