@@ -71,13 +71,12 @@ impl Loader {
     /// Starts to copy the next `TILE_K` columns into `stage`, with zeros beyond the matrix.
     fn copy(&mut self, k: &Kernel, stage: Reg<u32>) {
         let target = self.target.byte_add(stage * self.tiles.tile_bytes());
-        let (rows_left, mut source) =
-            (self.depth_left.gt(0).select(self.rows_left, 0), self.source);
-        for row in (0..self.tiles.tile_bytes() / (2 * TILE_K)).step_by(self.rows_per_pass as usize)
-        {
+        let rows_left = self.depth_left.gt(0).select(self.rows_left, 0);
+        let rows = (0..self.tiles.tile_bytes() / (2 * TILE_K)).step_by(self.rows_per_pass as usize);
+        let sources = std::iter::successors(Some(self.source), |&above| Some(above + self.pitch));
+        for (row, source) in rows.zip(sources) {
             let is_outside = rows_left.le(row as i32);
             ptx!(k, cp.async.cg.shared.global.L2::128B target.at(row * TILE_K), [source], 16, is_outside);
-            source = source + self.pitch;
         }
         self.source += TILE_K;
         self.depth_left -= TILE_K as i32;
@@ -185,7 +184,7 @@ pub fn module(&Flags { tile_m, tile_n, stages, .. }: &Flags) -> tir::Result<Modu
                     ld.shared.v4.b32 eight, source.at(down / 8 * 8 * WARP_TILE);
                     @(rows_left.gt(down as i32)) st.global.v4.b32 [target], eight;
                 });
-                target = target + pitch;
+                target += pitch;
             }
         });
     })

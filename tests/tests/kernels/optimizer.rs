@@ -190,6 +190,22 @@ fn an_unrolled_loop_takes_the_same_turns_at_either_end_of_its_type() {
     assert_computes(&compiled, &Vec::from_iter(bounds.flatten()), &Vec::from_iter(expected));
 }
 
+#[test]
+fn a_bound_is_a_constant_only_if_the_loop_leaves_it_alone() {
+    let compiled = block::<u32>(Target::Sm80, 1, |k, data| {
+        let (fixed, mut shrinking, mut sum) = (k.var(6_u32), k.var(9_u32), k.var(0));
+        k.for_(range(0, fixed), |i| sum += i);
+        k.for_(range(0, shrinking), |_| {
+            shrinking -= 2;
+            sum += 100;
+        });
+        data.store(sum);
+    });
+    // A loop whose count is known is left for ptxas to unroll.
+    assert!(!compiled.ptx().contains("nounroll"));
+    assert_computes(&compiled, &[0_u32], &[315]);
+}
+
 /// A module whose kernel maps each of 32 numbers through what `define` returns.
 fn mapping<F: Fn(&Kernel, Reg<u32>) -> Reg<u32>>(
     define: impl FnOnce(&ModuleBuilder) -> F,

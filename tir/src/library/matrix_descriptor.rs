@@ -160,7 +160,7 @@ impl<Format: sealed::Format> MatrixDescriptor<Format> {
             swizzle,
         };
         // The mask drops only the block's rank: a pool never reaches past the field.
-        let start = tile.start().addr() / CHUNK & ((1 << FIELD_BITS) - 1);
+        let start = (tile.start().addr() / CHUNK) & ((1 << FIELD_BITS) - 1);
         Self::assemble(&k, start, layout, FIELD_BITS)
     }
 

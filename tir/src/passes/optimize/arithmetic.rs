@@ -73,6 +73,7 @@ pub(super) fn simplify(function: &mut Function) {
                 (&statements[at..][..block_length(&statements[at..])], simplifier.written.len());
             body.iter().for_each(|it| simplifier.note_writes(it));
             simplifier.written.truncate(before);
+            simplifier.fold_bounds(statement);
         }
         simplifier.function.statements.push(*statement);
     }
@@ -121,6 +122,16 @@ impl Simplifier<'_> {
                 && let Some(offset) = offset.checked_add(own)
             {
                 self.function.arena[at] = Operand::Register { register, offset, decoration };
+            }
+        }
+    }
+
+    /// Gives a counted loop the bounds that are constant on every turn.
+    fn fold_bounds(&mut self, opening: &Statement) {
+        let Some(ty) = self.function.common_type(self.function.operands(opening)) else { return };
+        for at in opening.start as usize + 1..opening.end as usize {
+            if let Sum { base: None, offset } = self.sum(self.function.arena[at]) {
+                self.function.arena[at] = Operand::constant(ty, offset);
             }
         }
     }

@@ -22,8 +22,11 @@ pub(crate) fn optimize(module: &Module) -> Cow<'_, Module> {
     inline::inline(&mut module);
     for (function, gains) in module.functions.iter_mut().zip(gaining) {
         if gains && function.is_device() {
-            unroll::unroll(function);
+            // The first walk finds the loops whose count is a constant after all.
             arithmetic::simplify(function);
+            if unroll::unroll(function) {
+                arithmetic::simplify(function);
+            }
         }
     }
     Cow::Owned(module)

@@ -12,7 +12,8 @@ const COPIES: u64 = 4;
 /// The most statements in a body that is unrolled.
 const BUDGET: usize = 40;
 
-pub(super) fn unroll(function: &mut Function) {
+/// Returns whether any loop was unrolled.
+pub(super) fn unroll(function: &mut Function) -> bool {
     let statements = take(&mut function.statements);
     let mut rest = &statements[..];
     while let [first, after @ ..] = rest {
@@ -27,6 +28,7 @@ pub(super) fn unroll(function: &mut Function) {
             }
         };
     }
+    function.statements.len() > statements.len()
 }
 
 /// If `opening` starts a loop that suits: its type, its step and its body.
