@@ -10,6 +10,9 @@ use tir::runtime::{Device, Program, Result};
 
 const WARPS: u32 = 4;
 
+/// Takes a column, and the values from that one on.
+type Visitor<'a> = &'a dyn Fn(Reg<u32>, &[Reg<f32>]);
+
 fn exp(k: &Kernel, x: Reg<f32>) -> Reg<f32> {
     let power = x * std::f32::consts::LOG2_E;
     ptx!(k, ex2.approx.ftz.f32 power, power);
@@ -33,7 +36,7 @@ pub fn module() -> tir::Result<Module> {
             let (x, out) = (x + start, out + start);
 
             // Visits this lane's share of the row: vectors of four, then one of the last columns.
-            let visit = |body: &dyn Fn(Reg<u32>, &[Reg<f32>])| {
+            let visit = |body: Visitor| {
                 k.for_(range(lane, columns / 4).step(32), |i| {
                     let (from, values) = (x + i * 4, k.regs::<f32, 4>());
                     ptx!(k, ld.global.nc.v4.f32 values, [from]);

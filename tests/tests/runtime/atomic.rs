@@ -246,7 +246,8 @@ fn shared_memory_is_updated_too() {
 
 #[test]
 fn a_read_that_cannot_be_forwarded_is_refused() {
-    let refusal = |body: fn(&Kernel, Ptr<u32>, tir::Func<Ptr<u32>, Reg<u32>>)| {
+    type Read = tir::Func<Ptr<u32>, Reg<u32>>;
+    let refusal = |body: fn(&Kernel, Ptr<u32>, Read)| {
         let m = ModuleBuilder::new();
         let read = m.private("read", |_, from: Ptr<u32>| from.load());
         m.exposed("f", |k| {

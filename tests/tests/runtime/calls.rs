@@ -89,7 +89,7 @@ fn the_host_part_has_loops_branches_recursion_and_results() {
     });
     let program = load(&Device::simulator(), &m.finish().unwrap().compile(Target::Sm80).unwrap());
     let results = program.call("f", 10).unwrap();
-    assert_eq!([0, 1].map(|at| results.get::<i32>(at).unwrap()), [-3 - 1 + 1 + 3 + 5, -2 + 4 + 6]);
+    assert_eq!([0, 1].map(|at| results.get::<i32>(at).unwrap()), [5, -2 + 4 + 6]);
     assert_eq!((results.get::<u32>(2).unwrap(), results.get::<u64>(3).unwrap()), (4, 3_628_800));
     assert_fails(results.get::<f32>(0), "result 0 is a `s32`, not a `f32`");
     assert_fails(results.get::<f32>(4), "there is no result 4");

@@ -209,6 +209,19 @@ fn a_reduction_that_assumes_32_lanes_is_caught_in_a_short_warp() {
 }
 
 #[test]
+fn many_operations_share_their_shared_memory() {
+    let compiled = compile(|k| {
+        let out = k.param::<Ptr<u32>>("out");
+        k.device_entry(Launch::new(1, 64), || {
+            let block = k.block_group();
+            let turn = |value, _| block.reduce(block.shuffle_xor(value, 33), |a, b| a ^ b);
+            out.store((0..20).fold(k.thread_index(), turn));
+        });
+    });
+    assert_eq!(tests::assemble(&compiled).map(|it| it.kernels[0].shared_bytes), [4096 + 256; 2]);
+}
+
+#[test]
 fn a_width_that_is_no_power_of_two_is_refused() {
     let error = Module::build("f", |k| k.device_entry(Launch::new(1, 48), || _ = k.group(24)));
     assert!(error.unwrap_err().to_string().contains("or 64 lanes, not 24"));

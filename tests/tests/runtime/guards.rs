@@ -8,7 +8,10 @@ use crate::{assert_fails, compile, devices, load};
 
 type Arguments<'a> = (&'a Buffer<u8>, u32);
 
-const WAYS: [fn(&Device, &Function, Arguments) -> Result<()>; 4] = [
+type Way = fn(&Device, &Function, Arguments) -> Result<()>;
+
+/// Direct, prepared, recorded in a graph, and updated in one.
+const WAYS: [Way; 4] = [
     |_, function, arguments| function.call(arguments).map(drop),
     |_, function, arguments| function.prepare(arguments)?.launch(),
     |device, function, arguments| {

@@ -34,15 +34,6 @@ impl Artifact {
         Cache::of_user().assemble(compiled, backend)
     }
 
-    /// With a cubin, unless there is no ptxas and the driver must do its job.
-    #[cfg(feature = "sim")]
-    pub(crate) fn best_available(compiled: &Compiled, backend: Backend) -> Result<Self> {
-        match backend == Backend::Direct && crate::compile::ptxas().is_err() {
-            true => Self::new(compiled, backend),
-            false => Self::assembled(compiled, backend),
-        }
-    }
-
     /// The module, whose host part runs at each call.
     pub fn compiled(&self) -> &Compiled {
         &self.compiled

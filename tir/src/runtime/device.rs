@@ -59,7 +59,9 @@ impl Device {
     ) -> Result<Program> {
         let variants = variants.into_iter().map(|compiled| (compiled.target(), compiled));
         Program::load(&self.stream, variants, |compiled| match self.is_gpu() {
-            true => Artifact::best_available(compiled, backend),
+            // Its PTX is at hand, and is assembled for the very GPU as it is loaded.
+            true if backend == Backend::Direct => Artifact::new(compiled, backend),
+            true => Artifact::assembled(compiled, backend),
             false => Artifact::new(&compiled.clone().with_line_info(), backend),
         })
     }
