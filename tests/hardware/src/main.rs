@@ -35,7 +35,7 @@ struct Options {
     /// Which GPU.
     #[arg(long, default_value_t)]
     gpu: usize,
-    /// Time one launch of the small problems that are checked, in place of the large ones.
+    /// Time one launch of the small problems that are checked, with no large ones and no cuBLAS.
     #[arg(long)]
     quick: bool,
 }
@@ -158,7 +158,8 @@ fn run(options: Options) -> Result<()> {
     // SAFETY: the examples' kernels stay within their buffers, as the simulator confirms first.
     let gpu = unsafe { Device::gpu(options.gpu) }?;
     println!("{gpu}");
-    let cublas = Cublas::load(&gpu).inspect_err(|error| println!("no cuBLAS: {error}")).ok();
+    let load = || Cublas::load(&gpu).inspect_err(|error| println!("no cuBLAS: {error}")).ok();
+    let cublas = if options.quick { None } else { load() };
     Suite { options, gpu, embedded, cublas }.run()
 }
 
