@@ -2,6 +2,9 @@
 
 pub mod sass;
 
+#[cfg(doctest)]
+mod manual;
+
 use std::path::Path;
 
 use tir::{Backend, Binary, Compiled};

@@ -1,7 +1,7 @@
 //! Why an opcode names no form, and the nearest one that does.
 
 use super::Spelling;
-use crate::{Modifier, table};
+use crate::{Entry, Modifier, table};
 
 /// Why an opcode names no form.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -89,9 +89,18 @@ fn repairs(spelling: Spelling) -> impl Iterator<Item = Spelling> {
 }
 
 fn nearest_name(opcode: &str) -> Option<(u16, &str)> {
-    let names = || (0..).zip(table().entries()).map(|(index, entry)| (entry.name, index));
     let ends = opcode.match_indices('.').map(|(at, _)| at).chain([opcode.len()]);
-    ends.take(5).find_map(|end| Some((closest(&opcode[..end], names())?, &opcode[end..])))
+    ends.take(5).find_map(|end| {
+        let (name, rest) = opcode.split_at(end);
+        // Of two names that are equally near, the one meant has the modifiers that follow.
+        let strangers = |entry: &Entry| {
+            let modifiers = rest.split('.').filter_map(Modifier::from_text);
+            modifiers.filter(|&modifier| entry.places(modifier).next().is_none()).count()
+        };
+        let mut entries: Vec<(u16, &Entry)> = (0..).zip(table().entries()).collect();
+        entries.sort_by_cached_key(|(_, entry)| strangers(entry));
+        Some((closest(name, entries.into_iter().map(|(index, entry)| (entry.name, index)))?, rest))
+    })
 }
 
 /// The candidate whose text `word` is, or is a plausible slip for.

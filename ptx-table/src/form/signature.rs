@@ -107,12 +107,8 @@ impl Leaf {
         let points_into = |space| self.space.is_none_or(|own| own.includes(space));
         match value {
             Value::Register(ty) => self.registers.contains(ty),
-            Value::Pointer(space) => {
-                let ty = space.address_type();
-                let untyped = if ty == Type::U32 { Type::B32 } else { Type::B64 };
-                points_into(space)
-                    && (self.registers.contains(ty) || self.registers.contains(untyped))
-            }
+            // A pointer is as wide as its owner makes it, where an address needs it so.
+            Value::Pointer(space) => points_into(space) && (self.is_address || self.holds(space)),
             Value::Integer(_) if self.is_address => {
                 allows(Allows::ABSOLUTE) && self.space == Some(Space::Local)
             }
@@ -157,6 +153,14 @@ impl Leaf {
             (false, _) if space == Space::Global && self.ty.bits() < 64 => false,
             (_, own) => own.is_none_or(|own| own.includes(space)),
         }
+    }
+
+    /// Whether it takes the narrowest register that holds an address in `space`.
+    #[inline]
+    pub fn holds(&self, space: Space) -> bool {
+        let ty = space.address_type();
+        let untyped = if ty == Type::U32 { Type::B32 } else { Type::B64 };
+        self.registers.contains(ty) || self.registers.contains(untyped)
     }
 
     /// Whether an offset may be added to a register here.

@@ -53,6 +53,7 @@ fn a_modifier_put_in_the_wrong_slot_is_refused() {
 fn the_nearest_spelling_mends_slips() {
     for (opcode, nearest) in [
         ("ex2.aprox.f32", Some("ex2.approx.f32")),
+        ("shlf.sync.idx.b32", Some("shfl.sync.idx.b32")),
         ("ex2.f32", Some("ex2.approx.f32")),
         ("rsqtr.approx.f64", Some("rsqrt.approx.f64")),
         ("ex2.approx.bf16x2", Some("ex2.approx.ftz.bf16x2")),

@@ -33,6 +33,8 @@ fn constants_are_in_range_even_through_registers() {
     finds(&[Range], |k, _, _| ptx!(k, bar.sync k.var(8_u32) * 2));
     finds(&[Range], |k, _, x| ptx!(k, shfl.sync.idx.b32 x, x, 32, 31, -1));
     finds(&[Kind::Operand], |k, _, _| ptx!(k, bar.sync 1, 48));
+    finds(&[Range], |k, _, _| ptx!(k, bar.sync 1, 2048));
+    passes(|k, _, _| ptx!(k, bar.sync 1, 0));
     finds(&[Kind::Operand], |k, _, x| ptx!(k, add.u32 x, x, 0x1_0000_0000));
     passes(|k, _, _| {
         let barrier = k.var(99_u32);

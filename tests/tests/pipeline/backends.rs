@@ -208,6 +208,17 @@ fn an_offset_is_not_a_new_helper_and_output_is_deterministic() {
 }
 
 #[test]
+fn a_shared_pointer_is_widened_where_ptxas_wants_64_bits() {
+    let compiled = compile(Target::Sm107a, 1, |k, data| {
+        let (large, map) = (k.reg::<bool>(), k.shared_aligned::<u8>("map", 128, 128));
+        ptx!(k, tensormap.query.alloc_class_large.shared::cta.b1024 large, [map]);
+        data.store(large.cast::<u64>());
+    });
+    assert_eq!(&Module::parse(&compiled.ir().to_string(), "text").unwrap(), compiled.ir());
+    assert!(tests::assemble(&compiled).iter().all(|binary| binary.ptx.contains("tensormap.query")));
+}
+
+#[test]
 fn an_index_is_widened_before_it_is_multiplied() {
     let compiled = compile(Target::Sm80, 1, |k, data| {
         let (unsigned, signed) = (k.var(0x8000_0001_u32), k.var(-0x4000_0000_i32));

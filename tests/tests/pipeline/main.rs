@@ -5,6 +5,7 @@ mod bind_target;
 mod block_scaling;
 mod building;
 mod hazards;
+mod manual;
 mod operators;
 mod predication;
 mod text;

@@ -85,6 +85,7 @@ impl Kernel {
     }
 
     /// A counted loop. A register that gives its end or its step is read again on every turn.
+    /// The variable wraps like any integer, so the end plus the step must fit its type.
     #[track_caller]
     pub fn for_<T: Integer>(&self, range: impl Into<Range<T>>, body: impl FnOnce(Reg<T>)) {
         let (Range { start, end, step, unroll, .. }, variable) = (range.into(), self.reg::<T>());

@@ -67,7 +67,7 @@ impl Render {
         let signatures: Vec<_> = signatures.filter(|&(at, _)| Helper::exists(form, at)).collect();
         if signatures.is_empty() {
             let message = format!(
-                "`{form}` has no helper, since inline asm can neither branch out of itself nor name a parameter"
+                "`{form}` has no helper, since inline asm cannot branch out of itself or name a parameter"
             );
             return Err(Failure::finding(message, None));
         }

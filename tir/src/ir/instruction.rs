@@ -4,7 +4,7 @@ use ptx_render::Predication;
 use ptx_stubs::{OperandList, Payload};
 use ptx_table::{Argument, Form, Leaf, Range, Type, Value};
 
-use super::{Function, Guard, Op, Operand, Register, Site, Statement};
+use super::{Function, Guard, Op, Operand, Register, ScalarOp, Site, Statement, ValueType};
 use crate::Kind;
 
 pub(crate) struct Request<'a> {
@@ -45,6 +45,10 @@ impl Function {
         {
             let Some(operand) = operand(leaf, argument, payload) else {
                 self.arena.truncate(start);
+                if needs_widening(leaf) && matches!(argument.value, Value::Pointer(_)) {
+                    let operands = &self.widen(leaves, operands, site);
+                    return self.push_instruction(Request { operands, ..request });
+                }
                 let problem = problem(leaf, argument, payload);
                 return Err((
                     Kind::Operand,
@@ -63,6 +67,29 @@ impl Function {
         });
         Ok(())
     }
+
+    /// `operands`, with each pointer that is too narrow for its place copied to a 64-bit register.
+    #[cold]
+    fn widen(&mut self, leaves: &[Leaf], operands: &OperandList, site: Site) -> OperandList {
+        let mut widened = operands.clone();
+        let places = leaves.iter().zip(&mut widened.arguments).zip(&mut widened.payloads);
+        for ((leaf, argument), payload) in places.filter(|((leaf, _), _)| needs_widening(leaf)) {
+            let pointer = Register(payload.bits as u32);
+            let [bits, wide] =
+                [Type::U32, Type::U64].map(|ty| self.add_register(ValueType::Scalar(ty)));
+            self.push(Op::Compute(ScalarOp::Copy), None, &[bits.into(), pointer.into()], site);
+            self.push(Op::Compute(ScalarOp::Cast), None, &[wide.into(), bits.into()], site);
+            (argument.value, argument.punctuation) = (Value::Register(Type::U64), leaf.punctuation);
+            payload.bits = wide.0.into();
+        }
+        widened
+    }
+}
+
+/// Whether this is an address that ptxas wants in 64 bits, although its space's pointers have 32.
+#[inline]
+fn needs_widening(leaf: &Leaf) -> bool {
+    leaf.is_address && leaf.space.is_some_and(|space| !leaf.holds(space))
 }
 
 /// The operand in the one form that the IR has for it. The IR is stricter than ptxas: an address is
@@ -70,7 +97,9 @@ impl Function {
 #[inline]
 fn operand(leaf: &Leaf, argument: &Argument, payload: &Payload) -> Option<Operand> {
     match argument.value {
-        Value::Register(_) | Value::Integer(_) if leaf.is_address => None,
+        Value::Register(_) if leaf.is_address && !needs_widening(leaf) => None,
+        Value::Pointer(_) if needs_widening(leaf) => None,
+        Value::Integer(_) if leaf.is_address => None,
         Value::Register(_) | Value::Pointer(_) => Some(Operand::Register {
             register: Register(payload.bits as u32),
             offset: payload.offset.try_into().ok()?,
@@ -101,7 +130,7 @@ fn operand(leaf: &Leaf, argument: &Argument, payload: &Payload) -> Option<Operan
 #[cold]
 fn problem(leaf: &Leaf, argument: &Argument, payload: &Payload) -> String {
     match argument.value {
-        Value::Pointer(_) => {
+        _ if i32::try_from(payload.offset).is_err() => {
             format!("has the offset {}, which does not fit in 32 bits", payload.offset)
         }
         value if leaf.is_address => {

@@ -49,7 +49,7 @@ fn operation(e: &mut Entry, may_be_aligned: bool) {
     let b = |least| {
         source("b", U32)
             .within(warps(least, i64::MAX))
-            .sensibly(warps(32, Target::MAX_BLOCK_THREADS.into()))
+            .sensibly(warps(0, Target::MAX_BLOCK_THREADS.into()))
     };
     e.operands_when(action.is([Sync]), [a(), b(i64::MIN).optional()]);
     e.operands_when(action.is([Arrive]), [a(), b(32)]);

@@ -1,0 +1,20 @@
+//! The pages that hold Rust, so that their code is compiled and run as doctests.
+
+macro_rules! pages {
+    ($($name:ident = $path:literal;)*) => {$(
+        #[doc = include_str!(concat!("../../", $path))]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    readme = "README.md";
+    collectives = "docs/collectives.md";
+    ir = "docs/ir.md";
+    predication = "docs/predication.md";
+    running = "docs/running.md";
+    simulator_layouts = "docs/simulator-layouts.md";
+    simulator = "docs/simulator.md";
+    tensor_cores = "docs/tensor-cores.md";
+    writing_kernels = "docs/writing-kernels.md";
+}
