@@ -179,6 +179,7 @@ fn constant(literal: &Literal, negative: bool) -> syn::Result<TokenStream> {
         }
         _ => literal.clone(),
     };
-    typed.set_span(span);
+    // Marked as ours, so that lints do not read the suffix into the author's text.
+    typed.set_span(Span::mixed_site().located_at(span));
     Ok(quote!(#sign #typed))
 }

@@ -90,8 +90,8 @@ fn complaints(
         Ok(compiled) => {
             let (ptx, log) =
                 (compiled.ptx(), ptx_toolkit::Ptxas::find()?.check(&compiled.ptx(), target)?);
-            let line = |number: Option<_>| {
-                number.and_then(|number| ptx.lines().nth(number as usize - 1)).unwrap_or_default()
+            let line = |number: Option<usize>| {
+                number.and_then(|number| ptx.lines().nth(number - 1)).unwrap_or_default()
             };
             log.errors().map(|error| format!("{}: {}", line(error.line), error.message)).collect()
         }

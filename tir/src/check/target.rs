@@ -80,36 +80,24 @@ impl Needs<'_, '_> {
             self.need(&B128_REGISTERS, function.site, || "a 128-bit register".to_owned());
         }
         for statement in &function.statements {
-            match statement.op {
-                Op::Instruction { form, signature, .. } => {
-                    let availability = &form.signatures()[usize::from(signature)].availability;
-                    let qualifier = || {
-                        if availability == form.availability() {
-                            ""
-                        } else {
-                            " with these operands"
-                        }
-                    };
-                    self.need(availability, statement.site, || format!("`{form}`{}", qualifier()));
-                    if let Some(&Operand::Special(special)) = function.operands(statement).last() {
-                        self.need(&special.availability(), statement.site, || {
-                            format!("`{special}`")
-                        });
-                        if let Some(directive) = special.kernel_directive() {
-                            let message = format!(
-                                "`{special}` needs `{directive}`, which a `Launch` cannot set"
-                            );
-                            self.report.add(Kind::Target, statement.site, message);
-                        }
-                    }
-                    let modifier = form.kernel_wide_modifier();
-                    let new = modifier.filter(|modifier| {
-                        summary.kernel_wide.iter().all(|(seen, _)| seen != modifier)
-                    });
-                    summary.kernel_wide.extend(new.map(|modifier| (modifier, statement.site)));
+            let Op::Instruction { form, signature, .. } = statement.op else { continue };
+            let availability = &form.signatures()[usize::from(signature)].availability;
+            let qualifier = || {
+                if availability == form.availability() { "" } else { " with these operands" }
+            };
+            self.need(availability, statement.site, || format!("`{form}`{}", qualifier()));
+            if let Some(&Operand::Special(special)) = function.operands(statement).last() {
+                self.need(&special.availability(), statement.site, || format!("`{special}`"));
+                if let Some(directive) = special.kernel_directive() {
+                    let message =
+                        format!("`{special}` needs `{directive}`, which a `Launch` cannot set");
+                    self.report.add(Kind::Target, statement.site, message);
                 }
-                _ => {}
             }
+            let modifier = form.kernel_wide_modifier();
+            let new = modifier
+                .filter(|modifier| summary.kernel_wide.iter().all(|(seen, _)| seen != modifier));
+            summary.kernel_wide.extend(new.map(|modifier| (modifier, statement.site)));
         }
         for (_, array) in function.used_arrays() {
             if array.space == Space::Shared {
