@@ -120,20 +120,24 @@ fn rustc() -> Result<Value> {
         format!("{head}{}}}", (first..first + 100).map(group).collect::<String>())
     };
     let scratch = tempfile::tempdir()?;
-    let user =
-        package(scratch.path(), "user", &format!("path = {:?}", root().join("tir")), &kernel(0))?;
-    fs::copy(root().join("Cargo.lock"), user.join("Cargo.lock"))?;
-    let run = |task| {
-        seconds(cargo(&user).args([task, "--quiet"]).env("CARGO_TARGET_DIR", user.join("target")))
+    // One job at a time, since two that share a core each count the whole time.
+    let run = |user: &Path, task| {
+        let arguments = [task, "--quiet", "--jobs", "1"];
+        seconds(cargo(user).args(arguments).env("CARGO_TARGET_DIR", user.join("target")))
     };
-    run("fetch")?;
-    let (build_cpu, build_clock) = run("build")?;
-    run("check")?;
+    let mut figures = json!({});
+    for (name, features) in [("all_defaults", true), ("text_only", false)] {
+        let source = format!("path = {:?}, default-features = {features}", root().join("tir"));
+        let user = package(scratch.path(), name, &source, &kernel(0))?;
+        fs::copy(root().join("Cargo.lock"), user.join("Cargo.lock"))?;
+        output(cargo(&user).args(["fetch", "--quiet"]))?;
+        figures[format!("clean_build_{name}_cpu_s")] = json!(run(&user, "build")?.0);
+    }
+    let user = scratch.path().join("text_only");
+    run(&user, "check")?;
     fs::write(user.join("src/main.rs"), kernel(1))?;
-    let (_, recheck) = run("check")?;
-    Ok(
-        json!({ "clean_build_cpu_s": build_cpu, "clean_build_s": build_clock, "recheck_500_instructions_s": recheck }),
-    )
+    figures["recheck_500_instructions_s"] = json!(run(&user, "check")?.1);
+    Ok(figures)
 }
 
 /// Adds the Python peers' times to `figures`, and how many times ours they are.

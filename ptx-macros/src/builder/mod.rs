@@ -71,7 +71,9 @@ fn builder(index: u16, function: &Ident, docs: &[Attribute]) -> TokenStream {
             #[track_caller]
             pub fn emit<K: crate::Emitter, A: crate::Operands>(self, kernel: K, operands: A)
             where
-                Self: Legal + Takes<A> + Guardable<K::Mode>,
+                Self: Legal,
+                A: OperandsOf<Self>,
+                K::Mode: ModeOf<Self>,
             {
                 kernel.emit(self.0.spelling(), &operands);
             }

@@ -13,18 +13,21 @@ pub trait Instruction {
     type Writes;
 }
 
-/// The builder takes the operands `A`.
-pub trait Takes<A> {}
+/// The builder `B` takes these operands.
+///
+/// They are `Self` so that rustc waits until it knows their types. The bound then has no unknown in
+/// it, and is proved once for all the calls that are alike.
+pub trait OperandsOf<B> {}
 
-impl<B: Instruction, A: Operands> Takes<A> for B where
+impl<B: Instruction, A: Operands> OperandsOf<B> for A where
     B::Shapes: Closest<A::List, BadCount<Miscounted<B::Name, A>>, Verdict: Term<Label: Accepted>>
 {
 }
 
-/// The builder can be emitted in this mode.
-pub trait Guardable<Mode> {}
+/// The builder `B` can be emitted in this mode, which is `Self` for the same reason.
+pub trait ModeOf<B> {}
 
-impl<B: Instruction, Mode: Suits<B::Writes>> Guardable<Mode> for B {}
+impl<B: Instruction, Mode: Suits<B::Writes>> ModeOf<B> for Mode {}
 
 /// A set of classes or of lengths, as a tree of `Yes` and `No`.
 pub trait Want {

@@ -70,8 +70,7 @@ pub enum WritesDestination {}
 pub enum WritesAccumulator {}
 pub enum WritesNothing {}
 
-/// This mode suits an instruction that writes `W`. The mode is `Self` so that rustc waits until it
-/// is known, and does not infer the one that would pass.
+/// This mode suits an instruction that writes `W`.
 pub trait Suits<W> {}
 
 impl<W> Suits<W> for Plain {}
