@@ -1,7 +1,7 @@
 //! The machinery behind the builders: a small evaluator that runs in the trait solver.
 //!
-//! Generated code describes an entry's rules and operand shapes as types ([`term`]). The impls
-//! here judge a call against them ([`judge`]) and turn a refusal into a sentence ([`verdict`]).
+//! Generated code describes an entry's rules and operand shapes as types (`term`). The impls
+//! here judge a call against them (`judge`) and turn a refusal into a sentence (`verdict`).
 //! Trait bounds are used because `cargo check` does not evaluate generic constants.
 
 mod chain;
