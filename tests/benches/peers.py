@@ -5,6 +5,7 @@ milliseconds from nothing to source text; `tvm_nvrtc_ms` goes on through NVRTC t
 """
 
 import json
+import os
 import statistics
 import time
 from collections.abc import Callable
@@ -79,7 +80,9 @@ def tvm_cuda(groups: int) -> str:
 
 
 def tvm_nvrtc() -> object:
-    return compile_cuda(tvm_cuda(0), "ptx", ARCH, options=["--no-cache"], compiler="nvrtc")
+    # TVM does not look for libcu++ where NVIDIA's wheels put it.
+    options = ["--no-cache", f"-I{os.environ['CUDA_PATH']}/include/cccl"]
+    return compile_cuda(tvm_cuda(0), "ptx", ARCH, options=options, compiler="nvrtc")
 
 
 def pyptx_chain(groups: int) -> object:
