@@ -20,17 +20,7 @@ pub fn run() -> Result<()> {
         .context("the README has no kernel")?;
 
     // A fresh target folder keeps cargo from packaging against a stale copy of a sibling.
-    let arguments = [
-        "package",
-        "--quiet",
-        "--workspace",
-        "--exclude",
-        "tests",
-        "--exclude",
-        "xtask",
-        "--no-verify",
-        "--target-dir",
-    ];
+    let arguments = ["package", "--quiet", "--package", "ptx-*", "--no-verify", "--target-dir"];
     output(cargo(root()).args(arguments).arg(scratch))?;
     let mut patches = String::from("[patch.crates-io]\n");
     for found in fs::read_dir(scratch.join("package"))? {
