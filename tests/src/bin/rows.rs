@@ -88,8 +88,8 @@ fn complaints(
     }
     Ok(match m.finish().and_then(|module| module.compile(target)) {
         Ok(compiled) => {
-            let (ptx, log) =
-                (compiled.ptx(), ptx_toolkit::Ptxas::find()?.check(&compiled.ptx(), target)?);
+            let ptx = compiled.ptx();
+            let log = ptx_toolkit::Ptxas::find()?.check(&ptx, target)?;
             let line = |number: Option<usize>| {
                 number.and_then(|number| ptx.lines().nth(number - 1)).unwrap_or_default()
             };

@@ -33,16 +33,12 @@ impl Flow<'_> {
     }
 
     /// Checks a statement's registers against those in flight, then lets it issue, commit or wait.
-    #[inline]
     pub(super) fn touch(&mut self, statement: &Statement, threads: Formula) {
         let asynchrony =
             if let Op::Instruction { form, .. } = statement.op { form.asynchrony() } else { None };
-        if asynchrony.is_some() || !self.flights.registers.is_empty() {
-            self.fly(statement, asynchrony, threads);
+        if asynchrony.is_none() && self.flights.registers.is_empty() {
+            return;
         }
-    }
-
-    fn fly(&mut self, statement: &Statement, asynchrony: Option<Asynchrony>, threads: Formula) {
         for (register, role) in self.function.accesses(statement) {
             let Some(&flight) = self.flights.registers.get(&register) else { continue };
             // Operations in one queue may chain on an accumulator.
