@@ -3,22 +3,24 @@
 use std::borrow::Cow;
 
 /// Why bytes are not text.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, strum::Display)]
 #[non_exhaustive]
 pub enum DecodeError {
     /// They start as an ELF file does.
-    #[error("this is an ELF file, such as a cubin, not text")]
+    #[strum(to_string = "this is an ELF file, such as a cubin, not text")]
     Elf,
     /// They have a zero byte before their end.
-    #[error("this is not text: it has a zero byte on line {0}")]
+    #[strum(to_string = "this is not text: it has a zero byte on line {0}")]
     Binary(usize),
     /// They are UTF-16 with half a code unit at the end.
-    #[error("this UTF-16 text ends in the middle of a character")]
+    #[strum(to_string = "this UTF-16 text ends in the middle of a character")]
     Truncated,
     /// They start with the byte-order mark of UTF-32.
-    #[error("this text is UTF-32; save it as UTF-8")]
+    #[strum(to_string = "this text is UTF-32; save it as UTF-8")]
     Utf32,
 }
+
+impl std::error::Error for DecodeError {}
 
 /// Decodes UTF-8 or UTF-16, with or without a byte-order mark.
 ///

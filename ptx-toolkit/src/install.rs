@@ -7,7 +7,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use fs4::fs_std::FileExt;
+use etcetera::base_strategy::{BaseStrategy, choose_native_strategy};
 
 use crate::Error;
 use crate::error::{Doing, bullets};
@@ -23,7 +23,8 @@ const STAGING_PREFIX: &str = "staging-";
 
 /// `TIR_CACHE`, or else `tir` in the user's cache folder, if the system has one.
 pub fn cache_folder() -> Option<PathBuf> {
-    variable("TIR_CACHE").map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("tir")))
+    let of_user = || Some(choose_native_strategy().ok()?.cache_dir().join("tir"));
+    variable("TIR_CACHE").map(PathBuf::from).or_else(of_user)
 }
 
 /// Puts the pinned ptxas, nvdisasm and NVRTC in the [cache](cache_folder), unless they are there,
@@ -65,7 +66,7 @@ fn install_with(
     fs::create_dir_all(cache).doing(writing)?;
     // The system drops the lock with the process, so an interrupted run blocks nobody.
     let lock = File::create(cache.join("install.lock")).doing(writing)?;
-    lock.lock_exclusive().doing(writing)?;
+    lock.lock().doing(writing)?;
     if installed() {
         return Ok(root);
     }

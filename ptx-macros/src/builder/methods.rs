@@ -46,12 +46,16 @@ fn modifier_method(entry: &Entry, builder: &Ident, modifier: Modifier) -> TokenS
     let room = any(places.iter().map(|(_, empty)| vacant(empty)));
     let masks =
         places.iter().map(|(_, empty)| empty.iter().fold(0_u32, |mask, slot| mask | 1 << slot));
+    let placed = match &places[..] {
+        [(Slot { index, .. }, _)] => quote!(fill(#index, Modifier::#variant)),
+        _ => quote!(place(&[#(#masks),*], Modifier::#variant)),
+    };
     let (method, doc) = (format_ident!("{}", method_name(modifier)), format!("`{modifier}`"));
     quote! {
         #[doc = #doc]
         #[inline]
         pub fn #method(self) -> #builder<#(#after),*> where #room: Room {
-            #builder(self.0.place(&[#(#masks),*], Modifier::#variant), PhantomData)
+            #builder(self.0.#placed, PhantomData)
         }
     }
 }

@@ -4,11 +4,11 @@ mod function;
 mod statement;
 mod variable;
 
-use std::collections::BTreeMap;
 use std::ops::Index;
 
 pub use function::{Function, FunctionKind, Parameter, Register, Tuning};
 use ptx_table::{Availability, Target, Version};
+use rustc_hash::FxHashMap;
 pub use statement::{Call, Callee, Constant, Guard, Location, Operand, Operation, Statement, Term};
 pub use variable::{Opaque, Relocation, Symbol, Variable};
 
@@ -96,7 +96,7 @@ pub struct Module {
     /// Its `.target`. An architecture older than the table's is read as the oldest there.
     pub target: Target,
     /// The paths that `.file` directives give, by their numbers.
-    pub files: BTreeMap<u32, String>,
+    pub files: FxHashMap<u32, String>,
     /// The places that code was inlined at. Each may have been inlined at an earlier one.
     pub call_sites: Vec<Location>,
     /// Everything that lives in memory, whatever its scope, parameters included.

@@ -17,7 +17,6 @@ mod lexer;
 mod names;
 mod operand;
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use lexer::{Kind, Lexer, Token};
@@ -74,7 +73,7 @@ struct Parser<'a> {
     distinct_prototypes: FxHashSet<Rc<call::Prototype>>,
     location: Option<Location>,
     /// Where each file, line and column was inlined at when a `.loc` last named it.
-    callers: BTreeMap<[u32; 3], Option<u32>>,
+    callers: FxHashMap<[u32; 3], Option<u32>>,
     initializer_bytes: u64,
     /// Whether `.target` says `texmode_independent`.
     independent_samplers: bool,
@@ -90,7 +89,7 @@ impl<'a> Parser<'a> {
         let module = Module {
             version: Version::LATEST,
             target: Target::ALL[0],
-            files: BTreeMap::new(),
+            files: FxHashMap::default(),
             call_sites: Vec::new(),
             variables: Vec::new(),
             functions: Vec::new(),
@@ -112,7 +111,7 @@ impl<'a> Parser<'a> {
             prototypes: Vec::new(),
             distinct_prototypes: FxHashSet::default(),
             location: None,
-            callers: BTreeMap::new(),
+            callers: FxHashMap::default(),
             initializer_bytes: 0,
             independent_samplers: false,
         }

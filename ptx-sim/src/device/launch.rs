@@ -1,11 +1,10 @@
 //! Checks a launch against its kernel, and runs it.
 
-use std::array;
-
 use bytemuck::NoUninit;
 use ptx_read::Linkage;
 
 use super::{Buffer, Device, Kernel};
+use crate::machine::tabulate;
 use crate::machine::{Geometry, Launch};
 use crate::memory::SharedLayout;
 use crate::{Error, limits, schedule};
@@ -163,7 +162,7 @@ impl Kernel {
         let explicit = config.cluster.or(tuning.required_cluster);
         let cluster = explicit.unwrap_or([1; 3]);
         if tuning.blocks_are_clusters {
-            grid = array::from_fn(|axis| grid[axis].saturating_mul(cluster[axis]));
+            grid = tabulate(|axis| grid[axis].saturating_mul(cluster[axis]));
         }
         let parts = [
             ("grid", "blocks", grid, limits::GRID, limits::GRID_BLOCKS),

@@ -1,7 +1,5 @@
 //! Logic, shifts and bit fields.
 
-use std::array;
-
 use Modifier::{And, B4e, Clamp, Ecl, Ecr, F4e, L, Or, Pred, R, Rc8, Rc16, Shiftamt, Wrap};
 
 use super::exact::{Integer, exact, partial};
@@ -39,23 +37,48 @@ fn moving<T: Value, const N: usize>(
     f: impl Fn([T; N]) -> T + Send + Sync + 'static,
 ) -> Instruction {
     Instruction::new(move |warp| {
-        let read = sources.map(|source| warp.read::<T>(source));
-        let undefined = read.iter().fold(Undefined::NONE, |all, lanes| all | lanes.undefined);
-        let result = Lanes::from_fn(undefined, |lane| f(array::from_fn(|at| read[at][lane])));
-        if undefined.lanes() == 0 {
-            warp.write(destination, &result);
-            return Ok(());
-        }
-        let traced = trace(warp, &sources, data, undefined, &|bits| {
-            let result = f(array::from_fn(|at| T::from_words(|word| bits[at].word(word))));
-            u64::from_words(|word| result.word(word))
-        });
-        for (word, undefined) in traced.into_iter().enumerate() {
-            let lanes = Lanes::from_fn(undefined, |lane| result[lane].word(word));
-            warp.write_word(destination, word, &lanes);
+        let (read, undefined) = read_all::<T, N>(warp, sources);
+        let result = Lanes::from_fn(undefined, |lane| f(in_lane(&read, lane)));
+        match undefined.lanes() {
+            0 => warp.write(destination, &result),
+            _ => write_traced(warp, destination, &result, &sources, data, &f),
         }
         Ok(())
     })
+}
+
+#[inline]
+fn read_all<T: Value, const N: usize>(
+    warp: &Warp,
+    sources: [Operand; N],
+) -> ([Lanes<T>; N], Undefined) {
+    let read = sources.map(|source| warp.read::<T>(source));
+    let undefined = read.iter().fold(Undefined::NONE, |all, lanes| all | lanes.undefined);
+    (read, undefined)
+}
+
+#[inline]
+fn in_lane<T: Value, const N: usize>(sources: &[Lanes<T>; N], lane: usize) -> [T; N] {
+    tabulate(|at| sources[at][lane])
+}
+
+#[cold]
+fn write_traced<T: Value, const N: usize>(
+    warp: &mut Warp,
+    destination: Operand,
+    result: &Lanes<T>,
+    sources: &[Operand; N],
+    data: usize,
+    f: &dyn Fn([T; N]) -> T,
+) {
+    let traced = trace(warp, sources, data, result.undefined, &|bits| {
+        let result = f(tabulate(|at| T::from_words(|word| bits[at].word(word))));
+        u64::from_words(|word| result.word(word))
+    });
+    for (word, undefined) in traced.into_iter().enumerate() {
+        let lanes = Lanes::from_fn(undefined, |lane| result[lane].word(word));
+        warp.write_word(destination, word, &lanes);
+    }
 }
 
 /// Finds the bytes of each word of a result that change with the undefined bytes of its sources,
@@ -75,12 +98,11 @@ fn trace(
         let (mut values, mut holes) = ([0; 4], [0; 4]);
         for (at, source) in words.iter().enumerate() {
             let is_hole = |byte: usize| source[byte / 4].undefined.bytes[byte % 4] >> lane & 1;
-            holes[at] = u64::from_le_bytes(array::from_fn(|byte| is_hole(byte) as u8 * 0xff));
+            holes[at] = u64::from_le_bytes(tabulate(|byte| is_hole(byte) as u8 * 0xff));
             values[at] = u64::from_words(|word| source[word][lane]) & !holes[at];
         }
-        let with = |ones: u32| {
-            f(array::from_fn(|at| values[at] | (holes[at] * u64::from(ones >> at & 1))))
-        };
+        let with =
+            |ones: u32| f(tabulate(|at| values[at] | (holes[at] * u64::from(ones >> at & 1))));
         let changed = match holes[data..].iter().all(|hole| *hole == 0) {
             true => (1..1 << data).fold(0, |changed, ones| changed | with(ones) ^ with(0)),
             false => u64::MAX,
@@ -200,7 +222,7 @@ fn prmt(d: &mut Decoder) -> Decoded {
     Ok(moving(destination, [a, b, c], 2, move |[a, b, c]: [u32; 3]| {
         let selector = selectors.map_or(c, |selectors| selectors[c as usize % 4]);
         let bytes = (u64::from(b) << 32 | u64::from(a)).to_le_bytes();
-        u32::from_le_bytes(array::from_fn(|at| {
+        u32::from_le_bytes(tabulate(|at| {
             let digit = selector >> (4 * at);
             let byte = bytes[digit as usize % 8];
             if digit & 8 != 0 { (byte as i8 >> 7) as u8 } else { byte }

@@ -7,6 +7,7 @@ use Modifier::{And, Bf16, F16, F32, Ftz, Or, Xor};
 use super::bits::combine_predicates;
 use super::exact::{Integer, exact};
 use crate::machine::mask_where;
+use crate::numeric::{Format, Rounding};
 use crate::prelude::*;
 
 pub(super) static MODELS: &[Model] = &[
@@ -114,8 +115,8 @@ fn set(d: &mut Decoder) -> Decoded {
     }
     let truth = match result {
         F32 => 1_f32.to_bits(),
-        F16 => half::f16::ONE.to_bits().into(),
-        Bf16 => half::bf16::ONE.to_bits().into(),
+        F16 => Format::F16.encode(1.0, Rounding::NearestEven) as u32,
+        Bf16 => Format::BF16.encode(1.0, Rounding::NearestEven) as u32,
         _ => u32::MAX,
     };
     let (test, destination) = (Test::take(d)?, d.operand("d")?);

@@ -146,7 +146,7 @@ fn test(d: &mut Decoder) -> Decoded {
             true => warp.read_defined::<u8>(awaited, "an mbarrier")?.map(u32::from),
             false => warp.read_defined::<u32>(awaited, "an mbarrier")?,
         };
-        let waits: [_; WARP] = std::array::from_fn(|lane| (addresses[lane], phases[lane]));
+        let waits: [_; WARP] = tabulate(|lane| (addresses[lane], phases[lane]));
         for (lanes, (object, phase)) in crate::machine::groups(warp.active, waits) {
             let lane = lanes.trailing_zeros() as usize;
             let at = warp.locate_in_lane(lane, address.space, object, 8)?;

@@ -22,7 +22,7 @@ fn numbers(warp: &mut Warp, slot: Slot) -> Outcome<[u64; WARP]> {
     let words = warp.take(slot)?;
     words.iter().try_for_each(|word| warp.require_defined(word.undefined, "a system call"))?;
     let word = |lane: usize, at: usize| words.get(at).map_or(0, |word| word[lane]);
-    Ok(std::array::from_fn(|lane| u64::from_words(|at| word(lane, at))))
+    Ok(tabulate(|lane| u64::from_words(|at| word(lane, at))))
 }
 
 /// One thread's memory, and its place in a list of variable arguments.

@@ -46,7 +46,7 @@ fn operation(d: &mut Decoder) -> Decoded<Operation> {
 /// The signedness and selector of `d`, `a` and `b`.
 fn parts(d: &mut Decoder) -> [(bool, Option<Selector>); 3] {
     d.accept(&[Modifier::U32, Modifier::S32]);
-    std::array::from_fn(|at| (d.leaves[at].ty.is_signed(), d.arguments[at].decoration.selector))
+    tabulate(|at| (d.leaves[at].ty.is_signed(), d.arguments[at].decoration.selector))
 }
 
 /// The type and index of the one part that a selector picks.

@@ -56,7 +56,7 @@ fn shfl(d: &mut Decoder) -> Decoded {
     let inputs = vec![(d.operand("a")?, 0), (d.operand("b")?, 0), (d.operand("c")?, 0)];
     collective(d, inputs, move |members, inputs| {
         let (a, b, c) = (&inputs[0], &inputs[1], &inputs[2]);
-        let sources: [Option<usize>; WARP] = std::array::from_fn(|lane| {
+        let sources: [Option<usize>; WARP] = tabulate(|lane| {
             let (lane, b, segment) = (lane as i32, b[lane] as i32 & 31, c[lane] as i32 >> 8 & 31);
             let bound = lane & segment | c[lane as usize] as i32 & 31 & !segment;
             let source = match mode {

@@ -3,6 +3,8 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::numeric::{Format, Rounding};
+
 /// The type of a scalar, or of a buffer's elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
@@ -50,21 +52,19 @@ impl ElementType {
         let misfit = || format!("`value`: {value} is not a value of `{self}`");
         // JSON has no infinity or NaN, so a number may be a string too.
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        let float = |is_infinite: fn(f64) -> bool| {
-            let parsed = text.parse::<f64>().ok();
-            parsed.filter(|&float| float.is_infinite() == is_infinite(float)).ok_or_else(misfit)
+        let float = |format: Format| {
+            let float = text.parse::<f64>().map_err(|_| misfit())?;
+            let bits = format.encode(float, Rounding::NearestEven);
+            let overflows = format.decode(bits).is_infinite() && float.is_finite();
+            if overflows { Err(misfit()) } else { Ok(bits) }
         };
         let (bits, is_signed) = (8 * self.size(), matches!(self, S8 | S16 | S32 | S64));
         let least = if is_signed { -1_i128 << (bits - 1) } else { 0 };
         Ok(match self {
-            F16 => half::f16::from_f64(float(|x| half::f16::from_f64(x).is_infinite())?)
-                .to_bits()
-                .into(),
-            Bf16 => half::bf16::from_f64(float(|x| half::bf16::from_f64(x).is_infinite())?)
-                .to_bits()
-                .into(),
-            F32 => (float(|x| (x as f32).is_infinite())? as f32).to_bits().into(),
-            F64 => float(f64::is_infinite)?.to_bits(),
+            F16 => float(Format::F16)?,
+            Bf16 => float(Format::BF16)?,
+            F32 => float(Format::F32)?,
+            F64 => float(Format::F64)?,
             E4m3 | E5m2 | Bytes => return Err(format!("a scalar of `{self}` needs `hex`")),
             U8 | S8 | U16 | S16 | U32 | S32 | U64 | S64 => {
                 let fits = |integer: &i128| (least..least + (1 << bits)).contains(integer);

@@ -1,8 +1,7 @@
 //! The shape of a launch.
 
-use std::array;
-
 use super::WARP;
+use super::tabulate;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Geometry {
@@ -22,7 +21,7 @@ fn coordinates(index: u32, [x, y, _]: [u32; 3]) -> [u32; 3] {
 impl Geometry {
     /// The grid's extent in clusters.
     pub(crate) fn cluster_grid(&self) -> [u32; 3] {
-        array::from_fn(|axis| self.grid[axis] / self.cluster[axis])
+        tabulate(|axis| self.grid[axis] / self.cluster[axis])
     }
 
     pub(crate) fn clusters(&self) -> u64 {
@@ -57,7 +56,7 @@ impl Geometry {
 
     pub(crate) fn block_id(&self, cluster: u32, rank: u32) -> [u32; 3] {
         let (cluster, within) = (self.cluster_id(cluster), self.block_in_cluster(rank));
-        array::from_fn(|axis| cluster[axis] * self.cluster[axis] + within[axis])
+        tabulate(|axis| cluster[axis] * self.cluster[axis] + within[axis])
     }
 
     /// `warp` counts within the block.

@@ -1,7 +1,5 @@
 //! One value for each lane of a warp.
 
-use std::array;
-
 use super::Undefined;
 
 /// The lanes of a warp.
@@ -23,14 +21,32 @@ pub(crate) fn lanes_of(mut mask: Mask) -> impl Iterator<Item = usize> + Clone {
     })
 }
 
+/// `array::from_fn`, for generic code. That one has so many layers that its hundreds of instances
+/// would be a fifth of this crate's code, and it is slow when not optimised.
+#[inline]
+pub(crate) fn tabulate<T: Copy + Default, const N: usize>(
+    mut value: impl FnMut(usize) -> T,
+) -> [T; N] {
+    let (mut values, mut at) = ([T::default(); N], 0);
+    while at < N {
+        values[at] = value(at);
+        at += 1;
+    }
+    values
+}
+
 /// The lanes for which `test` holds.
 #[inline]
 pub(crate) fn mask_where(test: impl Fn(usize) -> bool) -> Mask {
+    mask_of(tabulate(|lane| test(lane).into()))
+}
+
+#[inline]
+fn mask_of(holds: [u8; WARP]) -> Mask {
     /// Multiplying by this gathers the lowest bits of eight bytes in the top one.
     const GATHER: u64 = 0x0102_0408_1020_4080;
-    let holds: [u8; WARP] = array::from_fn(|lane| test(lane).into());
     let eight = |at: usize| u64::from_le_bytes(holds.as_chunks().0[at]).wrapping_mul(GATHER) >> 56;
-    Mask::from_le_bytes(array::from_fn(|at| eight(at) as u8))
+    Mask::from_le_bytes(tabulate(|at| eight(at) as u8))
 }
 
 /// Splits `lanes` into groups that have the same value.
@@ -53,10 +69,10 @@ pub(crate) struct Lanes<T> {
     pub(crate) undefined: Undefined,
 }
 
-impl<T> Lanes<T> {
+impl<T: Copy + Default> Lanes<T> {
     #[inline]
     pub(crate) fn from_fn(undefined: Undefined, value: impl FnMut(usize) -> T) -> Self {
-        Self { values: array::from_fn(value), undefined }
+        Self { values: tabulate(value), undefined }
     }
 }
 
@@ -98,8 +114,12 @@ macro_rules! integers {
 
             #[inline(always)]
             fn from_words(word: impl Fn(usize) -> u32) -> Self {
-                let words = 0..Self::BYTES.div_ceil(4);
-                words.fold(0, |value, index| value | (word(index) as $ty) << (32 * index))
+                let (mut value, mut index) = (0, 0);
+                while 4 * index < Self::BYTES {
+                    value |= (word(index) as $ty) << (32 * index);
+                    index += 1;
+                }
+                value
             }
 
             #[inline(always)]

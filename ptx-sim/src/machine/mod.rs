@@ -17,7 +17,7 @@ mod warp;
 pub(crate) use asynchronous::{Agent, Background, Queue, Queues, Stream};
 pub(crate) use barrier::{Arrival, Barriers, ClusterArrivals, ClusterBarrier, Release, Ticket};
 pub(crate) use geometry::Geometry;
-pub(crate) use lanes::{FULL, Lanes, Mask, Value, WARP, groups, lanes_of, mask_where};
+pub(crate) use lanes::{FULL, Lanes, Mask, Value, WARP, groups, lanes_of, mask_where, tabulate};
 pub(crate) use mbarrier::Mbarrier;
 pub(crate) use ordering::Semantics;
 pub(crate) use registers::{Registers, Row};

@@ -3,6 +3,7 @@
 use std::array;
 use std::hash::Hasher;
 
+use super::tabulate;
 use super::{Cause, FULL, Lanes, Mask, Undefined, Value, WARP, Warp, lanes_of, mask_where};
 use crate::fault::{Outcome, Violation};
 use crate::program::{Operand, Storage};
@@ -122,9 +123,9 @@ impl Warp<'_> {
         }
         let (values, whole) = (&lanes.values, lanes.undefined.in_lanes(lanes.undefined.lanes()));
         let low = if T::BYTES > 4 { whole } else { lanes.undefined };
-        self.write_row(operand, 0, &array::from_fn(|lane| values[lane].word(0)), low);
+        self.write_row(operand, 0, &tabulate(|lane| values[lane].word(0)), low);
         if operand.words() > 1 {
-            self.write_row(operand, 1, &array::from_fn(|lane| values[lane].word(1)), whole);
+            self.write_row(operand, 1, &tabulate(|lane| values[lane].word(1)), whole);
             for word in 2..operand.words() {
                 self.write_row(operand, word, &values.map(|value| value.word(word)), whole);
             }

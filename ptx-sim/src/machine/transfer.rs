@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::tabulate;
 use super::{Cause, Lanes, Mask, Undefined, WARP, Warp};
 use crate::memory::Holes;
 use crate::program::Operand;
@@ -95,7 +96,7 @@ impl Transfer {
     #[inline]
     pub(crate) fn word(&self, offset: usize, width: usize) -> Lanes<u32> {
         let hole = |byte: usize| if byte < width { self.holes[offset + byte] } else { 0 };
-        let undefined = Undefined { bytes: std::array::from_fn(hole), ..self.undefined };
+        let undefined = Undefined { bytes: tabulate(hole), ..self.undefined };
         let mask = u32::MAX >> (32 - 8 * width);
         Lanes::from_fn(undefined, |lane| {
             let (word, shift) = self.place(lane, offset);

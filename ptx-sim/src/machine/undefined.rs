@@ -3,9 +3,9 @@
 //! Compilers copy and compute with undefined values freely, so one is a fault only when it
 //! reaches a result, an address or a branch.
 
-use std::array;
 use std::ops::{BitOr, BitOrAssign};
 
+use super::tabulate;
 use super::{FULL, Mask, lanes_of};
 use crate::FaultKind;
 
@@ -99,21 +99,24 @@ impl Undefined {
     #[inline]
     pub(crate) fn bytewise(self, other: Self) -> Self {
         let reason = if self.lanes() != 0 { self } else { other };
-        Self { bytes: array::from_fn(|at| self.bytes[at] | other.bytes[at]), ..reason }
+        Self { bytes: tabulate(|at| self.bytes[at] | other.bytes[at]), ..reason }
     }
 
     /// Spreads within each group of `width` bytes, as packed arithmetic does.
     #[inline]
     pub(crate) fn spread(self, width: usize) -> Self {
         let group = |at: usize| self.bytes[at / width * width..][..width].iter();
-        Self { bytes: array::from_fn(|at| group(at).fold(0, |all, byte| all | byte)), ..self }
+        Self { bytes: tabulate(|at| group(at).fold(0, |all, byte| all | byte)), ..self }
     }
 
     /// Each byte of the result is the byte that `source` names, or else defined.
     #[inline]
     pub(crate) fn permute(self, source: impl Fn(usize) -> Option<usize>) -> Self {
-        let byte = |at| source(at).and_then(|from| self.bytes.get(from)).map_or(0, |lanes| *lanes);
-        Self { bytes: array::from_fn(byte), ..self }
+        let byte = |at| match source(at) {
+            Some(from) if from < self.bytes.len() => self.bytes[from],
+            _ => 0,
+        };
+        Self { bytes: tabulate(byte), ..self }
     }
 
     /// Each lane of the result is the lane that `source` names.

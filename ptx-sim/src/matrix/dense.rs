@@ -1,10 +1,8 @@
 //! Matrices of exact values, and their products.
 
-use multiversion::multiversion;
-
 use super::fragment::bytes_of;
 use super::{Element, Fragment};
-use crate::numeric::{Exact, Format, Rounding};
+use crate::numeric::{Exact, Format, Rounding, vectorized};
 use crate::prelude::*;
 
 /// What a multiply does with each pair of elements.
@@ -179,8 +177,21 @@ impl Matrix {
 }
 
 /// Takes each of `sums` through K in order, a row at a time so that it vectorises along N.
-#[multiversion(targets("x86_64+avx2+fma"))]
 fn fold<F: Fn(f64, f64, f64) -> f64>(sums: &mut [f64], a: &[f64], b: &[f64], n: usize, step: F) {
+    vectorized(
+        #[inline(always)]
+        || fold_rows(sums, a, b, n, step),
+    );
+}
+
+#[inline(always)]
+fn fold_rows<F: Fn(f64, f64, f64) -> f64>(
+    sums: &mut [f64],
+    a: &[f64],
+    b: &[f64],
+    n: usize,
+    step: F,
+) {
     for (sums, a) in sums.chunks_exact_mut(n).zip(a.chunks_exact(b.len() / n)) {
         // N is a multiple of 8, and this many sums stay in the host's registers.
         for (tile, sums) in sums.as_chunks_mut::<8>().0.iter_mut().enumerate() {

@@ -1,7 +1,5 @@
 //! How a matrix is spread over the lanes of a warp.
 
-use std::array;
-
 use crate::prelude::*;
 
 /// The layout of a matrix in a warp's registers. B is held transposed, with a row for each of N.
@@ -21,9 +19,16 @@ impl Fragment {
         elements: usize,
         position: impl Fn(usize, usize) -> (usize, usize),
     ) -> Self {
+        Self::placed([rows, columns], elements, &position)
+    }
+
+    fn placed(
+        [rows, columns]: [usize; 2],
+        elements: usize,
+        position: &dyn Fn(usize, usize) -> (usize, usize),
+    ) -> Self {
         let place = |(row, column)| (row * columns + column) as u16;
-        let places =
-            (0..elements).map(|element| array::from_fn(|lane| place(position(lane, element))));
+        let places = (0..elements).map(|element| tabulate(|lane| place(position(lane, element))));
         Self { rows, columns, places: places.collect() }
     }
 

@@ -9,6 +9,7 @@ mod compare;
 mod convert;
 mod exact;
 mod format;
+mod host;
 mod integer;
 mod native;
 mod packed;
@@ -17,6 +18,7 @@ pub(crate) use arithmetic::{Extremum, OOB_NAN};
 pub(crate) use atomic::atomic;
 pub(crate) use exact::Exact;
 pub(crate) use format::{Format, Rounding, decode_ue8m0, power_of_two};
+pub(crate) use host::vectorized;
 pub(crate) use packed::{read_bits, write_bits};
 use ptx_table::ModifierClass;
 

@@ -1,9 +1,7 @@
 //! Arithmetic that the host does as PTX does, a whole warp at a time.
 
-use multiversion::multiversion;
-
-use super::Format;
 use super::arithmetic::Operation;
+use super::{Format, vectorized};
 use crate::prelude::*;
 
 /// `operation`, rounded to nearest in a scalar `format`, if the host has it.
@@ -31,12 +29,18 @@ fn flush(value: f32) -> f32 {
     if value.abs() < f32::MIN_POSITIVE { 0f32.copysign(value) } else { value }
 }
 
-/// Built twice, as the baseline of x86-64 has no fused multiply-add.
-#[multiversion(targets("x86_64+avx2+fma"))]
 fn fused<T: Copy, F: Fn(T, T, T) -> T>(a: &mut [T; WARP], b: &[T; WARP], c: &[T; WARP], fma: F) {
-    for lane in 0..WARP {
-        a[lane] = fma(a[lane], b[lane], c[lane]);
-    }
+    vectorized(
+        #[inline(always)]
+        || {
+            // A copy cannot overlap the others, so the loop needs no test for that.
+            let mut sums = *a;
+            for lane in 0..WARP {
+                sums[lane] = fma(sums[lane], b[lane], c[lane]);
+            }
+            *a = sums;
+        },
+    );
 }
 
 macro_rules! precision {

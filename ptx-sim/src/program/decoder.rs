@@ -108,10 +108,13 @@ impl Decoder<'_> {
 
     /// Takes the first modifier left for which `meaning` has one.
     pub(crate) fn take_map<T>(&mut self, meaning: impl Fn(Modifier) -> Option<T>) -> Option<T> {
-        let mut left = self.left.iter().enumerate();
-        let (at, meant) = left.find_map(|(at, modifier)| Some((at, meaning(*modifier)?)))?;
-        self.left.remove(at);
-        Some(meant)
+        for at in 0..self.left.len() {
+            if let Some(meant) = meaning(self.left[at]) {
+                self.left.remove(at);
+                return Some(meant);
+            }
+        }
+        None
     }
 
     /// Takes the first modifier left that is one of `choices`.

@@ -3,8 +3,6 @@
 //! Operations are ranked topologically, with each loop's in one run and its head first. The lanes
 //! of lowest rank go first, so the others wait for them where paths join, and after loops.
 
-use petgraph::algo::kosaraju_scc;
-use petgraph::graph::DiGraph;
 use rustc_hash::FxHashMap;
 
 use super::{Instruction, Op};
@@ -103,15 +101,73 @@ fn discovery_order(successors: &[Vec<usize>]) -> Vec<usize> {
     reached_at
 }
 
-/// The strongly connected components among `blocks`, in reverse topological order.
+/// The strongly connected components among `blocks`, in reverse topological order. This is
+/// Tarjan's search, with a stack in place of recursion.
 fn components(blocks: &[usize], successors: &[Vec<usize>]) -> Vec<Vec<usize>> {
-    let mut graph = DiGraph::<usize, ()>::new();
-    let nodes: FxHashMap<_, _> = blocks.iter().map(|&at| (at, graph.add_node(at))).collect();
-    for block in blocks {
-        for successor in successors[*block].iter().filter_map(|successor| nodes.get(successor)) {
-            graph.add_edge(nodes[block], *successor, ());
+    const UNSEEN: usize = usize::MAX;
+    const PLACED: usize = usize::MAX - 1;
+    // For a block in `open`, the lowest position there that it is known to reach.
+    let mut lowest: FxHashMap<usize, usize> = blocks.iter().map(|&block| (block, UNSEEN)).collect();
+    let (mut open, mut components) = (Vec::new(), Vec::new());
+    // Each block being searched, its position in `open`, and its untried successors. The first
+    // stands for a block that leads to all. Later blocks go first, so that they rank later.
+    let mut path = vec![(None, blocks)];
+    while let Some((at_hand, untried)) = path.last_mut() {
+        let at_hand: Option<(usize, usize)> = *at_hand;
+        let Some((&next, rest)) = untried.split_last() else {
+            path.pop();
+            if let Some((_, position)) = at_hand.filter(|(block, own)| lowest[block] == *own) {
+                let component = open.split_off(position);
+                lowest.extend(component.iter().map(|&block| (block, PLACED)));
+                components.push(component);
+            }
+            continue;
+        };
+        match lowest.get(&next).copied() {
+            // It stays untried, so that what it reaches is taken over afterwards.
+            Some(UNSEEN) => {
+                lowest.insert(next, open.len());
+                path.push((Some((next, open.len())), &successors[next]));
+                open.push(next);
+            }
+            reached => {
+                *untried = rest;
+                if let Some(((block, _), reached)) = at_hand.zip(reached) {
+                    lowest.insert(block, reached.min(lowest[&block]));
+                }
+            }
         }
     }
-    let blocks_of = |nodes: Vec<_>| nodes.into_iter().map(|node| graph[node]).collect();
-    kosaraju_scc(&graph).into_iter().map(blocks_of).collect()
+    components
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn components_are_the_blocks_that_reach_each_other_and_come_last_first() {
+        const BLOCKS: usize = 9;
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..500 {
+            let mut edges = || (0..random.usize(..3)).map(|_| random.usize(..BLOCKS)).collect();
+            let successors: Vec<Vec<usize>> = (0..BLOCKS).map(|_| edges()).collect();
+            // Block 0 is left out, as a loop's head is from its body.
+            let blocks: Vec<usize> = (1..BLOCKS).collect();
+            let mut reach: [u16; BLOCKS] = std::array::from_fn(|block| 1 << block);
+            for &block in blocks.repeat(BLOCKS).iter() {
+                for &next in successors[block].iter().filter(|&&next| next != 0) {
+                    reach[block] |= reach[next];
+                }
+            }
+            let found = components(&blocks, &successors);
+            assert_eq!(found.concat().len(), blocks.len());
+            let place = |block| found.iter().position(|own| own.contains(&block)).unwrap();
+            let reaches = |from: usize, to: usize| reach[from] >> to & 1 == 1;
+            for (a, b) in blocks.iter().flat_map(|&a| blocks.iter().map(move |&b| (a, b))) {
+                assert_eq!(place(a) == place(b), reaches(a, b) && reaches(b, a));
+                assert!(!reaches(a, b) || place(b) <= place(a));
+            }
+        }
+    }
 }

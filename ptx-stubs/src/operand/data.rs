@@ -1,8 +1,8 @@
 //! The Rust types that name what a register holds and where a pointer points.
 
-pub use half::{bf16, f16};
 use ptx_table::{Space, Type};
 
+use super::{bf16, f16};
 use crate::typing::Term;
 use crate::vocabulary::class;
 
@@ -58,6 +58,12 @@ data! {
     bf16 => Bf16, |value| value.to_bits();
     f32 => F32, |value| value.to_bits();
     f64 => F64, |value| value.to_bits();
+}
+
+#[cfg(feature = "half")]
+data! {
+    half::f16 => F16, |value| value.to_bits();
+    half::bf16 => Bf16, |value| value.to_bits();
 }
 
 bits! {

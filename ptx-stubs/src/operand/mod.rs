@@ -2,10 +2,12 @@
 
 mod compound;
 mod data;
+mod half_precision;
 mod scalar;
 
 pub use compound::{Pair, Vector, pair, vector};
 pub use data::*;
+pub use half_precision::{bf16, f16};
 use ptx_table::{Argument, Decoration, Punctuation, Value};
 pub use scalar::*;
 

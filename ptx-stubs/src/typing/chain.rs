@@ -23,6 +23,11 @@ impl Chain {
     }
 
     #[inline]
+    pub fn fill(self, slot: usize, modifier: Modifier) -> Self {
+        self.choose(slot, Some(modifier))
+    }
+
+    #[inline]
     pub fn choose(mut self, slot: usize, modifier: Option<Modifier>) -> Self {
         self.spelling.set(slot, modifier);
         self.taken |= 1 << slot;

@@ -2,11 +2,12 @@
 
 use std::ops::{BitAnd, BitOr, Not};
 
+use crate::vocabulary::gather;
 use crate::{Modifier, Space, Spelling, Type};
 
 /// The table lives as long as the program, so its handles can be `Copy`.
 pub(super) fn leak<T>(items: impl IntoIterator<Item = T>) -> &'static [T] {
-    items.into_iter().collect::<Vec<_>>().leak()
+    gather(items).leak()
 }
 
 /// A place in an opcode that holds at most one of several modifiers.
@@ -32,6 +33,10 @@ impl Slot {
 
     /// Holds when the slot is filled with a modifier that passes `test`.
     pub fn matches(self, test: impl Fn(Modifier) -> bool) -> Condition {
+        self.passing(&test)
+    }
+
+    fn passing(self, test: &dyn Fn(Modifier) -> bool) -> Condition {
         self.is(self.values.iter().copied().filter(|&value| test(value)))
     }
 
@@ -43,19 +48,25 @@ impl Slot {
 
     /// Tabulates `value` over the slot. An empty slot counts as its first modifier.
     pub fn map<T: Copy>(self, value: impl Fn(Modifier) -> T) -> By<T> {
-        self.then(|modifier| By::Fixed(value(modifier)))
+        self.branch(None, &|modifier| By::Fixed(value(modifier)))
     }
 
     /// Tabulates `value` over the slot, with `empty` for an empty one.
     pub fn map_or<T: Copy>(self, empty: T, value: impl Fn(Modifier) -> T) -> By<T> {
-        let filled = self.values.iter().map(|&modifier| value(modifier));
-        By::Slot(self, leak([empty].into_iter().chain(filled).map(By::Fixed)))
+        self.branch(Some(empty), &|modifier| By::Fixed(value(modifier)))
     }
 
     /// Like [`map`](Self::map), for a value that depends on further slots.
     pub fn then<T: Copy>(self, value: impl Fn(Modifier) -> By<T>) -> By<T> {
-        let values = self.values.iter().take(1).chain(self.values);
-        By::Slot(self, leak(values.map(|&modifier| value(modifier))))
+        self.branch(None, &value)
+    }
+
+    fn branch<T: Copy>(self, empty: Option<T>, value: &dyn Fn(Modifier) -> By<T>) -> By<T> {
+        let mut branches = vec![empty.map_or_else(|| value(self.values[0]), By::Fixed)];
+        for &modifier in self.values {
+            branches.push(value(modifier));
+        }
+        By::Slot(self, branches.leak())
     }
 
     /// The number in the slot's modifier, as 4 in `.v4`; 1 for an empty slot.
@@ -199,11 +210,16 @@ impl<T: Copy> By<T> {
 
     /// Every value that the tree can give, with repeats.
     pub fn values(&self) -> Vec<T> {
-        match *self {
-            Self::Fixed(value) => vec![value],
-            Self::Slot(_, branches) => branches.iter().flat_map(Self::values).collect(),
-            Self::If(_, branches) => branches.iter().flat_map(Self::values).collect(),
+        let branches = match *self {
+            Self::Fixed(value) => return vec![value],
+            Self::Slot(_, branches) => branches,
+            Self::If(_, branches) => branches,
+        };
+        let mut values = Vec::new();
+        for branch in branches {
+            values.append(&mut branch.values());
         }
+        values
     }
 
     /// Applies `change` to every value.

@@ -1,6 +1,7 @@
 //! The words in which an entry writes its operands.
 
 use super::{Allows, By, Condition, Operand, Range, Role, Scalar, Selectors, Slot, Structure};
+use crate::vocabulary::gather;
 use crate::{Availability, Modifier, Space, Type, TypeSet};
 
 fn operand(structure: Structure) -> Operand {
@@ -90,7 +91,7 @@ pub fn address(name: &'static str, space: impl Into<By<Space>>) -> Operand {
 
 /// `[a, b, ...]`.
 pub fn bracket(parts: impl IntoIterator<Item = Operand>) -> Operand {
-    operand(Structure::Bracket(parts.into_iter().collect()))
+    operand(Structure::Bracket(gather(parts)))
 }
 
 /// `first|second`. An [optional](Operand::optional) `second` may be left out with its bar.
@@ -100,11 +101,15 @@ pub fn pair(first: Operand, second: Operand) -> Operand {
 
 impl Operand {
     fn change(mut self, change: impl FnOnce(&mut Scalar)) -> Self {
+        change(self.scalar_mut());
+        self
+    }
+
+    fn scalar_mut(&mut self) -> &mut Scalar {
         match &mut self.structure {
-            Structure::Scalar(scalar) | Structure::Vector { element: scalar, .. } => change(scalar),
+            Structure::Scalar(scalar) | Structure::Vector { element: scalar, .. } => scalar,
             Structure::Bracket(_) | Structure::Pair(_) => panic!("describe each part instead"),
         }
-        self
     }
 
     fn into_scalar(self) -> Scalar {

@@ -11,6 +11,7 @@ pub use effect::{Asynchrony, Effect, Queue, Traits};
 pub use leniency::Leniency;
 pub use operand::{Allows, Operand, Range, Role, Scalar, Selectors, Structure};
 
+use crate::vocabulary::gather;
 use crate::{Availability, Modifier, Spelling, prose_list};
 use condition::leak;
 
@@ -102,7 +103,11 @@ impl Entry {
         name: &'static str,
         values: impl IntoIterator<Item = Modifier>,
     ) -> Slot {
-        let slot = self.slot(name, leak(values), true);
+        self.required_slot(name, leak(values))
+    }
+
+    fn required_slot(&mut self, name: &'static str, values: &'static [Modifier]) -> Slot {
+        let slot = self.slot(name, values, true);
         let quoted = slot.values.iter().map(|value| format!("`{value}`"));
         let wanted = match slot.values {
             [only] => format!("`{only}`"),
@@ -196,9 +201,13 @@ impl Entry {
         condition: impl Into<Condition>,
         operands: impl IntoIterator<Item = Operand>,
     ) {
-        let when = condition.into();
-        let lists = without_options(&operands.into_iter().collect::<Vec<_>>());
-        self.shapes.extend(lists.into_iter().map(|operands| Shape { when, operands }));
+        self.add_shapes(condition.into(), &gather(operands));
+    }
+
+    fn add_shapes(&mut self, when: Condition, operands: &[Operand]) {
+        for operands in without_options(operands) {
+            self.shapes.push(Shape { when, operands });
+        }
     }
 
     /// The first rule that `spelling` breaks.

@@ -1,44 +1,57 @@
 //! Why an opcode names no form, and the nearest one that does.
 
+use std::fmt;
+
 use super::Spelling;
 use crate::{Entry, Modifier, table};
 
 /// Why an opcode names no form.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum SpellingError {
     /// No entry's name starts the opcode.
-    #[error("`{0}` is not a PTX instruction")]
     UnknownInstruction(String),
     /// The entry has no slot for this word.
-    #[error("`{0}` has no modifier `.{1}`")]
     UnknownModifier(&'static str, String),
     /// A modifier chosen at run time is not one of its slot's.
-    #[error("`{2}` cannot be the {1} of `{0}`")]
     WrongSlot(&'static str, &'static str, Modifier),
     /// Two modifiers want one slot.
-    #[error("{}", conflict(*.0, *.1))]
     Conflict(Modifier, Modifier),
     /// Two types, spaces or layouts are in an order that the entry does not take.
-    #[error("`{0}` cannot come after `{1}`")]
     Order(Modifier, Modifier),
     /// A part of the name comes after other modifiers.
-    #[error("`{1}` must come right after `{0}`")]
     Misplaced(&'static str, Modifier),
     /// A rule of the entry forbids the combination.
-    #[error("{0}")]
     Rule(&'static str),
     /// Each modifier exists somewhere, but no target has them all.
-    #[error("no target has all the modifiers of `{0}` together")]
     NoTarget(Spelling),
 }
 
-fn conflict(first: Modifier, second: Modifier) -> String {
-    match first == second {
-        true => format!("`{first}` is given too often"),
-        false => format!("`{first}` and `{second}` cannot go together"),
+impl fmt::Display for SpellingError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::UnknownInstruction(opcode) => write!(f, "`{opcode}` is not a PTX instruction"),
+            Self::UnknownModifier(entry, word) => write!(f, "`{entry}` has no modifier `.{word}`"),
+            Self::WrongSlot(entry, slot, stray) => {
+                write!(f, "`{stray}` cannot be the {slot} of `{entry}`")
+            }
+            Self::Conflict(first, second) if first == second => {
+                write!(f, "`{first}` is given too often")
+            }
+            Self::Conflict(first, second) => {
+                write!(f, "`{first}` and `{second}` cannot go together")
+            }
+            Self::Order(later, earlier) => write!(f, "`{later}` cannot come after `{earlier}`"),
+            Self::Misplaced(entry, part) => write!(f, "`{part}` must come right after `{entry}`"),
+            Self::Rule(message) => f.write_str(message),
+            Self::NoTarget(spelling) => {
+                write!(f, "no target has all the modifiers of `{spelling}` together")
+            }
+        }
     }
 }
+
+impl std::error::Error for SpellingError {}
 
 /// The legal spelling closest to `opcode`, if one is within two changed modifiers.
 pub fn nearest_spelling(opcode: &str) -> Option<Spelling> {
@@ -48,44 +61,53 @@ pub fn nearest_spelling(opcode: &str) -> Option<Spelling> {
     }
     let (index, rest) = table().split_name(opcode).or_else(|| nearest_name(opcode))?;
     let mut start = Spelling::new(index);
-    let known = || start.entry().slots.iter().flat_map(|slot| slot.values).copied();
-    let modifiers: Vec<Modifier> = (rest.split('.').skip(1))
-        .filter_map(|word| closest(word, known().map(|modifier| (modifier.text(), modifier))))
-        .collect();
-    for modifier in modifiers {
+    for word in rest.split('.').skip(1) {
         // One that finds no slot is simply left out.
-        start.place(modifier).ok();
+        if let Some(modifier) = nearest_modifier(start.entry(), word) {
+            start.place(modifier).ok();
+        }
     }
-    let legal = |spelling: &Spelling| spelling.check().is_ok();
     // The types say most of what the author meant, and adding a modifier loses nothing of it.
     let distance = |spelling: &Spelling| {
-        let slots = 0..Spelling::MAX_SLOTS;
-        let lost =
-            slots.filter_map(|at| start.get(at).filter(|&own| spelling.get(at) != Some(own)));
-        let (types, others): (Vec<_>, Vec<_>) = lost.partition(|lost| lost.bits().is_some());
-        (types.len(), others.len(), strsim::levenshtein(opcode, &spelling.to_string()))
+        let (mut types, mut others) = (0, 0);
+        for at in 0..Spelling::MAX_SLOTS {
+            match start.get(at).filter(|&own| spelling.get(at) != Some(own)) {
+                Some(lost) if lost.bits().is_some() => types += 1,
+                Some(_) => others += 1,
+                None => {}
+            }
+        }
+        (types, others, strsim::levenshtein(opcode, &spelling.to_string()))
     };
-    Some(start)
-        .filter(legal)
-        .or_else(|| repairs(start).filter(legal).min_by_key(distance))
-        .or_else(|| repairs(start).flat_map(repairs).filter(legal).take(64).min_by_key(distance))
+    let nearest = |candidates: &[Spelling], most: usize| {
+        let legal = candidates.iter().filter(|spelling| spelling.check().is_ok());
+        legal.take(most).min_by_key(|spelling| distance(spelling)).copied()
+    };
+    nearest(&[start], 1).or_else(|| {
+        let once = repairs(&[start]);
+        nearest(&once, usize::MAX).or_else(|| nearest(&repairs(&once), 64))
+    })
 }
 
-/// The spellings that differ from `spelling` in one slot that bears on why it is illegal.
-fn repairs(spelling: Spelling) -> impl Iterator<Item = Spelling> {
-    let entry = spelling.entry();
-    let rule = entry.broken_rule(&spelling);
-    let mut involved = [rule.is_none(); Spelling::MAX_SLOTS];
-    if let Some(rule) = rule {
-        rule.forbidden.for_each_test(&mut |slot, _| involved[slot] = true);
+/// What differs from one of `spellings` in one slot that bears on why it is illegal.
+fn repairs(spellings: &[Spelling]) -> Vec<Spelling> {
+    let mut repaired = Vec::new();
+    for spelling in spellings {
+        let entry = spelling.entry();
+        let rule = entry.broken_rule(spelling);
+        let mut involved = [rule.is_none(); Spelling::MAX_SLOTS];
+        if let Some(rule) = rule {
+            rule.forbidden.for_each_test(&mut |slot, _| involved[slot] = true);
+        }
+        for slot in entry.slots.iter().filter(|slot| involved[slot.index]) {
+            for at in 0..=slot.values.len() {
+                let mut changed = *spelling;
+                changed.set(slot.index, slot.values.get(at).copied());
+                repaired.push(changed);
+            }
+        }
     }
-    entry.slots.iter().filter(move |slot| involved[slot.index]).flat_map(move |slot| {
-        slot.values.iter().copied().map(Some).chain([None]).map(move |value| {
-            let mut changed = spelling;
-            changed.set(slot.index, value);
-            changed
-        })
-    })
+    repaired
 }
 
 fn nearest_name(opcode: &str) -> Option<(u16, &str)> {
@@ -97,15 +119,30 @@ fn nearest_name(opcode: &str) -> Option<(u16, &str)> {
             let modifiers = rest.split('.').filter_map(Modifier::from_text);
             modifiers.filter(|&modifier| entry.places(modifier).next().is_none()).count()
         };
-        let mut entries: Vec<(u16, &Entry)> = (0..).zip(table().entries()).collect();
-        entries.sort_by_cached_key(|(_, entry)| strangers(entry));
-        Some((closest(name, entries.into_iter().map(|(index, entry)| (entry.name, index)))?, rest))
+        let mut best = None;
+        for (index, entry) in (0..).zip(table().entries()) {
+            let rank = slip(name, entry.name).map(|distance| (distance, strangers(entry), index));
+            best = rank.into_iter().chain(best).min();
+        }
+        Some((best?.2, rest))
     })
 }
 
-/// The candidate whose text `word` is, or is a plausible slip for.
-fn closest<T>(word: &str, candidates: impl Iterator<Item = (&'static str, T)>) -> Option<T> {
-    let scored = candidates.map(|(text, value)| (strsim::osa_distance(word, text), value));
-    let near = scored.filter(|(distance, _)| *distance <= (word.len() / 3).min(3));
-    near.min_by_key(|(distance, _)| *distance).map(|(_, value)| value)
+/// The edit distance from `word` to `meant`, if it is that or a plausible slip for it.
+fn slip(word: &str, meant: &str) -> Option<usize> {
+    Some(strsim::osa_distance(word, meant)).filter(|&distance| distance <= (word.len() / 3).min(3))
+}
+
+/// The modifier of `entry` that `word` most likely is.
+fn nearest_modifier(entry: &Entry, word: &str) -> Option<Modifier> {
+    let mut best: Option<(usize, Modifier)> = None;
+    for slot in &entry.slots {
+        for &modifier in slot.values {
+            let nearer = |&distance: &usize| best.is_none_or(|(least, _)| distance < least);
+            if let Some(distance) = slip(word, modifier.text()).filter(nearer) {
+                best = Some((distance, modifier));
+            }
+        }
+    }
+    Some(best?.1)
 }

@@ -15,11 +15,27 @@ pub use special::{Special, SpecialRegister, Variation};
 pub use target::{Target, TargetSet, UnknownTarget};
 pub use types::{Type, TypeSet};
 
+/// `collect`, for the table's generic calls. They have hundreds of instances, and rustc builds
+/// this loop much sooner than the standard one.
+pub(crate) fn gather<T>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut all = Vec::new();
+    for item in items {
+        all.push(item);
+    }
+    all
+}
+
 /// Joins items as prose does: `a`, `a or b`, `a, b or c`.
 pub fn prose_list(items: impl IntoIterator<Item = impl ToString>, conjunction: &str) -> String {
-    let mut items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
-    match items.pop() {
-        Some(last) if !items.is_empty() => format!("{} {conjunction} {last}", items.join(", ")),
-        last => last.unwrap_or_default(),
+    fn join(words: &[String], conjunction: &str) -> String {
+        match words {
+            [] | [_] => words.concat(),
+            [others @ .., last] => format!("{} {conjunction} {last}", others.join(", ")),
+        }
     }
+    let mut words = Vec::new();
+    for item in items {
+        words.push(item.to_string());
+    }
+    join(&words, conjunction)
 }

@@ -3,10 +3,18 @@
 macro_rules! modifiers {
     ($($name:ident = $text:literal,)*) => {
         /// One dot-separated word of an opcode, such as `.global`, `.rn` or `.f32`.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::VariantArray)]
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, strum::VariantArray)]
         #[non_exhaustive]
         pub enum Modifier {
             $(#[doc = concat!("`.", $text, "`")] $name,)*
+        }
+
+        // The derived one is a long match, which each crate that used it would build again.
+        impl std::fmt::Debug for Modifier {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                static NAMES: &[&str] = &[$(stringify!($name)),*];
+                f.write_str(NAMES[*self as usize])
+            }
         }
 
         pub(super) static TEXTS: &[&str] = &[$($text),*];

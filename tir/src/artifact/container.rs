@@ -1,6 +1,6 @@
 //! Several strings of bytes as one: each with its length before it, and a digest of all at the end.
 
-use sha2::{Digest, Sha256};
+use hmac_sha256::Hash as Sha256;
 
 const DIGEST_BYTES: usize = 32;
 
@@ -10,14 +10,14 @@ pub(super) fn join(parts: &[&[u8]]) -> Vec<u8> {
         bytes.extend((part.len() as u64).to_le_bytes());
         bytes.extend_from_slice(part);
     }
-    bytes.extend(Sha256::digest(&bytes));
+    bytes.extend(Sha256::hash(&bytes));
     bytes
 }
 
 /// The parts, if there are `N` and no byte has changed.
 pub(super) fn split<const N: usize>(bytes: &[u8]) -> Option<[&[u8]; N]> {
     let (mut rest, digest) = bytes.split_last_chunk::<DIGEST_BYTES>()?;
-    if Sha256::digest(rest)[..] != *digest {
+    if Sha256::hash(rest) != *digest {
         return None;
     }
     let mut parts = [&[][..]; N];

@@ -107,6 +107,16 @@ impl Draft {
         }
     }
 
+    fn compute(&mut self, op: ScalarOp, ty: ValueType, sources: &[Source], site: Site) -> Handle {
+        let result = self.fresh(ty);
+        let mut operands = [Operand::from(result.register()); 4];
+        for (operand, &source) in operands[1..].iter_mut().zip(sources) {
+            *operand = self.operand(source, site);
+        }
+        self.function.push(Op::Compute(op), None, &operands[..=sources.len()], site);
+        result
+    }
+
     pub fn push<const N: usize>(&mut self, op: Op, sources: [Source; N], site: Site) {
         let operands = sources.map(|source| self.operand(source, site));
         self.function.push(op, None, &operands, site);
@@ -162,14 +172,7 @@ impl Kernel {
         op: ScalarOp,
         sources: [Source; N],
     ) -> V {
-        let (mut draft, site) = (self.draft(), Site::caller());
-        let result = draft.fresh(V::TYPE);
-        let mut operands = [Operand::from(result.register()); 4];
-        for (operand, source) in operands[1..].iter_mut().zip(sources) {
-            *operand = draft.operand(source, site);
-        }
-        draft.function.push(Op::Compute(op), None, &operands[..=N], site);
-        V::from_handle(result)
+        V::from_handle(self.draft().compute(op, V::TYPE, &sources, Site::caller()))
     }
 
     /// Records a mistake at the caller's line. Libraries built on the kernel use it to refuse their

@@ -61,6 +61,8 @@ macro_rules! scalars {
 
 scalars!(bool, u8, i8, u16, i16, u32, i32, u64, i64, f16, bf16, f32, f64);
 scalars!(B8, B16, B32, B64, B128, F16x2, Bf16x2);
+#[cfg(feature = "half")]
+scalars!(half::f16, half::bf16);
 
 impl<T: Plain> Argument for &Buffer<T> {
     fn give(&mut self, _: &dyn Driver) -> Given {
@@ -137,7 +139,8 @@ impl Results {
     pub fn get<T: Plain>(&self, index: usize) -> Result<T> {
         let message = match self.0.get(index) {
             Some(&(ty, bits)) if ty == T::TYPE || (ty, T::TYPE) == (Type::Pred, Type::U8) => {
-                return Ok(bytemuck::pod_read_unaligned(&bits.to_le_bytes()[..size_of::<T>()]));
+                let stored = bytemuck::pod_read_unaligned(&bits.to_le_bytes()[..size_of::<T>()]);
+                return Ok(T::from_stored(vec![stored])[0]);
             }
             Some((ty, _)) => format!("result {index} is a `{ty}`, not a `{}`", T::TYPE),
             None => format!("there is no result {index}; the function returns {}", self.0.len()),

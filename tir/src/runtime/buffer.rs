@@ -5,17 +5,11 @@ use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
-use bytemuck::Pod;
+use bytemuck::Zeroable;
 use ptx_sim::TensorMap;
-use ptx_stubs::Data;
 
 use super::driver::{Command, Driver, Facts, TensorMapBytes};
-use super::{Error, Result};
-
-/// What a [`Buffer`] can hold: an integer or a float, `f16` and `bf16` included.
-pub trait Plain: Data + Pod {}
-
-impl<T: Data + Pod> Plain for T {}
+use super::{Error, Plain, Result};
 
 /// Memory that stays valid while anything refers to it.
 pub struct Allocation {
@@ -83,15 +77,15 @@ impl<T: Plain> Buffer<T> {
 
     /// Waits for the device, and copies the elements to the host.
     pub fn read(&self) -> Result<Vec<T>> {
-        let mut values = vec![T::zeroed(); self.len];
+        let mut values = vec![T::Stored::zeroed(); self.len];
         self.allocation.driver.read(self.address, bytemuck::cast_slice_mut(&mut values))?;
-        Ok(values)
+        Ok(T::from_stored(values))
     }
 
     /// Waits for the device, and replaces all the elements.
     pub fn write(&self, values: &[T]) -> Result<()> {
         self.require_length(values.len())?;
-        self.allocation.driver.write(self.address, bytemuck::cast_slice(values))
+        self.allocation.driver.write(self.address, bytemuck::cast_slice(&T::to_stored(values)))
     }
 
     fn require_length(&self, len: usize) -> Result<()> {

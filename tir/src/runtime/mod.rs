@@ -34,16 +34,18 @@ mod guard;
 mod host;
 #[cfg(feature = "cli")]
 mod launch_file;
+mod plain;
 mod program;
 
 pub use argument::{Argument, Arguments, Results};
-pub use buffer::{Buffer, EncodedTensorMap, Plain};
+pub use buffer::{Buffer, EncodedTensorMap};
 #[cfg(feature = "cuda")]
 pub use cudarc;
 pub use device::{Device, Stream};
 pub use driver::Simulator;
 pub use error::{Error, Result};
 pub use graph::{Graph, Recorder, Recording};
+pub use plain::Plain;
 pub use program::{Function, Prepared, Program};
 pub use ptx_sim::{
     Fault, FaultKind, Interleave, L2Promotion, OobFill, Swizzle, TensorDataType, TensorMap,

@@ -33,10 +33,14 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn expected<T>(&self, what: &str) -> Parsed<T> {
+        self.fault(self.expectation(what))
+    }
+
+    fn expectation(&self, what: &str) -> String {
         let found: String = self.rest.chars().take_while(|c| !c.is_whitespace()).take(40).collect();
         match self.at_end() {
-            true => self.fault(format!("expected {what} before the end of the line")),
-            false => self.fault(format!("expected {what}, found `{found}`")),
+            true => format!("expected {what} before the end of the line"),
+            false => format!("expected {what}, found `{found}`"),
         }
     }
 

@@ -3,7 +3,6 @@
 //! A walk through the statements gives each register a sum of unknowns. It forgets whatever another
 //! path, or another turn of a loop, could have changed, so what it proves holds on every run.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use ptx_table::{Role, Special, SpecialRegister, Traits, Type};
@@ -15,23 +14,27 @@ use crate::ir::*;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Sum {
     constant: u64,
-    terms: BTreeMap<usize, u64>,
+    /// In the order of their unknowns.
+    terms: Vec<(usize, u64)>,
 }
 
 impl Sum {
     pub fn constant(constant: u64) -> Self {
-        Self { constant, terms: BTreeMap::new() }
+        Self { constant, terms: Vec::new() }
     }
 
     /// `self + factor × other`, in `bits` bits.
     pub fn plus(mut self, factor: u64, other: &Self, bits: u16) -> Self {
         let mask = u64::MAX >> (64 - bits.min(64));
         self.constant = self.constant.wrapping_add(factor.wrapping_mul(other.constant)) & mask;
-        for (&unknown, &own) in &other.terms {
-            let term = self.terms.entry(unknown).or_default();
-            *term = term.wrapping_add(factor.wrapping_mul(own));
+        for &(unknown, own) in &other.terms {
+            let added = factor.wrapping_mul(own);
+            match self.terms.binary_search_by_key(&unknown, |term| term.0) {
+                Ok(at) => self.terms[at].1 = self.terms[at].1.wrapping_add(added),
+                Err(at) => self.terms.insert(at, (unknown, added)),
+            }
         }
-        self.terms.retain(|_, factor| {
+        self.terms.retain_mut(|(_, factor)| {
             *factor &= mask;
             *factor != 0
         });
@@ -174,7 +177,7 @@ impl Values {
 
     /// The low 32 bits, in which extending a 32-bit index changes nothing.
     fn low_half(&self, value: &Sum) -> Sum {
-        value.terms.iter().fold(Sum::constant(value.constant), |sum, (&number, &factor)| {
+        value.terms.iter().fold(Sum::constant(value.constant), |sum, &(number, factor)| {
             let term = match &self.unknowns[number] {
                 Unknown::Widened(from, inner) if from.bits() == 32 => self.low_half(inner),
                 _ => Sum { constant: 0, terms: [(number, 1)].into() },
@@ -193,7 +196,7 @@ impl Values {
         let distance = address.clone().plus(u64::MAX, target, bits);
         // The distance is known modulo the largest power of two that divides every factor.
         let low = self.low_half(&distance);
-        let period = 1 << low.terms.values().map(|it| it.trailing_zeros()).min().unwrap_or(32);
+        let period = 1 << low.terms.iter().map(|it| it.1.trailing_zeros()).min().unwrap_or(32);
         let remainder = low.constant % period;
         match distance.as_constant() {
             _ if remainder >= target_size && remainder + size <= period => Relation::Different,
