@@ -21,7 +21,7 @@ use std::rc::Rc;
 
 use lexer::{Kind, Lexer, Token};
 use ptx_table::{Availability, Target, Version};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{Diagnostic, Function, FunctionId, Location, Module, Requirement, Span, limits};
 

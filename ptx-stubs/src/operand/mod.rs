@@ -8,7 +8,7 @@ mod scalar;
 pub use compound::{Pair, Vector, pair, vector};
 pub use data::*;
 pub use half_precision::{bf16, f16};
-use ptx_table::{Argument, Decoration, Punctuation, Value};
+use ptx_table::{Argument, Decoration, Outline, Punctuation, Value};
 pub use scalar::*;
 
 use crate::typing::{Cons, End, GivenScalar, Term, Unknown};
@@ -17,28 +17,34 @@ use crate::typing::{Cons, End, GivenScalar, Term, Unknown};
 #[derive(Clone, Copy, Debug)]
 pub struct Element {
     #[doc(hidden)]
-    pub argument: Argument,
+    pub outline: Outline,
+    /// A register's handle, or a constant's bits.
     #[doc(hidden)]
-    pub payload: Payload,
-}
-
-/// What an element holds beyond what the table judges.
-#[derive(Clone, Copy, Debug)]
-#[doc(hidden)]
-pub struct Payload {
-    /// A register's handle, or a floating-point constant's bits.
     pub bits: u64,
     /// An address's offset in bytes, saturated.
+    #[doc(hidden)]
     pub offset: i64,
 }
 
+#[doc(hidden)]
 impl Element {
-    #[doc(hidden)]
+    /// An integer brings its own bits.
     #[inline]
     pub const fn new(value: Value, bits: u64) -> Self {
-        let argument =
-            Argument { value, punctuation: Punctuation::empty(), decoration: Decoration::NONE };
-        Self { argument, payload: Payload { bits, offset: 0 } }
+        let bits = if let Value::Integer(value) = value { value.cast_unsigned() } else { bits };
+        Self { outline: Outline::of(value), bits, offset: 0 }
+    }
+
+    /// What the table judges.
+    #[inline]
+    pub fn argument(&self) -> Argument {
+        self.outline.argument(self.bits.cast_signed())
+    }
+
+    #[inline]
+    #[must_use]
+    pub fn decorated(self, decoration: Decoration) -> Self {
+        Self { outline: self.outline.decorated(decoration), ..self }
     }
 }
 
@@ -46,9 +52,7 @@ impl Element {
 #[derive(Clone, Debug, Default)]
 pub struct OperandList {
     #[doc(hidden)]
-    pub arguments: Vec<Argument>,
-    #[doc(hidden)]
-    pub payloads: Vec<Payload>,
+    pub elements: Vec<Element>,
 }
 
 impl OperandList {
@@ -70,23 +74,18 @@ impl OperandList {
     }
 
     #[inline]
-    fn add(&mut self, element: Element) {
-        self.arguments.push(element.argument);
-        self.payloads.push(element.payload);
-    }
-
-    #[inline]
     fn enclose(
         &mut self,
         opening: Punctuation,
         closing: Punctuation,
         fill: impl FnOnce(&mut Self),
     ) {
-        let start = self.arguments.len();
+        let start = self.elements.len();
         fill(self);
-        if let Some(last) = self.arguments[start..].last_mut() {
-            last.punctuation |= closing;
-            self.arguments[start].punctuation |= opening;
+        if let Some(last) = self.elements[start..].last_mut() {
+            last.outline = last.outline.punctuated(closing);
+            let first = &mut self.elements[start];
+            first.outline = first.outline.punctuated(opening);
         }
     }
 }
@@ -137,7 +136,7 @@ impl<T: Scalar> Operand for T {
 
     #[inline]
     fn lower(&self, list: &mut OperandList) {
-        list.add(self.element());
+        list.elements.push(self.element());
     }
 }
 
@@ -153,8 +152,7 @@ impl<T: Scalar> Operands for T {
 
 impl Lower for &OperandList {
     fn lower_all(&self, list: &mut OperandList) {
-        list.arguments.extend_from_slice(&self.arguments);
-        list.payloads.extend_from_slice(&self.payloads);
+        list.elements.extend_from_slice(&self.elements);
     }
 }
 

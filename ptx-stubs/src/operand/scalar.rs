@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use ptx_table::{Punctuation, Selector, SpecialRegister, Type, Value};
+use ptx_table::{Decoration, Punctuation, Selector, SpecialRegister, Type, Value};
 
 use super::{Element, Scalar};
 use crate::typing::Term;
@@ -140,11 +140,10 @@ impl<P: Pointer> Scalar for Address<P> {
 
     #[inline]
     fn element(&self) -> Element {
-        let mut element = self.0.element();
-        element.argument.punctuation = Punctuation::BRACKETS;
-        element.argument.decoration.offset = self.1 != 0;
-        element.payload.offset = self.1;
-        element
+        let Element { outline, bits, .. } = self.0.element();
+        let decoration = Decoration { offset: self.1 != 0, ..Decoration::NONE };
+        let outline = outline.punctuated(Punctuation::BRACKETS).decorated(decoration);
+        Element { outline, bits, offset: self.1 }
     }
 }
 
@@ -160,28 +159,23 @@ impl<T: Scalar> Scalar for Decorated<T> {
     }
 }
 
-fn decorate<T: Scalar>(
-    operand: T,
-    change: impl FnOnce(&mut ptx_table::Decoration),
-) -> Decorated<T> {
-    let mut element = operand.element();
-    change(&mut element.argument.decoration);
-    Decorated(element, PhantomData)
+fn decorate<T: Scalar>(operand: T, decoration: Decoration) -> Decorated<T> {
+    Decorated(operand.element().decorated(decoration), PhantomData)
 }
 
 /// `-register`, as `vmad` takes it.
 pub fn minus<T: Scalar>(register: T) -> Decorated<T> {
-    decorate(register, |decoration| decoration.minus = true)
+    decorate(register, Decoration { minus: true, ..Decoration::NONE })
 }
 
 /// `[address].unified`.
 pub fn unified<T: Scalar>(address: T) -> Decorated<T> {
-    decorate(address, |decoration| decoration.unified = true)
+    decorate(address, Decoration { unified: true, ..Decoration::NONE })
 }
 
 /// `register.selector`, such as `selected(a, "b2")`, in a video instruction.
 pub fn selected<T: Scalar>(register: T, selector: &str) -> Decorated<T> {
     // No operand takes the fallback, so text that is no selector is refused with the statement.
     let selector = Selector::from_text(selector).or(Selector::from_text("h7777"));
-    decorate(register, |decoration| decoration.selector = selector)
+    decorate(register, Decoration { selector, ..Decoration::NONE })
 }

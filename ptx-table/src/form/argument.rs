@@ -108,7 +108,7 @@ impl fmt::Display for Value {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Selector(
     /// From the top: a marker bit, whether the parts are halves, then three bits a digit.
-    std::num::NonZeroU16,
+    pub(super) std::num::NonZeroU16,
 );
 
 impl Selector {

@@ -1,6 +1,18 @@
 //! Faults among arguments that each suit their own place.
 
 use super::{Argument, Leaf, Punctuation, Value};
+use crate::Allows;
+
+/// Whether there is such a fault. Only some values can clash, so most lists need one pass.
+pub(super) fn clashes(leaves: &[Leaf], arguments: &[Argument]) -> bool {
+    let suspect = |(leaf, argument): (&Leaf, &Argument)| {
+        leaf.at_most_previous
+            || leaf.allows.contains(Allows::WIDER)
+            || argument.decoration.minus
+            || matches!(argument.value, Value::Sink | Value::Integer(_) | Value::Special(_))
+    };
+    leaves.iter().zip(arguments).any(suspect) && clash(leaves, arguments).is_some()
+}
 
 /// The first such fault, with the index of the argument to blame.
 pub(super) fn clash(leaves: &[Leaf], arguments: &[Argument]) -> Option<(usize, &'static str)> {

@@ -4,6 +4,7 @@ mod argument;
 mod clash;
 mod error;
 mod mismatch;
+mod outline;
 mod signature;
 mod spelling;
 
@@ -13,6 +14,7 @@ use std::{fmt, hash};
 pub use argument::{Argument, Decoration, Punctuation, Selector, Value};
 pub use error::{SpellingError, nearest_spelling};
 pub use mismatch::OperandError;
+pub use outline::Outline;
 use rustc_hash::FxHashMap;
 pub use signature::{Leaf, Signature};
 pub use spelling::Spelling;
@@ -26,6 +28,8 @@ pub struct Form {
     availability: Availability,
     effect: Effect,
     traits: Traits,
+    asynchrony: Option<Asynchrony>,
+    kernel_wide_modifier: Option<Modifier>,
     signatures: Vec<Signature>,
 }
 
@@ -102,6 +106,8 @@ impl Form {
             availability,
             effect,
             traits,
+            asynchrony: entry.asynchrony,
+            kernel_wide_modifier: entry.kernel_wide.and_then(|slot| spelling.get(slot.index)),
             signatures,
         })
     }
@@ -112,6 +118,7 @@ impl Form {
     }
 
     /// Its slots and what fills them.
+    #[inline]
     pub fn spelling(&self) -> Spelling {
         self.spelling
     }
@@ -150,13 +157,15 @@ impl Form {
     }
 
     /// The part that it plays in an asynchronous queue.
+    #[inline]
     pub fn asynchrony(&self) -> Option<Asynchrony> {
-        self.entry().asynchrony
+        self.asynchrony
     }
 
     /// The modifier on which all of a kernel's instructions must agree, such as `.cta_group::1`.
+    #[inline]
     pub fn kernel_wide_modifier(&self) -> Option<Modifier> {
-        self.spelling.get(self.entry().kernel_wide?.index)
+        self.kernel_wide_modifier
     }
 
     /// The operand lists that it takes.
@@ -170,6 +179,17 @@ impl Form {
     pub fn match_operands(&self, arguments: &[Argument]) -> Result<usize, OperandError> {
         let fitting = self.signatures.iter().position(|signature| signature.fits(arguments));
         fitting.ok_or_else(|| mismatch::explain(self, arguments))
+    }
+
+    /// Whether operands that were matched to the signature at `index` still are when an integer
+    /// among them changes to any other that its place [takes](Leaf::takes).
+    pub fn ignores_integers(&self, index: usize) -> bool {
+        let length = self.signatures[index].leaves.len();
+        let mut rivals = (0..).zip(&self.signatures[..=index]);
+        rivals.all(|(at, rival)| {
+            let compares = rival.leaves.iter().any(|leaf| leaf.at_most_previous);
+            rival.leaves.len() != length || !(compares || (at < index && rival.limits_constants))
+        })
     }
 
     /// Like [`match_operands`](Self::match_operands), where each register's type is the one that

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::clash::clash;
+use super::clash::clashes;
 use super::{Argument, Decoration, Punctuation, Spelling, Value};
 use crate::{Allows, Availability, Operand, Range, Role, Scalar, Selectors, Shape, Space};
 use crate::{Structure, Type, TypeSet};
@@ -210,12 +210,31 @@ pub struct Signature {
     pub leaves: Vec<Leaf>,
     /// Where a statement with these operands runs.
     pub availability: Availability,
+    /// How many places are written. They come first, and the rest are only read.
+    pub written: u16,
+    /// Whether some place takes only certain constants, or makes sense with only some.
+    pub limits_constants: bool,
+    /// Whether arguments that each suit their place can still clash.
+    can_clash: bool,
 }
 
 impl Signature {
     pub(super) fn new(shape: &Shape, spelling: &Spelling, availability: Availability) -> Self {
-        let mut signature = Self { leaves: Vec::new(), availability };
+        let mut signature = Self {
+            leaves: Vec::new(),
+            availability,
+            written: 0,
+            limits_constants: false,
+            can_clash: false,
+        };
         shape.operands.iter().for_each(|operand| signature.add(operand, spelling));
+        for leaf in &signature.leaves {
+            signature.written += u16::from(leaf.role != Role::Source);
+            signature.limits_constants |= (leaf.range, leaf.sensible) != (Range::Any, Range::Any);
+            signature.can_clash |= leaf.at_most_previous
+                || leaf.allows.contains(Allows::MINUS)
+                || leaf.punctuation.intersects(Punctuation::OPENS_BRACE | Punctuation::AFTER_BAR);
+        }
         signature
     }
 
@@ -274,26 +293,14 @@ impl Signature {
     /// Whether `arguments` are an operand list of this signature.
     #[inline]
     pub fn fits(&self, arguments: &[Argument]) -> bool {
-        if self.leaves.len() != arguments.len() {
-            return false;
-        }
-        // Only some values can clash with a neighbour, so that the usual list needs one pass.
-        let (mut suspect, mut braces, mut suspect_in_braces) = (false, false, false);
-        for (leaf, argument) in self.leaves.iter().zip(arguments) {
-            if !leaf.takes(argument.value)
-                || !leaf.takes_punctuation(argument)
-                || leaf.decoration_fault(argument).is_some()
-            {
-                return false;
-            }
-            suspect |= leaf.at_most_previous
-                | argument.decoration.minus
-                | matches!(argument.value, Value::Sink);
-            braces |= argument.punctuation.contains(Punctuation::OPENS_BRACE);
-            suspect_in_braces |= leaf.allows.contains(Allows::WIDER)
-                | matches!(argument.value, Value::Integer(_) | Value::Special(_));
-        }
-        !(suspect || (braces && suspect_in_braces)) || clash(&self.leaves, arguments).is_none()
+        let suits = |(leaf, argument): (&Leaf, &Argument)| {
+            leaf.takes(argument.value)
+                && leaf.takes_punctuation(argument)
+                && leaf.decoration_fault(argument).is_none()
+        };
+        self.leaves.len() == arguments.len()
+            && self.leaves.iter().zip(arguments).all(suits)
+            && (!self.can_clash || !clashes(&self.leaves, arguments))
     }
 }
 

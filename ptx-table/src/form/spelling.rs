@@ -1,16 +1,33 @@
 //! From words to slots.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use super::SpellingError;
 use crate::{Entry, Modifier, Slot, table};
 
 /// An entry with some of its slots filled, legally or not.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Eq)]
 pub struct Spelling(
-    /// For each slot, its modifier plus one, or zero; then the entry. One array hashes fastest.
-    [u16; Spelling::MAX_SLOTS + 1],
+    /// Fields of 16 bits: for each slot, its modifier plus one, or zero; then the entry. Whole
+    /// words are the quickest to hash and compare.
+    [u64; (Spelling::MAX_SLOTS + 1) / 4],
 );
+
+impl PartialEq for Spelling {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        let ([a, b, c, d, e], [v, w, x, y, z]) = (self.0, other.0);
+        (a ^ v) | (b ^ w) | (c ^ x) | (d ^ y) | (e ^ z) == 0
+    }
+}
+
+impl Hash for Spelling {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.iter().for_each(|&word| state.write_u64(word));
+    }
+}
 
 impl Spelling {
     /// The most slots that an entry can have.
@@ -19,9 +36,19 @@ impl Spelling {
     /// The entry at `index` in the table, with every slot empty.
     #[inline]
     pub const fn new(index: u16) -> Self {
-        let mut words = [0; Self::MAX_SLOTS + 1];
-        words[Self::MAX_SLOTS] = index;
-        Self(words)
+        let mut spelling = Self([0; _]);
+        spelling.set_field(Self::MAX_SLOTS, index);
+        spelling
+    }
+
+    #[inline]
+    const fn field(&self, at: usize) -> u16 {
+        (self.0[at / 4] >> (at % 4 * 16)) as u16
+    }
+
+    #[inline]
+    const fn set_field(&mut self, at: usize, value: u16) {
+        self.0[at / 4] ^= ((self.field(at) ^ value) as u64) << (at % 4 * 16);
     }
 
     /// Puts each word of an opcode in its slot. Rules are not checked.
@@ -64,8 +91,9 @@ impl Spelling {
     }
 
     /// The entry's index in the table.
+    #[inline]
     pub fn entry_index(&self) -> u16 {
-        self.0[Self::MAX_SLOTS]
+        self.field(Self::MAX_SLOTS)
     }
 
     /// The entry.
@@ -76,16 +104,13 @@ impl Spelling {
     /// The modifier in the slot at `index`.
     #[inline]
     pub fn get(&self, index: usize) -> Option<Modifier> {
-        self.0[index].checked_sub(1).map(|modifier| Modifier::ALL[usize::from(modifier)])
+        self.field(index).checked_sub(1).map(|modifier| Modifier::ALL[usize::from(modifier)])
     }
 
     /// Fills or empties the slot at `index`.
     #[inline]
     pub const fn set(&mut self, index: usize, modifier: Option<Modifier>) {
-        self.0[index] = match modifier {
-            Some(modifier) => modifier as u16 + 1,
-            None => 0,
-        };
+        self.set_field(index, if let Some(modifier) = modifier { modifier as u16 + 1 } else { 0 });
     }
 
     /// The modifiers, in the order of printing.

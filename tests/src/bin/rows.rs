@@ -57,11 +57,9 @@ fn element(k: &Kernel, function: &Function, leaf: &Leaf, operand: &ptx_read::Ope
         (Term::Special(special), _) => Element::new(Value::Special(special), 0),
         _ => register(k, leaf.ty),
     };
-    element.payload.offset = if leaf.takes_offset() { operand.offset } else { 0 };
-    element.argument.decoration =
-        ptx_table::Decoration { offset: element.payload.offset != 0, ..operand.decoration };
-    element.argument.punctuation = leaf.punctuation;
-    element
+    element.offset = if leaf.takes_offset() { operand.offset } else { 0 };
+    element.outline = element.outline.punctuated(leaf.punctuation);
+    element.decorated(ptx_table::Decoration { offset: element.offset != 0, ..operand.decoration })
 }
 
 /// Builds each statement in a function of its own, and returns the complaints of tir or of ptxas.

@@ -8,6 +8,8 @@ pub(crate) use cuda::cuda;
 pub(crate) use names::symbols;
 pub(crate) use ptx::ptx;
 
+use std::fmt::Write;
+
 use crate::ir::{Function, Module};
 
 /// What both back ends are given.
@@ -25,11 +27,11 @@ impl<'a> Unit<'a> {
         named.filter(|(function, _)| function.is_device())
     }
 
-    /// A buffer that the text will seldom outgrow.
-    fn buffer(self, bytes_per_statement: usize) -> String {
+    /// A size that the text will seldom outgrow.
+    fn capacity(self, bytes_per_statement: usize) -> usize {
         let statements: usize =
             self.device_functions().map(|(function, _)| function.statements.len()).sum();
-        String::with_capacity(1024 + statements * bytes_per_statement)
+        1024 + statements * bytes_per_statement
     }
 }
 
@@ -43,13 +45,13 @@ macro_rules! put {
 use put;
 
 trait Piece {
-    fn put(self, out: &mut String);
+    fn put(self, out: &mut impl Write);
 }
 
 impl<T: AsRef<str> + ?Sized> Piece for &T {
     #[inline]
-    fn put(self, out: &mut String) {
-        out.push_str(self.as_ref());
+    fn put(self, out: &mut impl Write) {
+        _ = out.write_str(self.as_ref());
     }
 }
 
@@ -57,8 +59,8 @@ macro_rules! integer_pieces {
     ($($ty:ty),*) => {$(
         impl Piece for $ty {
             #[inline]
-            fn put(self, out: &mut String) {
-                out.push_str(itoa::Buffer::new().format(self));
+            fn put(self, out: &mut impl Write) {
+                _ = out.write_str(itoa::Buffer::new().format(self));
             }
         }
     )*};

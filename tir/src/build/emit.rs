@@ -5,10 +5,10 @@ use std::marker::PhantomData;
 use ptx_stubs::{Emitter, Lower, Operands, mode};
 use ptx_table::{Form, Spelling, SpellingError, Type, Value, nearest_spelling};
 
-use super::kernel::{Draft, RECENT_FORMS};
+use super::kernel::Draft;
 use super::register::Handle;
 use super::{Kernel, Predicate};
-use crate::ir::{Guard, Op, Operand, Request, Site, ValueType};
+use crate::ir::{Guard, Op, Operand, Precedent, Request, Site, ValueType};
 use crate::{Finding, Kind};
 
 /// A kernel under a guard; see [`Kernel::when`].
@@ -113,17 +113,21 @@ impl Draft {
         keep: bool,
         site: Site,
     ) {
-        // Most entries are used in the same form again and again, which saves hashing the spelling.
-        let recent = &mut self.recent[usize::from(spelling.entry_index()) % RECENT_FORMS];
-        let form = match recent
-            .filter(|form| form.spelling() == *spelling)
-            .or_else(|| self.forms.get(spelling).copied())
-        {
-            Some(form) => Ok(*recent.insert(form)),
-            None => Form::get(*spelling).inspect(|&form| _ = self.forms.insert(*spelling, form)),
+        let guard = self.lower(operands, guard, site);
+        let precedent = match self.forms.get_mut(spelling) {
+            Some(precedent) => precedent,
+            None => match Form::get(*spelling) {
+                Ok(form) => self.forms.entry(*spelling).or_insert(Precedent::new(form)),
+                Err(error) => {
+                    return self.refuse(misspelt(&spelling.to_string(), &error, site), site);
+                }
+            },
         };
-        let form = form.map_err(|error| misspelt(&spelling.to_string(), &error, site));
-        self.emit(form, operands, guard, keep, site);
+        let (form, elements) = (precedent.form, &self.scratch.elements);
+        let request = Request { form, elements, owner: self.id, guard, keep, site };
+        if let Err((kind, message)) = precedent.push(&mut self.function, &request) {
+            self.refuse(Finding::new(kind, site.locate(""), message), site);
+        }
     }
 
     fn emit_opcode(
@@ -134,67 +138,58 @@ impl Draft {
         keep: bool,
         site: Site,
     ) {
-        let form = match self.opcodes.get(opcode) {
-            Some(&form) => Ok(form),
-            None => {
-                Form::parse(opcode).inspect(|&form| _ = self.opcodes.insert(opcode.into(), form))
-            }
-        };
-        self.emit(
-            form.map_err(|error| misspelt(opcode, &error, site)),
-            operands,
-            guard,
-            keep,
-            site,
-        );
-    }
-
-    fn emit(
-        &mut self,
-        form: Result<&'static Form, Box<Finding>>,
-        operands: &dyn Lower,
-        guard: Condition,
-        keep: bool,
-        site: Site,
-    ) {
-        self.scratch.arguments.clear();
-        self.scratch.payloads.clear();
-        operands.lower_all(&mut self.scratch);
-        let guard = guard.map(|guard| self.guard(guard, site));
-        if self.scratch_registers().any(|handle| !self.owns(handle)) {
-            self.stand_in(ValueType::Scalar(Type::B32), site);
-        } else {
-            let outcome = form.and_then(|form| {
-                let request = Request { form, operands: &self.scratch, guard, keep, site };
-                let refused =
-                    |(kind, message)| Box::new(Finding::new(kind, site.locate(""), message));
-                self.function.push_instruction(request).map_err(refused)
-            });
-            let Err(finding) = outcome else { return };
-            self.findings.push(*finding);
+        match self.opcodes.get(opcode).copied() {
+            Some(spelling) => self.emit_spelling(&spelling, operands, guard, keep, site),
+            None => match Form::parse(opcode).map(Form::spelling) {
+                Ok(spelling) => {
+                    self.opcodes.insert(opcode.into(), spelling);
+                    self.emit_spelling(&spelling, operands, guard, keep, site);
+                }
+                Err(error) => {
+                    self.lower(operands, guard, site);
+                    self.refuse(misspelt(opcode, &error, site), site);
+                }
+            },
         }
-        // What the refused instruction would have written must not be reported as unwritten too.
-        let own = self.scratch_registers().filter(|&handle| self.owns(handle));
-        let registers: Vec<Operand> = own.map(|handle| handle.register().into()).collect();
-        self.function.push(Op::AssumeDefined, None, &registers, site);
     }
 
+    /// Puts the operands in `scratch`, and returns the guard.
     #[inline]
-    fn scratch_registers(&self) -> impl Iterator<Item = Handle> {
-        let elements = self.scratch.arguments.iter().zip(&self.scratch.payloads);
-        let registers = elements.filter(|(argument, _)| {
-            matches!(argument.value, Value::Register(_) | Value::Pointer(_))
-        });
-        registers.map(|(_, payload)| Handle::from_bits(payload.bits))
+    fn lower(&mut self, operands: &dyn Lower, guard: Condition, site: Site) -> Option<Guard> {
+        self.scratch.elements.clear();
+        operands.lower_all(&mut self.scratch);
+        guard.map(|guard| self.guard(guard, site))
+    }
+
+    /// Records why the instruction whose operands are in `scratch` was not added.
+    #[cold]
+    fn refuse(&mut self, finding: Finding, site: Site) {
+        let (mut own, mut is_foreign) = (Vec::<Operand>::new(), false);
+        for element in &self.scratch.elements {
+            let handle = Handle::from_bits(element.bits);
+            match element.argument().value {
+                Value::Register(_) | Value::Pointer(_) if self.owns(handle) => {
+                    own.push(handle.register().into());
+                }
+                Value::Register(_) | Value::Pointer(_) => is_foreign = true,
+                _ => {}
+            }
+        }
+        match is_foreign {
+            true => _ = self.stand_in(ValueType::Scalar(Type::B32), site),
+            false => self.findings.push(finding),
+        }
+        // What it would have written must not be reported as unwritten too.
+        self.function.push(Op::AssumeDefined, None, &own, site);
     }
 }
 
 #[cold]
-fn misspelt(opcode: &str, error: &SpellingError, site: Site) -> Box<Finding> {
+fn misspelt(opcode: &str, error: &SpellingError, site: Site) -> Finding {
     let mut finding = Finding::new(Kind::Spelling, site.locate(""), error);
     finding.help.extend(
         nearest_spelling(opcode)
             .map(|nearest| format!("the nearest legal spelling is `{nearest}`")),
     );
-    Box::new(finding)
+    finding
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use ptx_stubs::{Data, OperandList};
-use ptx_table::{Form, Spelling, Target};
+use ptx_table::{Spelling, Target};
 use rustc_hash::FxHashMap;
 
 use super::register::{Handle, Source};
@@ -21,19 +21,16 @@ pub struct Kernel(Rc<RefCell<Draft>>);
 
 pub(crate) struct Draft {
     /// Tells this function's registers from all others.
-    id: u32,
+    pub id: u32,
     pub module: u32,
     pub function: Function,
     pub findings: Vec<Finding>,
     /// Whether `param` may add parameters, which a declared signature does not allow.
     pub open_signature: bool,
     pub scratch: OperandList,
-    pub forms: FxHashMap<Spelling, &'static Form>,
-    pub recent: [Option<&'static Form>; RECENT_FORMS],
-    pub opcodes: FxHashMap<Box<str>, &'static Form>,
+    pub forms: FxHashMap<Spelling, Precedent>,
+    pub opcodes: FxHashMap<Box<str>, Spelling>,
 }
-
-pub(super) const RECENT_FORMS: usize = 32;
 
 thread_local! {
     /// The functions being written, innermost last. Operators emit into the last.
@@ -47,7 +44,7 @@ pub(super) fn fresh_id() -> u32 {
 
 impl Draft {
     fn new(module: u32, function: Function) -> Self {
-        let (scratch, forms, recent, opcodes) = Default::default();
+        let (scratch, forms, opcodes) = Default::default();
         Self {
             id: fresh_id(),
             module,
@@ -56,7 +53,6 @@ impl Draft {
             open_signature: true,
             scratch,
             forms,
-            recent,
             opcodes,
         }
     }

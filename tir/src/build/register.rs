@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use ptx_stubs::vocabulary::class;
 use ptx_stubs::{Data, Element, Scalar};
-use ptx_table::Type;
+use ptx_table::{Decoration, Type};
 
 use super::{Kernel, Variable};
 use crate::ir::{Op, Register, ScalarOp, Site, ValueType};
@@ -85,9 +85,7 @@ impl Scalar for Negated {
     type Class = class::Negated;
 
     fn element(&self) -> Element {
-        let mut element = self.0.element();
-        element.argument.decoration.not = true;
-        element
+        self.0.element().decorated(Decoration { not: true, ..Decoration::NONE })
     }
 }
 

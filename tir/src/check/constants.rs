@@ -47,7 +47,7 @@ pub(super) fn constants(report: &mut Report, function: &Function, once: &[bool])
     let mut known = vec![Known::Nothing; function.registers.len()];
     for statement in &function.statements {
         let operands = function.operands(statement);
-        for (leaf, &operand) in statement.op.leaves().iter().zip(operands) {
+        for (leaf, &operand) in leaves_to_check(function, statement.op).iter().zip(operands) {
             if !leaf.is_address && matches!((&leaf.range, &leaf.sensible), (Range::Any, Range::Any))
             {
                 continue;
@@ -64,7 +64,7 @@ pub(super) fn constants(report: &mut Report, function: &Function, once: &[bool])
         let Some(result) = operands.first().and_then(|operand| operand.register()) else {
             continue;
         };
-        if once[result.index()] {
+        if statement.op.written() > 0 && once[result.index()] {
             if let Op::AddressOf(array) = statement.op {
                 known[result.index()] =
                     Known::Pointer(Pointer { array, offset: 0, stride: 0, may_go_back: false });
@@ -73,6 +73,14 @@ pub(super) fn constants(report: &mut Report, function: &Function, once: &[bool])
             }
         }
     }
+}
+
+/// An instruction's places, unless none can be at fault: only pointers into arrays are followed.
+#[inline]
+fn leaves_to_check(function: &Function, op: Op) -> &'static [Leaf] {
+    let Op::Instruction { form, signature, .. } = op else { return &[] };
+    let signature = &form.signatures()[usize::from(signature)];
+    if signature.limits_constants || !function.arrays.is_empty() { &signature.leaves } else { &[] }
 }
 
 #[inline]

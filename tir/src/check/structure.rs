@@ -39,7 +39,9 @@ pub(crate) fn structure(module: &Module) -> Vec<Finding> {
         }
         let mut walk = Walk { module, function, open: Vec::new(), unrolled: 0 };
         for statement in &function.statements {
-            if let Err(message) = walk.operands(statement) {
+            let is_plain =
+                matches!(statement.op, Op::Instruction { .. }) && statement.guard.is_none();
+            if !is_plain && let Err(message) = walk.operands(statement) {
                 report(statement.site, message);
             }
             if let Err(message) = walk.nesting(statement) {

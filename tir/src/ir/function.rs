@@ -2,7 +2,7 @@
 
 use ptx_table::{Role, Space, Target, Type};
 
-use super::{Guard, Op, Operand, Site, Statement};
+use super::{Guard, List, Op, Operand, Site, Statement};
 
 macro_rules! handles {
     ($($name:ident),*) => {$(
@@ -139,9 +139,9 @@ pub(crate) struct Function {
     pub arrays: Vec<Array>,
     pub texts: Vec<String>,
     pub attributes: Vec<Attributes>,
-    pub statements: Vec<Statement>,
+    pub statements: List<Statement>,
     /// The operands of all statements.
-    pub arena: Vec<Operand>,
+    pub arena: List<Operand>,
 }
 
 impl Function {
@@ -159,8 +159,8 @@ impl Function {
             arrays: Vec::new(),
             texts: Vec::new(),
             attributes: Vec::new(),
-            statements: Vec::new(),
-            arena: Vec::new(),
+            statements: List::default(),
+            arena: List::default(),
         }
     }
 

@@ -1,89 +1,98 @@
 //! The one way into the IR for a PTX instruction, whether typed, spelt at run time or parsed.
 
 use ptx_render::Predication;
-use ptx_stubs::{OperandList, Payload};
-use ptx_table::{Argument, Form, Leaf, Range, Type, Value};
+use ptx_stubs::Element;
+use ptx_table::{Argument, Form, Leaf, Outline, Range, Type, Value};
 
 use super::{Function, Guard, Op, Operand, Register, ScalarOp, Site, Statement, ValueType};
 use crate::Kind;
 
+#[derive(Clone, Copy)]
 pub(crate) struct Request<'a> {
     pub form: &'static Form,
-    /// The low half of a register's payload is its index here.
-    pub operands: &'a OperandList,
+    /// A register's bits are `owner` in the high half, and its index here in the low.
+    pub elements: &'a [Element],
+    pub owner: u32,
     pub guard: Option<Guard>,
     pub keep: bool,
     pub site: Site,
 }
 
+impl Request<'_> {
+    #[inline]
+    pub(super) fn register(&self, element: &Element) -> Option<Register> {
+        (element.bits >> 32 == self.owner.into()).then_some(Register(element.bits as u32))
+    }
+}
+
 impl Function {
     /// Appends an instruction, if the table takes it.
-    #[inline]
-    pub fn push_instruction(&mut self, request: Request) -> Result<(), (Kind, String)> {
-        let Request { form, operands, guard, keep, site } = request;
+    pub fn push_instruction(&mut self, request: &Request) -> Result<(), (Kind, String)> {
+        let Request { form, elements, owner: _, guard, keep, site } = *request;
         if form.traits().contains(ptx_table::Traits::BRANCHES) {
             let message =
                 format!("a kernel has no `{form}`; use its `if_`, `while_`, `for_` and `return_`");
             return Err((Kind::Structure, message));
         }
-        let signature = form
-            .match_operands(&operands.arguments)
-            .map_err(|error| (Kind::Operand, error.message))?;
+        let arguments: Vec<Argument> = elements.iter().map(Element::argument).collect();
+        let signature =
+            form.match_operands(&arguments).map_err(|error| (Kind::Operand, error.message))?;
         let leaves = &form.signatures()[signature].leaves;
         if keep {
-            let places = leaves.iter().zip(&operands.arguments);
-            let roles = places
-                .filter(|(_, argument)| argument.value != Value::Sink)
-                .map(|(leaf, _)| leaf.role);
-            Predication::new(roles, guard.is_some(), keep)
-                .map_err(|error| (Kind::PreserveDst, error.to_string()))?;
+            check_keep(leaves, &arguments, guard.is_some())?;
         }
         let start = self.arena.len();
-        self.arena.reserve(leaves.len());
-        for ((leaf, argument), payload) in
-            leaves.iter().zip(&operands.arguments).zip(&operands.payloads)
-        {
-            let Some(operand) = operand(leaf, argument, payload) else {
+        for (at, leaf) in leaves.iter().enumerate() {
+            let Some(operand) = operand(request, leaf, &arguments[at], &elements[at]) else {
                 self.arena.truncate(start);
-                if needs_widening(leaf) && matches!(argument.value, Value::Pointer(_)) {
-                    let operands = &self.widen(leaves, operands, site);
-                    return self.push_instruction(Request { operands, ..request });
-                }
-                let problem = problem(leaf, argument, payload);
-                return Err((
-                    Kind::Operand,
-                    format!("operand `{}` of `{form}` {problem}", leaf.name),
-                ));
+                return self.mend(request, leaves, at);
             };
             self.arena.push(operand);
         }
-        let op = Op::instruction(form, signature as u16, keep);
-        self.statements.push(Statement {
-            op,
-            guard,
-            start: start as u32,
-            end: self.arena.len() as u32,
-            site,
-        });
+        let (op, end) = (Op::instruction(form, signature as u16, keep), self.arena.len() as u32);
+        self.statements.push(Statement { op, guard, start: start as u32, end, site });
         Ok(())
     }
 
-    /// `operands`, with each pointer that is too narrow for its place copied to a 64-bit register.
-    #[cold]
-    fn widen(&mut self, leaves: &[Leaf], operands: &OperandList, site: Site) -> OperandList {
-        let mut widened = operands.clone();
-        let places = leaves.iter().zip(&mut widened.arguments).zip(&mut widened.payloads);
-        for ((leaf, argument), payload) in places.filter(|((leaf, _), _)| needs_widening(leaf)) {
-            let pointer = Register(payload.bits as u32);
-            let [bits, wide] =
-                [Type::U32, Type::U64].map(|ty| self.add_register(ValueType::Scalar(ty)));
-            self.push(Op::Compute(ScalarOp::Copy), None, &[bits.into(), pointer.into()], site);
-            self.push(Op::Compute(ScalarOp::Cast), None, &[wide.into(), bits.into()], site);
-            (argument.value, argument.punctuation) = (Value::Register(Type::U64), leaf.punctuation);
-            payload.bits = wide.0.into();
-        }
-        widened
+    /// Where the IR refused the element at `at` only for being too narrow a pointer, tries again
+    /// with a copy in a 64-bit register. Otherwise says why it was refused.
+    fn mend(
+        &mut self,
+        request: &Request,
+        leaves: &[Leaf],
+        at: usize,
+    ) -> Result<(), (Kind, String)> {
+        let (leaf, element, site) = (&leaves[at], &request.elements[at], request.site);
+        let is_narrow =
+            needs_widening(leaf) && matches!(element.argument().value, Value::Pointer(_));
+        let Some(pointer) = request.register(element).filter(|_| is_narrow) else {
+            let (name, form, problem) = (leaf.name, request.form, problem(leaf, element));
+            return Err((Kind::Operand, format!("operand `{name}` of `{form}` {problem}")));
+        };
+        let [bits, wide] =
+            [Type::U32, Type::U64].map(|ty| self.add_register(ValueType::Scalar(ty)));
+        self.push(Op::Compute(ScalarOp::Copy), None, &[bits.into(), pointer.into()], site);
+        self.push(Op::Compute(ScalarOp::Cast), None, &[wide.into(), bits.into()], site);
+        let outline = Outline::of(Value::Register(Type::U64)).punctuated(leaf.punctuation);
+        let mut elements = request.elements.to_vec();
+        elements[at] = Element {
+            outline: outline.decorated(element.argument().decoration),
+            bits: u64::from(request.owner) << 32 | u64::from(wide.0),
+            offset: element.offset,
+        };
+        self.push_instruction(&Request { elements: &elements, ..*request })
     }
+}
+
+fn check_keep(
+    leaves: &[Leaf],
+    arguments: &[Argument],
+    guarded: bool,
+) -> Result<(), (Kind, String)> {
+    let places = leaves.iter().zip(arguments).filter(|(_, argument)| argument.value != Value::Sink);
+    Predication::new(places.map(|(leaf, _)| leaf.role), guarded, true)
+        .map(drop)
+        .map_err(|error| (Kind::PreserveDst, error.to_string()))
 }
 
 /// Whether this is an address that ptxas wants in 64 bits, although its space's pointers have 32.
@@ -94,19 +103,23 @@ fn needs_widening(leaf: &Leaf) -> bool {
 
 /// The operand in the one form that the IR has for it. The IR is stricter than ptxas: an address is
 /// a pointer, and a constant fits its type.
-#[inline]
-fn operand(leaf: &Leaf, argument: &Argument, payload: &Payload) -> Option<Operand> {
+pub(super) fn operand(
+    request: &Request,
+    leaf: &Leaf,
+    argument: &Argument,
+    element: &Element,
+) -> Option<Operand> {
     match argument.value {
         Value::Register(_) if leaf.is_address && !needs_widening(leaf) => None,
         Value::Pointer(_) if needs_widening(leaf) => None,
         Value::Integer(_) if leaf.is_address => None,
         Value::Register(_) | Value::Pointer(_) => Some(Operand::Register {
-            register: Register(payload.bits as u32),
-            offset: payload.offset.try_into().ok()?,
+            register: request.register(element)?,
+            offset: element.offset.try_into().ok()?,
             decoration: argument.decoration,
         }),
         _ if argument.decoration != ptx_table::Decoration::NONE => None,
-        Value::Integer(value) if leaf.range != Range::Any => Some(Operand::Integer(value)),
+        Value::Integer(value) if !matches!(leaf.range, Range::Any) => Some(Operand::Integer(value)),
         Value::Integer(value) => {
             let bits = u32::from(leaf.ty.bits());
             let fits = bits >= 64 || (-(1_i64 << (bits - 1))..1 << bits).contains(&value);
@@ -114,12 +127,12 @@ fn operand(leaf: &Leaf, argument: &Argument, payload: &Payload) -> Option<Operan
         }
         Value::Float(written) => Some(match (written, leaf.ty) {
             (Type::F64, Type::F32) => {
-                Operand::Single((f64::from_bits(payload.bits) as f32).to_bits())
+                Operand::Single((f64::from_bits(element.bits) as f32).to_bits())
             }
             (Type::F32, Type::F64) => {
-                Operand::Double(f64::from(f32::from_bits(payload.bits as u32)).to_bits())
+                Operand::Double(f64::from(f32::from_bits(element.bits as u32)).to_bits())
             }
-            _ => Operand::constant(written, payload.bits),
+            _ => Operand::constant(written, element.bits),
         }),
         Value::Sink => Some(Operand::Sink),
         Value::Special(special) => Some(Operand::Special(special)),
@@ -127,11 +140,11 @@ fn operand(leaf: &Leaf, argument: &Argument, payload: &Payload) -> Option<Operan
     }
 }
 
-#[cold]
-fn problem(leaf: &Leaf, argument: &Argument, payload: &Payload) -> String {
+fn problem(leaf: &Leaf, element: &Element) -> String {
+    let argument = element.argument();
     match argument.value {
-        _ if i32::try_from(payload.offset).is_err() => {
-            format!("has the offset {}, which does not fit in 32 bits", payload.offset)
+        _ if i32::try_from(element.offset).is_err() => {
+            format!("has the offset {}, which does not fit in 32 bits", element.offset)
         }
         value if leaf.is_address => {
             format!("must be a pointer, which knows its state space, not {value}")

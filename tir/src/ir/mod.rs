@@ -5,6 +5,8 @@
 
 mod function;
 mod instruction;
+mod list;
+mod precedent;
 mod scalar;
 mod statement;
 mod text;
@@ -12,6 +14,8 @@ mod text;
 pub use function::Binding;
 pub(crate) use function::*;
 pub(crate) use instruction::Request;
+pub(crate) use list::List;
+pub(crate) use precedent::Precedent;
 pub(crate) use scalar::*;
 pub(crate) use statement::*;
 pub use statement::{Axis, Unroll};

@@ -1,6 +1,6 @@
 //! Statements and their operands.
 
-use ptx_table::{Decoration, Form, Leaf, Role, Special, SpecialRegister, Type};
+use ptx_table::{Decoration, Form, Leaf, Role, Signature, Special, SpecialRegister, Type};
 
 use super::{ArrayId, AttributesId, FunctionId, Register, ScalarOp, TextId};
 use crate::Location;
@@ -220,10 +220,9 @@ pub(crate) enum Op {
 impl Op {
     #[inline]
     pub fn instruction(form: &'static Form, signature: u16, keep: bool) -> Self {
-        let leaves = &form.signatures()[usize::from(signature)].leaves;
-        let written = leaves.iter().take_while(|leaf| leaf.role != Role::Source).count();
-        debug_assert!(leaves[written..].iter().all(|leaf| leaf.role == Role::Source));
-        Self::Instruction { form, signature, keep, written: written as u16 }
+        let Signature { leaves, written, .. } = &form.signatures()[usize::from(signature)];
+        debug_assert!(leaves[usize::from(*written)..].iter().all(|leaf| leaf.role == Role::Source));
+        Self::Instruction { form, signature, keep, written: *written }
     }
 
     /// How many operands are written. As in PTX they come first, and the rest are only read.

@@ -17,7 +17,7 @@ fn for_each_call(
     mut visit: impl FnMut(&mut FunctionId, bool),
 ) {
     let mut scope = ScopeTracker::default();
-    for statement in &mut function.statements {
+    for statement in function.statements.iter_mut() {
         let in_scope = scope.step(statement.op);
         if let Op::Call { callee, .. } = &mut statement.op {
             visit(callee, on_device || in_scope);

@@ -74,7 +74,7 @@ impl Splitter<'_> {
         for parameter in &self.whole.parameters {
             self.on_host[parameter.register.index()] = true;
         }
-        // Where the device last wrote each register; the host never sees such a write.
+        // The statement in which the device last wrote each register; the host never sees such a write.
         let mut device_writes = vec![None; self.on_host.len()];
         let (mut kernels, mut done) = (Vec::new(), 0);
         for scope in scopes {
@@ -111,7 +111,7 @@ impl Splitter<'_> {
         &mut self.findings[last]
     }
 
-    fn keep_on_host(&mut self, range: Range<usize>, device_writes: &mut [Option<Site>]) {
+    fn keep_on_host(&mut self, range: Range<usize>, device_writes: &mut [Option<u32>]) {
         copy(&self.whole, range.clone(), &mut self.host);
         for at in range {
             let statement = self.whole.statements[at];
@@ -121,7 +121,8 @@ impl Splitter<'_> {
                 if let Some(write) =
                     device_writes[register.index()].take().filter(|_| role != Role::Destination)
                 {
-                    let write = (write.locate(self.origin), "the device writes it here".to_owned());
+                    let site = self.whole.statements[write as usize].site;
+                    let write = (site.locate(self.origin), "the device writes it here".to_owned());
                     let message = "the host reads a register that the device wrote";
                     self.report(statement.site, message, "store the value to a buffer")
                         .related
@@ -137,7 +138,7 @@ impl Splitter<'_> {
         &mut self,
         scope: Range<usize>,
         id: FunctionId,
-        device_writes: &mut [Option<Site>],
+        device_writes: &mut [Option<u32>],
     ) -> Function {
         let opening = self.whole.statements[scope.start];
         let (mut launch, mut attributes) = match opening.op {
@@ -148,19 +149,28 @@ impl Splitter<'_> {
         };
         let (mut captured, mut extents) = (vec![false; self.on_host.len()], Vec::new());
         let skipped = usize::from(matches!(opening.op, Op::DeviceEntry(_)));
-        for statement in &self.whole.statements[scope.start + skipped..scope.end] {
+        let body = scope.start + skipped..scope.end;
+        for statement in &self.whole.statements[body.clone()] {
             if let Op::ThreadExtent(axis) | Op::ThreadLoop(axis) = statement.op {
                 extents.push((axis, *statement));
             }
-            for register in
-                self.whole.operands(statement).iter().filter_map(|operand| operand.register())
-            {
-                captured[register.index()] = true;
+        }
+        // Parameters are passed whether they are used or not.
+        if self.on_host.iter().filter(|&&on_host| on_host).count() > self.whole.parameters.len() {
+            for statement in &self.whole.statements[body.clone()] {
+                let operands = self.whole.operands(statement).iter();
+                for register in operands.filter_map(|operand| operand.register()) {
+                    captured[register.index()] = true;
+                }
+                statement.guard.inspect(|guard| captured[guard.register.index()] = true);
             }
-            for register in self.whole.writes(statement) {
-                device_writes[register.index()] = Some(statement.site);
+        }
+        if !extents.is_empty() || scope.end < self.whole.statements.len() {
+            for at in body {
+                for register in self.whole.writes(&self.whole.statements[at]) {
+                    device_writes[register.index()] = Some(at as u32);
+                }
             }
-            statement.guard.inspect(|guard| captured[guard.register.index()] = true);
         }
         for (axis, statement) in extents {
             self.set_extent(&mut launch[axis as usize], &statement, device_writes);
@@ -200,7 +210,7 @@ impl Splitter<'_> {
         &mut self,
         extent: &mut Operand,
         statement: &Statement,
-        device_writes: &[Option<Site>],
+        device_writes: &[Option<u32>],
     ) {
         let bounds = self.whole.operands(statement)[1..].to_vec();
         let on_device = |register: Register| {

@@ -12,7 +12,7 @@ pub(crate) fn lower_thread_scopes(function: &mut Function) {
     }
     // For each open block, whether its `End` stays.
     let mut open = Vec::new();
-    for statement in std::mem::take(&mut function.statements) {
+    for &statement in &function.statements.restart() {
         let (operands, site) = (function.operands(&statement).to_vec(), statement.site);
         match statement.op {
             Op::ThreadExtent(axis) | Op::ThreadLoop(axis) => {

@@ -56,22 +56,11 @@ impl Writer<'_, '_> {
     /// Branches to `label` if `variable` and `end` compare so.
     fn test(&mut self, comparison: &str, operands: &[Operand], label: u32) {
         let ty: &str = self.function.common_type(operands).map_or("", Into::into);
-        let [variable, end] =
-            [operands[0], operands[2]].map(|operand| self.registers.text(operand));
-        put!(
-            self.out,
-            "\tsetp.",
-            comparison,
-            ".",
-            ty,
-            " %test, ",
-            &variable,
-            ", ",
-            &end,
-            ";\n\t@%test bra $L",
-            label,
-            ";\n"
-        );
+        put!(self.out, "\tsetp.", comparison, ".", ty, " %test, ");
+        self.registers.write(&mut self.out, &operands[0]);
+        self.out.push_str(", ");
+        self.registers.write(&mut self.out, &operands[2]);
+        put!(self.out, ";\n\t@%test bra $L", label, ";\n");
     }
 
     pub(super) fn open_loop(&mut self, at: usize, statement: &Statement) {

@@ -79,7 +79,7 @@ impl Writer<'_, '_> {
                 for (operand, after) in
                     [(index, ", "), (stride, ";\n\tadd.u64 "), (to, ", "), (base, ", %wide;\n")]
                 {
-                    registers.write(&mut self.out, operand);
+                    registers.write(&mut self.out, &operand);
                     self.out.push_str(after);
                 }
             }

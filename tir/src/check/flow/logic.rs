@@ -4,7 +4,7 @@
 //! operation gets a fixed number of steps, which is what keeps the checks linear; one that needs
 //! more gives [`Formula::TOO_BIG`], about which nothing is ever reported.
 
-use rustc_hash::FxHashMap;
+use super::memo::Memo;
 
 const STEPS: u32 = 1024;
 
@@ -28,8 +28,8 @@ type Node = (u32, Formula, Formula);
 
 pub(super) struct Logic {
     nodes: Vec<Node>,
-    unique: FxHashMap<Node, Formula>,
-    known: FxHashMap<[Formula; 3], Formula>,
+    unique: Memo<Node, Formula>,
+    known: Memo<[Formula; 3], Formula>,
     steps: u32,
 }
 
@@ -39,8 +39,8 @@ impl Logic {
             .map(|constant| (0, constant, constant));
         Self {
             nodes: constants.to_vec(),
-            unique: FxHashMap::default(),
-            known: FxHashMap::default(),
+            unique: Memo::default(),
+            known: Memo::default(),
             steps: 0,
         }
     }
@@ -62,8 +62,9 @@ impl Logic {
     }
 
     fn expand(&mut self, parts: [Formula; 3]) -> Option<Formula> {
+        let newest = parts[0].0.max(parts[1].0).max(parts[2].0);
         if let Some(result) =
-            simple(parts[0], parts[1], parts[2]).or_else(|| self.known.get(&parts).copied())
+            simple(parts[0], parts[1], parts[2]).or_else(|| self.known.get(newest, parts))
         {
             return Some(result);
         }
@@ -77,13 +78,19 @@ impl Logic {
         let result = match (high, low) {
             _ if high == low => high,
             (Formula::TRUE, Formula::FALSE) => Formula(variable),
-            _ => *self.unique.entry((variable, high, low)).or_insert_with(|| {
-                self.nodes.push((variable, high, low));
-                Formula(self.nodes.len() as u32 - 1)
-            }),
+            _ => self.node((variable, high, low)),
         };
-        self.known.insert(parts, result);
-        Some(result)
+        Some(self.known.keep(newest, parts, result))
+    }
+
+    /// The one formula that is this node.
+    fn node(&mut self, node @ (variable, high, low): Node) -> Formula {
+        let fresh = Formula(self.nodes.len() as u32);
+        let formula = self.unique.keep(variable.max(high.0).max(low.0), node, fresh);
+        if formula == fresh {
+            self.nodes.push(node);
+        }
+        formula
     }
 
     #[inline]

@@ -7,6 +7,7 @@
 mod flight;
 mod logic;
 mod loops;
+mod memo;
 mod predicates;
 mod report;
 

@@ -4,6 +4,7 @@ use ptx_table::Type;
 use rustc_hash::FxHashMap;
 
 use super::logic::Formula;
+use super::memo::Memo;
 use super::{Definedness, Flow};
 use crate::check::meaning::{Comparison, Meaning, comparison, meaning};
 use crate::ir::*;
@@ -20,7 +21,7 @@ enum Side {
 /// The comparisons made so far, so that one made again, or its opposite, is known for what it is.
 #[derive(Default)]
 pub(super) struct Comparisons {
-    made: FxHashMap<(ScalarOp, Type, Side, Side), Formula>,
+    made: Memo<(ScalarOp, Type, Side, Side), Formula>,
     /// For an integer's version, the formulas for "it is below this constant", in rising order.
     bounds: FxHashMap<(u32, Type), Vec<(i128, Formula)>>,
 }
@@ -97,15 +98,12 @@ impl Flow<'_> {
             Le => (Lt, b, a, true),
             _ => (Lt, a, b, true),
         };
-        let value = match self.comparisons.made.get(&(op, ty, a, b)) {
-            Some(&known) => known,
-            None => {
-                let value =
-                    self.against_constant(op, ty, a, b).unwrap_or_else(|| self.logic.unknown());
-                self.comparisons.made.insert((op, ty, a, b), value);
-                value
-            }
-        };
+        let [first, second] = [a, b].map(|side| if let Side::Version(it) = side { it } else { 0 });
+        let (newest, key) = (first.max(second), (op, ty, a, b));
+        let value = self.comparisons.made.get(newest, key).unwrap_or_else(|| {
+            let value = self.against_constant(op, ty, a, b).unwrap_or_else(|| self.logic.unknown());
+            self.comparisons.made.keep(newest, key, value)
+        });
         Some(if opposite { self.logic.not(value) } else { value })
     }
 

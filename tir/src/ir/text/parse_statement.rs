@@ -1,6 +1,6 @@
 //! Text to IR: one statement.
 
-use ptx_stubs::{Element, OperandList};
+use ptx_stubs::Element;
 use ptx_table::{Form, Punctuation, Selector, SpecialRegister, Type, Value};
 use rustc_hash::FxHashMap;
 
@@ -68,10 +68,11 @@ pub(super) fn statement(
                 );
             }
             Err(_) => {
-                let operands = &instruction_operands(line, function)?;
+                let elements = &instruction_operands(line, function)?;
                 let form = Form::parse(word)
                     .map_err(|error| Fault(Kind::Spelling, start.site(), error.to_string()))?;
-                let request = Request { form, operands, guard, keep: marker == Some(true), site };
+                let request =
+                    &Request { form, elements, owner: 0, guard, keep: marker == Some(true), site };
                 return function
                     .push_instruction(request)
                     .map_err(|(kind, message)| Fault(kind, site, message));
@@ -181,22 +182,21 @@ fn plain_operands(
     }
 }
 
-fn instruction_operands(mut line: Cursor, function: &Function) -> Parsed<OperandList> {
-    let mut list = OperandList::new();
+fn instruction_operands(mut line: Cursor, function: &Function) -> Parsed<Vec<Element>> {
+    let mut list = Vec::new();
     while !line.eat(";") {
         let after_bar = line.eat("|");
-        if !after_bar && !list.arguments.is_empty() && !line.eat(",") {
+        if !after_bar && !list.is_empty() && !line.eat(",") {
             return line.expected("`,` or `;`");
         }
-        let mut element = element(&mut line, function)?;
-        element.argument.punctuation.set(Punctuation::AFTER_BAR, after_bar);
-        list.push(element);
+        list.push(element(&mut line, function, after_bar)?);
     }
     line.end().map(|()| list)
 }
 
-fn element(line: &mut Cursor, function: &Function) -> Parsed<Element> {
+fn element(line: &mut Cursor, function: &Function, after_bar: bool) -> Parsed<Element> {
     let mut punctuation = Punctuation::empty();
+    punctuation.set(Punctuation::AFTER_BAR, after_bar);
     punctuation.set(Punctuation::OPENS_BRACKET, line.eat("["));
     punctuation.set(Punctuation::OPENS_BRACE, line.eat("{"));
     let (not, mut ahead) = (line.eat("!"), *line);
@@ -213,7 +213,7 @@ fn element(line: &mut Cursor, function: &Function) -> Parsed<Element> {
     };
     let negative = line.eat("-");
     if negative || line.eat("+") {
-        element.payload.offset = integer(line, negative)?;
+        element.offset = integer(line, negative)?;
     }
     let start = *line;
     let selector = line
@@ -221,9 +221,8 @@ fn element(line: &mut Cursor, function: &Function) -> Parsed<Element> {
         .then(|| Selector::from_text(line.word()).map_or_else(|| start.expected("a selector"), Ok));
     punctuation.set(Punctuation::CLOSES_BRACE, line.eat("}"));
     punctuation.set(Punctuation::CLOSES_BRACKET, line.eat("]"));
-    let (unified, offset) = (line.eat(".unified"), element.payload.offset != 0);
-    element.argument.punctuation = punctuation;
-    element.argument.decoration =
-        ptx_table::Decoration { not, minus, unified, offset, selector: selector.transpose()? };
-    Ok(element)
+    let (unified, offset) = (line.eat(".unified"), element.offset != 0);
+    element.outline = element.outline.punctuated(punctuation);
+    let selector = selector.transpose()?;
+    Ok(element.decorated(ptx_table::Decoration { not, minus, unified, offset, selector }))
 }

@@ -5,8 +5,6 @@
 //! many times, so each has a version, and what is known holds only for the versions that it names.
 //! A block's writes change versions again where paths meet: at its end, and at a loop's start.
 
-use std::mem::take;
-
 use ptx_table::{Role, Type};
 use rustc_hash::FxHashMap;
 
@@ -45,7 +43,7 @@ pub(super) fn simplify(function: &mut Function) {
         return;
     }
     let (statements, count, site) =
-        (take(&mut function.statements), function.registers.len(), function.site);
+        (function.statements.restart(), function.registers.len(), function.site);
     let mut simplifier = Simplifier {
         function,
         site,
@@ -188,8 +186,10 @@ impl Simplifier<'_> {
 
     /// Rewrites a computation of an integer, or returns false to have it stay as it is.
     fn compute(&mut self, op: ScalarOp, statement: &Statement) -> bool {
-        let operands = self.function.operands(statement).to_vec();
-        let types = [&operands[..], op.typed_operands(&operands), &operands[1..]]
+        let (given, mut operands) = (self.function.operands(statement), [Operand::Sink; 4]);
+        let operands = &mut operands[..given.len()];
+        operands.copy_from_slice(given);
+        let types = [&operands[..], op.typed_operands(operands), &operands[1..]]
             .map(|it| self.function.common_type(it));
         let is_integer = |ty: &Type| ty.is_integer() && ty.bits() >= 16;
         let (Some(destination), Some(ty), true) =

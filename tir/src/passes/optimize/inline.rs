@@ -1,8 +1,6 @@
 //! Puts a device function's body in the place of its calls. ptxas never does, and a call costs
 //! moves, registers and often a stack.
 
-use std::mem::take;
-
 use ptx_table::{Space, Type};
 
 use crate::check::CallGraph;
@@ -24,7 +22,9 @@ pub(super) fn inline(module: &mut Module) {
         if !function.is_device() {
             continue;
         }
-        for statement in take(&mut function.statements) {
+        let own =
+            if graph.0[index].is_empty() { List::default() } else { function.statements.restart() };
+        for &statement in &own {
             match statement.op.callee().and_then(|callee| bodies[callee.index()].as_ref()) {
                 Some(callee) => splice(function, &statement, callee),
                 None => function.statements.push(statement),

@@ -1,8 +1,6 @@
 //! Unrolls small loops whose count is known only at run time, as NVRTC does: four turns at a time,
 //! then the rest one by one. Left to itself, ptxas writes such a body eight times or more.
 
-use std::mem::take;
-
 use ptx_table::{Role, Traits, Type};
 
 use crate::ir::ScalarOp::*;
@@ -14,7 +12,7 @@ const BUDGET: usize = 40;
 
 /// Returns whether any loop was unrolled.
 pub(super) fn unroll(function: &mut Function) -> bool {
-    let statements = take(&mut function.statements);
+    let statements = function.statements.restart();
     let mut rest = &statements[..];
     while let [first, after @ ..] = rest {
         rest = match small_loop(function, first, after) {
