@@ -153,9 +153,8 @@ impl Helper<'_> {
     fn block(&self, names: &[String]) -> (Block, String) {
         let leaves = self.leaves();
         let (mut block, mut texts) = (Block::default(), vec![String::new(); leaves.len()]);
-        let mut order: Vec<usize> = (0..leaves.len()).collect();
-        order.sort_by_key(|&at| leaves[at].role == Role::Source);
-        for at in order {
+        // Outputs are numbered before inputs, and PTX too puts what it writes first.
+        for at in 0..leaves.len() {
             let (leaf, name) = (&leaves[at], &names[at]);
             texts[at] = match self.places[at].binding {
                 Binding::Parameter(ty) => {

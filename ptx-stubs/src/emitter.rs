@@ -13,21 +13,23 @@ pub trait Emitter {
     type Mode;
 
     /// Adds one instruction, or records why it cannot be added.
+    #[doc(hidden)]
     #[track_caller]
     fn emit(self, spelling: &Spelling, operands: &dyn Lower);
 }
 
 /// Whether an [`Emitter`] asks for `preserve_dst`.
 pub mod mode {
-    /// It does not.
+    /// Where a guard is false, destinations are undefined.
     #[derive(Clone, Copy, Debug)]
     pub enum Plain {}
 
-    /// It does, under a guard.
+    /// Where the guard is false, destinations keep their old values.
     #[derive(Clone, Copy, Debug)]
     pub enum Preserving {}
 
-    /// It does, with no guard, which no instruction allows.
+    /// `preserve_dst` with no guard, which no instruction allows.
     #[derive(Clone, Copy, Debug)]
+    #[doc(hidden)]
     pub enum PreservingUnguarded {}
 }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use examples::Result;
-use tir::{Artifact, Backend, Kind, Target};
+use tir::{Artifact, Backend, FindingKind, Target};
 
 const VARIABLE: &str = "TIR_SUITE_TARGETS";
 
@@ -51,7 +51,7 @@ fn embed(folder: &Path) -> Result<String> {
 
 fn is_about_target(error: &(dyn std::error::Error + 'static)) -> bool {
     let findings = error.downcast_ref::<tir::Error>().map_or(&[][..], tir::Error::findings);
-    findings.iter().any(|finding| finding.kind == Kind::Target)
+    findings.iter().any(|finding| finding.kind == FindingKind::Target)
 }
 
 fn main() -> Result<()> {

@@ -10,7 +10,7 @@ mod gemm;
 use common::Example;
 use gemm::{Accumulators, Call, Problem, Schedule, Size, one_of, swizzled_map};
 use tir::library::{
-    InstructionDescriptor, Pipeline, Registers, SharedPool, Swizzle, Tcgen05Descriptor,
+    InstructionDescriptor, Pipeline, RegisterBudget, SharedPool, Swizzle, Tcgen05Descriptor,
     TensorMemory, WarpRoles, elect,
 };
 use tir::prelude::*;
@@ -191,9 +191,9 @@ pub fn module(
 
             let store = |warp| accumulators.drain(k, warp, memory, schedule, c);
             WarpRoles::new(k)
-                .role(Accumulators::WARPS, Registers::Keep, store)
-                .role(1, Registers::Keep, load)
-                .role(1, Registers::Keep, multiply)
+                .role(Accumulators::WARPS, RegisterBudget::Keep, store)
+                .role(1, RegisterBudget::Keep, load)
+                .role(1, RegisterBudget::Keep, multiply)
                 .dispatch();
             memory.free();
         });

@@ -7,7 +7,7 @@ mod gemm;
 use common::Example;
 use gemm::{Call, PANEL, Problem, Schedule, Size, one_of, pack, swizzled_map};
 use tir::library::{
-    Pipeline, Registers, SharedPool, Staging, Swizzle, WarpRoles, WgmmaDescriptor, elect,
+    Pipeline, RegisterBudget, SharedPool, Staging, Swizzle, WarpRoles, WgmmaDescriptor, elect,
 };
 use tir::prelude::*;
 use tir::runtime::{Device, Program, Result};
@@ -57,7 +57,7 @@ pub fn module(&Flags { tile_n, stages, cluster, .. }: &Flags) -> tir::Result<Mod
             let staging = Staging::<bf16>::new(pool, CONSUMER_WARPS, 16, PANEL, Swizzle::Bytes128);
             // A stage is written by every block's producer, so every block's consumers free it.
             let pipeline = Pipeline::new(pool, stages, 1, CONSUMER_WARPS * cluster);
-            let rank = k.read(special::CLUSTER_CTARANK);
+            let rank = k.read_special(special::CLUSTER_CTARANK);
             [a, b, c].into_iter().for_each(TensorMapPtr::prefetch);
             // The pipeline has fenced its barriers, so the cheaper arrival is enough.
             ptx!(k, { barrier.cluster.arrive.relaxed; barrier.cluster.wait; });
@@ -127,8 +127,8 @@ pub fn module(&Flags { tile_n, stages, cluster, .. }: &Flags) -> tir::Result<Mod
             };
 
             WarpRoles::new(k)
-                .role(4, Registers::Decrease(40), produce)
-                .role(CONSUMER_WARPS, Registers::Increase(232), consume)
+                .role(4, RegisterBudget::Decrease(40), produce)
+                .role(CONSUMER_WARPS, RegisterBudget::Increase(232), consume)
                 .dispatch();
             // A block's barriers must outlive its neighbours' last arrivals.
             ptx!(k, { barrier.cluster.arrive; barrier.cluster.wait; });

@@ -6,7 +6,7 @@ use ptx_table::{Target, Version};
 use ptx_toolkit::{KernelReport, Nvdisasm, Ptxas};
 
 use crate::backend::{self, Unit};
-use crate::{Error, Finding, Kind, Module, Result, check, passes};
+use crate::{Error, Finding, FindingKind, Module, Result, check, passes};
 
 impl Module {
     /// Binds the module to `target`, splits host from device, and runs every check.
@@ -35,7 +35,10 @@ impl Module {
 
     /// What compiling would find, whatever the target.
     pub(crate) fn findings_on_any_target(self) -> impl Iterator<Item = Finding> {
-        self.lower(Target::ALL[0]).1.into_iter().filter(|finding| finding.kind != Kind::Target)
+        self.lower(Target::ALL[0])
+            .1
+            .into_iter()
+            .filter(|finding| finding.kind != FindingKind::Target)
     }
 }
 

@@ -9,10 +9,10 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What kind of mistake a [`Finding`] is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr, strum::Display)]
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
-pub enum Kind {
+pub enum FindingKind {
     /// An opcode that names no instruction.
     Spelling,
     /// Operands that the instruction does not take.
@@ -70,7 +70,7 @@ impl fmt::Display for Location {
 #[non_exhaustive]
 pub struct Finding {
     /// Its kind.
-    pub kind: Kind,
+    pub kind: FindingKind,
     /// A sentence that names the cause.
     pub message: String,
     /// Where it is, if it is anywhere.
@@ -83,7 +83,7 @@ pub struct Finding {
 
 impl Finding {
     pub(crate) fn new(
-        kind: Kind,
+        kind: FindingKind,
         location: impl Into<Option<Location>>,
         message: impl ToString,
     ) -> Self {
@@ -179,7 +179,7 @@ impl From<Finding> for Error {
 
 impl From<ptx_toolkit::Error> for Error {
     fn from(error: ptx_toolkit::Error) -> Self {
-        Finding::new(Kind::Tool, None, error).into()
+        Finding::new(FindingKind::Tool, None, error).into()
     }
 }
 

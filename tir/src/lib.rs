@@ -21,6 +21,23 @@
 //!
 //! [`Kernel`] is what a function is written with, [`ptx!`] and the builders in [`mod@ptx`] emit
 //! instructions, and [`Module::compile`] checks the result and gives PTX, CUDA C++ or a cubin.
+//! [`library`] has larger pieces, such as reductions and pipelines, and `runtime` runs the result.
+//!
+//! # Features
+//!
+//! | Feature | Default | Gives |
+//! |---|---|---|
+//! | `sim` | on | `runtime`, with the simulator |
+//! | `cuda` | on | NVIDIA GPUs in `runtime`, through cudarc |
+//! | `nvrtc` | on | `Backend::Nvrtc`, through cudarc |
+//! | `half` | off | the `half` crate's `f16` and `bf16`, wherever [`struct@f16`] and [`bf16`] go |
+//! | `cli` | off | the `tir` command |
+//!
+//! # What stays the same
+//!
+//! A program that uses what these pages show keeps working in later releases. That leaves out
+//! hidden items, the type parameters of a builder such as [`ptx::LdBuilder`], and the wording of
+//! messages. The traits are for bounds, not for implementing.
 
 mod artifact;
 mod backend;
@@ -30,14 +47,17 @@ mod compile;
 mod error;
 mod ir;
 pub mod library;
+mod list;
 mod passes;
 #[cfg(feature = "sim")]
 pub mod runtime;
 
 pub use artifact::{Artifact, Cache};
-pub use build::*;
+pub use build::{Bitwise, CastFrom, Extents, Integer, Number, PointerIndex, Predicate, Value};
+pub use build::{Func, Guarded, Kernel, Launch, LoopRange, ModuleBuilder, range};
+pub use build::{Negated, Ptr, Reg, TensorMapPtr, Variable, Variables};
 pub use compile::{Backend, Binary, Compiled};
-pub use error::{Error, Finding, Kind, Location, Result};
+pub use error::{Error, Finding, FindingKind, Location, Result};
 pub use ir::{Axis, Binding, Module, Unroll};
 pub use ptx_stubs::instructions as ptx;
 pub use ptx_stubs::{B8, B16, B32, B64, B128, Bf16x2, Data, F16x2, bf16, f16};
@@ -61,10 +81,12 @@ pub mod operand {
 
 /// What most kernels use.
 pub mod prelude {
+    #[doc(no_inline)]
     pub use crate::{
         Axis, Backend, Kernel, Launch, Modifier, Module, ModuleBuilder, Ptr, Reg, Target,
         TensorMapPtr, Unroll,
     };
+    #[doc(no_inline)]
     pub use crate::{
         B32, Generic, Global, Shared, SharedCluster, Tensor, bf16, f16, ptx, range, special,
     };

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use wait4::Wait4;
 
-use crate::scratch::{cargo, output, package, root};
+use crate::scratch::{cargo, git_url, output, package, root};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Suite {
@@ -126,8 +126,14 @@ fn rustc() -> Result<Value> {
         seconds(cargo(user).args(arguments).env("CARGO_TARGET_DIR", user.join("target")))
     };
     let mut figures = json!({});
-    for (name, features) in [("all_defaults", true), ("text_only", false)] {
-        let source = format!("path = {:?}, default-features = {features}", root().join("tir"));
+    // Cargo builds a git dependency, as it does a published one, with no incremental state. Git
+    // shows only what is committed.
+    let (git, path) =
+        (format!("git = {:?}", git_url()), format!("path = {:?}", root().join("tir")));
+    for (name, source, features) in
+        [("git", &git, true), ("path", &path, true), ("text_only", &git, false)]
+    {
+        let source = format!("{source}, default-features = {features}");
         let user = package(scratch.path(), name, &source, &kernel(0))?;
         fs::copy(root().join("Cargo.lock"), user.join("Cargo.lock"))?;
         output(cargo(&user).args(["fetch", "--quiet"]))?;

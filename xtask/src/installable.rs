@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::scratch::{cargo, output, package, root};
+use crate::scratch::{cargo, git_url, output, package, root};
 
 /// Both routes see only what is committed.
 pub fn run() -> Result<()> {
@@ -39,7 +39,7 @@ pub fn run() -> Result<()> {
     fs::write(&config, patches)?;
 
     let unpacked = scratch.join(format!("ptx-tir-{version}")).display().to_string();
-    let url = format!("file://{}", root().display().to_string().replace('\\', "/"));
+    let url = git_url();
     let config = ["--config".to_owned(), config.display().to_string()];
     let routes = [
         ("packages", format!("version = {version:?}"), &config[..], vec!["--path", &unpacked]),

@@ -15,7 +15,7 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
     let items = |input: ParseStream| {
         let mut output = quote!(
             use crate::typing::*;
-            use crate::vocabulary::{marker, want::*};
+            use crate::vocabulary::{marker, want};
         );
         while !input.is_empty() {
             let docs = input.call(Attribute::parse_outer)?;
@@ -51,7 +51,7 @@ fn builder(index: u16, function: &Ident, docs: &[Attribute]) -> TokenStream {
     let messages = entry.rules.iter().map(|rule| diagnostic(&escape(&rule.message), &label));
     let usage = diagnostic(&escape(&operands::usage(entry)), "wrong number of operands");
     let private = format_ident!("{}_rules", function.to_string().trim_end_matches('_'));
-    let summary = format!("A `{}` being spelt. See [`{function}()`].", entry.name);
+    let summary = format!("The builder of `{}`, which [`{function}()`] starts.", entry.name);
 
     quote! {
         #(#docs)*
@@ -79,29 +79,29 @@ fn builder(index: u16, function: &Ident, docs: &[Attribute]) -> TokenStream {
             }
         }
 
+        // Glob imports in these hundreds of modules would cost rustc half a second.
         mod #private {
-            use super::*;
-
             #(
                 #messages
                 pub trait #rules {}
                 #[diagnostic::do_not_recommend]
-                impl<T: Unbroken> #rules for T {}
+                impl<T: crate::typing::Unbroken> #rules for T {}
             )*
-            #[doc(hidden)]
-            impl #generics Legal for #this where #(#broken: #rules),* {}
-
             #usage
             pub trait Usage {}
-            #[doc(hidden)]
-            impl<T: Usage> Accepted for Miscounted<#name, T> {}
+        }
 
-            #[doc(hidden)]
-            impl #generics Instruction for #this {
-                type Name = #name;
-                type Shapes = #shapes;
-                type Writes = #writes;
-            }
+        #[doc(hidden)]
+        impl #generics Legal for #this where #(#broken: #private::#rules),* {}
+
+        #[doc(hidden)]
+        impl<T: #private::Usage> Accepted for Miscounted<#name, T> {}
+
+        #[doc(hidden)]
+        impl #generics Instruction for #this {
+            type Name = #name;
+            type Shapes = #shapes;
+            type Writes = #writes;
         }
     }
 }

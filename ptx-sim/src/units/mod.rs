@@ -3,12 +3,11 @@
 mod copy;
 mod descriptor;
 mod shared_matrix;
-mod swizzle;
 mod tcgen05;
 mod wgmma;
 
 pub use copy::{Interleave, L2Promotion, OobFill, TensorDataType, TensorMap, TensorMapError};
-pub use swizzle::Swizzle;
+pub use ptx_table::Swizzle;
 
 use crate::matrix::{ROUNDED_ONCE, owner};
 use crate::prelude::*;

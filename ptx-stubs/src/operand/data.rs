@@ -1,6 +1,6 @@
 //! The Rust types that name what a register holds and where a pointer points.
 
-use ptx_table::{Space, Type};
+use ptx_table::{Modifier, Space, Type};
 
 use super::{bf16, f16};
 use crate::typing::Term;
@@ -9,19 +9,24 @@ use crate::vocabulary::class;
 /// What a register can hold.
 #[diagnostic::on_unimplemented(message = "a register cannot hold `{Self}`")]
 pub trait Data: Copy + 'static {
-    /// The PTX type.
+    /// The type as an opcode names it, such as `.f32`, for code that is generic over types.
+    const MODIFIER: Modifier;
+
+    #[doc(hidden)]
     const TYPE: Type;
 
     #[doc(hidden)]
     type Class: Term;
 
     /// The value's bits, or the low 64 of them.
+    #[doc(hidden)]
     fn to_raw(self) -> u64;
 }
 
 macro_rules! data {
     ($($ty:ty => $name:ident, |$value:ident| $raw:expr;)*) => {$(
         impl Data for $ty {
+            const MODIFIER: Modifier = Modifier::$name;
             const TYPE: Type = Type::$name;
             type Class = class::$name;
 
@@ -75,17 +80,28 @@ bits! {
     B32(u32);
     /// 64 untyped bits, which go wherever a value of that width does.
     B64(u64);
-    /// 128 untyped bits. As a constant it gives the low half, and the high half is zero.
-    B128(u64);
     /// Two `f16`, the first in the low half.
     F16x2(u32);
     /// Two `bf16`, the first in the low half.
     Bf16x2(u32);
 }
 
+/// 128 untyped bits. PTX has no such constant, so one is made from a `u64`, as its low half.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct B128(u64);
+
+impl From<u64> for B128 {
+    fn from(low: u64) -> Self {
+        Self(low)
+    }
+}
+
+data!(B128 => B128, |value| value.0;);
+
 /// A state space, as a type.
 pub trait StateSpace: Copy + 'static {
     /// The space.
+    #[doc(hidden)]
     const SPACE: Space;
 
     /// The integer that holds an address in it.

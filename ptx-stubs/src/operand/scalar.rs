@@ -77,10 +77,11 @@ impl<T, Class> Special<T, Class> {
     pub(crate) const fn new(register: SpecialRegister) -> Self {
         Self(register, PhantomData)
     }
+}
 
-    /// Which register it is.
-    pub fn register(&self) -> SpecialRegister {
-        self.0
+impl<T, Class> std::fmt::Debug for Special<T, Class> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}", self.0)
     }
 }
 

@@ -15,14 +15,25 @@ impl Version {
     pub const LATEST: Self = Self::new(9, 5);
 
     /// The version `major.minor`; both are single digits.
+    #[doc(hidden)]
     pub const fn new(major: u8, minor: u8) -> Self {
         Self(major * 10 + minor)
+    }
+
+    /// The 9 of 9.5.
+    pub const fn major(self) -> u8 {
+        self.0 / 10
+    }
+
+    /// The 5 of 9.5.
+    pub const fn minor(self) -> u8 {
+        self.0 % 10
     }
 }
 
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.0 / 10, self.0 % 10)
+        write!(f, "{}.{}", self.major(), self.minor())
     }
 }
 

@@ -4,6 +4,7 @@ mod availability;
 mod modifier;
 mod space;
 mod special;
+mod swizzle;
 mod target;
 mod types;
 mod words;
@@ -12,6 +13,7 @@ pub use availability::{Availability, Version};
 pub use modifier::{MatrixShape, Modifier, ModifierClass};
 pub use space::Space;
 pub use special::{Special, SpecialRegister, Variation};
+pub use swizzle::Swizzle;
 pub use target::{Target, TargetSet, UnknownTarget};
 pub use types::{Type, TypeSet};
 

@@ -47,6 +47,7 @@ impl Modifier {
     }
 
     /// The class within which this modifier keeps its relative order, if any.
+    #[doc(hidden)]
     pub fn class(self) -> Option<ModifierClass> {
         match self {
             Self::Row | Self::Col => Some(ModifierClass::Layout),
@@ -57,6 +58,7 @@ impl Modifier {
     }
 
     /// The state space that this modifier names.
+    #[doc(hidden)]
     pub fn space(self) -> Option<Space> {
         Some(match self {
             Self::Global => Space::Global,
@@ -76,16 +78,19 @@ impl Modifier {
 
     /// The register type that holds this data type. Formats with no register type of their own,
     /// such as `.e4m3x2`, live in unsigned integers.
+    #[doc(hidden)]
     pub fn register_type(self) -> Option<Type> {
         self.format().map(|(_, ty)| ty)
     }
 
     /// Whether this is a data type with no register type of its own, such as `.e4m3x2`.
+    #[doc(hidden)]
     pub fn is_format(self) -> bool {
         self.format().is_some() && self.text().parse::<Type>().is_err()
     }
 
     /// Whether PTX can write a constant of this data type: packed and narrow formats have none.
+    #[doc(hidden)]
     pub fn has_constants(self) -> bool {
         let plain = self.text().parse::<Type>();
         plain.is_ok_and(|ty| !ty.is_float() || matches!(ty, Type::F32 | Type::F64))
@@ -98,6 +103,7 @@ impl Modifier {
     }
 
     /// The dimensions that this modifier names, if it is a matrix shape.
+    #[doc(hidden)]
     pub fn matrix_shape(self) -> Option<MatrixShape> {
         let (m, rest) = self.text().strip_prefix('m')?.split_once('n')?;
         let (n, k) = rest.split_once('k').unwrap_or((rest, "0"));

@@ -52,6 +52,7 @@ impl Target {
     pub const ALL: &[Target] = <Self as strum::VariantArray>::VARIANTS;
 
     /// The most shared memory that a block may declare statically on every target, in bytes.
+    #[doc(hidden)]
     pub const MAX_STATIC_SHARED_BYTES: u32 = 48 * 1024;
 
     /// The most threads in a block.

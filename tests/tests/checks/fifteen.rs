@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use tir::Kind;
+use tir::FindingKind;
 use tir::prelude::*;
 
 use crate::{assert_kinds, findings_on};
@@ -11,7 +11,7 @@ use crate::{assert_kinds, findings_on};
 enum StoppedBy {
     /// The `trybuild` case that holds the mistake, written with `ptx!` and with a builder.
     Rustc(&'static str),
-    Check(Kind, Target, fn(&Kernel, Ptr<u32>, Reg<u32>)),
+    Check(FindingKind, Target, fn(&Kernel, Ptr<u32>, Reg<u32>)),
 }
 
 use StoppedBy::{Check, Rustc};
@@ -23,33 +23,37 @@ const MISTAKES: [(&str, StoppedBy); 15] = [
     ("`kind::mxf4` with `.block16`", Rustc("mxf4_with_block16")),
     (
         "tcgen05 on sm_90a",
-        Check(Kind::Target, Target::Sm90a, |k, _, _| ptx!(k, tcgen05.fence::before_thread_sync)),
+        Check(
+            FindingKind::Target,
+            Target::Sm90a,
+            |k, _, _| ptx!(k, tcgen05.fence::before_thread_sync),
+        ),
     ),
     (
         "wgmma on sm_100a",
-        Check(Kind::Target, Target::Sm100a, |k, _, _| ptx!(k, wgmma.fence.sync.aligned)),
+        Check(FindingKind::Target, Target::Sm100a, |k, _, _| ptx!(k, wgmma.fence.sync.aligned)),
     ),
     ("an `f32` register in `add.s32`", Rustc("wrong_operand_type")),
     ("a shared address in `ld.global`", Rustc("wrong_state_space")),
     ("a wrong vector length", Rustc("wrong_vector_length")),
     ("a misspelt modifier", Rustc("misspelt_modifier")),
-    ("`bar.sync 99`", Check(Kind::Operand, Target::Sm90a, |k, _, _| ptx!(k, bar.sync 99))),
+    ("`bar.sync 99`", Check(FindingKind::Operand, Target::Sm90a, |k, _, _| ptx!(k, bar.sync 99))),
     (
         "`setmaxnreg` of 1000",
         Check(
-            Kind::Operand,
+            FindingKind::Operand,
             Target::Sm90a,
             |k, _, _| ptx!(k, setmaxnreg.inc.sync.aligned.u32 1000),
         ),
     ),
-    ("an unmerged predicated load stored", Check(Kind::Undefined, Target::Sm90a, unmerged)),
+    ("an unmerged predicated load stored", Check(FindingKind::Undefined, Target::Sm90a, unmerged)),
     (
         "a register never written",
-        Check(Kind::Unwritten, Target::Sm90a, |k, out, _| {
+        Check(FindingKind::Unwritten, Target::Sm90a, |k, out, _| {
             ptx!(k, st.global.u32[out], k.reg::<u32>())
         }),
     ),
-    ("mixed `cta_group`", Check(Kind::Mixed, Target::Sm100a, mixed)),
+    ("mixed `cta_group`", Check(FindingKind::Mixed, Target::Sm100a, mixed)),
 ];
 
 fn unmerged(k: &Kernel, data: Ptr<u32>, tid: Reg<u32>) {

@@ -1,6 +1,6 @@
 //! Undefined, unwritten and in-flight registers.
 
-use tir::Kind::{InFlight, Undefined, Unwritten};
+use tir::FindingKind::{InFlight, Undefined, Unwritten};
 use tir::prelude::*;
 
 use crate::{assert_kinds, findings_in, findings_on, finds, partial, passes, unknown};

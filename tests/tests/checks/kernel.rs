@@ -1,6 +1,6 @@
 //! Rules about a whole kernel.
 
-use tir::Kind::{self, Divergent, ForeignRegister, Misaligned, Mixed, Range};
+use tir::FindingKind::{self, Divergent, ForeignRegister, Misaligned, Mixed, Range};
 use tir::prelude::*;
 
 use crate::{assert_kinds, findings_in, finds, partial, passes, unknown};
@@ -32,10 +32,10 @@ fn cta_groups_agree_through_calls_but_not_across_kernels() {
 fn constants_are_in_range_even_through_registers() {
     finds(&[Range], |k, _, _| ptx!(k, bar.sync k.var(8_u32) * 2));
     finds(&[Range], |k, _, x| ptx!(k, shfl.sync.idx.b32 x, x, 32, 31, -1));
-    finds(&[Kind::Operand], |k, _, _| ptx!(k, bar.sync 1, 48));
+    finds(&[FindingKind::Operand], |k, _, _| ptx!(k, bar.sync 1, 48));
     finds(&[Range], |k, _, _| ptx!(k, bar.sync 1, 2048));
     passes(|k, _, _| ptx!(k, bar.sync 1, 0));
-    finds(&[Kind::Operand], |k, _, x| ptx!(k, add.u32 x, x, 0x1_0000_0000));
+    finds(&[FindingKind::Operand], |k, _, x| ptx!(k, add.u32 x, x, 0x1_0000_0000));
     passes(|k, _, _| {
         let barrier = k.var(99_u32);
         barrier.set(15);
@@ -59,13 +59,13 @@ fn a_launch_fits_the_target() {
     for (launch, target, words, fits) in cases {
         let module =
             Module::build("f", |k| k.device_entry(launch, || _ = k.shared::<u32>("s", words)));
-        assert_kinds(&findings_in(module, target), if fits { &[] } else { &[Kind::Target] });
+        assert_kinds(&findings_in(module, target), if fits { &[] } else { &[FindingKind::Target] });
     }
 }
 
 #[test]
 fn constant_offsets_stay_inside_a_shared_array_and_aligned() {
-    let cases: [(i32, bool, &[Kind]); 8] = [
+    let cases: [(i32, bool, &[FindingKind]); 8] = [
         (248, false, &[]),
         (256, false, &[Range]),
         (-8, false, &[Range]),
@@ -120,7 +120,7 @@ fn an_aligned_instruction_needs_the_whole_warp() {
         }),
     ];
     for (whole, condition) in conditions {
-        let expected: &[Kind] = if whole { &[] } else { &[Divergent; 2] };
+        let expected: &[FindingKind] = if whole { &[] } else { &[Divergent; 2] };
         finds(expected, |k, data, tid| {
             let p = condition(k, data, tid);
             k.if_else(
@@ -140,7 +140,7 @@ fn divergence_is_followed_into_calls() {
     let wait = m.private("wait", |k, ()| ptx!(k, bar.sync 0));
     m.exposed("f", |k| {
         k.device_entry(Launch::new(1, (16, 4)), || {
-            k.if_(k.read(special::TID_Y).eq(0), || k.call(wait, ()))
+            k.if_(k.read_special(special::TID_Y).eq(0), || k.call(wait, ()))
         })
     });
     assert_kinds(&findings_in(m.finish(), Target::Sm80), &[Divergent]);
@@ -149,7 +149,13 @@ fn divergence_is_followed_into_calls() {
 #[test]
 fn all_findings_come_together() {
     finds(
-        &[Kind::Spelling, Kind::Operand, Kind::Undefined, Kind::Unwritten, Range],
+        &[
+            FindingKind::Spelling,
+            FindingKind::Operand,
+            FindingKind::Undefined,
+            FindingKind::Unwritten,
+            Range,
+        ],
         |k, data, tid| {
             let refused = k.reg::<u32>();
             k.instruction("ad.u32", (refused, tid, tid));

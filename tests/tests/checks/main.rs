@@ -6,7 +6,7 @@ mod kernel;
 mod property;
 
 use tir::prelude::*;
-use tir::{Finding, Kind};
+use tir::{Finding, FindingKind};
 
 /// What the checks find in a kernel of 128 threads, whose `body` gets a buffer and the thread's index.
 #[track_caller]
@@ -26,7 +26,7 @@ fn findings_in(module: tir::Result<Module>, target: Target) -> Vec<Finding> {
 }
 
 #[track_caller]
-fn assert_kinds(findings: &[Finding], expected: &[Kind]) {
+fn assert_kinds(findings: &[Finding], expected: &[FindingKind]) {
     let texts: Vec<String> = findings.iter().map(ToString::to_string).collect();
     assert_eq!(
         findings.iter().map(|finding| finding.kind).collect::<Vec<_>>(),
@@ -37,7 +37,7 @@ fn assert_kinds(findings: &[Finding], expected: &[Kind]) {
 }
 
 #[track_caller]
-fn finds(expected: &[Kind], body: impl FnOnce(&Kernel, Ptr<u32>, Reg<u32>)) {
+fn finds(expected: &[FindingKind], body: impl FnOnce(&Kernel, Ptr<u32>, Reg<u32>)) {
     assert_kinds(&findings_on(Target::Sm90a, body), expected);
 }
 

@@ -1,23 +1,18 @@
 //! Descriptors of matrices in shared memory.
 
-use tir::Kind::{Misaligned, Range};
+use tir::FindingKind::{Misaligned, Range};
 use tir::library::{MatrixLayout, SharedPool, Swizzle, Tcgen05Descriptor, WgmmaDescriptor};
 use tir::prelude::*;
 use tir::runtime::{Device, FaultKind};
 
 use crate::{assert_computes, assert_refused, block, call, run};
 
-const PLAIN: MatrixLayout =
-    MatrixLayout { leading_offset: 16, stride_offset: 128, base_offset: 0, swizzle: Swizzle::None };
+const PLAIN: MatrixLayout = MatrixLayout::new(16, 128, Swizzle::None);
 
 #[test]
 fn each_field_has_its_place_in_each_format() {
-    let layout = |swizzle| MatrixLayout {
-        leading_offset: 0x1230,
-        stride_offset: 0x3_4560,
-        base_offset: 5,
-        swizzle,
-    };
+    let layout =
+        |swizzle| MatrixLayout { base_offset: 5, ..MatrixLayout::new(0x1230, 0x3_4560, swizzle) };
     let compiled = block::<u64>(Target::Sm100a, 1, |k, out| {
         let swizzles =
             [Swizzle::Bytes32, Swizzle::Bytes64, Swizzle::Bytes128, Swizzle::Bytes128Atom32];

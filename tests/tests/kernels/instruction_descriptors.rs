@@ -2,7 +2,7 @@
 
 use tir::Modifier::*;
 use tir::library::InstructionDescriptor as Shape;
-use tir::{Kind, Module, Target};
+use tir::{FindingKind, Module, Target};
 
 use crate::assert_refused;
 
@@ -85,6 +85,6 @@ fn a_field_that_the_kind_or_the_target_lacks_is_refused() {
         ("cannot transpose", Shape { transpose_a: true, ..mxf4 }),
     ];
     for (words, shape) in cases {
-        assert_refused(Kind::Range, words, |k| shape.encode(k, Target::Sm100a));
+        assert_refused(FindingKind::Range, words, |k| shape.encode(k, Target::Sm100a));
     }
 }

@@ -11,11 +11,15 @@ mod sass;
 
 use tests::BACKENDS;
 use tir::prelude::*;
-use tir::runtime::{Arguments, Buffer, Device, Plain};
-use tir::{Compiled, Kind};
+use tir::runtime::{Arguments, Buffer, BufferElement, Device};
+use tir::{Compiled, FindingKind};
 
 /// A kernel of one block, whose one parameter is a buffer.
-fn block<T: Plain>(target: Target, threads: u32, body: impl FnOnce(&Kernel, Ptr<T>)) -> Compiled {
+fn block<T: BufferElement>(
+    target: Target,
+    threads: u32,
+    body: impl FnOnce(&Kernel, Ptr<T>),
+) -> Compiled {
     let module = Module::build("test", |k| {
         let data = k.param::<Ptr<T>>("data");
         k.device_entry(Launch::new(1, threads), || body(k, data));
@@ -37,7 +41,7 @@ fn call(
 }
 
 /// What the buffer holds after a run.
-fn run<T: Plain>(compiled: &Compiled, backend: Backend, data: &[T]) -> Vec<T> {
+fn run<T: BufferElement>(compiled: &Compiled, backend: Backend, data: &[T]) -> Vec<T> {
     let device = Device::simulator();
     let data: Buffer<T> = device.upload(data).unwrap();
     call(&device, compiled, backend, &data).unwrap_or_else(|error| panic!("{error}"));
@@ -46,7 +50,7 @@ fn run<T: Plain>(compiled: &Compiled, backend: Backend, data: &[T]) -> Vec<T> {
 
 /// Both back ends turn `data` into `expected`.
 #[track_caller]
-fn assert_computes<T: Plain + PartialEq + std::fmt::Debug>(
+fn assert_computes<T: BufferElement + PartialEq + std::fmt::Debug>(
     compiled: &Compiled,
     data: &[T],
     expected: &[T],
@@ -59,7 +63,7 @@ fn assert_computes<T: Plain + PartialEq + std::fmt::Debug>(
 /// What `body` writes in a block of 384 threads has one mistake, which is placed in the caller's
 /// file rather than in the library.
 #[track_caller]
-fn assert_refused<R>(kind: Kind, words: &str, body: impl FnOnce(&Kernel) -> R) {
+fn assert_refused<R>(kind: FindingKind, words: &str, body: impl FnOnce(&Kernel) -> R) {
     let caller = std::panic::Location::caller();
     let module = Module::build("test", |k| k.device_entry(Launch::new(1, 384), || _ = body(k)));
     let error = module.and_then(|module| module.compile(Target::Sm100a)).expect_err(words);

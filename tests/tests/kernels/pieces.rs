@@ -1,7 +1,7 @@
 //! The pool, tiles, pipelines, roles and tensor memory, each by itself.
 
 use tests::BACKENDS;
-use tir::Kind::{self, Range};
+use tir::FindingKind::{self, Range};
 use tir::library::*;
 use tir::prelude::*;
 use tir::runtime::{Device, FaultKind, Simulator, TensorDataType, TensorMap};
@@ -22,7 +22,7 @@ fn a_pool_aligns_what_it_hands_out_and_sizes_the_launch() {
             words - first,
             tile - first,
             wide - first,
-            k.read(special::DYNAMIC_SMEM_SIZE),
+            k.read_special(special::DYNAMIC_SMEM_SIZE),
         ];
         figures.into_iter().enumerate().for_each(|(at, figure)| (out + at).store(figure));
     });
@@ -61,18 +61,30 @@ fn a_pool_is_held_to_the_target_and_to_a_constant_launch() {
             .map(|error| error.findings()[0].kind)
     };
     assert_eq!(kind(99 * 128, false), None);
-    assert_eq!(kind(99 * 128 + 1, false), Some(Kind::Target));
-    assert_eq!(kind(u32::MAX, false), Some(Kind::Target));
-    assert_eq!(kind(1, true), Some(Kind::Structure));
+    assert_eq!(kind(99 * 128 + 1, false), Some(FindingKind::Target));
+    assert_eq!(kind(u32::MAX, false), Some(FindingKind::Target));
+    assert_eq!(kind(1, true), Some(FindingKind::Structure));
+}
+
+#[test]
+fn a_tile_refuses_a_swizzle_that_splits_its_chunks() {
+    assert_refused(FindingKind::Range, "keeps 16 bytes together", |k| {
+        SharedPool::new(k).tile::<u8>(8, 128, Swizzle::Bytes128Atom32Flip8)
+    });
 }
 
 #[test]
 fn an_element_is_where_a_tensor_copy_puts_it() {
     const ROWS: u32 = 16;
     use Swizzle::*;
-    for (swizzle, columns) in
-        [(None, 12), (Bytes32, 8), (Bytes64, 16), (Bytes128, 32), (Bytes128Atom32, 32)]
-    {
+    for (swizzle, columns) in [
+        (None, 12),
+        (Bytes32, 8),
+        (Bytes64, 16),
+        (Bytes128, 32),
+        (Bytes128Atom32, 32),
+        (Bytes128Atom64, 32),
+    ] {
         let module = Module::build("test", |k| {
             let (map, out) = (k.param::<TensorMapPtr>("map"), k.param::<Ptr<u32>>("out"));
             k.device_entry(Launch::new(1, ROWS * columns), || {
@@ -94,11 +106,8 @@ fn an_element_is_where_a_tensor_copy_puts_it() {
             &[columns.into(), ROWS.into()],
             &[columns, ROWS],
         );
-        let map = device
-            .upload(&values)
-            .unwrap()
-            .tensor_map(&TensorMap { swizzle: swizzle.into(), ..map })
-            .unwrap();
+        let map =
+            device.upload(&values).unwrap().tensor_map(&TensorMap { swizzle, ..map }).unwrap();
         let out = device.zeros::<u32>(values.len()).unwrap();
         call(
             &device,
@@ -137,8 +146,8 @@ fn relay(consume: impl Fn(Stage, &dyn Fn())) -> tir::Compiled {
             (out + lane).store(hash);
         };
         WarpRoles::new(k)
-            .role(1, Registers::Keep, send)
-            .role(1, Registers::Keep, receive)
+            .role(1, RegisterBudget::Keep, send)
+            .role(1, RegisterBudget::Keep, receive)
             .dispatch();
     })
 }
@@ -184,8 +193,8 @@ fn a_stage_that_is_freed_early_or_never_faults_in_the_authors_file() {
 fn a_pipeline_and_a_copy_refuse_bad_counts() {
     assert_refused(Range, "stages, not 0", |k| Pipeline::new(SharedPool::new(k), 0, 1, 1));
     assert_refused(Range, "no stage 2", |k| Pipeline::new(SharedPool::new(k), 2, 1, 1).stage(2));
-    assert_refused(Kind::Operand, "`count`", |k| Barrier::new(SharedPool::new(k), 0));
-    assert_refused(Kind::Operand, "`phase_parity`", |k| {
+    assert_refused(FindingKind::Operand, "`count`", |k| Barrier::new(SharedPool::new(k), 0));
+    assert_refused(FindingKind::Operand, "`phase_parity`", |k| {
         Barrier::new(SharedPool::new(k), 1).wait(2)
     });
     assert_refused(Range, "coordinates, not 6", |k| {
@@ -203,9 +212,9 @@ fn each_warp_plays_one_role_and_elects_one_lane() {
             }
         };
         WarpRoles::new(k)
-            .role(1, Registers::Keep, mark(100))
-            .role(3, Registers::Keep, mark(200))
-            .role(4, Registers::Decrease(24), mark(300))
+            .role(1, RegisterBudget::Keep, mark(100))
+            .role(3, RegisterBudget::Keep, mark(200))
+            .role(4, RegisterBudget::Decrease(24), mark(300))
             .dispatch();
     });
     for backend in BACKENDS {
@@ -219,8 +228,8 @@ fn each_warp_plays_one_role_and_elects_one_lane() {
 
 #[test]
 fn roles_must_fit_the_block() {
-    use Registers::*;
-    fn two(k: &Kernel, (a, of_a): (u32, Registers), (b, of_b): (u32, Registers)) {
+    use RegisterBudget::*;
+    fn two(k: &Kernel, (a, of_a): (u32, RegisterBudget), (b, of_b): (u32, RegisterBudget)) {
         WarpRoles::new(k).role(a, of_a, |_| ()).role(b, of_b, |_| ()).dispatch();
     }
     assert_refused(Range, "have 256 threads, but the block has 384", |k| {
@@ -230,7 +239,7 @@ fn roles_must_fit_the_block() {
     assert_refused(Range, "take 66560 registers", |k| {
         two(k, (4, Decrease(40)), (8, Increase(240)))
     });
-    assert_refused(Kind::Operand, "`reg_count`", |k| two(k, (4, Decrease(42)), (8, Keep)));
+    assert_refused(FindingKind::Operand, "`reg_count`", |k| two(k, (4, Decrease(42)), (8, Keep)));
 }
 
 #[test]

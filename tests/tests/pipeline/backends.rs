@@ -131,8 +131,10 @@ fn the_version_is_the_lowest_that_ptxas_takes() {
             "6.4",
             |k, _| ptx!(k, ldmatrix.sync.aligned.m8n8.x1.shared.b16 {k.reg::<u32>()}, [k.shared::<u32>("s", 32)]),
         ),
-        (Target::Sm90, Version::new(8, 1), "8.0", |k, _| _ = k.read(special::AGGR_SMEM_SIZE)),
-        (Target::Sm80, Version::new(8, 3), "8.2", |k, _| _ = k.var(B128(1))),
+        (Target::Sm90, Version::new(8, 1), "8.0", |k, _| {
+            _ = k.read_special(special::AGGR_SMEM_SIZE)
+        }),
+        (Target::Sm80, Version::new(8, 3), "8.2", |k, _| _ = k.var(B128::from(1))),
     ];
     for (target, version, earlier, body) in cases {
         let compiled = compile(target, 32, body);
@@ -146,8 +148,9 @@ fn the_version_is_the_lowest_that_ptxas_takes() {
 
 #[test]
 fn a_missing_instruction_names_the_targets_that_have_it() {
-    let message =
-        mistake(module(32, |k, _| _ = k.read(special::CLUSTERID_X)).unwrap().compile(Target::Sm80));
+    let message = mistake(
+        module(32, |k, _| _ = k.read_special(special::CLUSTERID_X)).unwrap().compile(Target::Sm80),
+    );
     assert_eq!(message, "`%clusterid.x` is not on sm_80; it is on sm_90 and later");
 }
 

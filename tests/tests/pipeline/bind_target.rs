@@ -4,7 +4,7 @@ use fastrand::Rng;
 use pretty_assertions::assert_eq;
 use tir::Binding::{Device, DeviceWithHost, Host};
 use tir::prelude::*;
-use tir::{Func, Kind};
+use tir::{FindingKind, Func};
 
 use crate::{mistake, run};
 
@@ -37,8 +37,8 @@ fn every_scope_classifies_and_rewrites_calls_through_helpers() {
         let both = m.private("both", |k, ()| k.call(leaf, ()));
         let [device, host, _, _] =
             ["device", "host", "uncalled", "both_host"].map(|name| m.private(name, |_, ()| ()));
-        m.private("marked", |k, ()| k.mark_host());
-        m.private("bound", |k, ()| k.bind_to(Target::Sm80));
+        m.private("marked", |k, ()| k.bind_to_host());
+        m.private("bound", |k, ()| k.bind_to_device(Target::Sm80));
         m.exposed("main", |k| {
             k.call(both, ());
             in_scope(k, scope, || {
@@ -112,7 +112,7 @@ fn an_instruction_on_the_host_shows_the_call_chain() {
     let [finding] = error.findings() else { panic!("{error}") };
     assert_eq!(
         (finding.kind, finding.message.as_str()),
-        (Kind::Side, "the PTX instruction `mov.u32` ends up on the host")
+        (FindingKind::Side, "the PTX instruction `mov.u32` ends up on the host")
     );
     let chain: Vec<&str> = finding.related.iter().map(|(_, why)| why.as_str()).collect();
     assert_eq!(chain, ["`outer` calls `inner` on the host", "`main` calls `outer` on the host"]);
@@ -140,7 +140,7 @@ fn what_cannot_cross_the_divide_is_an_error() {
             .contains("a launch ends up on the device")
     );
     let m = ModuleBuilder::new();
-    let marked = m.private("marked", |k, ()| k.mark_host());
+    let marked = m.private("marked", |k, ()| k.bind_to_host());
     m.exposed("main", |k| in_scope(k, 0, || k.call(marked, ())));
     assert_eq!(
         mistake(m.finish().unwrap().compile(GPU)),

@@ -49,9 +49,10 @@ fn both_spellings_are_printed_as_written_and_assemble() {
 
 #[test]
 fn the_other_cells_are_refused() {
-    for (target, verdicts, kind) in
-        [(Target::Sm100a, "-", tir::Kind::Spelling), (Target::Sm100f, "A", tir::Kind::Target)]
-    {
+    for (target, verdicts, kind) in [
+        (Target::Sm100a, "-", tir::FindingKind::Spelling),
+        (Target::Sm100f, "A", tir::FindingKind::Target),
+    ] {
         for opcode in opcodes(verdicts) {
             assert_eq!(issue(&[opcode], target).unwrap_err().findings()[0].kind, kind);
         }

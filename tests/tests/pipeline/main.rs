@@ -8,6 +8,7 @@ mod hazards;
 mod manual;
 mod operators;
 mod predication;
+mod repetition;
 mod text;
 
 use ptx_sim::{Device, LaunchConfig};

@@ -2,13 +2,13 @@
 
 use tir::library::Word;
 use tir::prelude::*;
-use tir::runtime::{Device, Plain, Simulator};
+use tir::runtime::{BufferElement, Device, Simulator};
 use tir::{Compiled, Data};
 
 use crate::{compile, examples, load};
 
 /// Runs `f(data)` under a schedule. Plain loads beside atomics are races, so nothing checks for them.
-fn run<T: Plain>(compiled: &Compiled, backend: Backend, seed: u64, data: &[T]) -> Vec<T> {
+fn run<T: BufferElement>(compiled: &Compiled, backend: Backend, seed: u64, data: &[T]) -> Vec<T> {
     let device = Simulator::new().seed(seed).checks(false).open();
     let buffer = device.upload(data).unwrap();
     device.load(compiled, backend).unwrap().call("f", &buffer).unwrap();
@@ -166,10 +166,10 @@ fn a_load_that_is_the_element_only_at_run_time_loses_nothing() {
     tests::tools();
     type Read = fn(&Kernel, Ptr<u32>) -> Reg<u32>;
     let reads: [Read; 4] = [
-        |k, data| (data + k.read(special::CTAID_Y) + 1).load(),
+        |k, data| (data + k.read_special(special::CTAID_Y) + 1).load(),
         |_, data| (data.to_generic() + 1).load(),
         |k, data| {
-            let (from, pair) = (data + k.read(special::CTAID_Y), k.regs::<u32, 2>());
+            let (from, pair) = (data + k.read_special(special::CTAID_Y), k.regs::<u32, 2>());
             ptx!(k, ld.global.v2.u32 pair, [from]);
             pair[0] + pair[1]
         },
@@ -187,7 +187,7 @@ fn a_load_that_is_the_element_only_at_run_time_loses_nothing() {
     }
 }
 
-fn counts<T: Word + Plain>(start: T, end: T, step: fn(&Kernel, Reg<T>) -> Reg<T>) {
+fn counts<T: Word + BufferElement>(start: T, end: T, step: fn(&Kernel, Reg<T>) -> Reg<T>) {
     let compiled = kernel(Launch::new(5, 40), |k, data: Ptr<T>| {
         (data + 1).atomic_update(|current| step(k, current));
     });

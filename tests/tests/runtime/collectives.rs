@@ -2,7 +2,7 @@
 
 use tir::library::{Group, Word};
 use tir::prelude::*;
-use tir::runtime::{Device, FaultKind, Plain, Simulator};
+use tir::runtime::{BufferElement, Device, FaultKind, Simulator};
 
 use crate::{compile, load};
 
@@ -23,7 +23,7 @@ fn group(k: &Kernel, width: Option<u32>) -> Group {
 /// Gives each thread `input(thread)`, and compares every result of `kernel` with that of
 /// `reference`, which gets the group's values and the thread's rank.
 #[track_caller]
-fn check<T: Word + Plain>(
+fn check<T: Word + BufferElement>(
     (width, [x, y, z]): Shape,
     backend: Backend,
     input: fn(u32) -> T,
@@ -39,8 +39,8 @@ fn check<T: Word + Plain>(
     let compiled = compile(|k| {
         let (values, out) = (k.param::<Ptr<T>>("values"), k.param::<Ptr<T>>("out"));
         k.device_entry(Launch::new(1, (x, y, z)), || {
-            let thread =
-                (k.read(special::TID_Z) * y + k.read(special::TID_Y)) * x + k.thread_index();
+            let thread = (k.read_special(special::TID_Z) * y + k.read_special(special::TID_Y)) * x
+                + k.thread_index();
             let results = kernel(k, group(k, width), (values + thread).load());
             let out = out + thread * count as u32;
             results.into_iter().enumerate().for_each(|(at, result)| (out + at).store(result));
@@ -64,7 +64,7 @@ fn check<T: Word + Plain>(
 
 const DISTANCES: [u32; 5] = [1, 3, 16, 33, u32::MAX];
 
-fn shuffles<T: Word + Plain>(shape: Shape, backend: Backend, input: fn(u32) -> T) {
+fn shuffles<T: Word + BufferElement>(shape: Shape, backend: Backend, input: fn(u32) -> T) {
     let kernel = |k: &Kernel, group: Group, value| {
         let (rank, size) = (group.rank(), group.size());
         let sources = [rank, size - 1 - rank, rank * 7 % size];

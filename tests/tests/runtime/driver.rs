@@ -80,7 +80,7 @@ fn a_launch_carries_its_shape_and_attributes() {
         let launch = Launch::new((16, 2), (2, 1, 3)).cluster(8, 2, 1).shared_bytes(bytes);
         k.device_entry(launch.programmatic(), || {
             k.shared::<u32>("fixed", 256);
-            let blocks = k.read(special::CLUSTER_NCTARANK);
+            let blocks = k.read_special(special::CLUSTER_NCTARANK);
             ptx!(k, {
                 griddepcontrol.wait;
                 red.global.add.u32 [out], blocks;

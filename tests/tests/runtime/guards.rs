@@ -158,7 +158,7 @@ fn a_launch_must_fit_the_device_and_the_kernel() {
     let compiled = compile(|k| {
         let (out, n) = (k.param::<Ptr<u8>>("out"), k.param::<Reg<u32>>("n"));
         k.device_entry(Launch::new((1, n), 1), || {
-            k.if_(k.read(special::CTAID_Y).eq(0), || out.store(1))
+            k.if_(k.read_special(special::CTAID_Y).eq(0), || out.store(1))
         });
     });
     assert_guards_size(&compiled, GOOD, 65536, "the grid [1, 65536, 1] is larger");

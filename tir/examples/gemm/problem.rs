@@ -4,8 +4,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
 use tir::bf16;
 use tir::runtime::{
-    Arguments, Buffer, Device, EncodedTensorMap, L2Promotion, Plain, Prepared, Program, Result,
-    Swizzle, TensorDataType, TensorMap,
+    Arguments, Buffer, BufferElement, Device, EncodedTensorMap, L2Promotion, Prepared, Program,
+    Result, Swizzle, TensorDataType, TensorMap,
 };
 
 use super::super::common::{Output, Workload, random};
@@ -30,7 +30,7 @@ pub fn one_of(choices: &'static [&'static str]) -> impl TypedValueParser<Value =
 }
 
 /// A map of a row-major matrix with `columns` columns, whose box is `box_rows` rows of 128 bytes.
-pub fn swizzled_map<T: Plain>(
+pub fn swizzled_map<T: BufferElement>(
     matrix: &Buffer<T>,
     columns: u32,
     box_rows: u32,

@@ -35,7 +35,8 @@ impl Schedule {
 
     /// The loop of a persistent block, or of a cluster of `cluster` blocks, over its tiles.
     pub fn for_each(self, k: &Kernel, cluster: u32, body: impl FnOnce([Reg<u32>; 2])) {
-        let (first, step) = (k.block_index() / cluster, k.read(special::NCTAID_X) / cluster);
+        let (first, step) =
+            (k.block_index() / cluster, k.read_special(special::NCTAID_X) / cluster);
         let tiles = range(first, self.count).step(step).unroll(Unroll::Never);
         k.for_(tiles, |index| body(self.origin(index)));
     }

@@ -7,7 +7,7 @@ use std::fmt;
 
 pub use cache::Cache;
 
-use crate::{Backend, Compiled, Error, Finding, Kind, Module, Result};
+use crate::{Backend, Compiled, Error, Finding, FindingKind, Module, Result};
 
 /// Starts an artifact's bytes. The IR's text may change with any version of this crate.
 const FORMAT: &str = concat!("tir artifact ", env!("CARGO_PKG_VERSION"));
@@ -58,7 +58,8 @@ impl Artifact {
 
     /// Reads what [`to_bytes`](Self::to_bytes) gave. Damaged bytes are an error.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let refuse = |message: String| Error::from(Finding::new(Kind::Syntax, None, message));
+        let refuse =
+            |message: String| Error::from(Finding::new(FindingKind::Syntax, None, message));
         let damaged = || refuse("these bytes are not an artifact, or it is damaged".to_owned());
         let [format, target, ir, ptx, cubin] = container::split(bytes).ok_or_else(damaged)?;
         let [format, target, ir, ptx] = [format, target, ir, ptx].map(String::from_utf8_lossy);

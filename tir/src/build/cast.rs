@@ -4,7 +4,7 @@ use ptx_stubs::{Data, bf16, f16};
 
 use super::{Kernel, Reg, Variable};
 use crate::ir::ScalarOp;
-use crate::{Kind, ptx};
+use crate::{FindingKind, ptx};
 
 /// A type that a register holding a `T` can be [`cast`](Reg::cast) to.
 #[diagnostic::on_unimplemented(
@@ -35,7 +35,7 @@ impl<T: Data> Reg<T> {
             return kernel.compute(ScalarOp::Copy, [self.as_source()]);
         }
         kernel.report(
-            Kind::Operand,
+            FindingKind::Operand,
             format!("`bitcast` keeps the width, but `.{}` and `.{}` differ", T::TYPE, U::TYPE),
         );
         let result = kernel.reg();

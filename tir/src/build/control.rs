@@ -9,7 +9,7 @@ use crate::ir::{Op, Site, Unroll};
 
 /// The turns of a counted loop. Make one with [`range`], or from `a..b`.
 #[derive(Clone, Copy, Debug)]
-pub struct Range<T> {
+pub struct LoopRange<T> {
     pub(super) start: Source,
     pub(super) end: Source,
     step: Source,
@@ -18,8 +18,8 @@ pub struct Range<T> {
 }
 
 /// From `start` up to but not including `end`; either may be a register.
-pub fn range<T: Integer>(start: impl Value<T>, end: impl Value<T>) -> Range<T> {
-    Range {
+pub fn range<T: Integer>(start: impl Value<T>, end: impl Value<T>) -> LoopRange<T> {
+    LoopRange {
         start: start.source(),
         end: end.source(),
         step: T::ONE.source(),
@@ -28,7 +28,7 @@ pub fn range<T: Integer>(start: impl Value<T>, end: impl Value<T>) -> Range<T> {
     }
 }
 
-impl<T: Integer> Range<T> {
+impl<T: Integer> LoopRange<T> {
     /// Goes up by `step`, which must be positive.
     #[must_use]
     pub fn step(self, step: impl Value<T>) -> Self {
@@ -42,7 +42,7 @@ impl<T: Integer> Range<T> {
     }
 }
 
-impl<T: Integer, V: Value<T>> From<std::ops::Range<V>> for Range<T> {
+impl<T: Integer, V: Value<T>> From<std::ops::Range<V>> for LoopRange<T> {
     fn from(bounds: std::ops::Range<V>) -> Self {
         range(bounds.start, bounds.end)
     }
@@ -87,8 +87,9 @@ impl Kernel {
     /// A counted loop. A register that gives its end or its step is read again on every turn.
     /// The variable wraps like any integer, so the end plus the step must fit its type.
     #[track_caller]
-    pub fn for_<T: Integer>(&self, range: impl Into<Range<T>>, body: impl FnOnce(Reg<T>)) {
-        let (Range { start, end, step, unroll, .. }, variable) = (range.into(), self.reg::<T>());
+    pub fn for_<T: Integer>(&self, range: impl Into<LoopRange<T>>, body: impl FnOnce(Reg<T>)) {
+        let (LoopRange { start, end, step, unroll, .. }, variable) =
+            (range.into(), self.reg::<T>());
         self.draft().push(
             Op::For(unroll),
             [variable.as_source(), start, end, step],

@@ -3,16 +3,16 @@
 use std::marker::PhantomData;
 
 use ptx_stubs::{Emitter, Lower, Operands, mode};
-use ptx_table::{Form, Spelling, SpellingError, Type, Value, nearest_spelling};
+use ptx_table::{Spelling, SpellingError, Type, Value, nearest_spelling};
 
 use super::kernel::Draft;
 use super::register::Handle;
 use super::{Kernel, Predicate};
-use crate::ir::{Guard, Op, Operand, Precedent, Request, Site, ValueType};
-use crate::{Finding, Kind};
+use crate::ir::{Guard, Op, Operand, Request, Site, ValueType};
+use crate::{Finding, FindingKind};
 
 /// A kernel under a guard; see [`Kernel::when`].
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 #[must_use = "a guard applies only to an instruction that is emitted into it"]
 pub struct Guarded<'k, Mode = mode::Plain> {
     kernel: &'k Kernel,
@@ -113,21 +113,9 @@ impl Draft {
         keep: bool,
         site: Site,
     ) {
-        let guard = self.lower(operands, guard, site);
-        let precedent = match self.forms.get_mut(spelling) {
-            Some(precedent) => precedent,
-            None => match Form::get(*spelling) {
-                Ok(form) => self.forms.entry(*spelling).or_insert(Precedent::new(form)),
-                Err(error) => {
-                    return self.refuse(misspelt(&spelling.to_string(), &error, site), site);
-                }
-            },
-        };
-        let (form, elements) = (precedent.form, &self.scratch.elements);
-        let request = Request { form, elements, owner: self.id, guard, keep, site };
-        if let Err((kind, message)) = precedent.push(&mut self.function, &request) {
-            self.refuse(Finding::new(kind, site.locate(""), message), site);
-        }
+        let form =
+            self.forms.of_spelling(spelling).map_err(|error| misspelt(spelling, &error, site));
+        self.emit(form, operands, guard, keep, site);
     }
 
     fn emit_opcode(
@@ -138,27 +126,32 @@ impl Draft {
         keep: bool,
         site: Site,
     ) {
-        match self.opcodes.get(opcode).copied() {
-            Some(spelling) => self.emit_spelling(&spelling, operands, guard, keep, site),
-            None => match Form::parse(opcode).map(Form::spelling) {
-                Ok(spelling) => {
-                    self.opcodes.insert(opcode.into(), spelling);
-                    self.emit_spelling(&spelling, operands, guard, keep, site);
-                }
-                Err(error) => {
-                    self.lower(operands, guard, site);
-                    self.refuse(misspelt(opcode, &error, site), site);
-                }
-            },
-        }
+        let form = self.forms.of_opcode(opcode).map_err(|error| misspelt(&opcode, &error, site));
+        self.emit(form, operands, guard, keep, site);
     }
 
-    /// Puts the operands in `scratch`, and returns the guard.
-    #[inline]
-    fn lower(&mut self, operands: &dyn Lower, guard: Condition, site: Site) -> Option<Guard> {
+    /// `form` is an index into `self.forms`.
+    #[inline(always)]
+    fn emit(
+        &mut self,
+        form: Result<u32, Box<Finding>>,
+        operands: &dyn Lower,
+        guard: Condition,
+        keep: bool,
+        site: Site,
+    ) {
         self.scratch.elements.clear();
         operands.lower_all(&mut self.scratch);
-        guard.map(|guard| self.guard(guard, site))
+        let guard = guard.map(|guard| self.guard(guard, site));
+        let precedent = match form {
+            Ok(index) => self.forms.precedent(index),
+            Err(finding) => return self.refuse(*finding, site),
+        };
+        let (form, elements) = (precedent.form, &self.scratch.elements);
+        let request = Request { form, elements, owner: self.id, guard, keep, site };
+        if let Err((kind, message)) = precedent.push(&mut self.function, &request) {
+            self.refuse(Finding::new(kind, site.locate(""), message), site);
+        }
     }
 
     /// Records why the instruction whose operands are in `scratch` was not added.
@@ -185,11 +178,11 @@ impl Draft {
 }
 
 #[cold]
-fn misspelt(opcode: &str, error: &SpellingError, site: Site) -> Finding {
-    let mut finding = Finding::new(Kind::Spelling, site.locate(""), error);
+fn misspelt(opcode: &dyn ToString, error: &SpellingError, site: Site) -> Box<Finding> {
+    let mut finding = Finding::new(FindingKind::Spelling, site.locate(""), error);
     finding.help.extend(
-        nearest_spelling(opcode)
+        nearest_spelling(&opcode.to_string())
             .map(|nearest| format!("the nearest legal spelling is `{nearest}`")),
     );
-    finding
+    Box::new(finding)
 }

@@ -4,7 +4,7 @@ use ptx_stubs::Data;
 
 use super::register::Source;
 use super::{Kernel, Value};
-use crate::Kind;
+use crate::FindingKind;
 use crate::ir::{Axis, LAUNCH_OPERANDS, Op, Operand, ScopeTracker, Site};
 
 impl Kernel {
@@ -32,7 +32,7 @@ impl Kernel {
     #[track_caller]
     pub(crate) fn ensure(&self, holds: bool, message: std::fmt::Arguments) -> bool {
         if !holds {
-            self.report(Kind::Range, message);
+            self.report(FindingKind::Range, message);
         }
         holds
     }

@@ -5,19 +5,25 @@ use std::rc::Rc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use ptx_stubs::{Data, OperandList};
-use ptx_table::{Spelling, Target};
-use rustc_hash::FxHashMap;
+use ptx_table::Target;
 
+use super::forms::Forms;
 use super::register::{Handle, Source};
 use super::{Reg, Value, Variable};
 use crate::ir::*;
-use crate::{Finding, Kind};
+use crate::{Finding, FindingKind};
 
 /// The function being written. Every method takes `&self`, so calls nest freely.
 ///
 /// No method fails or panics. A mistake is recorded with the caller's file and line, and
 /// [`Module::build`] returns them all.
 pub struct Kernel(Rc<RefCell<Draft>>);
+
+impl std::fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Kernel").field(&self.0.borrow().function.name).finish()
+    }
+}
 
 pub(crate) struct Draft {
     /// Tells this function's registers from all others.
@@ -28,8 +34,7 @@ pub(crate) struct Draft {
     /// Whether `param` may add parameters, which a declared signature does not allow.
     pub open_signature: bool,
     pub scratch: OperandList,
-    pub forms: FxHashMap<Spelling, Precedent>,
-    pub opcodes: FxHashMap<Box<str>, Spelling>,
+    pub forms: Forms,
 }
 
 thread_local! {
@@ -44,7 +49,7 @@ pub(super) fn fresh_id() -> u32 {
 
 impl Draft {
     fn new(module: u32, function: Function) -> Self {
-        let (scratch, forms, opcodes) = Default::default();
+        let (scratch, forms) = Default::default();
         Self {
             id: fresh_id(),
             module,
@@ -53,11 +58,10 @@ impl Draft {
             open_signature: true,
             scratch,
             forms,
-            opcodes,
         }
     }
 
-    pub fn report(&mut self, kind: Kind, site: Site, message: impl ToString) {
+    pub fn report(&mut self, kind: FindingKind, site: Site, message: impl ToString) {
         self.findings.push(Finding::new(kind, site.locate(""), message));
     }
 
@@ -79,7 +83,7 @@ impl Draft {
     #[cold]
     pub fn stand_in(&mut self, ty: ValueType, site: Site) -> Register {
         let message = format!("a register of another function is used in `{}`", self.function.name);
-        let finding = Finding::new(Kind::ForeignRegister, site.locate(""), message);
+        let finding = Finding::new(FindingKind::ForeignRegister, site.locate(""), message);
         self.findings.push(finding.help("pass the value as an argument"));
         let register = self.function.add_register(ty);
         self.function.push(Op::AssumeDefined, None, &[register.into()], site);
@@ -174,7 +178,7 @@ impl Kernel {
     /// Records a mistake at the caller's line. Libraries built on the kernel use it to refuse their
     /// arguments as the kernel itself does.
     #[track_caller]
-    pub fn report(&self, kind: Kind, message: impl ToString) {
+    pub fn report(&self, kind: FindingKind, message: impl ToString) {
         self.draft().report(kind, Site::caller(), message);
     }
 
@@ -184,7 +188,7 @@ impl Kernel {
         let mut draft = self.draft();
         if !draft.open_signature {
             draft.report(
-                Kind::Structure,
+                FindingKind::Structure,
                 Site::caller(),
                 "a private function's parameters are those of its closure",
             );
@@ -231,12 +235,12 @@ impl Kernel {
     }
 
     /// Keeps this function on the host, whoever calls it.
-    pub fn mark_host(&self) {
+    pub fn bind_to_host(&self) {
         self.draft().function.binding = Binding::Host;
     }
 
     /// Binds this function to the device, whoever calls it.
-    pub fn bind_to(&self, target: Target) {
+    pub fn bind_to_device(&self, target: Target) {
         self.draft().function.binding = Binding::Device(target);
     }
 }

@@ -6,7 +6,7 @@ use ptx_table::{Modifier, Space, Type};
 use super::register::Source;
 use super::{Kernel, Ptr, Reg, Value, Variable};
 use crate::ir::{Array, ArrayId, Op, Site};
-use crate::{Kind, ptx};
+use crate::{FindingKind, ptx};
 
 /// Enough for the widest vector access to shared memory.
 const DEFAULT_ALIGN: u32 = 16;
@@ -121,7 +121,7 @@ impl<T: Data, S: StateSpace> Ptr<T, S> {
         match space_modifier(space) {
             Some(space) => kernel.instruction(&format!("{opcode}{space}.u64"), (wide, wide)),
             None if space == Space::Generic => {}
-            None => kernel.report(Kind::Operand, "tensor memory has no generic address"),
+            None => kernel.report(FindingKind::Operand, "tensor memory has no generic address"),
         }
         let bits: Reg<To::Bits> = kernel.compute(Cast, [wide.as_source()]);
         kernel.compute(Copy, [bits.as_source()])

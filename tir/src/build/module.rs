@@ -8,7 +8,7 @@ use super::register::Source;
 use super::values::{sources, types};
 use super::{Kernel, Variables};
 use crate::ir::{Function, FunctionId, Op, Parameter, Site};
-use crate::{Error, Finding, Kind, Module, Result};
+use crate::{Error, Finding, FindingKind, Module, Result};
 
 /// A private function that takes `A` and returns `R`, for [`Kernel::call`].
 pub struct Func<A, R> {
@@ -25,12 +25,24 @@ impl<A, R> Clone for Func<A, R> {
 
 impl<A, R> Copy for Func<A, R> {}
 
+impl<A, R> std::fmt::Debug for Func<A, R> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Func").field(&self.id.0).finish()
+    }
+}
+
 /// Builds a module of several functions.
 pub struct ModuleBuilder {
     id: u32,
     /// Each function, and whether it has its body.
     functions: RefCell<Vec<(Function, bool)>>,
     findings: RefCell<Vec<Finding>>,
+}
+
+impl std::fmt::Debug for ModuleBuilder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("ModuleBuilder").finish_non_exhaustive()
+    }
 }
 
 impl Default for ModuleBuilder {
@@ -102,7 +114,7 @@ impl ModuleBuilder {
         if function.module != self.id || self.functions.borrow()[function.id.index()].1 {
             let message = "this function has a body already, or belongs to another module";
             return self.findings.borrow_mut().push(Finding::new(
-                Kind::Structure,
+                FindingKind::Structure,
                 Site::caller().locate(""),
                 message,
             ));
@@ -136,7 +148,7 @@ impl ModuleBuilder {
         let mut malformed = Vec::new();
         for (function, _) in functions.iter().filter(|(_, defined)| !defined) {
             let message = format!("`{}` is declared but never defined", function.name);
-            malformed.push(Finding::new(Kind::Structure, function.site.locate(""), message));
+            malformed.push(Finding::new(FindingKind::Structure, function.site.locate(""), message));
         }
         let module = Module {
             functions: functions.into_iter().map(|(function, _)| function).collect(),
@@ -170,7 +182,7 @@ impl Kernel {
             arguments.collect(&mut operands);
             draft.push_all(op, operands, site);
         } else {
-            draft.report(Kind::Structure, site, "this function belongs to another module");
+            draft.report(FindingKind::Structure, site, "this function belongs to another module");
             draft.push_all(Op::AssumeDefined, operands, site);
         }
         results

@@ -47,19 +47,19 @@ pointers! {
 #[diagnostic::on_unimplemented(
     message = "a pointer moves by an integer, or a 32- or 64-bit integer register, not `{Self}`"
 )]
-pub trait Index: Copy {
+pub trait PointerIndex: Copy {
     #[doc(hidden)]
     fn index(self) -> Source;
 }
 
 macro_rules! indices {
     (constants: $($constant:ty),*; registers: $($register:ty),*) => {
-        $(impl Index for $constant {
+        $(impl PointerIndex for $constant {
             fn index(self) -> Source {
                 Source::Constant(Type::S64, self as u64)
             }
         })*
-        $(impl Index for Reg<$register> {
+        $(impl PointerIndex for Reg<$register> {
             fn index(self) -> Source {
                 self.as_source()
             }
@@ -88,7 +88,7 @@ impl<T: Data, S: StateSpace> Ptr<T, S> {
 
     /// The pointer `bytes` bytes on.
     #[track_caller]
-    pub fn byte_add(self, bytes: impl Index) -> Self {
+    pub fn byte_add(self, bytes: impl PointerIndex) -> Self {
         Kernel::current().compute(
             ScalarOp::Index,
             [self.as_source(), bytes.index(), Source::Constant(Type::U32, 1)],
@@ -126,7 +126,7 @@ impl<B: Data> Reg<B> {
     }
 }
 
-impl<T: Data, S: StateSpace, I: Index> Add<I> for Ptr<T, S> {
+impl<T: Data, S: StateSpace, I: PointerIndex> Add<I> for Ptr<T, S> {
     type Output = Self;
 
     #[track_caller]
@@ -136,7 +136,7 @@ impl<T: Data, S: StateSpace, I: Index> Add<I> for Ptr<T, S> {
     }
 }
 
-impl<T: Data, S: StateSpace, I: Index> AddAssign<I> for Ptr<T, S> {
+impl<T: Data, S: StateSpace, I: PointerIndex> AddAssign<I> for Ptr<T, S> {
     #[track_caller]
     fn add_assign(&mut self, index: I) {
         let operands = [self.as_source(), self.as_source(), index.index(), Self::stride()];

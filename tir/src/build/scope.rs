@@ -148,7 +148,7 @@ impl Kernel {
 
     /// Reads one of the [`special`] registers.
     #[track_caller]
-    pub fn read<T: Data, Class: Term>(&self, special: Special<T, Class>) -> Reg<T> {
+    pub fn read_special<T: Data, Class: Term>(&self, special: Special<T, Class>) -> Reg<T> {
         let value = self.reg::<T>();
         let opcode = match T::TYPE.bits() {
             1 => "mov.pred",
@@ -162,25 +162,25 @@ impl Kernel {
     /// `%tid.x`
     #[track_caller]
     pub fn thread_index(&self) -> Reg<u32> {
-        self.read(special::TID_X)
+        self.read_special(special::TID_X)
     }
 
     /// `%ctaid.x`
     #[track_caller]
     pub fn block_index(&self) -> Reg<u32> {
-        self.read(special::CTAID_X)
+        self.read_special(special::CTAID_X)
     }
 
     /// `%laneid`
     #[track_caller]
     pub fn lane(&self) -> Reg<u32> {
-        self.read(special::LANEID)
+        self.read_special(special::LANEID)
     }
 
     /// The thread's index in the whole grid, along x. It is widened first, so it cannot wrap.
     #[track_caller]
     pub fn global_index(&self) -> Reg<u64> {
-        let threads = self.read(special::NTID_X).cast::<u64>();
+        let threads = self.read_special(special::NTID_X).cast::<u64>();
         self.block_index().cast::<u64>() * threads + self.thread_index().cast::<u64>()
     }
 
@@ -189,7 +189,7 @@ impl Kernel {
     #[track_caller]
     pub fn global_index32(&self) -> Reg<u32> {
         self.narrow_indexing();
-        self.block_index() * self.read(special::NTID_X) + self.thread_index()
+        self.block_index() * self.read_special(special::NTID_X) + self.thread_index()
     }
 
     /// Declares that this function computes element indices in 32 bits. A launch then refuses a

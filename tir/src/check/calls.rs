@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::Report;
 use crate::ir::*;
-use crate::{Finding, Kind};
+use crate::{Finding, FindingKind};
 
 /// The longest chain of calls, recursion aside.
 const MAX_CALL_DEPTH: usize = 200;
@@ -65,7 +65,7 @@ pub(super) fn depth(report: &mut Report, graph: &CallGraph) {
             let function = &report.module.functions[index];
             let message =
                 format!("calls from `{}` go more than {MAX_CALL_DEPTH} deep", function.name);
-            return report.add(Kind::Structure, function.site, message);
+            return report.add(FindingKind::Structure, function.site, message);
         }
     }
 }
@@ -79,7 +79,7 @@ pub(super) fn sides(report: &mut Report, graph: &CallGraph) {
             .iter()
             .find_map(|statement| Some((statement.site, misplaced(statement.op, on_device)?)));
         if let Some((site, message)) = misplaced {
-            let mut finding = report.finding(Kind::Side, site, message);
+            let mut finding = report.finding(FindingKind::Side, site, message);
             if !on_device {
                 finding = chain(report, graph, index, finding)
                     .help("put the code, or the call that leads to it, inside `device_entry`");
@@ -94,7 +94,7 @@ pub(super) fn sides(report: &mut Report, graph: &CallGraph) {
                     "`{}` is bound to the {there}, but is called on the {here}",
                     callee.name
                 );
-                report.add(Kind::Side, site, message);
+                report.add(FindingKind::Side, site, message);
             }
         }
     }

@@ -5,7 +5,7 @@ use ptx_table::{Leaf, Range, Space, Special};
 
 use super::Report;
 use super::meaning::{Meaning, meaning};
-use crate::Kind;
+use crate::FindingKind;
 use crate::ir::*;
 
 /// Whether each register has exactly one write, and so one value wherever it is read.
@@ -46,32 +46,48 @@ const SMALL: u64 = 1 << 20;
 pub(super) fn constants(report: &mut Report, function: &Function, once: &[bool]) {
     let mut known = vec![Known::Nothing; function.registers.len()];
     for statement in &function.statements {
-        let operands = function.operands(statement);
-        for (leaf, &operand) in leaves_to_check(function, statement.op).iter().zip(operands) {
-            if !leaf.is_address && matches!((&leaf.range, &leaf.sensible), (Range::Any, Range::Any))
-            {
-                continue;
-            }
-            match look_up(&known, operand) {
-                Known::Constant(bits) if !leaf.is_address => range(report, statement, leaf, bits),
-                Known::Pointer(pointer) if leaf.is_address => {
-                    let offset = pointer.offset.saturating_add(operand.offset().into());
-                    access(report, function, statement, leaf, Pointer { offset, ..pointer });
-                }
-                _ => {}
-            }
+        let leaves = leaves_to_check(function, statement.op);
+        if !leaves.is_empty() {
+            check(report, function, statement, leaves, &known);
         }
-        let Some(result) = operands.first().and_then(|operand| operand.register()) else {
+        if let Some(result) = function.writes(statement).next().filter(|it| once[it.index()]) {
+            known[result.index()] = learn(function, statement, result, &known);
+        }
+    }
+}
+
+#[inline(never)]
+fn check(
+    report: &mut Report,
+    function: &Function,
+    statement: &Statement,
+    leaves: &[Leaf],
+    known: &[Known],
+) {
+    for (leaf, &operand) in leaves.iter().zip(function.operands(statement)) {
+        if !leaf.is_address && matches!((&leaf.range, &leaf.sensible), (Range::Any, Range::Any)) {
             continue;
-        };
-        if statement.op.written() > 0 && once[result.index()] {
-            if let Op::AddressOf(array) = statement.op {
-                known[result.index()] =
-                    Known::Pointer(Pointer { array, offset: 0, stride: 0, may_go_back: false });
-            } else if let Some(meaning) = meaning(function, statement) {
-                known[result.index()] = derive(&known, function.type_of(result), meaning);
-            }
         }
+        match look_up(known, operand) {
+            Known::Constant(bits) if !leaf.is_address => range(report, statement, leaf, bits),
+            Known::Pointer(pointer) if leaf.is_address => {
+                let offset = pointer.offset.saturating_add(operand.offset().into());
+                access(report, function, statement, leaf, Pointer { offset, ..pointer });
+            }
+            _ => {}
+        }
+    }
+}
+
+/// What `statement` is known to put in `result`.
+#[inline(never)]
+fn learn(function: &Function, statement: &Statement, result: Register, known: &[Known]) -> Known {
+    match (statement.op, meaning(function, statement)) {
+        (Op::AddressOf(array), _) => {
+            Known::Pointer(Pointer { array, offset: 0, stride: 0, may_go_back: false })
+        }
+        (_, Some(meaning)) => derive(known, function.type_of(result), meaning),
+        (_, None) => Known::Nothing,
     }
 }
 
@@ -149,7 +165,7 @@ fn range(report: &mut Report, statement: &Statement, leaf: &Leaf, bits: u64) {
         .find(|range| !readings.iter().any(|&value| range.contains(value)));
     if let (Some(range), Op::Instruction { form, .. }) = (broken, statement.op) {
         report.add(
-            Kind::Range,
+            FindingKind::Range,
             statement.site,
             format!("operand `{}` of `{form}` must be {range}, not {}", leaf.name, readings[0]),
         );
@@ -185,17 +201,17 @@ fn access(
         let message = format!(
             "a {width}-byte access at byte {offset}{least} is outside the {space} array `{name}`, of {size} bytes"
         );
-        report.add(Kind::Range, statement.site, message);
+        report.add(FindingKind::Range, statement.site, message);
     } else if offset % certain != 0 {
         let message = format!(
             "a {width}-byte access is misaligned by its offset of {offset} in the {space} array `{name}`"
         );
-        report.add(Kind::Misaligned, statement.site, message);
+        report.add(FindingKind::Misaligned, statement.site, message);
     } else if i64::from(array.align) < width && stride == 0 {
         let message = format!(
             "a {width}-byte access needs more than the alignment of the {space} array `{name}`, which is {}",
             array.align
         );
-        report.add(Kind::Misaligned, statement.site, message);
+        report.add(FindingKind::Misaligned, statement.site, message);
     }
 }

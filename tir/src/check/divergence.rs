@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::Report;
 use super::calls::CallGraph;
 use super::meaning::{Meaning, elected, meaning};
-use crate::Kind;
+use crate::FindingKind;
 use crate::ir::*;
 
 const WARP: usize = 32;
@@ -95,7 +95,7 @@ pub(super) fn divergence(
         if let Some(condition) = inside.split_by {
             let message =
                 format!("every thread of a warp must execute `{form}`, but only some get here");
-            let mut finding = report.finding(Kind::Divergent, statement.site, message);
+            let mut finding = report.finding(FindingKind::Divergent, statement.site, message);
             if statement.op.callee().is_some() {
                 finding = finding.related(report.module.locate(site), "the call leads to it here");
             }

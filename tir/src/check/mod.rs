@@ -17,7 +17,7 @@ use ptx_table::{Target, Version};
 pub(crate) use structure::structure;
 
 use crate::ir::{Module, Site};
-use crate::{Finding, Kind};
+use crate::{Finding, FindingKind};
 
 /// Collects findings about a module.
 struct Report<'m> {
@@ -26,12 +26,12 @@ struct Report<'m> {
 }
 
 impl Report<'_> {
-    fn finding(&self, kind: Kind, site: Site, message: impl ToString) -> Finding {
+    fn finding(&self, kind: FindingKind, site: Site, message: impl ToString) -> Finding {
         Finding::new(kind, self.module.locate(site), message)
     }
 
     #[cold]
-    fn add(&mut self, kind: Kind, site: Site, message: impl ToString) {
+    fn add(&mut self, kind: FindingKind, site: Site, message: impl ToString) {
         self.findings.push(self.finding(kind, site, message));
     }
 }

@@ -12,7 +12,7 @@ use rustc_hash::FxHashSet;
 
 use super::printf;
 use crate::ir::*;
-use crate::{Finding, Kind};
+use crate::{Finding, FindingKind};
 
 /// NVRTC gives out not far beyond this.
 pub(crate) const MAX_NESTING: usize = 200;
@@ -29,7 +29,7 @@ pub(crate) fn structure(module: &Module) -> Vec<Finding> {
     let (mut findings, mut names) = (Vec::new(), FxHashSet::default());
     for function in &module.functions {
         let mut report = |site, message: String| {
-            findings.push(Finding::new(Kind::Structure, module.locate(site), message))
+            findings.push(Finding::new(FindingKind::Structure, module.locate(site), message))
         };
         if !names.insert(&function.name) {
             report(function.site, format!("there are two functions named `{}`", function.name));
@@ -39,9 +39,13 @@ pub(crate) fn structure(module: &Module) -> Vec<Finding> {
         }
         let mut walk = Walk { module, function, open: Vec::new(), unrolled: 0 };
         for statement in &function.statements {
+            // Most statements are instructions with no guard, which need only be counted.
             let is_plain =
                 matches!(statement.op, Op::Instruction { .. }) && statement.guard.is_none();
-            if !is_plain && let Err(message) = walk.operands(statement) {
+            if is_plain && walk.count() {
+                continue;
+            }
+            if let Err(message) = walk.operands(statement) {
                 report(statement.site, message);
             }
             if let Err(message) = walk.nesting(statement) {
@@ -82,10 +86,21 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
+    /// How many times the statement at hand is printed.
+    fn copies(&self) -> u64 {
+        self.open.last().map_or(1, |block| block.copies)
+    }
+
+    /// Counts a statement, and says whether there is room for it.
+    #[inline]
+    fn count(&mut self) -> bool {
+        self.unrolled = self.unrolled.saturating_add(self.copies());
+        self.unrolled <= MAX_UNROLLED
+    }
+
     fn nesting(&mut self, statement: &Statement) -> Verdict {
-        let copies = self.open.last().map_or(1, |block| block.copies);
-        self.unrolled = self.unrolled.saturating_add(copies);
-        if self.unrolled > MAX_UNROLLED {
+        let copies = self.copies();
+        if !self.count() {
             return Err(format!("unrolled, this function has more than {MAX_UNROLLED} statements"));
         }
         match statement.op {

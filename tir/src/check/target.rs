@@ -1,10 +1,14 @@
 //! What the target has, and how much of it.
 
-use ptx_table::{Availability, Modifier, Space, Target, TargetSet, Type, Version};
+use std::fmt;
+
+use ptx_table::{
+    Availability, Form, Modifier, Space, SpecialRegister, Target, TargetSet, Type, Version,
+};
 
 use super::Report;
 use super::calls::CallGraph;
-use crate::Kind;
+use crate::FindingKind;
 use crate::ir::*;
 
 const CLUSTERS: Availability = Availability::on(TargetSet::from_number(90));
@@ -49,18 +53,13 @@ struct Needs<'a, 'm> {
 }
 
 impl Needs<'_, '_> {
-    #[inline]
-    fn need(&mut self, availability: &Availability, site: Site, what: impl FnOnce() -> String) {
+    fn need(&mut self, availability: &Availability, site: Site, what: fmt::Arguments) {
         match availability.version_on(self.target) {
             Some(version) => self.version = self.version.max(version),
             None => {
-                let message = format!(
-                    "{} is not on {}; it is on {}",
-                    what(),
-                    self.target,
-                    availability.targets()
-                );
-                self.report.add(Kind::Target, site, message);
+                let (target, targets) = (self.target, availability.targets());
+                let message = format!("{what} is not on {target}; it is on {targets}");
+                self.report.add(FindingKind::Target, site, message);
             }
         }
     }
@@ -74,30 +73,27 @@ impl Needs<'_, '_> {
                 "`{}` is bound to {bound}, but the module is compiled for {}",
                 function.name, self.target
             );
-            self.report.add(Kind::Target, function.site, message);
+            self.report.add(FindingKind::Target, function.site, message);
         }
         if function.registers.contains(&ValueType::Scalar(Type::B128)) {
-            self.need(&B128_REGISTERS, function.site, || "a 128-bit register".to_owned());
+            self.need(&B128_REGISTERS, function.site, format_args!("a 128-bit register"));
         }
         for statement in &function.statements {
             let Op::Instruction { form, signature, .. } = statement.op else { continue };
             let availability = &form.signatures()[usize::from(signature)].availability;
-            let qualifier = || {
-                if availability == form.availability() { "" } else { " with these operands" }
-            };
-            self.need(availability, statement.site, || format!("`{form}`{}", qualifier()));
-            if let Some(&Operand::Special(special)) = function.operands(statement).last() {
-                self.need(&special.availability(), statement.site, || format!("`{special}`"));
-                if let Some(directive) = special.kernel_directive() {
-                    let message =
-                        format!("`{special}` needs `{directive}`, which a `Launch` cannot set");
-                    self.report.add(Kind::Target, statement.site, message);
-                }
+            match availability.version_on(self.target) {
+                Some(version) if version > self.version => self.version = version,
+                Some(_) => {}
+                None => self.lacks(form, availability, statement.site),
             }
-            let modifier = form.kernel_wide_modifier();
-            let new = modifier
-                .filter(|modifier| summary.kernel_wide.iter().all(|(seen, _)| seen != modifier));
-            summary.kernel_wide.extend(new.map(|modifier| (modifier, statement.site)));
+            if let Some(&Operand::Special(special)) = function.operands(statement).last() {
+                self.special(special, statement.site);
+            }
+            if let Some(modifier) = form.kernel_wide_modifier()
+                && summary.kernel_wide.iter().all(|&(seen, _)| seen != modifier)
+            {
+                summary.kernel_wide.push((modifier, statement.site));
+            }
         }
         for (_, array) in function.used_arrays() {
             if array.space == Space::Shared {
@@ -107,10 +103,26 @@ impl Needs<'_, '_> {
                     "`{}` is past a thread's {MAX_LOCAL_BYTES} bytes of local memory",
                     array.name
                 );
-                self.report.add(Kind::Target, function.site, message);
+                self.report.add(FindingKind::Target, function.site, message);
             }
         }
         summary
+    }
+
+    #[cold]
+    fn lacks(&mut self, form: &Form, availability: &Availability, site: Site) {
+        let qualifier =
+            if availability == form.availability() { "" } else { " with these operands" };
+        self.need(availability, site, format_args!("`{form}`{qualifier}"));
+    }
+
+    #[inline(never)]
+    fn special(&mut self, special: SpecialRegister, site: Site) {
+        self.need(&special.availability(), site, format_args!("`{special}`"));
+        if let Some(directive) = special.kernel_directive() {
+            let message = format!("`{special}` needs `{directive}`, which a `Launch` cannot set");
+            self.report.add(FindingKind::Target, site, message);
+        }
     }
 
     fn launch(&mut self, kernel: &Function, attributes: &Attributes) {
@@ -124,14 +136,14 @@ impl Needs<'_, '_> {
             programmatic: _,
         } = *attributes;
         if cluster.is_some() {
-            self.need(&CLUSTERS, kernel.site, || "a cluster".to_owned());
+            self.need(&CLUSTERS, kernel.site, format_args!("a cluster"));
         }
         if kernel
             .parameters
             .iter()
             .any(|parameter| kernel.type_of(parameter.register) == ValueType::TensorMap)
         {
-            self.need(&TENSOR_MAP_PARAMETERS, kernel.site, || "a tensor map".to_owned());
+            self.need(&TENSOR_MAP_PARAMETERS, kernel.site, format_args!("a tensor map"));
         }
         let parameter_bytes =
             kernel.parameter_layout().last().map_or(0, |(offset, size)| offset + size);
@@ -144,7 +156,7 @@ impl Needs<'_, '_> {
         let mut limit = |what: &str, value: Option<u64>, low: u64, high: u64| {
             if let Some(value) = value.filter(|value| !(low..=high).contains(value)) {
                 self.report.add(
-                    Kind::Target,
+                    FindingKind::Target,
                     kernel.site,
                     format!("{what} is {value}, but must be from {low} to {high}"),
                 );
@@ -194,7 +206,7 @@ impl Needs<'_, '_> {
             let message = format!(
                 "the kernel has {fixed} bytes of static shared memory, but {target} allows {most_fixed}"
             );
-            let finding = self.report.finding(Kind::Target, kernel.site, message);
+            let finding = self.report.finding(FindingKind::Target, kernel.site, message);
             self.report.findings.push(
                 finding
                     .help(format!("with `dynamic_shared`, a block can have {most} bytes in all")),
@@ -203,7 +215,7 @@ impl Needs<'_, '_> {
             let message = format!(
                 "the kernel has {total} bytes of shared memory, static and dynamic, but {target} allows {most}"
             );
-            self.report.add(Kind::Target, kernel.site, message);
+            self.report.add(FindingKind::Target, kernel.site, message);
         }
     }
 }
@@ -213,7 +225,7 @@ fn agreement(report: &mut Report, reached: &[&Summary]) {
     let Some(&(first, first_site)) = uses.next() else { return };
     if let Some(&(other, site)) = uses.find(|(modifier, _)| *modifier != first) {
         let finding = report.finding(
-            Kind::Mixed,
+            FindingKind::Mixed,
             site,
             format!("`{other}` and `{first}` cannot be mixed in one kernel"),
         );

@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use tir::{Backend, Binding, Compiled, Error, Kind, Module, Target};
+use tir::{Backend, Binding, Compiled, Error, FindingKind, Module, Target};
 
 use crate::report::{self, Failure, MOST_SHOWN};
 use crate::{console, files};
@@ -109,7 +109,7 @@ fn bound_target(module: &Module) -> Option<Target> {
 fn for_first_target(module: &Module) -> tir::Result<Compiled> {
     let lacks = |result: &tir::Result<Compiled>| {
         let findings = result.as_ref().err().map_or(&[][..], Error::findings);
-        findings.iter().filter(|finding| finding.kind == Kind::Target).count()
+        findings.iter().filter(|finding| finding.kind == FindingKind::Target).count()
     };
     let mut nearest = module.clone().compile(Target::ALL[0]);
     for &target in &Target::ALL[1..] {
@@ -124,7 +124,7 @@ fn for_first_target(module: &Module) -> tir::Result<Compiled> {
 fn failure(name: &str, error: &Error) -> Failure {
     let findings = error.findings();
     let text = findings.iter().take(MOST_SHOWN).map(|finding| format!("{finding}\n\n")).collect();
-    if findings.iter().any(|finding| finding.kind == Kind::Tool) {
+    if findings.iter().any(|finding| finding.kind == FindingKind::Tool) {
         return Failure::Misuse(text);
     }
     let total = format!("`{name}` has {}", report::count(findings.len(), "error"));

@@ -2,7 +2,8 @@
 
 use ptx_table::{Role, Space, Target, Type};
 
-use super::{Guard, List, Op, Operand, Site, Statement};
+use super::{Guard, Op, Operand, Site, Statement};
+use crate::list::List;
 
 macro_rules! handles {
     ($($name:ident),*) => {$(
@@ -227,9 +228,8 @@ impl Function {
     /// The registers that the statement writes.
     #[inline]
     pub fn writes(&self, statement: &Statement) -> impl Iterator<Item = Register> {
-        self.operands(statement)
+        self.arena[statement.start as usize..][..statement.op.written()]
             .iter()
-            .take(statement.op.written())
             .filter_map(|operand| operand.register())
     }
 

@@ -5,7 +5,7 @@ use ptx_stubs::Element;
 use ptx_table::{Argument, Form, Leaf, Outline, Range, Type, Value};
 
 use super::{Function, Guard, Op, Operand, Register, ScalarOp, Site, Statement, ValueType};
-use crate::Kind;
+use crate::FindingKind;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Request<'a> {
@@ -21,22 +21,23 @@ pub(crate) struct Request<'a> {
 impl Request<'_> {
     #[inline]
     pub(super) fn register(&self, element: &Element) -> Option<Register> {
-        (element.bits >> 32 == self.owner.into()).then_some(Register(element.bits as u32))
+        (element.bits >> 32 == u64::from(self.owner)).then_some(Register(element.bits as u32))
     }
 }
 
 impl Function {
     /// Appends an instruction, if the table takes it.
-    pub fn push_instruction(&mut self, request: &Request) -> Result<(), (Kind, String)> {
+    pub fn push_instruction(&mut self, request: &Request) -> Result<(), (FindingKind, String)> {
         let Request { form, elements, owner: _, guard, keep, site } = *request;
         if form.traits().contains(ptx_table::Traits::BRANCHES) {
             let message =
                 format!("a kernel has no `{form}`; use its `if_`, `while_`, `for_` and `return_`");
-            return Err((Kind::Structure, message));
+            return Err((FindingKind::Structure, message));
         }
         let arguments: Vec<Argument> = elements.iter().map(Element::argument).collect();
-        let signature =
-            form.match_operands(&arguments).map_err(|error| (Kind::Operand, error.message))?;
+        let signature = form
+            .match_operands(&arguments)
+            .map_err(|error| (FindingKind::Operand, error.message))?;
         let leaves = &form.signatures()[signature].leaves;
         if keep {
             check_keep(leaves, &arguments, guard.is_some())?;
@@ -61,13 +62,13 @@ impl Function {
         request: &Request,
         leaves: &[Leaf],
         at: usize,
-    ) -> Result<(), (Kind, String)> {
+    ) -> Result<(), (FindingKind, String)> {
         let (leaf, element, site) = (&leaves[at], &request.elements[at], request.site);
         let is_narrow =
             needs_widening(leaf) && matches!(element.argument().value, Value::Pointer(_));
         let Some(pointer) = request.register(element).filter(|_| is_narrow) else {
             let (name, form, problem) = (leaf.name, request.form, problem(leaf, element));
-            return Err((Kind::Operand, format!("operand `{name}` of `{form}` {problem}")));
+            return Err((FindingKind::Operand, format!("operand `{name}` of `{form}` {problem}")));
         };
         let [bits, wide] =
             [Type::U32, Type::U64].map(|ty| self.add_register(ValueType::Scalar(ty)));
@@ -88,11 +89,11 @@ fn check_keep(
     leaves: &[Leaf],
     arguments: &[Argument],
     guarded: bool,
-) -> Result<(), (Kind, String)> {
+) -> Result<(), (FindingKind, String)> {
     let places = leaves.iter().zip(arguments).filter(|(_, argument)| argument.value != Value::Sink);
     Predication::new(places.map(|(leaf, _)| leaf.role), guarded, true)
         .map(drop)
-        .map_err(|error| (Kind::PreserveDst, error.to_string()))
+        .map_err(|error| (FindingKind::PreserveDst, error.to_string()))
 }
 
 /// Whether this is an address that ptxas wants in 64 bits, although its space's pointers have 32.

@@ -5,7 +5,6 @@
 
 mod function;
 mod instruction;
-mod list;
 mod precedent;
 mod scalar;
 mod statement;
@@ -14,7 +13,6 @@ mod text;
 pub use function::Binding;
 pub(crate) use function::*;
 pub(crate) use instruction::Request;
-pub(crate) use list::List;
 pub(crate) use precedent::Precedent;
 pub(crate) use scalar::*;
 pub(crate) use statement::*;

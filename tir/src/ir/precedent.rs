@@ -4,37 +4,50 @@
 use ptx_table::{Form, Outline};
 
 use super::instruction::operand;
-use super::{Function, List, Op, Operand, Request, Statement};
-use crate::Kind;
+use super::{Function, Op, Operand, Request, Statement};
+use crate::FindingKind;
+use crate::list::List;
 
 /// A form, and what the table last took with it.
 pub(crate) struct Precedent {
     pub form: &'static Form,
-    /// The statement's operation, and whether it had a guard and `preserve_dst`.
-    taken: Option<(Op, [bool; 2])>,
-    /// Each element's outline and bits, and the operand that it became.
-    operands: Vec<(Outline, u64, Operand)>,
+    verdict: Option<Verdict>,
+    /// Each element's outline and bits.
+    elements: Vec<(Outline, u64)>,
+    /// The operand that each became.
+    operands: Vec<Operand>,
+}
+
+#[derive(Clone, Copy)]
+struct Verdict {
+    guarded: bool,
+    keep: bool,
+    signature: u16,
+    written: u16,
     /// Whether another constant need only suit its own place.
     constants_are_free: bool,
 }
 
 impl Precedent {
     pub fn new(form: &'static Form) -> Self {
-        Self { form, taken: None, operands: Vec::new(), constants_are_free: false }
+        Self { form, verdict: None, elements: Vec::new(), operands: Vec::new() }
     }
 
     /// Does what [`Function::push_instruction`] does.
-    #[inline]
+    #[inline(always)]
     pub fn push(
         &mut self,
         function: &mut Function,
         request: &Request,
-    ) -> Result<(), (Kind, String)> {
+    ) -> Result<(), (FindingKind, String)> {
         let start = function.arena.len();
-        let Some(op) = self.follow(&mut function.arena, request) else {
+        let Some(Verdict { signature, keep, written, .. }) =
+            self.follow(&mut function.arena, request)
+        else {
             function.arena.truncate(start);
             return self.set(function, request);
         };
+        let op = Op::Instruction { form: self.form, signature, keep, written };
         let (start, end) = (start as u32, function.arena.len() as u32);
         function.statements.push(Statement {
             op,
@@ -47,20 +60,19 @@ impl Precedent {
     }
 
     /// Appends the request's operands, as far as the precedent holds for them.
-    #[inline]
-    fn follow(&self, arena: &mut List<Operand>, request: &Request) -> Option<Op> {
-        let (op, flags) = self.taken?;
-        if flags != [request.guard.is_some(), request.keep]
-            || self.operands.len() != request.elements.len()
+    #[inline(always)]
+    fn follow(&self, arena: &mut List<Operand>, request: &Request) -> Option<Verdict> {
+        let verdict = self.verdict?;
+        if (verdict.guarded, verdict.keep) != (request.guard.is_some(), request.keep)
+            || self.elements.len() != request.elements.len()
         {
             return None;
         }
         // Changing copies in place is quicker than putting new operands together.
         let start = arena.len();
-        arena.reserve(self.operands.len());
-        arena.extend(self.operands.iter().map(|(.., operand)| *operand));
-        let places = self.operands.iter().zip(request.elements).zip(&mut arena[start..]);
-        for (at, ((&(outline, bits, _), element), operand)) in places.enumerate() {
+        arena.extend_from_slice(&self.operands);
+        let places = self.elements.iter().zip(request.elements).zip(&mut arena[start..]);
+        for (at, ((&(outline, bits), element), operand)) in places.enumerate() {
             match operand {
                 _ if outline != element.outline => return None,
                 Operand::Register { register, offset, .. } => {
@@ -68,34 +80,39 @@ impl Precedent {
                     *offset = element.offset.try_into().ok()?;
                 }
                 _ if bits == element.bits => {}
-                constant => *constant = self.other_constant(op, at, request)?,
+                constant => *constant = self.other_constant(at, request)?,
             }
         }
-        Some(op)
+        Some(verdict)
     }
 
     #[inline(never)]
-    fn other_constant(&self, op: Op, at: usize, request: &Request) -> Option<Operand> {
-        let (leaf, element) = (&op.leaves()[at], &request.elements[at]);
-        let argument = element.argument();
-        operand(request, leaf, &argument, element)
-            .filter(|_| self.constants_are_free && leaf.takes(argument.value))
+    fn other_constant(&self, at: usize, request: &Request) -> Option<Operand> {
+        let signature = self.verdict.filter(|verdict| verdict.constants_are_free)?.signature;
+        let leaf = &self.form.signatures()[usize::from(signature)].leaves[at];
+        let argument = request.elements[at].argument();
+        operand(request, leaf, &argument, &request.elements[at])
+            .filter(|_| leaf.takes(argument.value))
     }
 
     #[inline(never)]
-    fn set(&mut self, function: &mut Function, request: &Request) -> Result<(), (Kind, String)> {
+    fn set(
+        &mut self,
+        function: &mut Function,
+        request: &Request,
+    ) -> Result<(), (FindingKind, String)> {
         let before = function.statements.len();
         function.push_instruction(request)?;
         // One that needed other statements before it is no precedent.
         if let [statement] = &function.statements[before..]
-            && let Op::Instruction { signature, .. } = statement.op
+            && let Op::Instruction { form, signature, keep, written } = statement.op
         {
-            self.taken = Some((statement.op, [request.guard.is_some(), request.keep]));
-            self.constants_are_free = self.form.ignores_integers(signature.into());
-            self.operands.clear();
-            for (element, &operand) in request.elements.iter().zip(function.operands(statement)) {
-                self.operands.push((element.outline, element.bits, operand));
-            }
+            let (guarded, constants_are_free) =
+                (request.guard.is_some(), form.ignores_integers(signature.into()));
+            self.verdict = Some(Verdict { guarded, keep, signature, written, constants_are_free });
+            self.elements.clear();
+            self.elements.extend(request.elements.iter().map(|it| (it.outline, it.bits)));
+            function.operands(statement).clone_into(&mut self.operands);
         }
         Ok(())
     }

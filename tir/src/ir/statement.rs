@@ -134,15 +134,21 @@ pub enum Unroll {
 }
 
 /// A dimension of the grid or of the block.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "snake_case")]
-#[expect(missing_docs, reason = "the names say it")]
+#[non_exhaustive]
 pub enum Axis {
+    /// Blocks in the grid, along x: `%ctaid.x`.
     BlockX,
+    /// Blocks in the grid, along y: `%ctaid.y`.
     BlockY,
+    /// Blocks in the grid, along z: `%ctaid.z`.
     BlockZ,
+    /// Threads in a block, along x: `%tid.x`.
     ThreadX,
+    /// Threads in a block, along y: `%tid.y`.
     ThreadY,
+    /// Threads in a block, along z: `%tid.z`.
     ThreadZ,
 }
 

@@ -6,7 +6,7 @@ use ptx_table::Target;
 use super::Word;
 use crate::build::Source;
 use crate::ir::{Op, ScopeTracker};
-use crate::{Kernel, Kind, Ptr, Reg, Value, ptx, range};
+use crate::{FindingKind, Kernel, Ptr, Reg, Value, ptx, range};
 
 const WARP: u32 = 32;
 const MAX_THREADS: u32 = Target::MAX_BLOCK_THREADS;
@@ -67,7 +67,10 @@ impl Kernel {
         if width.is_power_of_two() && (2..=2 * WARP).contains(&width) {
             return Group::new(self, width);
         }
-        self.report(Kind::Range, format!("a group has 2, 4, 8, 16, 32 or 64 lanes, not {width}"));
+        self.report(
+            FindingKind::Range,
+            format!("a group has 2, 4, 8, 16, 32 or 64 lanes, not {width}"),
+        );
         Group::new(self, WARP)
     }
 
@@ -184,9 +187,10 @@ fn on_copies<T: Data>(op: impl Combine<T>) -> impl Combine<T> {
 impl Group {
     #[track_caller]
     fn new(k: &Kernel, width: u32) -> Self {
-        let [x, y] = [k.read(special::NTID_X), k.read(special::NTID_Y)];
-        let row = k.read(special::TID_Z) * y + k.read(special::TID_Y);
-        let (thread, threads) = (row * x + k.thread_index(), x * y * k.read(special::NTID_Z));
+        let [x, y] = [k.read_special(special::NTID_X), k.read_special(special::NTID_Y)];
+        let row = k.read_special(special::TID_Z) * y + k.read_special(special::TID_Y);
+        let (thread, threads) =
+            (row * x + k.thread_index(), x * y * k.read_special(special::NTID_Z));
         let divisor = k.block_divisor();
         let part = |width: u32| {
             let (rank, is_full) = (thread & (width - 1), divisor.is_multiple_of(width.into()));

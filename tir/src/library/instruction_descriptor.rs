@@ -3,9 +3,9 @@
 use Modifier::*;
 use ptx_table::prose_list;
 
-use crate::{Kernel, Kind, Modifier, Target};
+use crate::{FindingKind, Kernel, Modifier, Target};
 
-/// The named fields of an instruction descriptor. Start from [`new`](Self::new):
+/// The named fields of an instruction descriptor. More may come, so start from [`new`](Self::new):
 ///
 /// ```
 /// # use tir::{library::InstructionDescriptor, Modifier::*};
@@ -50,6 +50,9 @@ pub struct InstructionDescriptor {
     pub scale_a_id: u32,
     /// With block scaling, the byte of a cell at which the scales of B start.
     pub scale_b_id: u32,
+    /// Later targets bring more fields, so a value is written with `..`.
+    #[doc(hidden)]
+    pub __more: (),
 }
 
 /// Modifiers, each with the number that stands for it.
@@ -99,6 +102,7 @@ impl InstructionDescriptor {
             scale_type: Ue8m0,
             scale_a_id: 0,
             scale_b_id: 0,
+            __more: (),
         }
     }
 
@@ -108,7 +112,7 @@ impl InstructionDescriptor {
         match self.bits(target) {
             Ok(bits) => bits,
             Err(message) => {
-                k.report(Kind::Range, message);
+                k.report(FindingKind::Range, message);
                 0
             }
         }

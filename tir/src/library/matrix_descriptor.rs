@@ -4,12 +4,14 @@ use std::marker::PhantomData;
 
 use super::shared::CHUNK;
 use super::{Swizzle, Tile};
-use crate::{Data, Kernel, Kind, Ptr, Reg, Shared, Target, Value, ptx};
+use crate::{Data, FindingKind, Kernel, Ptr, Reg, Shared, Target, Value, ptx};
 
 /// The width of an address or an offset, in 16-byte units.
 const FIELD_BITS: u32 = 14;
 
 /// Everything in a descriptor but the start address. Offsets are in bytes.
+///
+/// More fields may come, so start from [`new`](Self::new) or `..Default::default()`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct MatrixLayout {
     /// The leading dimension byte offset, which a swizzled K-major matrix does not use.
@@ -20,6 +22,16 @@ pub struct MatrixLayout {
     pub base_offset: u32,
     /// How 16-byte chunks are permuted.
     pub swizzle: Swizzle,
+    /// Later targets bring more fields, so a value is written with `..`.
+    #[doc(hidden)]
+    pub __more: (),
+}
+
+impl MatrixLayout {
+    /// A layout whose swizzle pattern starts at line 0.
+    pub const fn new(leading_offset: u32, stride_offset: u32, swizzle: Swizzle) -> Self {
+        Self { leading_offset, stride_offset, base_offset: 0, swizzle, __more: () }
+    }
 }
 
 mod sealed {
@@ -73,6 +85,7 @@ impl sealed::Format for Tcgen05 {
             Swizzle::Bytes128 => 2,
             Swizzle::Bytes64 => 4,
             Swizzle::Bytes32 => 6,
+            _ => return None,
         };
         Some(mode << 61 | FIXED)
     }
@@ -105,7 +118,7 @@ fn field(k: &Kernel, name: &str, bytes: u32, bits: u32) -> u32 {
     let most = ((1 << bits) - 1) * CHUNK;
     if !bytes.is_multiple_of(CHUNK) {
         let message = format!("the {name} is {bytes}, but must be a multiple of {CHUNK}");
-        k.report(Kind::Misaligned, message);
+        k.report(FindingKind::Misaligned, message);
     } else if k.ensure(
         bytes <= most,
         format_args!("the {name} is {bytes}, but its {bits} bits hold at most {most}"),
@@ -153,12 +166,7 @@ impl<Format: sealed::Format> MatrixDescriptor<Format> {
         );
         let leading_offset =
             if swizzle == Swizzle::None && is_legal { tile.bytes() } else { CHUNK };
-        let layout = MatrixLayout {
-            leading_offset,
-            stride_offset: 8 * swizzle.span(),
-            base_offset: 0,
-            swizzle,
-        };
+        let layout = MatrixLayout::new(leading_offset, 8 * swizzle.span(), swizzle);
         // The mask drops only the block's rank: a pool never reaches past the field.
         let start = (tile.start().addr() / CHUNK) & ((1 << FIELD_BITS) - 1);
         Self::assemble(&k, start, layout, FIELD_BITS)
@@ -166,7 +174,7 @@ impl<Format: sealed::Format> MatrixDescriptor<Format> {
 
     #[track_caller]
     fn assemble(k: &Kernel, start: Reg<u32>, layout: MatrixLayout, address_bits: u32) -> Self {
-        let MatrixLayout { leading_offset, stride_offset, base_offset, swizzle } = layout;
+        let MatrixLayout { leading_offset, stride_offset, base_offset, swizzle, __more } = layout;
         let leading = field(k, "leading offset", leading_offset, address_bits);
         let stride = field(k, "stride offset", stride_offset, FIELD_BITS);
         k.ensure(

@@ -17,7 +17,8 @@ pub use matrix_descriptor::{
     MatrixDescriptor, MatrixLayout, Tcgen05, Tcgen05Descriptor, Wgmma, WgmmaDescriptor,
 };
 pub use pipeline::{Barrier, Cursor, Pipeline, Stage};
-pub use roles::{Registers, WarpRoles, elect, warp_index};
-pub use shared::{SharedPool, Swizzle, Tile, Tiles, fence_async_proxy};
+pub use ptx_table::Swizzle;
+pub use roles::{RegisterBudget, WarpRoles, elect, warp_index};
+pub use shared::{SharedPool, Tile, Tiles, fence_async_proxy};
 pub use tensor_copy::{Staging, StoreQueue};
 pub use tensor_memory::TensorMemory;

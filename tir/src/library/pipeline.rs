@@ -33,7 +33,8 @@ impl Barrier {
         let (k, arrivals) = (pool.kernel, Vec::from_iter(arrivals));
         let first = pool.array::<u64>(arrivals.len() as u32, 8);
         k.attributed(|| {
-            let thread = k.thread_index() | k.read(special::TID_Y) | k.read(special::TID_Z);
+            let thread =
+                k.thread_index() | k.read_special(special::TID_Y) | k.read_special(special::TID_Z);
             k.if_(thread.eq(0), || {
                 for (index, count) in arrivals.into_iter().enumerate() {
                     ptx!(k, mbarrier.init.shared::cta.b64 first.at(index), count);

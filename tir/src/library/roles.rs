@@ -31,7 +31,8 @@ pub fn elect(k: &Kernel) -> Reg<bool> {
 
 /// How many registers each thread of a role has, by `setmaxnreg`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Registers {
+#[non_exhaustive]
+pub enum RegisterBudget {
     /// As many as it was launched with.
     Keep,
     /// Down to this many; the rest are free for other roles.
@@ -42,7 +43,7 @@ pub enum Registers {
 
 struct Role<'a> {
     warps: u32,
-    registers: Registers,
+    registers: RegisterBudget,
     body: Box<dyn FnOnce(Reg<u32>) + 'a>,
 }
 
@@ -52,6 +53,13 @@ pub struct WarpRoles<'a> {
     kernel: &'a Kernel,
     roles: Vec<Role<'a>>,
     warps: u32,
+}
+
+impl std::fmt::Debug for WarpRoles<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let roles = self.roles.iter().map(|role| (role.warps, role.registers));
+        f.debug_list().entries(roles).finish()
+    }
 }
 
 impl<'a> WarpRoles<'a> {
@@ -65,12 +73,12 @@ impl<'a> WarpRoles<'a> {
     pub fn role(
         mut self,
         warps: u32,
-        registers: Registers,
+        registers: RegisterBudget,
         body: impl FnOnce(Reg<u32>) + 'a,
     ) -> Self {
         let (first, end) = (self.warps, self.warps.saturating_add(warps));
         self.kernel.ensure(
-            registers == Registers::Keep
+            registers == RegisterBudget::Keep
                 || [first, end].iter().all(|warp| warp.is_multiple_of(WARPGROUP_WARPS)),
             format_args!("only whole warpgroups can set their registers, not warps {first}..{end}"),
         );
@@ -92,8 +100,8 @@ impl<'a> WarpRoles<'a> {
         // A block starts with at most an equal share for each thread, in multiples of 8.
         let share = (REGISTER_FILE / threads.max(1) / 8 * 8).min(256);
         let wanted = self.roles.iter().map(|role| match role.registers {
-            Registers::Keep => share * u64::from(role.warps),
-            Registers::Decrease(count) | Registers::Increase(count) => {
+            RegisterBudget::Keep => share * u64::from(role.warps),
+            RegisterBudget::Decrease(count) | RegisterBudget::Increase(count) => {
                 u64::from(count) * u64::from(role.warps)
             }
         });
@@ -112,9 +120,9 @@ impl<'a> WarpRoles<'a> {
                 k.mark_if(Op::If, warp.lt(end).parts());
             }
             let change = match registers {
-                Registers::Keep => None,
-                Registers::Decrease(count) => Some((Modifier::Dec, count)),
-                Registers::Increase(count) => Some((Modifier::Inc, count)),
+                RegisterBudget::Keep => None,
+                RegisterBudget::Decrease(count) => Some((Modifier::Dec, count)),
+                RegisterBudget::Increase(count) => Some((Modifier::Inc, count)),
             };
             if let Some((action, count)) = change {
                 ptx!(k, setmaxnreg.{action}.sync.aligned.u32 count);

@@ -1,8 +1,9 @@
 //! Shared memory, carved into arrays and swizzled tiles.
 
+use super::Swizzle;
 use crate::build::constant;
 use crate::ir::size_of_type;
-use crate::{B8, Data, Kernel, Kind, Ptr, Shared, Value, ptx};
+use crate::{B8, Data, FindingKind, Kernel, Ptr, Shared, Value, ptx};
 
 /// The longest period of any swizzle.
 const POOL_ALIGN: u32 = 1024;
@@ -11,52 +12,9 @@ const LINE: u32 = 128;
 /// The bytes that a swizzle moves together, and the unit of a descriptor's addresses.
 pub(super) const CHUNK: u32 = 16;
 
-/// How the 16-byte chunks of a tile's rows are permuted, so that a column spans every bank.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Swizzle {
-    /// They are not.
-    #[default]
-    None,
-    /// Within 32 bytes.
-    Bytes32,
-    /// Within 64 bytes.
-    Bytes64,
-    /// Within 128 bytes.
-    Bytes128,
-    /// Within 128 bytes, in pairs. Only `tcgen05` reads it.
-    Bytes128Atom32,
-}
-
-impl Swizzle {
-    /// The bytes within which chunks move; a chunk's own 16 if they do not.
-    pub const fn span(self) -> u32 {
-        match self {
-            Self::None => CHUNK,
-            Self::Bytes32 => 32,
-            Self::Bytes64 => 64,
-            Self::Bytes128 | Self::Bytes128Atom32 => 128,
-        }
-    }
-}
-
-/// The same swizzle, for a tensor map.
-#[cfg(feature = "sim")]
-impl From<Swizzle> for crate::runtime::Swizzle {
-    fn from(swizzle: Swizzle) -> Self {
-        match swizzle {
-            Swizzle::None => Self::None,
-            Swizzle::Bytes32 => Self::Bytes32,
-            Swizzle::Bytes64 => Self::Bytes64,
-            Swizzle::Bytes128 => Self::Bytes128,
-            Swizzle::Bytes128Atom32 => Self::Bytes128Atom32,
-        }
-    }
-}
-
 /// Hands out the block's dynamic shared memory. Each allocation grows the launch's
 /// [`shared_bytes`](crate::Launch::shared_bytes), and the total is checked against the target.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct SharedPool<'k> {
     pub(super) kernel: &'k Kernel,
     base: Ptr<B8, Shared>,
@@ -84,7 +42,7 @@ impl<'k> SharedPool<'k> {
         let start = k.grow_dynamic_shared(bytes, if is_legal { align } else { size });
         if start.is_none() {
             let message = "a pool needs an open `device_entry` whose `shared_bytes` is a constant";
-            k.report(Kind::Structure, message);
+            k.report(FindingKind::Structure, message);
         }
         self.base.byte_add(start.unwrap_or(0)).cast()
     }
@@ -110,8 +68,24 @@ impl<'k> SharedPool<'k> {
                 swizzle.span()
             ),
         );
+        k.ensure(
+            swizzle == Swizzle::None || atom(swizzle).is_some(),
+            format_args!(
+                "a tile keeps 16 bytes together, which the swizzle `{swizzle:?}` does not"
+            ),
+        );
         let start = self.array(count.saturating_mul(rows).saturating_mul(columns), period(swizzle));
         Tiles::new(Tile { start, rows, columns, swizzle }, count)
+    }
+}
+
+/// The bytes that a swizzle moves together, if it moves any and a tile can have it.
+fn atom(swizzle: Swizzle) -> Option<u32> {
+    match swizzle {
+        Swizzle::Bytes32 | Swizzle::Bytes64 | Swizzle::Bytes128 => Some(CHUNK),
+        Swizzle::Bytes128Atom32 => Some(2 * CHUNK),
+        Swizzle::Bytes128Atom64 => Some(4 * CHUNK),
+        _ => None,
     }
 }
 
@@ -155,11 +129,7 @@ impl<T: Data> Tile<T> {
         check_index(&k, "column", column, self.columns);
         let (row, column) = (k.var(row), k.var(column));
         let (above, before) = (row * self.row_bytes(), column * size_of_type(T::TYPE));
-        let atom = match self.swizzle {
-            Swizzle::None => return self.start.byte_add(above + before),
-            Swizzle::Bytes32 | Swizzle::Bytes64 | Swizzle::Bytes128 => CHUNK,
-            Swizzle::Bytes128Atom32 => 2 * CHUNK,
-        };
+        let Some(atom) = atom(self.swizzle) else { return self.start.byte_add(above + before) };
         // All columns of a row share the first term, so each costs one more instruction.
         let span = self.swizzle.span();
         let pattern = row / (LINE / span) % (span / atom) * atom;

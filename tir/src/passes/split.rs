@@ -6,7 +6,7 @@ use std::ops::Range;
 use ptx_table::{Role, Target, Type};
 
 use crate::ir::*;
-use crate::{Finding, Kind};
+use crate::{Finding, FindingKind};
 
 /// Splits every host function of a bound module. A function merely marked as host launches on `target`.
 pub(crate) fn split(module: &mut Module, target: Target, findings: &mut Vec<Finding>) {
@@ -106,7 +106,8 @@ impl Splitter<'_> {
     }
 
     fn report(&mut self, site: Site, message: &str, help: &str) -> &mut Finding {
-        self.findings.push(Finding::new(Kind::Side, site.locate(self.origin), message).help(help));
+        self.findings
+            .push(Finding::new(FindingKind::Side, site.locate(self.origin), message).help(help));
         let last = self.findings.len() - 1;
         &mut self.findings[last]
     }

@@ -8,7 +8,7 @@ use ptx_table::Type;
 
 use super::buffer::Allocation;
 use super::driver::Driver;
-use super::{Buffer, EncodedTensorMap, Error, Plain, Result};
+use super::{Buffer, BufferElement, EncodedTensorMap, Error, Result};
 
 /// An argument with its Rust type erased.
 pub enum Given {
@@ -64,7 +64,7 @@ scalars!(B8, B16, B32, B64, B128, F16x2, Bf16x2);
 #[cfg(feature = "half")]
 scalars!(half::f16, half::bf16);
 
-impl<T: Plain> Argument for &Buffer<T> {
+impl<T: BufferElement> Argument for &Buffer<T> {
     fn give(&mut self, _: &dyn Driver) -> Given {
         Given::Memory(Memory {
             element: T::TYPE,
@@ -136,7 +136,7 @@ pub struct Results(pub(super) Vec<(Type, u64)>);
 
 impl Results {
     /// The result at `index`, which must be a `T`. A `bool` is read as a `u8`, and a pointer as a `u64`.
-    pub fn get<T: Plain>(&self, index: usize) -> Result<T> {
+    pub fn get<T: BufferElement>(&self, index: usize) -> Result<T> {
         let message = match self.0.get(index) {
             Some(&(ty, bits)) if ty == T::TYPE || (ty, T::TYPE) == (Type::Pred, Type::U8) => {
                 let stored = bytemuck::pod_read_unaligned(&bits.to_le_bytes()[..size_of::<T>()]);

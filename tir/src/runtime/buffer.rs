@@ -9,7 +9,7 @@ use bytemuck::Zeroable;
 use ptx_sim::TensorMap;
 
 use super::driver::{Command, Driver, Facts, TensorMapBytes};
-use super::{Error, Plain, Result};
+use super::{BufferElement, Error, Result};
 
 /// Memory that stays valid while anything refers to it.
 pub struct Allocation {
@@ -41,7 +41,7 @@ pub struct Buffer<T> {
     element: PhantomData<T>,
 }
 
-impl<T: Plain> Buffer<T> {
+impl<T: BufferElement> Buffer<T> {
     pub(super) fn new(allocation: Allocation, len: usize) -> Self {
         let address = allocation.address;
         Self { allocation: Arc::new(allocation), address, len, element: PhantomData }
@@ -115,7 +115,7 @@ impl<T: Plain> Buffer<T> {
     }
 
     /// The same memory as a buffer of `U`, whose size must divide its address and its bytes.
-    pub fn cast<U: Plain>(&self) -> Result<Buffer<U>> {
+    pub fn cast<U: BufferElement>(&self) -> Result<Buffer<U>> {
         let (address, bytes, size) = (self.address, self.bytes(), size_of::<U>());
         if !address.is_multiple_of(size as u64) || !bytes.is_multiple_of(size) {
             return Err(Error::Argument(format!(
@@ -154,7 +154,7 @@ impl<T: Plain> Buffer<T> {
     }
 }
 
-impl<T: Plain> fmt::Debug for Buffer<T> {
+impl<T: BufferElement> fmt::Debug for Buffer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Buffer([{}; {}] at {:#x})", T::TYPE, self.len, self.address)
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ptx_table::Target;
 
 use super::driver::{Driver, Facts};
-use super::{Buffer, Graph, Plain, Program, Result, Simulator};
+use super::{Buffer, BufferElement, Graph, Program, Result, Simulator};
 use crate::{Artifact, Backend, Compiled};
 
 /// A GPU or the simulator. A clone is the same device, and `Display` says which it is.
@@ -76,12 +76,12 @@ impl Device {
     }
 
     /// A buffer of `len` zeros.
-    pub fn zeros<T: Plain>(&self, len: usize) -> Result<Buffer<T>> {
+    pub fn zeros<T: BufferElement>(&self, len: usize) -> Result<Buffer<T>> {
         Buffer::zeros(&self.stream.0, len)
     }
 
     /// A buffer that holds a copy of `values`.
-    pub fn upload<T: Plain>(&self, values: &[T]) -> Result<Buffer<T>> {
+    pub fn upload<T: BufferElement>(&self, values: &[T]) -> Result<Buffer<T>> {
         let buffer = self.zeros(values.len())?;
         buffer.write(values)?;
         Ok(buffer)
@@ -116,7 +116,7 @@ impl Device {
 
 impl Stream {
     /// Copies one buffer to another of the same length.
-    pub fn copy<T: Plain>(&self, from: &Buffer<T>, to: &Buffer<T>) -> Result<()> {
+    pub fn copy<T: BufferElement>(&self, from: &Buffer<T>, to: &Buffer<T>) -> Result<()> {
         from.copy_to(to, self.0.facts())?.map_or(Ok(()), |copy| self.0.submit(&copy))
     }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::buffer::Allocation;
 use super::driver::{Command, Executable};
-use super::{Arguments, Buffer, Error, Function, Plain, Result, Results, Stream};
+use super::{Arguments, Buffer, BufferElement, Error, Function, Result, Results, Stream};
 
 /// Recordings that run in the order in which they were made: a CUDA graph, on a GPU.
 ///
@@ -44,7 +44,7 @@ impl Recorder {
     }
 
     /// Records a copy of one buffer to another of the same length.
-    pub fn copy<T: Plain>(&mut self, from: &Buffer<T>, to: &Buffer<T>) -> Result<()> {
+    pub fn copy<T: BufferElement>(&mut self, from: &Buffer<T>, to: &Buffer<T>) -> Result<()> {
         self.commands.extend(from.copy_to(to, self.stream.0.facts())?);
         self.allocations.extend([from, to].map(|buffer| buffer.allocation.clone()));
         Ok(())

@@ -28,13 +28,13 @@ mod argument;
 mod buffer;
 mod device;
 mod driver;
+mod element;
 mod error;
 mod graph;
 mod guard;
 mod host;
 #[cfg(feature = "cli")]
 mod launch_file;
-mod plain;
 mod program;
 
 pub use argument::{Argument, Arguments, Results};
@@ -43,10 +43,11 @@ pub use buffer::{Buffer, EncodedTensorMap};
 pub use cudarc;
 pub use device::{Device, Stream};
 pub use driver::Simulator;
+pub use element::BufferElement;
 pub use error::{Error, Result};
 pub use graph::{Graph, Recorder, Recording};
-pub use plain::Plain;
 pub use program::{Function, Prepared, Program};
 pub use ptx_sim::{
-    Fault, FaultKind, Interleave, L2Promotion, OobFill, Swizzle, TensorDataType, TensorMap,
+    Fault, FaultKind, Interleave, L2Promotion, OobFill, Place, SourceLine, Swizzle, TensorDataType,
+    TensorMap, TensorMapError,
 };

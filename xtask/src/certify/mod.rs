@@ -43,9 +43,9 @@ pub struct Options {
     /// Try only a sample that has every modifier, operand shape, requirement and rule.
     #[arg(long)]
     sample: bool,
-    /// Take every form, not a covering selection, through code generation and NVRTC. Takes hours.
+    /// Take only a covering selection through code generation and NVRTC, in a tenth of the time.
     #[arg(long, conflicts_with = "sample")]
-    exhaustive: bool,
+    quick: bool,
     /// Decides the sample and every covering selection.
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -75,10 +75,10 @@ impl Run {
         let ptxas = Ptxas::find()?;
         let version = ptxas.version();
         ensure!(version == PINNED_VERSION, "found ptxas {version}, not {PINNED_VERSION}");
-        let depth = match (options.sample, options.exhaustive) {
+        let depth = match (options.sample, options.quick) {
             (true, _) => Depth::Sample,
-            (false, false) => Depth::Covering,
-            (false, true) => Depth::Exhaustive,
+            (false, true) => Depth::Covering,
+            (false, false) => Depth::Exhaustive,
         };
         let targets = match options.targets.is_empty() {
             true => TargetSet::ALL,

@@ -33,6 +33,32 @@ fn a_sample_of_the_whole_table_agrees_with_the_tools() {
 }
 
 #[test]
+fn every_form_is_read_back_as_it_was_rendered() {
+    let options = Options::default();
+    let run = Run::new(&options, subjects(&options).unwrap()).unwrap();
+    Stage::Reading.run(&run).unwrap();
+    assert!(run.findings.is_empty(), "{}", run.findings.report(false));
+}
+
+#[test]
+fn a_statement_that_reads_back_differently_is_caught() {
+    let renamed = report(Stage::Reading, "popc", 1, |entry| {
+        let ty = entry.slots[0];
+        entry.shapes.clear();
+        entry.operands([destination("d", Type::U32), source("other", ty)]);
+    });
+    assert!(renamed.contains("comes back as another statement"), "{renamed}");
+    let longer = report(Stage::Reading, "popc", 1, |entry| {
+        entry.operands([
+            destination("d", Type::U32),
+            source("a", Type::U32),
+            source("b", Type::U32),
+        ]);
+    });
+    assert!(longer.contains("3 operands were given"), "{longer}");
+}
+
+#[test]
 fn backtracking_finds_what_trying_everything_does() {
     let size = |entry: &Entry| {
         entry.slots.iter().map(|slot| slot.values.len() as f64 + 1.0).product::<f64>()

@@ -105,7 +105,7 @@ impl Registers {
         }
     }
 
-    /// It stands apart so that the buffer's end stays in a register of the host.
+    /// It stands apart from the writer, so that its few variables stay in the host's registers.
     #[inline(never)]
     fn instruction(
         &self,
@@ -129,7 +129,7 @@ impl Registers {
     }
 
     fn text(&self, operand: Operand) -> String {
-        let mut text = Text::default();
+        let mut text = Text::with_capacity(0);
         self.write(&mut text, &operand);
         text.finish()
     }
@@ -169,8 +169,8 @@ impl Writer<'_, '_> {
             }
         }
         self.receive_parameters();
-        let mut at = 0;
-        while let Some(statement) = self.function.statements.get(at) {
+        let (statements, mut at) = (&self.function.statements[..], 0);
+        while let Some(statement) = statements.get(at) {
             if self.unit.line_info {
                 self.locate(statement.site);
             }
@@ -204,7 +204,7 @@ impl Writer<'_, '_> {
     }
 
     /// Writes the statement at `at`, and returns the index of the next one to write.
-    #[inline]
+    #[inline(always)]
     fn statement(&mut self, at: usize, statement: &Statement) -> usize {
         let operands = self.function.operands(statement);
         match statement.op {

@@ -1,11 +1,15 @@
 //! A buffer for text made of many short pieces.
 //!
-//! Copying a piece of unknown length takes a call. Here the bytes past the end already exist, so a
-//! name is copied as one [`Cell`] of a fixed size, and the end then moves by the name's length.
+//! Pieces gather in an array of a fixed size, where each takes one test for room. Copying a piece of
+//! unknown length takes a call, so a name is copied as a whole [`Cell`], and the end then moves by
+//! the name's length.
 
 use std::fmt;
 
 const CELL: usize = 16;
+const STAGE: usize = 1024;
+/// The longest piece that is staged.
+const SHORT: usize = 64;
 
 /// A few bytes of text, then padding, then their count.
 #[derive(Clone, Copy)]
@@ -28,31 +32,31 @@ impl Cell {
     }
 }
 
-#[derive(Default)]
 pub(super) struct Text {
-    bytes: Vec<u8>,
+    done: Vec<u8>,
+    stage: [u8; STAGE],
     end: usize,
 }
 
 impl Text {
     pub fn with_capacity(capacity: usize) -> Self {
-        Self { bytes: vec![0; capacity], end: 0 }
+        Self { done: Vec::with_capacity(capacity), stage: [0; STAGE], end: 0 }
     }
 
     #[inline(always)]
     fn put(&mut self, piece: &[u8], length: usize) {
-        match self.bytes.get_mut(self.end..).and_then(|rest| rest.get_mut(..piece.len())) {
-            Some(room) => room.copy_from_slice(piece),
-            None => self.grow(piece),
+        let start = self.end;
+        if start > STAGE - SHORT || piece.len() > SHORT {
+            return self.flush(&piece[..length]);
         }
-        self.end += length;
+        self.stage[start..start + piece.len()].copy_from_slice(piece);
+        self.end = start + length;
     }
 
     #[cold]
-    fn grow(&mut self, piece: &[u8]) {
-        self.bytes.truncate(self.end);
-        self.bytes.extend_from_slice(piece);
-        self.bytes.resize(2 * self.bytes.len(), 0);
+    fn flush(&mut self, last: &[u8]) {
+        self.done.extend_from_slice(&self.stage[..std::mem::take(&mut self.end)]);
+        self.done.extend_from_slice(last);
     }
 
     #[inline(always)]
@@ -62,12 +66,12 @@ impl Text {
 
     #[inline(always)]
     pub fn push_cell(&mut self, cell: &Cell) {
-        self.put(&cell.0, cell.0[CELL - 1].into());
+        self.put(&cell.0, usize::from(cell.0[CELL - 1]) % CELL);
     }
 
     pub fn finish(mut self) -> String {
-        self.bytes.truncate(self.end);
-        String::from_utf8(self.bytes).expect("each piece was text")
+        self.flush(&[]);
+        String::from_utf8(self.done).expect("each piece was text")
     }
 }
 
@@ -84,14 +88,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn pieces_join_whatever_the_capacity() {
-        for capacity in 0..40 {
-            let mut text = Text::with_capacity(capacity);
-            text.push_cell(&Cell::numbered("%r", 7));
-            text.push_str(", é");
-            text.push_cell(&Cell::numbered("%rd", u32::MAX));
-            text.push_str("");
-            assert_eq!(text.finish(), "%r7, é%rd4294967295");
+    fn pieces_join_wherever_the_stage_fills() {
+        let (mut text, mut expected) = (Text::with_capacity(0), String::new());
+        for number in 0..2000 {
+            let piece = "é".repeat(number % (SHORT / 2 + 3));
+            text.push_cell(&Cell::numbered("%rd", u32::MAX >> (number % 32)));
+            text.push_str(&piece);
+            expected += &format!("%rd{}{piece}", u32::MAX >> (number % 32));
         }
+        assert_eq!(text.finish(), expected);
     }
 }

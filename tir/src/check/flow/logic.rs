@@ -5,6 +5,7 @@
 //! more gives [`Formula::TOO_BIG`], about which nothing is ever reported.
 
 use super::memo::Memo;
+use crate::list::List;
 
 const STEPS: u32 = 1024;
 
@@ -27,7 +28,7 @@ impl From<bool> for Formula {
 type Node = (u32, Formula, Formula);
 
 pub(super) struct Logic {
-    nodes: Vec<Node>,
+    nodes: List<Node>,
     unique: Memo<Node, Formula>,
     known: Memo<[Formula; 3], Formula>,
     steps: u32,
@@ -37,12 +38,9 @@ impl Logic {
     pub fn new() -> Self {
         let constants = [Formula::FALSE, Formula::TRUE, Formula::TOO_BIG]
             .map(|constant| (0, constant, constant));
-        Self {
-            nodes: constants.to_vec(),
-            unique: Memo::default(),
-            known: Memo::default(),
-            steps: 0,
-        }
+        let mut nodes = List::default();
+        nodes.extend_from_slice(&constants);
+        Self { nodes, unique: Memo::default(), known: Memo::default(), steps: 0 }
     }
 
     /// A formula that says nothing of any other. Its variable is its own index.

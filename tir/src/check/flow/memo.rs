@@ -7,21 +7,23 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
+use crate::list::List;
+
 /// The most entries under one number; the rest are hashed after all.
 const MAX_CHAIN: usize = 8;
 const NONE: u32 = u32::MAX;
 
-pub(super) struct Memo<K, V> {
+pub(super) struct Memo<K: Copy + 'static, V: Copy + 'static> {
     /// For each number, the index of its latest entry.
-    latest: Vec<u32>,
+    latest: List<u32>,
     /// Each with the index of the one before it.
-    entries: Vec<(K, V, u32)>,
+    entries: List<(K, V, u32)>,
     crowded: FxHashMap<K, V>,
 }
 
-impl<K, V> Default for Memo<K, V> {
+impl<K: Copy, V: Copy> Default for Memo<K, V> {
     fn default() -> Self {
-        Self { latest: Vec::new(), entries: Vec::new(), crowded: FxHashMap::default() }
+        Self { latest: List::default(), entries: List::default(), crowded: FxHashMap::default() }
     }
 }
 
@@ -54,6 +56,7 @@ impl<K: Copy + Eq + Hash, V: Copy> Memo<K, V> {
             Err(_) => {
                 let newest = newest as usize;
                 if self.latest.len() <= newest {
+                    self.latest.reserve(newest + 64 - self.latest.len());
                     self.latest.resize(newest + 64, NONE);
                 }
                 let earlier =

@@ -3,7 +3,7 @@
 use ptx_table::{Effect, Role, Traits};
 use rustc_hash::FxHashSet;
 
-use crate::Kind;
+use crate::FindingKind;
 use crate::check::Report;
 use crate::ir::*;
 
@@ -44,7 +44,7 @@ impl Faults {
             let finding = |kind, message: String| report.finding(kind, statement.site, message);
             let finding = match fault {
                 Fault::Unwritten { .. } if register.index() == function.registers.len() => finding(
-                    Kind::Unwritten,
+                    FindingKind::Unwritten,
                     format!(
                         "{} reads the carry flag, which may not have been set",
                         name(statement.op)
@@ -64,7 +64,7 @@ impl Faults {
                         }
                         Role::Accumulator => format!("{subject} is accumulated into {when}"),
                     };
-                    finding(Kind::Unwritten, message)
+                    finding(FindingKind::Unwritten, message)
                         .help("give it a value first, as `kernel.var(0)` does")
                 }
                 Fault::Undefined { cause } => {
@@ -73,7 +73,7 @@ impl Faults {
                         "{} leaves its destination undefined where its predicate is false",
                         name(write.op)
                     );
-                    finding(Kind::Undefined, format!("a value that may be undefined reaches {}, as {subject}", sink(statement, register, function)))
+                    finding(FindingKind::Undefined, format!("a value that may be undefined reaches {}, as {subject}", sink(statement, register, function)))
                         .related(report.module.locate(write.site), why)
                         .help("merge it: `selp` on that predicate, or a `@!p` write with `preserve_dst`")
                         .help("or give the register a value first, and add `preserve_dst` to the predicated write")
@@ -81,7 +81,7 @@ impl Faults {
                 Fault::InFlight { issue } => {
                     let issue = &function.statements[issue as usize];
                     finding(
-                        Kind::InFlight,
+                        FindingKind::InFlight,
                         format!(
                             "{subject} is touched while an asynchronous instruction still has it"
                         ),

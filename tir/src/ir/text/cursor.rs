@@ -2,11 +2,11 @@
 
 use std::str::FromStr;
 
-use crate::Kind;
+use crate::FindingKind;
 use crate::ir::Site;
 
 /// What is wrong, and where.
-pub(super) struct Fault(pub Kind, pub Site, pub String);
+pub(super) struct Fault(pub FindingKind, pub Site, pub String);
 
 pub(super) type Parsed<T> = Result<T, Fault>;
 
@@ -29,7 +29,7 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn fault<T>(&self, message: impl ToString) -> Parsed<T> {
-        Err(Fault(Kind::Syntax, self.site(), message.to_string()))
+        Err(Fault(FindingKind::Syntax, self.site(), message.to_string()))
     }
 
     pub fn expected<T>(&self, what: &str) -> Parsed<T> {

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::cursor::{Cursor, Fault, Parsed};
 use super::parse_statement::statement;
 use crate::ir::*;
-use crate::{Error, Finding, Kind, Result};
+use crate::{Error, Finding, FindingKind, Result};
 
 /// The most registers that a text may declare. It keeps a short text from asking for much memory.
 const MAX_REGISTERS: usize = 1 << 24;
@@ -31,14 +31,14 @@ impl Module {
             if let Err(Fault(kind, site, message)) = parser.line(line, index == 0) {
                 findings.push(Finding::new(kind, site.locate(origin), message));
                 // After bad syntax the nesting is unknown, and further errors would be noise.
-                if kind == Kind::Syntax || !in_body {
+                if kind == FindingKind::Syntax || !in_body {
                     return Error::unless(findings, parser.module);
                 }
             }
         }
         if let Some(open) = parser.module.functions.last().filter(|_| parser.depth > 0) {
             findings.push(Finding::new(
-                Kind::Syntax,
+                FindingKind::Syntax,
                 open.site.locate(origin),
                 "this function has no closing `}`",
             ));
@@ -86,7 +86,7 @@ impl Parser {
             return undeclared.map_or(line.end(), |parameter| {
                 let message =
                     format!("the parameter `%{}` has no `reg` line", parameter.register.0);
-                Err(Fault(Kind::Syntax, function.site, message))
+                Err(Fault(FindingKind::Syntax, function.site, message))
             });
         }
         statement(line, function, &self.names)?;

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::cursor::{Cursor, Fault, Parsed};
 use super::parse::attributes;
-use crate::Kind;
+use crate::FindingKind;
 use crate::ir::*;
 
 /// Appends the statement on `line` to `function`. Instructions, as in PTX, end with `;`.
@@ -69,8 +69,9 @@ pub(super) fn statement(
             }
             Err(_) => {
                 let elements = &instruction_operands(line, function)?;
-                let form = Form::parse(word)
-                    .map_err(|error| Fault(Kind::Spelling, start.site(), error.to_string()))?;
+                let form = Form::parse(word).map_err(|error| {
+                    Fault(FindingKind::Spelling, start.site(), error.to_string())
+                })?;
                 let request =
                     &Request { form, elements, owner: 0, guard, keep: marker == Some(true), site };
                 return function

@@ -8,7 +8,7 @@ use ptx_table::{Form, Modifier, Space, Type};
 use super::address::{Relation, Sum, Values};
 use super::atomic_space;
 use crate::ir::*;
-use crate::{Kernel, Kind, Ptr, Reg, Variable};
+use crate::{FindingKind, Kernel, Ptr, Reg, Variable};
 
 /// How far before the update addresses are followed. It keeps a kernel with many updates linear.
 const LOOK_BACK: usize = 2048;
@@ -87,7 +87,9 @@ impl Element {
             }
             values.step(function, at);
         }
-        mistakes.into_iter().for_each(|(site, message)| draft.report(Kind::Operand, site, message));
+        mistakes
+            .into_iter()
+            .for_each(|(site, message)| draft.report(FindingKind::Operand, site, message));
         loads
     }
 

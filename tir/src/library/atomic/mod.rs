@@ -6,7 +6,7 @@ mod forward;
 use ptx_stubs::{B16, B32, B64, Bf16x2, Data, F16x2, Scalar, StateSpace, bf16, f16};
 use ptx_table::Space;
 
-use crate::{Integer, Kernel, Kind, Ptr, Reg};
+use crate::{FindingKind, Integer, Kernel, Ptr, Reg};
 
 /// A value of 16, 32 or 64 bits, as atomic updates and collectives take.
 #[diagnostic::on_unimplemented(message = "`{Self}` does not have 16, 32 or 64 bits")]
@@ -66,7 +66,7 @@ impl<T: Word, S: StateSpace> Ptr<T, S> {
         let k = Kernel::current();
         let (seen, bits) = (k.reg::<T::Bits>(), T::TYPE.bits());
         let Some(space) = atomic_space(S::SPACE) else {
-            k.report(Kind::Operand, "only global and shared memory have atomics");
+            k.report(FindingKind::Operand, "only global and shared memory have atomics");
             k.assume_defined(seen);
             return seen.bitcast();
         };

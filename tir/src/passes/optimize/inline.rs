@@ -5,6 +5,7 @@ use ptx_table::{Space, Type};
 
 use crate::check::CallGraph;
 use crate::ir::*;
+use crate::list::List;
 
 /// The most statements, its own inlined calls included, of a function that is inlined in more than
 /// one place. So no call grows by more than this, unless it is the only one.

@@ -1,5 +1,5 @@
-//! Inline-asm helpers through NVRTC to a cubin. Each is used twice in one kernel, so that a name
-//! declared in its block would clash.
+//! Inline-asm helpers through NVRTC to a cubin. Those of the covering selection are used twice
+//! in one kernel, so that a name declared in a helper's block would clash; the rest once, for time.
 
 use std::fmt::Write;
 
@@ -22,7 +22,7 @@ const HELPERS_PER_SOURCE: usize = 120;
 /// The legal values of `guarded` and `preserve_dst`.
 const GUARDS: [(bool, bool); 3] = [(false, false), (true, false), (true, true)];
 
-/// One helper, and a block that calls it on live operands.
+/// One helper, and the blocks that call it on live operands.
 struct Use {
     spelling: Spelling,
     company: Company,
@@ -68,7 +68,7 @@ pub fn variants(form: &Form, signature: usize) -> impl Iterator<Item = Helper<'_
     flags.filter_map(move |(guarded, keep)| Helper::new(form, signature, guarded, keep).ok())
 }
 
-/// Every variant for each outline of operands, and one variant for each further modifier and for
+/// The covering selection has every variant for each outline of operands, and one variant for each further modifier and for
 /// each other way to pass an operand: a wider register, a sink, a negation or a selector.
 fn choose(run: &Run, subject: &Subject) -> Vec<(Target, Use)> {
     let (mut random, mut chosen) = (fastrand::Rng::with_seed(run.seed), Vec::new());
@@ -79,16 +79,20 @@ fn choose(run: &Run, subject: &Subject) -> Vec<(Target, Use)> {
             let Some(target) = any_of(claimed, &mut random) else { continue };
             let new_outline = cover.add_operand_outline(&signature.leaves);
             let new_modifier = cover.add_modifiers(form.spelling());
-            let all = match run.depth {
-                Depth::Sample => cover.add("entry"),
-                Depth::Covering => new_outline,
-                Depth::Exhaustive => true,
-            };
-            if all {
-                chosen.extend(variants(&form, at).map(|helper| (target, Use::new(&form, &helper))));
-            } else if new_outline || (new_modifier && run.depth == Depth::Covering) {
-                let helper = random.choice(variants(&form, at).collect::<Vec<_>>());
-                chosen.extend(helper.map(|helper| (target, Use::new(&form, &helper))));
+            let all_twice =
+                if run.depth == Depth::Sample { cover.add("entry") } else { new_outline };
+            let one_twice = new_outline || (new_modifier && run.depth != Depth::Sample);
+            if !(all_twice || one_twice || run.depth == Depth::Exhaustive) {
+                continue;
+            }
+            let helpers: Vec<_> = variants(&form, at).collect();
+            let picked = random.choice(0..helpers.len()).filter(|_| one_twice);
+            for (index, helper) in helpers.iter().enumerate() {
+                if all_twice || picked == Some(index) {
+                    chosen.push((target, Use::new(&form, helper, 2)));
+                } else if run.depth == Depth::Exhaustive {
+                    chosen.push((target, Use::new(&form, helper, 1)));
+                }
             }
         }
     }
@@ -109,7 +113,7 @@ fn choose(run: &Run, subject: &Subject) -> Vec<(Target, Use)> {
                     Helper::with_places(form, signature, places.clone(), guarded, keep).ok()
                 });
                 let helper = random.choice(helpers.collect::<Vec<_>>());
-                chosen.extend(target.zip(helper.map(|helper| Use::new(form, &helper))));
+                chosen.extend(target.zip(helper.map(|helper| Use::new(form, &helper, 2))));
             }
         });
     }
@@ -117,7 +121,7 @@ fn choose(run: &Run, subject: &Subject) -> Vec<(Target, Use)> {
 }
 
 impl Use {
-    fn new(form: &Form, helper: &Helper) -> Self {
+    fn new(form: &Form, helper: &Helper, calls: usize) -> Self {
         let (mut loads, mut stores) = (String::new(), String::new());
         let mut copies = 1;
         let (mut constants, mut arguments) = (Vec::new(), Vec::new());
@@ -127,7 +131,7 @@ impl Use {
                     let ty = ty.name();
                     _ = write!(loads, "{ty} v{at} = *({ty}*)(data + {at}); ");
                     if leaf.role != Role::Destination {
-                        copies = 2;
+                        copies = calls;
                     }
                     if leaf.role != Role::Source {
                         _ = write!(stores, "*({ty}*)(data + {at}) = v{at}; ");
@@ -164,7 +168,7 @@ impl Use {
             predication: helper.predication(),
             copies,
             definition,
-            call,
+            call: call.repeat(calls),
         }
     }
 }
@@ -175,7 +179,7 @@ fn source(uses: &[&Use]) -> String {
     for (number, kernel) in Company::kernels(uses, |one| one.company).enumerate() {
         _ = writeln!(out, "extern \"C\" __global__ void kernel{number}(ptx_b128* data) {{");
         out.push_str("  data += threadIdx.x * 4096;\n");
-        out.extend(kernel.iter().flat_map(|one| [&*one.call; 2]));
+        out.extend(kernel.iter().map(|one| &*one.call));
         out.push_str("}\n");
     }
     out

@@ -6,6 +6,7 @@ mod hazards;
 mod helpers;
 mod names;
 mod operands;
+mod reading;
 mod rules;
 
 use std::fmt;
@@ -36,6 +37,8 @@ pub enum Stage {
     Hazards,
     /// No two helpers have one name.
     Names,
+    /// Our reader gives back each form and signature as it was rendered.
+    Reading,
 }
 
 impl Stage {
@@ -49,6 +52,7 @@ impl Stage {
             Self::Helpers => helpers::certify(run),
             Self::Hazards => Ok(hazards::certify(run)),
             Self::Names => Ok(names::certify(run)),
+            Self::Reading => Ok(reading::certify(run)),
         }
     }
 }

@@ -11,7 +11,7 @@ use super::{Doing, Gpu, library};
 use crate::runtime::argument::{Given, Memory};
 use crate::runtime::buffer::Allocation;
 use crate::runtime::driver::{Driver, Facts};
-use crate::runtime::{Argument, Buffer, Device, Error, Plain, Result, Stream};
+use crate::runtime::{Argument, Buffer, BufferElement, Device, Error, Result, Stream};
 
 fn identity(context: &CudaContext) -> usize {
     context.cu_ctx().addr()
@@ -80,7 +80,7 @@ impl Device {
     ///
     /// cudarc does not learn of the launches that use the buffer. Use the slice on their stream, or
     /// [synchronize](Self::synchronize) first.
-    pub fn adopt<T: Plain>(&self, slice: Arc<CudaSlice<T>>) -> Result<Buffer<T>> {
+    pub fn adopt<T: BufferElement>(&self, slice: Arc<CudaSlice<T>>) -> Result<Buffer<T>> {
         let driver = self.stream().0.clone();
         driver.facts().require_own(identity(slice.context()), "the slice")?;
         driver.synchronize_all_streams()?;
@@ -97,7 +97,7 @@ impl Stream {
 }
 
 /// A slice as an argument. `address` gets the launch's stream, if that is in the slice's context.
-fn borrowed<T: Plain>(
+fn borrowed<T: BufferElement>(
     (len, device): (usize, usize),
     stream: &dyn Driver,
     address: impl FnOnce(&CudaStream) -> u64,
@@ -109,7 +109,7 @@ fn borrowed<T: Plain>(
 
 macro_rules! slices {
     ($($ty:ty => $address:ident;)*) => {$(
-        impl<T: Plain> Argument for $ty {
+        impl<T: BufferElement> Argument for $ty {
             fn give(&mut self, stream: &dyn Driver) -> Given {
                 let extent = (self.len(), identity(DeviceSlice::stream(&**self).context()));
                 borrowed::<T>(extent, stream, |stream| self.$address(stream).0)

@@ -1,6 +1,8 @@
 //! How tiles are permuted in shared memory.
 
-/// A `CUtensorMapSwizzle`. It parses from CUDA's name without the prefix, and casts to its value.
+/// How the 16-byte chunks of a tile's rows are permuted, so that a column spans every bank.
+///
+/// It is a `CUtensorMapSwizzle`: it parses from CUDA's name without the prefix, and casts to its value.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::Display, strum::EnumString)]
 #[non_exhaustive]
 pub enum Swizzle {
@@ -45,8 +47,9 @@ impl Swizzle {
     /// Where the byte that would be at the shared `address` goes, in a pattern that starts
     /// `first_line` 128-byte lines past a multiple of 1024. The pattern follows the address, not
     /// the offset in a tile.
+    #[doc(hidden)]
     #[inline]
-    pub(super) const fn apply(self, address: u32, first_line: u32) -> u32 {
+    pub const fn apply(self, address: u32, first_line: u32) -> u32 {
         let line = (address >> 7).wrapping_sub(first_line);
         address
             ^ match self {

@@ -7,7 +7,7 @@ use ptx_stubs::{B8, B16, B32, B64, Bf16x2, Data, F16x2, bf16, f16};
 
 /// What a [`Buffer`](super::Buffer) can hold: an integer, a float, or up to 64 untyped bits.
 #[diagnostic::on_unimplemented(message = "a buffer cannot hold `{Self}`")]
-pub trait Plain: Data {
+pub trait BufferElement: Data {
     /// The primitive type that holds its bytes.
     #[doc(hidden)]
     type Stored: Pod;
@@ -21,7 +21,7 @@ pub trait Plain: Data {
 
 macro_rules! primitives {
     ($($ty:ty),*) => {$(
-        impl Plain for $ty {
+        impl BufferElement for $ty {
             type Stored = Self;
 
             fn to_stored(values: &[Self]) -> Cow<'_, [Self]> {
@@ -37,7 +37,7 @@ macro_rules! primitives {
 
 macro_rules! wrappers {
     ($($ty:ty: $stored:ty, $wrap:expr;)*) => {$(
-        impl Plain for $ty {
+        impl BufferElement for $ty {
             type Stored = $stored;
 
             #[inline]
