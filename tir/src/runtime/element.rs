@@ -71,3 +71,43 @@ wrappers! {
     half::f16: u16, half::f16::from_bits;
     half::bf16: u16, half::bf16::from_bits;
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::prelude::*;
+    use crate::runtime::Device;
+
+    /// Negates two values of a 16-bit float type in a kernel that is written for `Declared`.
+    fn negated<Declared: Data, T: BufferElement>(values: [T; 2]) -> Vec<T> {
+        let module = Module::build("negate", |k| {
+            let data = k.param::<Ptr<Declared>>("data");
+            k.device_entry(Launch::new(1, 2), || {
+                let mine = data + k.thread_index();
+                let value = mine.load();
+                k.instruction(&format!("neg{}", Declared::MODIFIER), (value, value));
+                mine.store(value);
+            });
+        });
+        let (device, compiled) =
+            (Device::simulator(), module.unwrap().compile(Target::Sm80).unwrap());
+        let data = device.upload(&values).unwrap();
+        device.load(&compiled, Backend::Direct).unwrap().call("negate", &data).unwrap();
+        data.read().unwrap()
+    }
+
+    #[test]
+    fn half_precision_values_reach_a_kernel_and_come_back() {
+        let (given, wanted) = ([1.5, -3.0], [-1.5, 3.0]);
+        assert_eq!(negated::<f16, _>(given.map(f16::from_f32)), wanted.map(f16::from_f32));
+        assert_eq!(negated::<bf16, _>(given.map(bf16::from_f32)), wanted.map(bf16::from_f32));
+    }
+
+    #[test]
+    #[cfg(feature = "half")]
+    fn the_half_crate_s_types_go_where_ours_do() {
+        let [given, wanted] = [[1.5, -3.0], [-1.5, 3.0]].map(|it| it.map(half::f16::from_f32));
+        assert_eq!(negated::<f16, _>(given), wanted);
+        assert_eq!(negated::<half::f16, _>(given.map(f16::from)), wanted.map(f16::from));
+    }
+}
