@@ -3,7 +3,6 @@
 use std::array;
 use std::hash::Hasher;
 
-use super::tabulate;
 use super::{Cause, FULL, Lanes, Mask, Undefined, Value, WARP, Warp, lanes_of, mask_where};
 use crate::fault::{Outcome, Violation};
 use crate::program::{Operand, Storage};
@@ -112,7 +111,9 @@ impl Warp<'_> {
             array::from_fn(|word| if word < words { self.row(operand, word) } else { &ZEROS });
         let low = self.undefined(operand, 0).permute(|byte| (byte < T::BYTES).then_some(byte));
         let undefined = (1..words).fold(low, |all, word| all | self.undefined(operand, word));
-        Lanes::from_fn(self.consume(undefined), |lane| T::from_words(|word| rows[word][lane]))
+        // Unlike `tabulate`, this writes straight into the result, and reads are the hottest path.
+        let undefined = self.consume(undefined);
+        Lanes { values: array::from_fn(|lane| T::from_words(|word| rows[word][lane])), undefined }
     }
 
     /// Sets a register in the active lanes. A sink takes anything.
@@ -123,9 +124,9 @@ impl Warp<'_> {
         }
         let (values, whole) = (&lanes.values, lanes.undefined.in_lanes(lanes.undefined.lanes()));
         let low = if T::BYTES > 4 { whole } else { lanes.undefined };
-        self.write_row(operand, 0, &tabulate(|lane| values[lane].word(0)), low);
+        self.write_row(operand, 0, &array::from_fn(|lane| values[lane].word(0)), low);
         if operand.words() > 1 {
-            self.write_row(operand, 1, &tabulate(|lane| values[lane].word(1)), whole);
+            self.write_row(operand, 1, &array::from_fn(|lane| values[lane].word(1)), whole);
             for word in 2..operand.words() {
                 self.write_row(operand, word, &values.map(|value| value.word(word)), whole);
             }

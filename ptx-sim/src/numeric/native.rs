@@ -30,16 +30,16 @@ fn flush(value: f32) -> f32 {
 }
 
 fn fused<T: Copy, F: Fn(T, T, T) -> T>(a: &mut [T; WARP], b: &[T; WARP], c: &[T; WARP], fma: F) {
+    // As parameters, the arrays are known not to overlap.
+    #[inline(always)]
+    fn each<T: Copy>(a: &mut [T; WARP], b: &[T; WARP], c: &[T; WARP], fma: impl Fn(T, T, T) -> T) {
+        for lane in 0..WARP {
+            a[lane] = fma(a[lane], b[lane], c[lane]);
+        }
+    }
     vectorized(
         #[inline(always)]
-        || {
-            // A copy cannot overlap the others, so the loop needs no test for that.
-            let mut sums = *a;
-            for lane in 0..WARP {
-                sums[lane] = fma(sums[lane], b[lane], c[lane]);
-            }
-            *a = sums;
-        },
+        || each(a, b, c, fma),
     );
 }
 
@@ -72,7 +72,10 @@ macro_rules! precision {
                     Instruction::map1([d, a], move |a| output(input(a).sqrt()))
                 }
                 (Operation::Fma, &[d, a, b, c]) => Instruction::new(move |warp| {
-                    let (mut a, b, c) = (warp.read(a), warp.read(b), warp.read(c));
+                    // Taking them out of a tuple would copy each.
+                    let mut a = warp.read(a);
+                    let b = warp.read(b);
+                    let c = warp.read(c);
                     fused(
                         &mut a.values,
                         &b.values,
