@@ -43,7 +43,7 @@ pub struct Options {
     /// Try only a sample that has every modifier, operand shape, requirement and rule.
     #[arg(long)]
     sample: bool,
-    /// Take only a covering selection through code generation and NVRTC, in a tenth of the time.
+    /// Take only a covering selection through code generation and NVRTC.
     #[arg(long, conflicts_with = "sample")]
     quick: bool,
     /// Decides the sample and every covering selection.
