@@ -79,7 +79,7 @@ fn builder(index: u16, function: &Ident, docs: &[Attribute]) -> TokenStream {
             }
         }
 
-        // Glob imports in these hundreds of modules would cost rustc half a second.
+        // There are hundreds of these modules, and rustc is slow over a glob import in each.
         mod #private {
             #(
                 #messages

@@ -4,8 +4,7 @@ use bytemuck::NoUninit;
 use ptx_read::Linkage;
 
 use super::{Buffer, Device, Kernel};
-use crate::machine::tabulate;
-use crate::machine::{Geometry, Launch};
+use crate::machine::{Geometry, Launch, tabulate};
 use crate::memory::SharedLayout;
 use crate::{Error, limits, schedule};
 

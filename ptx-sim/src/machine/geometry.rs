@@ -1,7 +1,6 @@
 //! The shape of a launch.
 
-use super::WARP;
-use super::tabulate;
+use super::{WARP, tabulate};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Geometry {

@@ -22,7 +22,7 @@ pub(crate) fn lanes_of(mut mask: Mask) -> impl Iterator<Item = usize> + Clone {
 }
 
 /// `array::from_fn`, for generic code. That one has so many layers that its hundreds of instances
-/// would be a fifth of this crate's code, and it is slow when not optimised.
+/// would be a seventh of this crate's code, and it is slow when not optimised.
 #[inline]
 pub(crate) fn tabulate<T: Copy + Default, const N: usize>(
     mut value: impl FnMut(usize) -> T,

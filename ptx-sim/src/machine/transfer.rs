@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use super::tabulate;
-use super::{Cause, Lanes, Mask, Undefined, WARP, Warp};
+use super::{Cause, Lanes, Mask, Undefined, WARP, Warp, tabulate};
 use crate::memory::Holes;
 use crate::program::Operand;
 

@@ -5,8 +5,7 @@
 
 use std::ops::{BitOr, BitOrAssign};
 
-use super::tabulate;
-use super::{FULL, Mask, lanes_of};
+use super::{FULL, Mask, lanes_of, tabulate};
 use crate::FaultKind;
 
 /// Why a value is undefined.

@@ -7,7 +7,6 @@ use ptx_table::{Argument, Form, Leaf, Outline, Range, Type, Value};
 use super::{Function, Guard, Op, Operand, Register, ScalarOp, Site, Statement, ValueType};
 use crate::FindingKind;
 
-#[derive(Clone, Copy)]
 pub(crate) struct Request<'a> {
     pub form: &'static Form,
     /// A register's bits are `owner` in the high half, and its index here in the low.

@@ -32,7 +32,7 @@ fn shapes() -> Vec<Modifier> {
     let wanted = |MatrixShape { m, n, k }| m == 64 && (k != 256 || is_integer_n(n));
     let all = Modifier::ALL.iter().copied();
     let mut shapes: Vec<_> = all.filter(|word| word.matrix_shape().is_some_and(wanted)).collect();
-    shapes.sort_unstable_by_key(|&shape| (dimensions(shape).k, dimensions(shape).n));
+    shapes.sort_by_cached_key(|&shape| (dimensions(shape).k, dimensions(shape).n));
     shapes
 }
 
