@@ -30,7 +30,7 @@
 //! | `sim` | on | `runtime`, with the simulator |
 //! | `cuda` | on | NVIDIA GPUs in `runtime`, through cudarc |
 //! | `nvrtc` | on | `Backend::Nvrtc`, through cudarc |
-//! | `half` | off | the `half` crate's `f16` and `bf16`, wherever [`struct@f16`] and [`bf16`] go |
+//! | `half` | off | the `half` crate's types in buffers and arguments, in place of [`struct@f16`] and [`bf16`] |
 //! | `cli` | off | the `tir` command |
 //!
 //! # What stays the same
