@@ -33,6 +33,15 @@ impl Module {
         (module, findings, version)
     }
 
+    /// Takes back the IR of a [`Compiled`], which passed the checks of the release that wrote it.
+    /// Today's checks could refuse it, so it is only held to what the back ends and the host rely on.
+    pub(crate) fn restore(self, target: Target) -> Result<Compiled> {
+        let (findings, version) = check::runnable(&self, target);
+        let symbols = backend::symbols(&self);
+        let compiled = Compiled { module: self, target, version, symbols, line_info: false };
+        Error::unless(findings, compiled)
+    }
+
     /// What compiling would find, whatever the target.
     pub(crate) fn findings_on_any_target(self) -> impl Iterator<Item = Finding> {
         self.lower(Target::ALL[0])

@@ -47,6 +47,16 @@ pub enum FindingKind {
     Tool,
 }
 
+/// Whether a [`Finding`] stops the work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Severity {
+    /// It is a mistake, and is returned in an [`Error`].
+    Error,
+    /// It may be meant, so the work goes on; see [`take_warnings`](crate::take_warnings).
+    Warning,
+}
+
 /// A place in the author's Rust, or in IR text.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -65,12 +75,14 @@ impl fmt::Display for Location {
     }
 }
 
-/// One mistake.
+/// One mistake, or one warning.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Finding {
     /// Its kind.
     pub kind: FindingKind,
+    /// Whether it is an error or a warning.
+    pub severity: Severity,
     /// A sentence that names the cause.
     pub message: String,
     /// Where it is, if it is anywhere.
@@ -89,11 +101,16 @@ impl Finding {
     ) -> Self {
         Self {
             kind,
+            severity: Severity::Error,
             message: message.to_string(),
             location: location.into(),
             related: Vec::new(),
             help: Vec::new(),
         }
+    }
+
+    pub(crate) fn into_warning(self) -> Self {
+        Self { severity: Severity::Warning, ..self }
     }
 
     pub(crate) fn related(mut self, location: Location, why: impl Into<String>) -> Self {
@@ -136,9 +153,12 @@ impl fmt::Display for Finding {
         let line = self.location.as_ref().and_then(source_line);
         let related_lines: Vec<_> =
             self.related.iter().map(|(location, _)| source_line(location)).collect();
-        let mut main = Group::with_title(
-            Level::ERROR.primary_title(&self.message).id(<&str>::from(self.kind)),
-        );
+        let level = match self.severity {
+            Severity::Error => Level::ERROR,
+            Severity::Warning => Level::WARNING,
+        };
+        let mut main =
+            Group::with_title(level.primary_title(&self.message).id(<&str>::from(self.kind)));
         if let Some(location) = &self.location {
             main = with_place(main, location, line.as_deref());
         }
@@ -165,9 +185,12 @@ impl Error {
         &self.0
     }
 
-    /// `value`, unless something was found.
+    /// `value`, unless an error was found. The warnings among `findings` are issued either way.
     pub(crate) fn unless<T>(findings: Vec<Finding>, value: T) -> Result<T> {
-        if findings.is_empty() { Ok(value) } else { Err(Self(findings)) }
+        let (errors, warnings): (Vec<_>, Vec<_>) =
+            findings.into_iter().partition(|finding| finding.severity == Severity::Error);
+        warnings.into_iter().for_each(crate::warning::warn);
+        if errors.is_empty() { Ok(value) } else { Err(Self(errors)) }
     }
 }
 

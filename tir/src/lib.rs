@@ -51,13 +51,14 @@ mod list;
 mod passes;
 #[cfg(feature = "sim")]
 pub mod runtime;
+mod warning;
 
 pub use artifact::{Artifact, Cache};
 pub use build::{Bitwise, CastFrom, Extents, Integer, Number, PointerIndex, Predicate, Value};
 pub use build::{Func, Guarded, Kernel, Launch, LoopRange, ModuleBuilder, range};
 pub use build::{Negated, Ptr, Reg, TensorMapPtr, Variable, Variables};
 pub use compile::{Backend, Binary, Compiled};
-pub use error::{Error, Finding, FindingKind, Location, Result};
+pub use error::{Error, Finding, FindingKind, Location, Result, Severity};
 pub use ir::{Axis, Binding, Module, Unroll};
 pub use ptx_stubs::instructions as ptx;
 pub use ptx_stubs::{B8, B16, B32, B64, B128, Bf16x2, Data, F16x2, bf16, f16};
@@ -67,6 +68,7 @@ pub use ptx_stubs::{
 pub use ptx_stubs::{ptx, special};
 pub use ptx_table::{Modifier, Target, Version};
 pub use ptx_toolkit::KernelReport;
+pub use warning::take_warnings;
 
 /// What can be an operand beyond registers, constants and arrays of them.
 pub mod operand {

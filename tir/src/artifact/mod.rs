@@ -68,7 +68,7 @@ impl Artifact {
         }
         let target = target.parse().map_err(|_| damaged())?;
         Ok(Self {
-            compiled: Module::parse(&ir, "the artifact's IR")?.compile(target)?,
+            compiled: Module::parse(&ir, "the artifact's IR")?.restore(target)?,
             ptx: ptx.into_owned(),
             cubin: (!cubin.is_empty()).then(|| cubin.to_vec()),
         })

@@ -56,3 +56,13 @@ pub(crate) fn all(module: &Module, target: Target) -> (Vec<Finding>, Version) {
     }
     (report.findings, version)
 }
+
+/// What would stop a split module from being printed or run at all, and the lowest PTX version that
+/// it needs. No rule is ever added here, since stored artifacts are held to it.
+pub(crate) fn runnable(module: &Module, target: Target) -> (Vec<Finding>, Version) {
+    let graph = CallGraph::new(module);
+    let version = target::target(&mut Report { module, findings: Vec::new() }, &graph, target);
+    let mut report = Report { module, findings: Vec::new() };
+    calls::sides(&mut report, &graph);
+    (report.findings, version)
+}
