@@ -12,15 +12,17 @@ impl Module {
     /// Binds the module to `target`, splits host from device, and runs every check.
     pub fn compile(self, target: Target) -> Result<Compiled> {
         let (module, findings, version) = self.lower(target);
-        let symbols = backend::symbols(&module);
-        Error::unless(findings, Compiled { module, target, version, symbols, line_info: false })
+        Error::unless(findings, Compiled::new(module, target, version))
     }
 
     fn lower(self, target: Target) -> (Self, Vec<Finding>, Version) {
-        let (mut module, mut findings) = (self.bind_target(target), Vec::new());
-        passes::split(&mut module, target, &mut findings);
-        module.functions.iter_mut().for_each(passes::lower_thread_scopes);
-        let (checked, version) = check::all(&module, target);
+        let mut module = self.bind_target(target);
+        let mut findings = Vec::new();
+        module.functions.iter_mut().for_each(|function| passes::specialize(function, target));
+        passes::lower_scopes(&mut module, &mut findings);
+        findings.extend(check::values(&module));
+        passes::split(&mut module, target);
+        let (checked, version) = check::kernels(&module, target);
         findings.extend(checked);
         // A function called from both sides is checked twice.
         let mut seen = rustc_hash::FxHashSet::default();
@@ -37,9 +39,7 @@ impl Module {
     /// Today's checks could refuse it, so it is only held to what the back ends and the host rely on.
     pub(crate) fn restore(self, target: Target) -> Result<Compiled> {
         let (findings, version) = check::runnable(&self, target);
-        let symbols = backend::symbols(&self);
-        let compiled = Compiled { module: self, target, version, symbols, line_info: false };
-        Error::unless(findings, compiled)
+        Error::unless(findings, Compiled::new(self, target, version))
     }
 
     /// What compiling would find, whatever the target.
@@ -83,9 +83,22 @@ pub struct Compiled {
     /// Each function's name in the output.
     pub(crate) symbols: Vec<String>,
     pub(crate) line_info: bool,
+    /// Whether an access faults where the library was given an index out of range.
+    checks_indices: bool,
 }
 
 impl Compiled {
+    fn new(module: Module, target: Target, version: Version) -> Self {
+        let symbols = backend::symbols(&module);
+        Self { module, target, version, symbols, line_info: false, checks_indices: false }
+    }
+
+    /// With what lets the simulator find and place faults, and a GPU has no use for.
+    #[cfg(feature = "sim")]
+    pub(crate) fn for_simulator(self) -> Self {
+        Self { checks_indices: true, ..self.with_line_info() }
+    }
+
     /// Makes the output point at the lines that its statements were written on.
     #[must_use]
     pub fn with_line_info(self) -> Self {
@@ -114,18 +127,19 @@ impl Compiled {
         named.filter(|(function, _)| function.kernel.is_some()).map(|(_, symbol)| symbol.as_str())
     }
 
-    fn unit(&self) -> Unit<'_> {
-        Unit { module: &self.module, symbols: &self.symbols, line_info: self.line_info }
+    fn print(&self, backend: impl FnOnce(Unit) -> String) -> String {
+        let module = passes::legalize(&self.module, self.checks_indices);
+        backend(Unit { module: &module, symbols: &self.symbols, line_info: self.line_info })
     }
 
     /// PTX, from the direct back end.
     pub fn ptx(&self) -> String {
-        backend::ptx(self.unit(), self.target, self.version)
+        self.print(|unit| backend::ptx(unit, self.target, self.version))
     }
 
     /// CUDA C++ that includes no header.
     pub fn cuda(&self) -> String {
-        backend::cuda(self.unit())
+        self.print(backend::cuda)
     }
 
     #[cfg(feature = "nvrtc")]

@@ -45,6 +45,14 @@ pub enum FindingKind {
     Syntax,
     /// One of NVIDIA's tools is missing, or refused the code.
     Tool,
+    /// Rust's `=` in a body, where it changes a Rust variable and no register.
+    Assignment,
+    /// A GPU scope whose threads would not run the code as often as it says.
+    Scope,
+    /// Two parts of shared memory, or two destinations, that are the same place.
+    Overlap,
+    /// A wait or a barrier that is missing, or that meets fewer threads than it seems to.
+    Synchronization,
 }
 
 /// Whether a [`Finding`] stops the work.

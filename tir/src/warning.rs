@@ -19,7 +19,8 @@ thread_local! {
 /// for warning in warnings {
 ///     println!("{:?}: {}", warning.kind, warning.message);
 /// }
-/// # compiled.map(drop)
+/// # compiled?;
+/// # Ok::<(), tir::Error>(())
 /// ```
 pub fn take_warnings<R>(body: impl FnOnce() -> R) -> (R, Vec<Finding>) {
     /// Gives the outer caller its list back, after a panic too.

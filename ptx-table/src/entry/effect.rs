@@ -38,6 +38,10 @@ bitflags::bitflags! {
         const MOVES = 1 << 7;
         /// Only reads the memory that it addresses.
         const LOADS = 1 << 8;
+        /// Is a barrier at which threads meet, whichever of them waits there.
+        const MEETS = 1 << 9;
+        /// Waits for the grids that this one depends on.
+        const AWAITS_GRIDS = 1 << 10;
     }
 }
 

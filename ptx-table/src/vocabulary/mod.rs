@@ -2,6 +2,7 @@
 
 mod availability;
 mod modifier;
+mod register_file;
 mod space;
 mod special;
 mod swizzle;
@@ -11,6 +12,7 @@ mod words;
 
 pub use availability::{Availability, Version};
 pub use modifier::{MatrixShape, Modifier, ModifierClass};
+pub use register_file::{REGISTER_GRAIN, WARP_THREADS, registers_per_thread};
 pub use space::Space;
 pub use special::{Special, SpecialRegister, Variation};
 pub use swizzle::Swizzle;

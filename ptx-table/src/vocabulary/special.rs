@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Availability, TargetSet, Type};
+use super::{Availability, Target, TargetSet, Type, WARP_THREADS};
 
 /// Among which threads a special register can differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -163,6 +163,16 @@ impl SpecialRegister {
     /// Among which threads the value can differ.
     pub fn variation(self) -> Variation {
         self.facts().3
+    }
+
+    /// The highest value that it has on any GPU, if it is an index or an extent within a block.
+    pub fn highest(self) -> Option<u32> {
+        match self.special {
+            Special::Tid => Some(Target::MAX_BLOCK_THREADS - 1),
+            Special::Ntid => Some(Target::MAX_BLOCK_THREADS),
+            Special::Laneid => Some(WARP_THREADS - 1),
+            _ => None,
+        }
     }
 
     /// Where the register exists.

@@ -66,7 +66,7 @@ fn markers_count_and_the_way_a_file_was_saved_does_not() {
 #[test]
 fn bad_text_is_an_error_with_its_place() {
     let cases = [
-        ("tir 1", "tir 2", "this is IR format 2"),
+        ("tir 1", "tir 3", "this is IR format 3"),
         ("[pred] @", "@", "starts with `[pred]`"),
         ("= div %0, 2", "= div %0, 0f40000000", "do not fit"),
         ("= div %0, 2", "= div %0, %999", "`%999` is not declared"),

@@ -49,7 +49,9 @@ pub(super) fn parameter(function: &Function, index: usize) -> String {
 pub(super) fn array(function: &Function, symbol: &str, id: ArrayId) -> String {
     let array = &function.arrays[id.index()];
     let scope = if array.length.is_none() { format!("{symbol}_") } else { String::new() };
-    format!("{scope}{}_array{}", identifier(&array.name), id.index())
+    // From this ending the simulator knows where pointers made from the array must stay.
+    let part = array.part.as_ref().map(|part| format!("_bytes_{}_to_{}", part.start, part.end));
+    format!("{scope}{}_array{}{}", identifier(&array.name), id.index(), part.unwrap_or_default())
 }
 
 /// A file's name as `.file` and `#line` can both hold it: printable ASCII, with no quote or escape.

@@ -19,7 +19,7 @@ pub trait CastFrom<T>: Data {
 
 impl<T: Data> Reg<T> {
     /// Converts as Rust's `as` does: integers wrap or extend, floats round to nearest, and a float
-    /// becomes an integer toward zero, saturating. Which integer NaN becomes is not specified.
+    /// becomes an integer toward zero, saturating. NaN becomes 0.
     ///
     /// Casts to and from `f16` and `bf16` run on the device only.
     #[track_caller]

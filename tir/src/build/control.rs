@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use super::blocks::Owner;
 use super::register::Source;
 use super::values::sources;
 use super::{Integer, Kernel, Predicate, Reg, Value, Variable, Variables};
@@ -48,25 +49,18 @@ impl<T: Integer, V: Value<T>> From<std::ops::Range<V>> for LoopRange<T> {
     }
 }
 
+/// Whether a closure holds any variable from outside.
+fn captures<F>(closure: &F) -> bool {
+    size_of_val(closure) > 0
+}
+
 impl Kernel {
-    #[track_caller]
-    pub(crate) fn mark(&self, op: Op) {
-        self.draft().push(op, [], Site::caller());
-    }
-
-    #[track_caller]
-    pub(crate) fn mark_if(&self, op: Op, (handle, negated): (super::register::Handle, bool)) {
-        let (mut draft, site) = (self.draft(), Site::caller());
-        let guard = draft.guard((handle, negated), site);
-        draft.function.push(op, Some(guard), &[], site);
-    }
-
     /// Runs what `then` writes where `condition` holds.
     #[track_caller]
     pub fn if_(&self, condition: impl Predicate, then: impl FnOnce()) {
-        self.mark_if(Op::If, condition.parts());
-        then();
-        self.mark(Op::End);
+        self.open_if(condition.parts());
+        self.body(captures(&then), then);
+        self.close();
     }
 
     /// Runs what `then` writes where `condition` holds, and what `otherwise` writes elsewhere.
@@ -77,65 +71,69 @@ impl Kernel {
         then: impl FnOnce(),
         otherwise: impl FnOnce(),
     ) {
-        self.mark_if(Op::If, condition.parts());
-        then();
-        self.mark(Op::Else);
-        otherwise();
-        self.mark(Op::End);
+        self.open_if(condition.parts());
+        self.body(captures(&then), then);
+        self.mark(Op::Else, None);
+        self.body(captures(&otherwise), otherwise);
+        self.close();
     }
 
-    /// A counted loop. A register that gives its end or its step is read again on every turn.
-    /// The variable wraps like any integer, so the end plus the step must fit its type.
+    /// A counted loop. A register that gives its end or its step is read again on every turn, and
+    /// `body` may write the variable. The loop also ends where the variable would wrap.
     #[track_caller]
     pub fn for_<T: Integer>(&self, range: impl Into<LoopRange<T>>, body: impl FnOnce(Reg<T>)) {
-        let (LoopRange { start, end, step, unroll, .. }, variable) =
-            (range.into(), self.reg::<T>());
-        self.draft().push(
-            Op::For(unroll),
-            [variable.as_source(), start, end, step],
-            Site::caller(),
-        );
-        body(variable);
-        self.mark(Op::End);
+        let variable = self.open_for(range.into(), Owner::Author);
+        self.body(captures(&body), || body(variable));
+        self.close();
+    }
+
+    /// Opens a counted loop, and returns its variable.
+    #[track_caller]
+    pub(crate) fn open_for<T: Integer>(&self, range: LoopRange<T>, owner: Owner) -> Reg<T> {
+        let LoopRange { start, end, step, unroll, ty: _ } = range;
+        let variable = self.reg::<T>();
+        self.open(Op::For(unroll), &[variable.as_source(), start, end, step], owner);
+        variable
     }
 
     /// Repeats `body` for as long as `condition`, computed anew before each turn, holds.
     #[track_caller]
     pub fn while_<P: Predicate>(&self, condition: impl FnOnce() -> P, body: impl FnOnce()) {
-        self.mark(Op::Loop);
+        self.open(Op::Loop, &[], Owner::Author);
         let (handle, negated) = condition().parts();
-        self.mark_if(Op::Break, (handle, !negated));
-        body();
-        self.mark(Op::End);
+        self.mark(Op::Break, Some((handle, !negated)));
+        self.body(captures(&body), body);
+        self.close();
     }
 
     /// Repeats `body` until it breaks or returns.
     #[track_caller]
     pub fn loop_(&self, body: impl FnOnce()) {
-        self.mark(Op::Loop);
-        body();
-        self.mark(Op::End);
+        self.open(Op::Loop, &[], Owner::Author);
+        self.body(captures(&body), body);
+        self.close();
     }
 
     /// Leaves the innermost loop.
     #[track_caller]
     pub fn break_(&self) {
-        self.mark(Op::Break);
+        self.leave(Op::Break, None);
     }
 
     /// Leaves the innermost loop where `condition` holds.
     #[track_caller]
     pub fn break_if(&self, condition: impl Predicate) {
-        self.mark_if(Op::Break, condition.parts());
+        self.leave(Op::Break, Some(condition.parts()));
     }
 
     /// Goes on to the innermost loop's next turn.
     #[track_caller]
     pub fn continue_(&self) {
-        self.mark(Op::Continue);
+        self.leave(Op::Continue, None);
     }
 
-    /// Returns `results` from the function. In GPU scope it takes `()`, and ends the thread.
+    /// Returns `results` from the function. In GPU scope it takes `()`, and ends the thread, or
+    /// the innermost [virtual thread](Self::virtual_thread).
     #[track_caller]
     pub fn return_(&self, results: impl Variables) {
         self.draft().push_all(Op::Return, sources(results), Site::caller());

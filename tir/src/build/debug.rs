@@ -21,13 +21,13 @@ impl Kernel {
     /// Aborts with `message` and this line unless `condition` holds.
     #[track_caller]
     pub fn assert(&self, condition: impl Predicate, message: &str) {
-        self.mark_if(self.with_text(Debug::Assert, message), condition.parts());
+        self.mark(self.with_text(Debug::Assert, message), Some(condition.parts()));
     }
 
     /// Declares a precondition in the host part: a call for which `condition` is false is refused
     /// with `message`.
     #[track_caller]
     pub fn require(&self, condition: impl Predicate, message: &str) {
-        self.mark_if(self.with_text(Debug::Require, message), condition.parts());
+        self.mark(self.with_text(Debug::Require, message), Some(condition.parts()));
     }
 }

@@ -1,11 +1,12 @@
 //! What a library of kernel pieces needs beyond what a kernel's author does.
 
-use ptx_stubs::Data;
+use ptx_stubs::{Data, StateSpace};
 
 use super::register::Source;
-use super::{Kernel, Value};
+use super::{Kernel, Ptr, Reg, Value, Variable};
 use crate::FindingKind;
-use crate::ir::{Axis, LAUNCH_OPERANDS, Op, Operand, ScopeTracker, Site};
+use crate::check::no_such;
+use crate::ir::{Op, Site};
 
 impl Kernel {
     /// Attributes what `body` writes, and its mistakes, to the caller's line. `#[track_caller]`
@@ -37,32 +38,36 @@ impl Kernel {
         holds
     }
 
-    /// Where the operands of the open `device_entry` start in the arena.
-    fn open_launch(&self) -> Option<usize> {
-        let statements = &self.draft().function.statements;
-        let at = statements.iter().rposition(|it| matches!(it.op, Op::DeviceEntry(_)))?;
-        let mut tracker = ScopeTracker::default();
-        let is_open = statements[at..].iter().all(|it| tracker.step(it.op) && tracker.is_open());
-        is_open.then_some(statements[at].start as usize)
+    /// `pointer`, which is where number `index` of `count` things is; `what` names one of them.
+    #[track_caller]
+    pub(crate) fn confine<T: Data, S: StateSpace>(
+        &self,
+        pointer: Ptr<T, S>,
+        what: &str,
+        index: impl Value<u32>,
+        count: u32,
+    ) -> Ptr<T, S> {
+        // Only the checks can tell whether a conditional one is ever reached.
+        let is_conditional = self.draft().open.iter().any(|block| block.op == Op::If);
+        if let Some(index) = constant(index).filter(|_| !is_conditional)
+            && !self.ensure(index < count.into(), format_args!("{}", no_such(what, index, count)))
+        {
+            return pointer;
+        }
+        let confined: Ptr<T, S> = self.declare();
+        let op = Op::Confine(self.draft().function.add_text(what.to_owned()));
+        let operands = [confined.as_source(), pointer.as_source(), index.source(), count.source()];
+        self.draft().push(op, operands, Site::caller());
+        confined
     }
 
-    /// The threads in a block of the open `device_entry`, if they are a constant.
-    pub(crate) fn block_threads(&self) -> Option<u64> {
-        let first = self.open_launch()? + Axis::ThreadX as usize;
-        let extents = &self.draft().function.arena[first..first + 3];
-        extents.iter().try_fold(1_u64, |all, one| Some(all.saturating_mul(one.bits()?)))
-    }
-
-    /// Grows the dynamic shared memory of the open `device_entry`, and returns where the new bytes
-    /// start in it. `None` if there is no such scope, or if the host computes its size.
-    pub(crate) fn grow_dynamic_shared(&self, bytes: u64, align: u32) -> Option<u32> {
-        let at = self.open_launch()? + LAUNCH_OPERANDS - 1;
-        let size = &mut self.draft().function.arena[at];
-        // No target has this much, so a saturated size is refused with the kernel.
-        let saturated = |bytes: u64| u32::try_from(bytes).unwrap_or(u32::MAX);
-        let start = size.bits()?.next_multiple_of(align.into());
-        *size = Operand::Integer(saturated(start.saturating_add(bytes)).into());
-        Some(saturated(start))
+    /// Whether the target's number is at least `number`. An `if_else` on it is decided by compiling,
+    /// so each branch needs only its own targets.
+    #[track_caller]
+    pub(crate) fn target_from(&self, number: u16) -> Reg<bool> {
+        let result = self.reg::<bool>();
+        self.draft().push(Op::TargetFrom(number), [result.as_source()], Site::caller());
+        result
     }
 }
 

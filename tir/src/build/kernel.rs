@@ -7,11 +7,13 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use ptx_stubs::{Data, OperandList};
 use ptx_table::Target;
 
+use super::blocks::{LoopBody, OpenBlock};
+use super::entry::OpenEntry;
 use super::forms::Forms;
 use super::register::{Handle, Source};
-use super::{Reg, Value, Variable};
+use super::{Reg, Value, Variable, assignment, snapshot};
 use crate::ir::*;
-use crate::{Finding, FindingKind};
+use crate::{Finding, FindingKind, Severity};
 
 /// The function being written. Every method takes `&self`, so calls nest freely.
 ///
@@ -35,6 +37,15 @@ pub(crate) struct Draft {
     pub open_signature: bool,
     pub scratch: OperandList,
     pub forms: Forms,
+    /// The blocks that are open, innermost last.
+    pub(super) open: Vec<OpenBlock>,
+    pub(super) entry: Option<OpenEntry>,
+    /// Every loop so far, in the order of their openings.
+    pub(super) loops: Vec<LoopBody>,
+    /// The copies that [`Kernel::snapshot`] has made, in order.
+    pub(super) snapshots: Vec<Register>,
+    /// The library's own arrays, by purpose.
+    pub(super) scratch_arrays: Vec<(&'static str, ArrayId)>,
 }
 
 thread_local! {
@@ -58,7 +69,36 @@ impl Draft {
             open_signature: true,
             scratch,
             forms,
+            open: Vec::new(),
+            entry: None,
+            loops: Vec::new(),
+            snapshots: Vec::new(),
+            scratch_arrays: Vec::new(),
         }
+    }
+
+    /// What has been written, and its mistakes.
+    fn finish(&mut self) -> (Function, Vec<Finding>) {
+        let empty = Function::new(String::new(), self.function.site);
+        let mut function = std::mem::replace(&mut self.function, empty);
+        let mut findings = std::mem::take(&mut self.findings);
+        // After another mistake, statements are missing that would have read their operands.
+        if findings.iter().all(|finding| finding.severity == Severity::Warning) {
+            findings.extend(assignment::find(&function, &self.loops));
+        }
+        snapshot::drop_needless(&mut function, &std::mem::take(&mut self.snapshots));
+        (function, findings)
+    }
+
+    /// Statements from `first` on came while the function `inner` was being written, and operators
+    /// were going there.
+    fn refuse_statements_from(&mut self, first: usize, inner: &str) {
+        let Some(statement) = self.function.statements.get(first) else { return };
+        let outer = &self.function.name;
+        let message =
+            format!("this is written with the kernel of `{outer}`, in the body of `{inner}`");
+        let finding = Finding::new(FindingKind::Structure, statement.site.locate(""), message);
+        self.findings.push(finding.help("use the kernel that the closure is given: `|k, …|`"));
     }
 
     pub fn report(&mut self, kind: FindingKind, site: Site, message: impl ToString) {
@@ -143,12 +183,19 @@ impl Kernel {
             }
         }
         let kernel = Self(Rc::new(RefCell::new(Draft::new(module, function))));
+        let enclosing: Vec<(Self, usize)> = OPEN.with_borrow(|open| {
+            let mark =
+                |outer: &Self| (Self(outer.0.clone()), outer.draft().function.statements.len());
+            open.iter().map(mark).collect()
+        });
         OPEN.with_borrow_mut(|open| open.push(Self(kernel.0.clone())));
         let _close = Close;
         body(&kernel);
         let mut draft = kernel.draft();
-        let empty = Function::new(String::new(), draft.function.site);
-        (std::mem::replace(&mut draft.function, empty), std::mem::take(&mut draft.findings))
+        for (outer, length) in enclosing {
+            outer.draft().refuse_statements_from(length, &draft.function.name);
+        }
+        draft.finish()
     }
 
     /// The innermost function being written. With none, a throwaway one, whose registers are
@@ -212,8 +259,16 @@ impl Kernel {
     }
 
     /// As [`regs`](Self::regs), with a length chosen at run time.
+    #[track_caller]
     pub fn reg_vec<T: Data>(&self, length: usize) -> Vec<Reg<T>> {
-        (0..length).map(|_| self.reg()).collect()
+        // Some are given all the same, for a caller that goes on to index them.
+        const STAND_INS: usize = 1024;
+        let room = MAX_REGISTERS.saturating_sub(self.draft().function.registers.len());
+        let fits = self.ensure(
+            length <= room,
+            format_args!("a function has at most {MAX_REGISTERS} registers, not {length} more"),
+        );
+        (0..if fits { length } else { length.min(STAND_INS) }).map(|_| self.reg()).collect()
     }
 
     /// A register or pointer that nothing has written yet.

@@ -1,11 +1,13 @@
 //! Arrays in shared and local memory, and plain loads and stores.
 
-use ptx_stubs::{Data, Generic, Local, Shared, StateSpace};
+use std::ops::Range;
+
+use ptx_stubs::{Data, Generic, Local, Scalar, Shared, StateSpace};
 use ptx_table::{Modifier, Space, Type};
 
 use super::register::Source;
 use super::{Kernel, Ptr, Reg, Value, Variable};
-use crate::ir::{Array, ArrayId, Op, Site};
+use crate::ir::{Array, ArrayId, Op, ScalarOp, Site};
 use crate::{FindingKind, ptx};
 
 /// Enough for the widest vector access to shared memory.
@@ -18,6 +20,7 @@ impl Kernel {
         name: &str,
         length: Option<usize>,
         align: u32,
+        part: Option<Range<u32>>,
     ) -> Ptr<T, S> {
         let pointer: Ptr<T, S> = self.declare();
         let mut draft = self.draft();
@@ -29,6 +32,7 @@ impl Kernel {
             element: T::TYPE,
             length,
             align,
+            part,
         });
         draft.push(Op::AddressOf(id), [pointer.as_source()], Site::caller());
         pointer
@@ -43,20 +47,26 @@ impl Kernel {
     /// A static array in shared memory, aligned to `align` bytes.
     #[track_caller]
     pub fn shared_aligned<T: Data>(&self, name: &str, length: usize, align: u32) -> Ptr<T, Shared> {
-        self.array(name, Some(length), align)
+        self.array(name, Some(length), align, None)
     }
 
     /// The start of the dynamic shared memory, whose size [`Launch::shared_bytes`](crate::Launch::shared_bytes)
     /// gives, aligned to `align` bytes.
     #[track_caller]
     pub fn dynamic_shared<T: Data>(&self, align: u32) -> Ptr<T, Shared> {
-        self.array("dynamic", None, align)
+        self.array("dynamic", None, align, None)
+    }
+
+    /// The first of these `bytes` of the dynamic shared memory, which starts at a multiple of `align`.
+    #[track_caller]
+    pub(crate) fn dynamic_part<T: Data>(&self, bytes: Range<u32>, align: u32) -> Ptr<T, Shared> {
+        self.array(Array::POOL, None, align, Some(bytes.clone())).byte_add(bytes.start)
     }
 
     /// An array in the thread's local memory, which unlike registers can be indexed at run time.
     #[track_caller]
     pub fn local<T: Data>(&self, name: &str, length: usize) -> Ptr<T, Local> {
-        self.array(name, Some(length), DEFAULT_ALIGN)
+        self.array(name, Some(length), DEFAULT_ALIGN, None)
     }
 }
 
@@ -84,17 +94,27 @@ pub(crate) fn bits_modifier(ty: Type) -> Modifier {
 }
 
 impl<T: Data, S: StateSpace> Ptr<T, S> {
-    /// A plain `ld`.
+    /// A plain `ld`. A `bool` is a byte in memory, and is true unless that is 0.
     #[track_caller]
     pub fn load(self) -> Reg<T> {
+        if T::TYPE != Type::Pred {
+            return self.load_as();
+        }
+        let byte = self.load_as::<u16>().as_source();
+        Kernel::current().compute(ScalarOp::Ne, [byte, 0_u16.source()])
+    }
+
+    /// Loads a `T` into a register that holds a `U`, which may be wider.
+    #[track_caller]
+    fn load_as<U: Data>(self) -> Reg<U> {
         let kernel = Kernel::current();
-        let value = kernel.reg::<T>();
+        let value = kernel.reg::<U>();
         let ld = ptx::ld().with_space(space_modifier(S::SPACE)).with_type(bits_modifier(T::TYPE));
-        ld.emit(&kernel, (ptx_stubs::Scalar::element(&value), ptx_stubs::Scalar::element(&self)));
+        ld.emit(&kernel, (value.element(), self.element()));
         value
     }
 
-    /// A plain `st`.
+    /// A plain `st`. A `bool` is stored as the byte 0 or 1.
     #[track_caller]
     pub fn store(self, value: impl Value<T>) {
         let kernel = Kernel::current();
@@ -102,8 +122,12 @@ impl<T: Data, S: StateSpace> Ptr<T, S> {
             Source::Register(handle, _) => Reg::<T>::from_handle(handle),
             Source::Constant(..) | Source::Negated(_) => kernel.var(value),
         };
+        let value = match T::TYPE {
+            Type::Pred => Reg::<bool>::from_handle(value.handle()).cast::<u16>().element(),
+            _ => value.element(),
+        };
         let st = ptx::st().with_space(space_modifier(S::SPACE)).with_type(bits_modifier(T::TYPE));
-        st.emit(&kernel, (ptx_stubs::Scalar::element(&self), ptx_stubs::Scalar::element(&value)));
+        st.emit(&kernel, (self.element(), value));
     }
 
     /// The same place, as a generic address (`cvta`).
@@ -115,7 +139,7 @@ impl<T: Data, S: StateSpace> Ptr<T, S> {
     /// `cvta` or `cvta.to`, in 64 bits, with shared addresses widened or narrowed around it.
     #[track_caller]
     fn convert<To: StateSpace>(self, opcode: &str, space: Space) -> Ptr<T, To> {
-        use crate::ir::ScalarOp::{Cast, Copy};
+        use ScalarOp::{Cast, Copy};
         let kernel = Kernel::current();
         let wide: Reg<u64> = kernel.compute(Cast, [self.addr().as_source()]);
         match space_modifier(space) {

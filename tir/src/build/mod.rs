@@ -1,9 +1,12 @@
 //! What a kernel author calls.
 
+mod assignment;
+mod blocks;
 mod cast;
 mod control;
 mod debug;
 mod emit;
+mod entry;
 mod extension;
 mod forms;
 mod kernel;
@@ -14,8 +17,10 @@ mod pointer;
 mod register;
 mod scope;
 mod scratch;
+mod snapshot;
 mod values;
 
+pub(crate) use blocks::Owner;
 pub use cast::CastFrom;
 pub use control::{LoopRange, range};
 pub use emit::Guarded;

@@ -8,7 +8,7 @@ use super::register::Source;
 use super::values::{sources, types};
 use super::{Kernel, Variables};
 use crate::ir::{Function, FunctionId, Op, Parameter, Site};
-use crate::{Error, Finding, FindingKind, Module, Result};
+use crate::{Error, Finding, FindingKind, Module, Result, Severity};
 
 /// A private function that takes `A` and returns `R`, for [`Kernel::call`].
 pub struct Func<A, R> {
@@ -132,6 +132,8 @@ impl ModuleBuilder {
 
     fn write(&self, id: FunctionId, site: Site, body: impl FnOnce(&Kernel) -> Vec<Source>) {
         let declared = self.functions.borrow()[id.index()].0.clone();
+        // From here on, so that a second definition inside the first is seen.
+        self.functions.borrow_mut()[id.index()].1 = true;
         let (function, findings) = Kernel::write(self.id, declared, |kernel| {
             let results = body(kernel);
             if !results.is_empty() {
@@ -157,7 +159,8 @@ impl ModuleBuilder {
         if malformed.is_empty() {
             malformed = crate::check::structure(&module);
         }
-        if malformed.is_empty() && !findings.is_empty() {
+        let has_error = findings.iter().any(|finding| finding.severity == Severity::Error);
+        if malformed.is_empty() && has_error {
             // There will be no module to compile, so what compiling would find is reported now.
             findings.extend(module.clone().findings_on_any_target());
         }

@@ -145,16 +145,18 @@ impl<T: Number + ops::Neg> ops::Neg for Reg<T> {
 impl ops::Not for Reg<bool> {
     type Output = Negated;
 
+    #[track_caller]
     fn not(self) -> Negated {
-        Negated(self)
+        Negated(Kernel::current().snapshot(self))
     }
 }
 
 impl ops::Not for Negated {
     type Output = Reg<bool>;
 
+    #[track_caller]
     fn not(self) -> Reg<bool> {
-        self.0
+        Kernel::current().snapshot(self.0)
     }
 }
 
@@ -183,9 +185,9 @@ methods! {
     gt = Gt -> bool;
     /// `>=`
     ge = Ge -> bool;
-    /// The lesser; of a number and NaN, the number.
+    /// The lesser, where -0 is below +0; of a number and NaN, the number.
     min = Min -> T;
-    /// The greater; of a number and NaN, the number.
+    /// The greater, where +0 is above -0; of a number and NaN, the number.
     max = Max -> T;
 }
 

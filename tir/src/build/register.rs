@@ -77,7 +77,8 @@ impl<T: Data> Scalar for Reg<T> {
     }
 }
 
-/// `!p`, which as a guard or where PTX allows it costs no instruction.
+/// `!p`, which as a guard or where PTX allows it costs no instruction. It is a value, which a later
+/// write to `p` does not change.
 #[derive(Clone, Copy, Debug)]
 pub struct Negated(pub(super) Reg<bool>);
 

@@ -3,9 +3,10 @@
 use ptx_stubs::typing::Term;
 use ptx_stubs::{Data, Scalar, Special, special};
 
+use super::blocks::Owner;
 use super::register::Source;
 use super::{Kernel, Reg, Value, Variable};
-use crate::ir::{Attributes, Axis, Op, Site};
+use crate::ir::{Attributes, Axis, Op};
 
 /// The size of a grid or a block: one extent, or a tuple of two or three. Each is a `u32`
 /// constant, or a register that the host part computed.
@@ -102,25 +103,24 @@ impl Kernel {
     pub fn device_entry(&self, launch: Launch, body: impl FnOnce()) {
         let Launch { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes, attributes } = launch;
         let attributes = self.draft().function.add_attributes(attributes);
-        self.draft().push(
-            Op::DeviceEntry(attributes),
-            [gx, gy, gz, bx, by, bz, shared_bytes],
-            Site::caller(),
-        );
+        let operands = [gx, gy, gz, bx, by, bz, shared_bytes];
+        self.open(Op::DeviceEntry(attributes), &operands, Owner::Author);
+        let outer = self.draft().begin_entry(attributes);
         body();
-        self.mark(Op::End);
+        self.draft().end_entry(outer);
+        self.close();
     }
 
     #[track_caller]
     fn indexed_scope(&self, op: Op, bounds: &[Source], body: impl FnOnce(Reg<u32>)) {
         let index = self.reg::<u32>();
-        self.draft().push_all(op, [&[index.as_source()], bounds].concat(), Site::caller());
+        self.open(op, &[&[index.as_source()], bounds].concat(), Owner::Author);
         body(index);
-        self.mark(Op::End);
+        self.close();
     }
 
     /// Opens GPU scope if none is open, and sets the launch's extent along `axis`. `body` gets the
-    /// index along it.
+    /// index along it. Scopes on one axis have one extent, and do not nest.
     #[track_caller]
     pub fn thread_extent(&self, axis: Axis, extent: impl Value<u32>, body: impl FnOnce(Reg<u32>)) {
         self.indexed_scope(Op::ThreadExtent(axis), &[extent.source()], body);
@@ -140,7 +140,7 @@ impl Kernel {
     }
 
     /// Has each thread play `extent` threads, one after another, unrolled if `extent` is a constant.
-    /// It opens GPU scope if none is open.
+    /// It opens GPU scope if none is open. Barriers and collectives inside join real threads only.
     #[track_caller]
     pub fn virtual_thread(&self, extent: impl Value<u32>, body: impl FnOnce(Reg<u32>)) {
         self.indexed_scope(Op::VirtualThread, &[extent.source()], body);

@@ -8,13 +8,15 @@ use crate::ir::{ArrayId, Op, Site};
 impl Kernel {
     /// The function's one array for `purpose`, so that many uses cost no more than one.
     #[track_caller]
-    pub(crate) fn scratch<T: Data>(&self, purpose: &str, length: usize) -> Ptr<T, Shared> {
-        let name = format!("tir_{purpose}");
-        let existing = self.draft().function.arrays.iter().position(|array| array.name == name);
-        let Some(index) = existing else { return self.shared(&name, length) };
+    pub(crate) fn scratch<T: Data>(&self, purpose: &'static str, length: usize) -> Ptr<T, Shared> {
+        let existing = self.draft().scratch_arrays.iter().copied().find(|(own, _)| *own == purpose);
+        let Some((_, id)) = existing else {
+            let id = ArrayId(self.draft().function.arrays.len() as u32);
+            self.draft().scratch_arrays.push((purpose, id));
+            return self.shared(&format!("tir_{purpose}"), length);
+        };
         let pointer: Ptr<T, Shared> = self.declare();
-        let op = Op::AddressOf(ArrayId(index as u32));
-        self.draft().push(op, [pointer.as_source()], Site::caller());
+        self.draft().push(Op::AddressOf(id), [pointer.as_source()], Site::caller());
         pointer
     }
 }

@@ -1,18 +1,21 @@
 //! The checks. They are always on, and take time in proportion to the module.
 //!
-//! [`structure`] runs when a module is built or parsed. The rest run on a module that has been
-//! bound and split, so that each function is wholly on one side.
+//! [`structure`] runs when a module is built or parsed. [`values`] runs before host and device are
+//! split, so that what the host knows of a value still holds in a kernel. [`kernels`] runs after,
+//! when each function is wholly on one side.
 
 mod calls;
 mod constants;
 mod divergence;
 mod flow;
+mod launch;
 mod meaning;
 mod printf;
 mod structure;
 mod target;
 
 pub(crate) use calls::CallGraph;
+pub(crate) use constants::no_such;
 use ptx_table::{Target, Version};
 pub(crate) use structure::structure;
 
@@ -36,22 +39,28 @@ impl Report<'_> {
     }
 }
 
-/// Every mistake in a split module, and the lowest PTX version that it needs.
-pub(crate) fn all(module: &Module, target: Target) -> (Vec<Finding>, Version) {
-    let (mut report, graph) =
-        (Report { module, findings: Vec::new() }, calls::CallGraph::new(module));
+/// The mistakes in what registers hold, in a module whose only GPU scope is `device_entry`.
+pub(crate) fn values(module: &Module) -> Vec<Finding> {
+    let mut report = Report { module, findings: Vec::new() };
+    for function in &module.functions {
+        let reached = flow::flow(&mut report, function);
+        constants::constants(&mut report, function, &reached);
+    }
+    report.findings
+}
+
+/// The mistakes in a split module, and the lowest PTX version that it needs.
+pub(crate) fn kernels(module: &Module, target: Target) -> (Vec<Finding>, Version) {
+    let mut report = Report { module, findings: Vec::new() };
+    let graph = CallGraph::new(module);
     calls::depth(&mut report, &graph);
     calls::sides(&mut report, &graph);
     let version = target::target(&mut report, &graph, target);
+    launch::launches(&mut report, &graph);
     let aligned = divergence::aligned_instructions(module, &graph);
     for (function, reached) in module.functions.iter().zip(&aligned) {
-        flow::flow(&mut report, function);
-        if function.is_device() {
-            let once = constants::written_once(function);
-            constants::constants(&mut report, function, &once);
-            if reached.is_some() {
-                divergence::divergence(&mut report, function, &once, &aligned);
-            }
+        if function.is_device() && reached.is_some() {
+            divergence::divergence(&mut report, function, &function.written_once(), &aligned);
         }
     }
     (report.findings, version)

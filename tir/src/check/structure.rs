@@ -5,7 +5,8 @@
 //! - each statement has the operands, types and guard that its [`Op`] describes;
 //! - calls, launches and returns agree with signatures, and formats with their arguments.
 //!
-//! Instructions are not looked at: `push_instruction` is their only way in.
+//! Instructions are not looked at: `push_instruction` is their only way in. Stored texts and
+//! artifacts are held to these rules, so none may be added that refuses what a release took.
 
 use ptx_table::{Space, Type};
 use rustc_hash::FxHashSet;
@@ -124,17 +125,8 @@ impl Walk<'_> {
                 )?;
             }
             op if op.opens_block() => {
-                let operands = self.function.operands(statement);
-                let turns = match op {
-                    Op::For(Unroll::By(turns)) => Some(turns.into()),
-                    Op::For(Unroll::Full) => {
-                        self.function.common_type(operands).and_then(|ty| trip_count(ty, operands))
-                    }
-                    Op::VirtualThread => operands.get(1).and_then(|extent| extent.bits()),
-                    _ => None,
-                };
-                self.open
-                    .push(Block { op, copies: copies.saturating_mul(turns.unwrap_or(1).max(1)) });
+                let copies = copies.saturating_mul(self.function.copies(statement));
+                self.open.push(Block { op, copies });
                 if self.open.len() > MAX_NESTING {
                     return Err(format!("blocks are nested more than {MAX_NESTING} deep"));
                 }
@@ -197,6 +189,13 @@ impl Walk<'_> {
                 declaration(array)?;
                 self.are(operands, [ValueType::Pointer(array.space, array.element)])
             }
+            Op::Confine(_) => {
+                let pointer = operands[0].register().map(|register| function.type_of(register));
+                let pointer = pointer.filter(|ty| matches!(ty, ValueType::Pointer(..)));
+                pointer.is_some_and(|ty| self.are(operands, [ty; 2].into_iter().chain(words(2))))
+                    && !registers(&operands[3..])
+            }
+            Op::TargetFrom(_) => self.are(operands, [ValueType::Scalar(Type::Pred)]),
             Op::If | Op::Else | Op::Loop | Op::End | Op::Break | Op::Continue => {
                 operands.is_empty()
             }
@@ -309,6 +308,10 @@ fn declaration(array: &Array) -> Verdict {
     let placed =
         array.space == Space::Shared || (array.space == Space::Local && array.length.is_some());
     demand(placed, "an array is in shared memory, or in local memory with a length")?;
+    demand(
+        array.part.as_ref().is_none_or(|part| array.length.is_none() && part.start <= part.end),
+        "`bytes` gives a start and a later end in the dynamic shared memory",
+    )?;
     demand(array.length != Some(0), "an array has at least one element")?;
     let aligned = array.align.is_power_of_two()
         && (size_of_type(array.element)..=MAX_ALIGN).contains(&array.align);

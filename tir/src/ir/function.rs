@@ -2,7 +2,7 @@
 
 use ptx_table::{Role, Space, Target, Type};
 
-use super::{Guard, Op, Operand, Site, Statement};
+use super::{Guard, Op, Operand, ScalarOp, Site, Statement};
 use crate::list::List;
 
 macro_rules! handles {
@@ -20,6 +20,9 @@ macro_rules! handles {
 }
 
 handles!(Register, FunctionId, ArrayId, TextId, AttributesId);
+
+/// The most registers that one request may declare. It keeps a short one from taking much memory.
+pub(crate) const MAX_REGISTERS: usize = 1 << 24;
 
 /// The type of a register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,9 +96,15 @@ pub(crate) struct Array {
     /// `None` for the dynamic shared memory, whose size is given at launch.
     pub length: Option<u32>,
     pub align: u32,
+    /// The bytes of the dynamic shared memory that pointers made from this array stay within, if it
+    /// is only a part. Its address is still the start of the whole.
+    pub part: Option<std::ops::Range<u32>>,
 }
 
 impl Array {
+    /// The name of each part that a pool hands out.
+    pub const POOL: &str = "pool";
+
     pub fn bytes(&self) -> Option<u64> {
         Some(u64::from(self.length?) * u64::from(size_of_type(self.element)))
     }
@@ -117,6 +126,13 @@ pub(crate) struct Attributes {
 }
 
 impl Attributes {
+    /// Notes what is constant among a launch's [`LAUNCH_OPERANDS`](super::LAUNCH_OPERANDS).
+    pub fn with_constants_of(self, launch: &[Operand]) -> Self {
+        let constant = |at: usize| launch[at].bits().map(|bits| bits as u32);
+        let block = constant(3).zip(constant(4)).zip(constant(5)).map(|((x, y), z)| [x, y, z]);
+        Self { block, shared_bytes: constant(6), ..self }
+    }
+
     /// The most threads that a block is declared to have. `min_blocks` means nothing without one.
     pub fn launch_bound(&self) -> Option<u32> {
         let constant = self.block.map(|block| block.into_iter().fold(1, u32::saturating_mul));
@@ -184,6 +200,19 @@ impl Function {
         AttributesId(self.attributes.len() as u32 - 1)
     }
 
+    /// `op` from the function `other`, with its text or attributes copied here.
+    pub fn adopt(&mut self, op: Op, other: &Self) -> Op {
+        let mut text = |id: TextId| self.add_text(other.texts[id.index()].clone());
+        match op {
+            Op::Debug(kind, id) => Op::Debug(kind, text(id)),
+            Op::Confine(id) => Op::Confine(text(id)),
+            Op::DeviceEntry(id) => {
+                Op::DeviceEntry(self.add_attributes(other.attributes[id.index()]))
+            }
+            without_handle => without_handle,
+        }
+    }
+
     #[inline]
     pub fn type_of(&self, register: Register) -> ValueType {
         self.registers[register.index()]
@@ -233,6 +262,36 @@ impl Function {
             .filter_map(|operand| operand.register())
     }
 
+    /// The registers whose values the statement may use, its guard's included.
+    pub fn reads<'a>(&'a self, statement: &'a Statement) -> impl Iterator<Item = Register> + 'a {
+        let keeps = matches!(statement.op, Op::Instruction { keep: true, .. });
+        let read =
+            self.accesses(statement).filter(move |(_, role)| keeps || *role != Role::Destination);
+        read.map(|(register, _)| register).chain(statement.guard.map(|guard| guard.register))
+    }
+
+    /// A new register of type `ty`, and a statement that puts the result of `op` in it.
+    pub fn compute(&mut self, op: ScalarOp, ty: Type, sources: &[Operand], site: Site) -> Register {
+        let result = self.add_register(ValueType::Scalar(ty));
+        self.push(Op::Compute(op), None, &[&[result.into()], sources].concat(), site);
+        result
+    }
+
+    /// Replaces every register that the parameters and the body name.
+    pub fn rename_registers(&mut self, rename: impl Fn(Register) -> Register) {
+        for parameter in &mut self.parameters {
+            parameter.register = rename(parameter.register);
+        }
+        for guard in self.statements.iter_mut().filter_map(|statement| statement.guard.as_mut()) {
+            guard.register = rename(guard.register);
+        }
+        for operand in self.arena.iter_mut() {
+            if let Operand::Register { register, .. } = operand {
+                *register = rename(*register);
+            }
+        }
+    }
+
     /// The offset and size of each parameter when the function is a kernel. Host and device share
     /// this one layout: each parameter is aligned to its size.
     pub fn parameter_layout(&self) -> impl Iterator<Item = (u32, u32)> {
@@ -274,6 +333,7 @@ impl Function {
             Op::Debug(kind, text) => {
                 (Op::Debug(kind, TextId(0)), Some(&self.texts[text.index()]), None)
             }
+            Op::Confine(text) => (Op::Confine(TextId(0)), Some(&self.texts[text.index()]), None),
             Op::DeviceEntry(id) => {
                 (Op::DeviceEntry(AttributesId(0)), None, Some(self.attributes[id.index()]))
             }

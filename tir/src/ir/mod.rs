@@ -3,6 +3,7 @@
 //! Control flow is structured but not nested in memory: a statement that opens a block is closed by
 //! a later [`Op::End`]. So no pass recurses, however deep the kernel.
 
+mod analysis;
 mod function;
 mod instruction;
 mod precedent;
@@ -10,6 +11,7 @@ mod scalar;
 mod statement;
 mod text;
 
+pub(crate) use analysis::{Constants, Uses};
 pub use function::Binding;
 pub(crate) use function::*;
 pub(crate) use instruction::Request;
@@ -17,6 +19,8 @@ pub(crate) use precedent::Precedent;
 pub(crate) use scalar::*;
 pub(crate) use statement::*;
 pub use statement::{Axis, Unroll};
+
+use rustc_hash::FxHashMap;
 
 use crate::Location;
 
@@ -38,16 +42,29 @@ impl Module {
     pub(crate) fn locate(&self, site: Site) -> Location {
         site.locate(&self.origin)
     }
+}
 
-    /// `wanted`, or the first of `wanted_1`, `wanted_2`... that no function has.
-    pub(crate) fn fresh_name(&self, wanted: &str) -> String {
-        let taken = |name: &String| self.functions.iter().any(|function| function.name == *name);
-        let numbered = (1..).map(|number| format!("{wanted}_{number}"));
-        [wanted.to_owned()]
-            .into_iter()
-            .chain(numbered)
-            .find(|name| !taken(name))
-            .unwrap_or_default()
+/// Makes names that no function of a module has.
+pub(crate) struct FreshNames {
+    /// Each name, with the last number that was put after it.
+    taken: FxHashMap<String, u32>,
+}
+
+impl FreshNames {
+    pub fn new(module: &Module) -> Self {
+        Self { taken: module.functions.iter().map(|function| (function.name.clone(), 0)).collect() }
+    }
+
+    /// `wanted`, or the first of `wanted_1`, `wanted_2`... that is free.
+    pub fn take(&mut self, wanted: &str) -> String {
+        let mut name = wanted.to_owned();
+        while self.taken.contains_key(&name) {
+            let number = self.taken.entry(wanted.to_owned()).or_default();
+            *number += 1;
+            name = format!("{wanted}_{number}");
+        }
+        self.taken.insert(name.clone(), 0);
+        name
     }
 }
 

@@ -1,11 +1,12 @@
 //! Everyday arithmetic, which means the same on the host and on the device.
 
 use std::cmp::Ordering;
+use std::ops::RangeInclusive;
 
 use ptx_table::Type;
 
 /// Integers wrap. A shift by the width or more gives all zeros or all sign bits. Floats round to
-/// nearest and are never fused. A cast from a float saturates.
+/// nearest and are never fused. A cast from a float saturates, and makes NaN 0.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString, strum::IntoStaticStr,
 )]
@@ -59,9 +60,22 @@ fn from_float(ty: Type, value: f64) -> u64 {
     if ty == Type::F32 { (value as f32).to_bits().into() } else { value.to_bits() }
 }
 
-fn to_integer(ty: Type, bits: u64) -> i128 {
+/// The number that these bits stand for in the integer type `ty`.
+pub(crate) fn to_integer(ty: Type, bits: u64) -> i128 {
     let bits = extend(ty, bits);
     if ty.is_signed() { bits.cast_signed().into() } else { bits.into() }
+}
+
+/// The values of an integer type of up to 64 bits.
+pub(crate) fn values_of(ty: Type) -> RangeInclusive<i128> {
+    let highest = (1_i128 << (ty.bits() - u16::from(ty.is_signed()))) - 1;
+    let lowest = if ty.is_signed() { !highest } else { 0 };
+    lowest..=highest
+}
+
+/// Rust leaves it open which zero `min` and `max` give. In PTX, -0 is below +0.
+fn extremum(x: f64, y: f64, wanted: Ordering) -> f64 {
+    if y.is_nan() || (!x.is_nan() && x.total_cmp(&y) == wanted) { x } else { y }
 }
 
 impl ScalarOp {
@@ -87,6 +101,16 @@ impl ScalarOp {
         }
     }
 
+    /// The type of the source at `at`, where the operation works in `ty` and gives a `result`.
+    pub fn source_type(self, at: usize, ty: Type, result: Type) -> Type {
+        match (self, at) {
+            (Self::Shl | Self::Shr, 1) | (Self::Index, 2) => Type::U32,
+            (Self::Index, 0) => result,
+            (Self::Select, 2) => Type::Pred,
+            _ => ty,
+        }
+    }
+
     /// The result's bits, for `sources` of type `ty`; `None` for an integer division by zero.
     pub fn evaluate(self, result: Type, ty: Type, sources: &[u64]) -> Option<u64> {
         let [a, b, c] = [0, 1, 2].map(|at| sources.get(at).copied().unwrap_or(0));
@@ -109,8 +133,8 @@ impl ScalarOp {
             Self::Mul => arithmetic(|x, y| x * y, Some(x.wrapping_mul(y)))?,
             Self::Div => arithmetic(|x, y| x / y, x.checked_div(y))?,
             Self::Rem => x.checked_rem(y)? as u64,
-            Self::Min => arithmetic(f64::min, Some(x.min(y)))?,
-            Self::Max => arithmetic(f64::max, Some(x.max(y)))?,
+            Self::Min => arithmetic(|x, y| extremum(x, y, Ordering::Less), Some(x.min(y)))?,
+            Self::Max => arithmetic(|x, y| extremum(x, y, Ordering::Greater), Some(x.max(y)))?,
             Self::And => a & b,
             Self::Or => a | b,
             Self::Xor => a ^ b,
@@ -141,8 +165,7 @@ fn cast(to: Type, from: Type, bits: u64) -> u64 {
         (Type::F32, false) => (to_integer(from, bits) as f32).to_bits().into(),
         (Type::F64, false) => (to_integer(from, bits) as f64).to_bits(),
         (_, true) => {
-            let highest = (1_i128 << (to.bits() - u16::from(to.is_signed()))) - 1;
-            let lowest = if to.is_signed() { !highest } else { 0 };
+            let (lowest, highest) = values_of(to).into_inner();
             (to_float(from, bits) as i128).clamp(lowest, highest) as u64
         }
         (_, false) => extend(from, bits),

@@ -1,6 +1,9 @@
 //! Statements and their operands.
 
-use ptx_table::{Decoration, Form, Leaf, Role, Signature, Special, SpecialRegister, Type};
+use ptx_table::{
+    Argument, Decoration, Form, Leaf, Punctuation, Role, Signature, Special, SpecialRegister,
+    Traits, Type, Value,
+};
 
 use super::{ArrayId, AttributesId, FunctionId, Register, ScalarOp, TextId};
 use crate::Location;
@@ -110,6 +113,12 @@ pub(crate) struct Guard {
     pub negated: bool,
 }
 
+impl From<Register> for Guard {
+    fn from(register: Register) -> Self {
+        Self { register, negated: false }
+    }
+}
+
 impl std::ops::Not for Guard {
     type Output = Self;
 
@@ -153,6 +162,16 @@ pub enum Axis {
 }
 
 impl Axis {
+    /// In the order of a launch's operands.
+    pub(crate) const ALL: [Self; 6] =
+        [Self::BlockX, Self::BlockY, Self::BlockZ, Self::ThreadX, Self::ThreadY, Self::ThreadZ];
+
+    /// The register that holds the launch's extent along it.
+    pub(crate) fn extent(self) -> SpecialRegister {
+        let special = if (self as u8) < 3 { Special::Nctaid } else { Special::Ntid };
+        SpecialRegister { special, ..self.special() }
+    }
+
     /// The register that holds the index along it.
     pub(crate) fn special(self) -> SpecialRegister {
         let special = if (self as u8) < 3 { Special::Ctaid } else { Special::Tid };
@@ -189,12 +208,17 @@ pub(crate) enum Op {
     Compute(ScalarOp),
     /// `destination`.
     AddressOf(ArrayId),
+    /// `destination, pointer, index, count`: the pointer, through which nothing may be accessed
+    /// unless the index is below the constant count. The text says what is counted.
+    Confine(TextId),
+    /// `destination`: whether the target's number is at least this. Compiling decides it.
+    TargetFrom(u16),
     /// Opens a block that runs where the guard holds.
     If,
     Else,
     /// Opens a block that repeats until a `Break`.
     Loop,
-    /// Opens a counted loop: `variable, start, end, step`.
+    /// Opens a counted loop: `variable, start, end, step`. It also ends where the variable would wrap.
     For(Unroll),
     /// Opens GPU scope, with [`LAUNCH_OPERANDS`].
     DeviceEntry(AttributesId),
@@ -231,6 +255,25 @@ impl Op {
         Self::Instruction { form, signature, keep, written: *written }
     }
 
+    /// An instruction that a pass adds, with plain operands of these kinds.
+    pub fn of_table(opcode: &str, operands: &[Value]) -> Self {
+        let plain = |&value| Argument {
+            value,
+            punctuation: Punctuation::empty(),
+            decoration: Decoration::NONE,
+        };
+        let arguments: Vec<Argument> = operands.iter().map(plain).collect();
+        let form = Form::parse(opcode).expect("the table has what the passes add");
+        let signature = form.match_operands(&arguments).expect("a pass gives the right operands");
+        Self::instruction(form, signature as u16, false)
+    }
+
+    /// What whole-kernel checks need to know of an instruction; nothing for any other statement.
+    #[inline]
+    pub fn traits(self) -> Traits {
+        if let Self::Instruction { form, .. } = self { form.traits() } else { Traits::empty() }
+    }
+
     /// How many operands are written. As in PTX they come first, and the rest are only read.
     #[inline]
     pub fn written(self) -> usize {
@@ -253,6 +296,7 @@ impl Op {
     pub fn outputs(self) -> usize {
         match self {
             Self::Compute(_) | Self::AddressOf(_) | Self::For(_) => 1,
+            Self::Confine(_) | Self::TargetFrom(_) => 1,
             Self::ThreadExtent(_) | Self::ThreadLoop(_) | Self::VirtualThread => 1,
             Self::Call { results, .. } => results.into(),
             Self::Instruction { .. }
@@ -339,10 +383,8 @@ impl ScopeTracker {
 
 /// How many turns a `For` with these operands takes, if its bounds are constants.
 pub(crate) fn trip_count(ty: Type, operands: &[Operand]) -> Option<u64> {
-    let value = |at: usize| {
-        let bits = operands.get(at)?.bits()?;
-        Some(if ty.is_signed() { i128::from(bits.cast_signed()) } else { i128::from(bits) })
-    };
-    let (span, step) = ((value(2)? - value(1)?).max(0), value(3).filter(|&step| step > 0)?);
+    let value = |at: usize| Some(super::to_integer(ty, operands.get(at)?.bits()?));
+    let span = (value(2)? - value(1)?).max(0);
+    let step = value(3).filter(|&step| step > 0)?;
     u64::try_from((span + step - 1) / step).ok()
 }

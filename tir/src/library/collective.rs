@@ -4,8 +4,7 @@ use ptx_stubs::{Data, Shared, special};
 use ptx_table::Target;
 
 use super::Word;
-use crate::build::Source;
-use crate::ir::{Op, ScopeTracker};
+use crate::build::{Owner, Source};
 use crate::{FindingKind, Kernel, Ptr, Reg, Value, ptx, range};
 
 const WARP: u32 = 32;
@@ -82,17 +81,7 @@ impl Kernel {
 
     /// A number that divides the block's size: the product of the extents that are constants.
     fn block_divisor(&self) -> u64 {
-        let (draft, mut scope, mut divisor) = (self.draft(), ScopeTracker::default(), 1);
-        for statement in &draft.function.statements {
-            if let Op::DeviceEntry(_) = statement.op {
-                let block = &draft.function.operands(statement)[3..6];
-                divisor = block.iter().filter_map(|it| it.bits()).fold(1, u64::wrapping_mul);
-            }
-            if !scope.step(statement.op) || !scope.is_open() {
-                divisor = 1;
-            }
-        }
-        divisor
+        self.block_extents().into_iter().flatten().map(u64::from).fold(1, u64::wrapping_mul)
     }
 }
 
@@ -335,6 +324,9 @@ impl Group {
 #[track_caller]
 fn fold<T: Word>(values: Ptr<T, Shared>, count: Reg<u32>, op: &impl Combine<T>) -> Reg<T> {
     let result = values.load();
-    Kernel::current().for_(range(1, count), |at| result.set(op(result, (values + at).load())));
+    let k = Kernel::current();
+    let at = k.open_for(range(1, count), Owner::Library("a reduction or a scan"));
+    result.set(op(result, (values + at).load()));
+    k.close();
     result
 }

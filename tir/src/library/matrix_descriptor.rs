@@ -194,14 +194,16 @@ impl<Format: sealed::Format> MatrixDescriptor<Format> {
         Self::pack(start | leading << 16, k.var(high as u32))
     }
 
-    /// Takes `bits` as a descriptor, unchecked.
+    /// Takes the present value of `bits` as a descriptor, unchecked.
+    #[track_caller]
     pub fn from_bits(bits: Reg<u64>) -> Self {
-        Self(bits, PhantomData)
+        Self(Kernel::current().snapshot(bits), PhantomData)
     }
 
-    /// The descriptor, as an instruction's operand.
+    /// The descriptor, in a register of the caller's own.
+    #[track_caller]
     pub fn bits(self) -> Reg<u64> {
-        self.0
+        Kernel::current().snapshot(self.0)
     }
 
     #[track_caller]
@@ -209,7 +211,7 @@ impl<Format: sealed::Format> MatrixDescriptor<Format> {
         let k = Kernel::current();
         let bits = k.reg::<u64>();
         ptx!(k, mov.b64 bits, {low, high});
-        Self::from_bits(bits)
+        Self(bits, PhantomData)
     }
 
     #[track_caller]

@@ -1,7 +1,6 @@
 //! Barriers in shared memory, and the ring of buffers that pairs of them guard.
 
 use super::SharedPool;
-use super::shared::check_index;
 use crate::{Kernel, Ptr, Reg, Shared, SharedCluster, Value, ptx, special};
 
 /// An `mbarrier`: a phase ends when all of its arrivals, and all the bytes that they announced,
@@ -45,9 +44,10 @@ impl Barrier {
         Self(first)
     }
 
-    /// Where it is, as an instruction's operand.
+    /// Where it is, in a pointer of the caller's own.
+    #[track_caller]
     pub fn address(self) -> Ptr<u64, Shared> {
-        self.0
+        Kernel::current().snapshot(self.0)
     }
 
     /// Arrives.
@@ -139,10 +139,10 @@ impl Pipeline {
     #[track_caller]
     pub fn stage(self, index: impl Value<u32>) -> Stage {
         let k = Kernel::current();
-        check_index(&k, "stage", index, self.stages);
-        let index = k.var(index);
-        let full = self.barriers.0 + index;
-        Stage { index, full: Barrier(full), empty: Barrier(full + self.stages) }
+        let full = k.confine(self.barriers.0 + k.var(index), "stage", index, self.stages);
+        // As a copy, it is not taken for a lost result where the caller has no use for it.
+        let empty = (full + self.stages).cast();
+        Stage { index: k.var(index), full: Barrier(full), empty: Barrier(empty) }
     }
 
     /// A producer's place in the ring. Make it outside the loop that uses it.

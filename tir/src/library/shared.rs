@@ -1,9 +1,8 @@
 //! Shared memory, carved into arrays and swizzled tiles.
 
 use super::Swizzle;
-use crate::build::constant;
 use crate::ir::size_of_type;
-use crate::{B8, Data, FindingKind, Kernel, Ptr, Shared, Value, ptx};
+use crate::{Data, FindingKind, Kernel, Ptr, Reg, Shared, Value, ptx};
 
 /// The longest period of any swizzle.
 const POOL_ALIGN: u32 = 1024;
@@ -17,18 +16,16 @@ pub(super) const CHUNK: u32 = 16;
 #[derive(Clone, Copy, Debug)]
 pub struct SharedPool<'k> {
     pub(super) kernel: &'k Kernel,
-    base: Ptr<B8, Shared>,
 }
 
 impl<'k> SharedPool<'k> {
     /// A pool for the open [`device_entry`](Kernel::device_entry). It starts after any constant
     /// size that the launch gave.
-    #[track_caller]
     pub fn new(kernel: &'k Kernel) -> Self {
-        Self { kernel, base: kernel.dynamic_shared(POOL_ALIGN) }
+        Self { kernel }
     }
 
-    /// `length` elements, aligned to `align` bytes.
+    /// `length` elements, aligned to `align` bytes. Pointers made from the result stay within them.
     #[track_caller]
     pub fn array<T: Data>(self, length: u32, align: u32) -> Ptr<T, Shared> {
         let (k, size) = (self.kernel, size_of_type(T::TYPE));
@@ -39,12 +36,12 @@ impl<'k> SharedPool<'k> {
             ),
         );
         let bytes = u64::from(length) * u64::from(size);
-        let start = k.grow_dynamic_shared(bytes, if is_legal { align } else { size });
-        if start.is_none() {
+        let Some(part) = k.grow_dynamic_shared(bytes, if is_legal { align } else { size }) else {
             let message = "a pool needs an open `device_entry` whose `shared_bytes` is a constant";
             k.report(FindingKind::Structure, message);
-        }
-        self.base.byte_add(start.unwrap_or(0)).cast()
+            return k.dynamic_shared(POOL_ALIGN);
+        };
+        k.dynamic_part(part, POOL_ALIGN)
     }
 
     /// A row-major tile. If it is swizzled, a row is as wide as the swizzle.
@@ -105,9 +102,24 @@ pub struct Tile<T> {
 }
 
 impl<T: Data> Tile<T> {
-    /// Its first element.
+    /// Its first element, in a pointer of the caller's own.
+    #[track_caller]
     pub fn start(self) -> Ptr<T, Shared> {
-        self.start
+        Kernel::current().snapshot(self.start)
+    }
+
+    /// Has this tile and `other`, of the same shape, trade places.
+    #[track_caller]
+    pub(super) fn swap(self, other: Self) {
+        let own = self.start();
+        self.start.set(other.start);
+        other.start.set(own);
+    }
+
+    /// The same tile, which a later [`swap`](Self::swap) does not move.
+    #[track_caller]
+    pub(super) fn detached(self) -> Self {
+        Self { start: self.start(), ..self }
     }
 
     /// The size of a row.
@@ -125,15 +137,18 @@ impl<T: Data> Tile<T> {
     #[track_caller]
     pub fn element(self, row: impl Value<u32>, column: impl Value<u32>) -> Ptr<T, Shared> {
         let k = Kernel::current();
-        check_index(&k, "row", row, self.rows);
-        check_index(&k, "column", column, self.columns);
-        let (row, column) = (k.var(row), k.var(column));
+        let element = self.start.byte_add(self.offset(k.var(row), k.var(column)));
+        k.confine(k.confine(element, "row", row, self.rows), "column", column, self.columns)
+    }
+
+    #[track_caller]
+    fn offset(self, row: Reg<u32>, column: Reg<u32>) -> Reg<u32> {
         let (above, before) = (row * self.row_bytes(), column * size_of_type(T::TYPE));
-        let Some(atom) = atom(self.swizzle) else { return self.start.byte_add(above + before) };
+        let Some(atom) = atom(self.swizzle) else { return above + before };
         // All columns of a row share the first term, so each costs one more instruction.
         let span = self.swizzle.span();
         let pattern = row / (LINE / span) % (span / atom) * atom;
-        self.start.byte_add((above | pattern) ^ before)
+        (above | pattern) ^ before
     }
 
     /// The tile, cut into bands of `rows` rows.
@@ -144,13 +159,6 @@ impl<T: Data> Tile<T> {
             format_args!("{} rows do not split into bands of {rows}", self.rows),
         );
         Tiles::new(Self { rows, ..self }, self.rows / rows.max(1))
-    }
-}
-
-#[track_caller]
-pub(super) fn check_index(k: &Kernel, what: &str, index: impl Value<u32>, count: u32) {
-    if let Some(index) = constant(index) {
-        k.ensure(index < count.into(), format_args!("there is no {what} {index} among {count}"));
     }
 }
 
@@ -186,8 +194,8 @@ impl<T: Data> Tiles<T> {
     #[track_caller]
     pub fn at(self, index: impl Value<u32>) -> Tile<T> {
         let k = Kernel::current();
-        check_index(&k, "tile", index, self.count);
-        Tile { start: self.first.start.byte_add(k.var(index) * self.tile_bytes()), ..self.first }
+        let start = self.first.start.byte_add(k.var(index) * self.tile_bytes());
+        Tile { start: k.confine(start, "tile", index, self.count), ..self.first }
     }
 
     /// All of them, as one tall tile.

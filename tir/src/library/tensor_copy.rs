@@ -27,8 +27,19 @@ impl TensorMapPtr {
     pub fn load<T: Data>(self, tile: Tile<T>, coordinates: &[Reg<u32>], barrier: Barrier) {
         let k = Kernel::current();
         let Some(dim) = dimensions(&k, coordinates) else { return };
-        ptx!(k, cp.async.bulk.tensor.{dim}.shared::cluster.global.mbarrier::complete_tx::bytes
-            [tile.start()], [self, coordinates], [barrier.address()]);
+        let copy = |destination: Modifier| {
+            ptx!(k, cp.async.bulk.tensor.{dim}.{dst = destination}.global.mbarrier::complete_tx::bytes
+                [tile.start()], [self, coordinates], [barrier.address()]);
+        };
+        // On sm_120 the cluster's form is a system call, after which ptxas ignores `setmaxnreg`.
+        // The block's form needs PTX 8.6, which older toolkits for sm_90 lack.
+        k.attributed(|| {
+            k.if_else(
+                k.target_from(100),
+                || copy(Modifier::SharedCta),
+                || copy(Modifier::SharedCluster),
+            );
+        });
     }
 
     /// As [`load`](Self::load), into the same tile and barrier of each block of the cluster that
@@ -91,7 +102,7 @@ impl<T: Data> StoreQueue<T> {
     /// Has `fill` write a free tile, and starts to store it to the box of `map` at `coordinates`.
     #[track_caller]
     pub fn store(self, map: TensorMapPtr, coordinates: &[Reg<u32>], fill: impl FnOnce(Tile<T>)) {
-        let (k, tile) = (Kernel::current(), self.next);
+        let (k, tile) = (Kernel::current(), self.next.detached());
         // Lanes that have stored nothing have nothing to wait for, so the wait needs no guard.
         ptx!(k, {
             cp.async.bulk.wait_group.read 1;
@@ -102,9 +113,7 @@ impl<T: Data> StoreQueue<T> {
         ptx!(k, bar.warp.sync 0xffffffff);
         k.attributed(|| k.if_(elect(&k), || map.store(tile, coordinates)));
         // The tiles trade places, which costs nothing where a loop stores an even number.
-        let stored = tile.start().cast();
-        self.next.start().set(self.last.start());
-        self.last.start().set(stored);
+        self.next.swap(self.last);
     }
 
     /// Waits for every store, as a block must before it ends.

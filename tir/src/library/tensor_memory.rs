@@ -1,6 +1,5 @@
 //! The memory in which `tcgen05` keeps accumulators and scales.
 
-use super::shared::check_index;
 use super::{SharedPool, warp_index};
 use crate::{Kernel, Modifier, Ptr, Reg, Tensor, Value, ptx};
 
@@ -27,7 +26,7 @@ fn synchronize(k: &Kernel) {
 
 impl TensorMemory {
     /// Allocates at least `columns` columns, which is all that the block may allocate. Every thread
-    /// of a one-dimensional block must execute it, and it synchronises them.
+    /// of a block of whole warps must execute it, and it synchronises them.
     #[track_caller]
     pub fn allocate(pool: SharedPool, columns: u32) -> Self {
         let (k, slot, most) = (pool.kernel, pool.array::<u32>(1, 4), *COLUMNS.end());
@@ -49,9 +48,8 @@ impl TensorMemory {
     #[track_caller]
     pub fn cell(self, lane: impl Value<u32>, column: impl Value<u32>) -> Ptr<u32, Tensor> {
         let k = Kernel::current();
-        check_index(&k, "lane", lane, LANES);
-        check_index(&k, "column", column, self.columns);
-        (self.base + (k.var(lane) << 16) + column).as_ptr()
+        let cell = (self.base + (k.var(lane) << 16) + column).as_ptr();
+        k.confine(k.confine(cell, "lane", lane, LANES), "column", column, self.columns)
     }
 
     /// Reads `count` cells from `column` on into each thread, and waits for them. `warp` is the

@@ -57,6 +57,7 @@ impl Module {
         let roots = uncalled.map(|index| (index, true)).collect();
         self.spread(&mut sides, roots);
 
+        let mut names = FreshNames::new(&self);
         let mut host_copies = vec![None; sides.len()];
         for (index, sides) in sides.into_iter().enumerate() {
             if self.functions[index].binding != Binding::Unbound {
@@ -65,7 +66,7 @@ impl Module {
             self.functions[index].binding =
                 if sides.device { Binding::Device(target) } else { Binding::Host };
             if sides.device && sides.host {
-                let name = self.fresh_name(&format!("{}_host", self.functions[index].name));
+                let name = names.take(&format!("{}_host", self.functions[index].name));
                 host_copies[index] = Some(FunctionId(self.functions.len() as u32));
                 self.functions.push(Function {
                     name,

@@ -1,10 +1,14 @@
 //! From a module as it was written to one that the back ends can print.
 
 mod bind;
+mod legalize;
 mod optimize;
+mod scopes;
+mod specialize;
 mod split;
-mod threads;
 
+pub(crate) use legalize::legalize;
 pub(crate) use optimize::optimize;
+pub(crate) use scopes::lower_scopes;
+pub(crate) use specialize::specialize;
 pub(crate) use split::split;
-pub(crate) use threads::lower_thread_scopes;

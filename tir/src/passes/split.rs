@@ -1,254 +1,135 @@
-//! Splits host from device: each outermost GPU scope becomes a kernel, and a launch of it.
+//! Splits host from device: each outermost `device_entry` becomes a kernel, and a launch of it.
 
-use std::mem::take;
 use std::ops::Range;
 
-use ptx_table::{Role, Target, Type};
+use ptx_table::Target;
+use rustc_hash::FxHashMap;
 
 use crate::ir::*;
-use crate::{Finding, FindingKind};
 
-/// Splits every host function of a bound module. A function merely marked as host launches on `target`.
-pub(crate) fn split(module: &mut Module, target: Target, findings: &mut Vec<Finding>) {
+/// Splits every host function of a module that is bound, and whose other GPU scopes are lowered.
+/// A function merely marked as host launches on `target`.
+pub(crate) fn split(module: &mut Module, target: Target) {
+    let mut names = FreshNames::new(module);
     for index in 0..module.functions.len() {
+        let first_id = module.functions.len();
         let function = &mut module.functions[index];
         let target = match function.binding {
             Binding::Device(_) | Binding::Unbound => continue,
             Binding::DeviceWithHost(own) => own,
             Binding::Host => target,
         };
-        let scopes = scopes(function);
-        if scopes.is_empty() {
-            continue;
-        }
-        let (statements, arena) = (take(&mut function.statements), take(&mut function.arena));
-        let host = function.clone();
-        let whole = Function { statements, arena, ..host.clone() };
-        let mut splitter = Splitter {
-            on_host: vec![false; host.registers.len()],
-            whole,
-            host,
-            origin: &module.origin,
-            findings,
-        };
-        let kernels = splitter.run(&scopes, module.functions.len());
-        module.functions[index] = splitter.host;
-        for kernel in kernels {
-            let name = module.fresh_name(&format!("{}_kernel", kernel.name));
+        for kernel in take_kernels(function, first_id) {
+            let name = names.take(&format!("{}_kernel", kernel.name));
             module.functions.push(Function { name, binding: Binding::Device(target), ..kernel });
         }
     }
 }
 
-/// The outermost GPU scopes, each with its opening and its `End`.
-fn scopes(function: &Function) -> Vec<Range<usize>> {
-    let (mut tracker, mut scopes, mut start) = (ScopeTracker::default(), Vec::new(), 0);
-    for (at, statement) in function.statements.iter().enumerate() {
-        if !tracker.step(statement.op) {
-            start = at + 1;
-        } else if !tracker.is_open() {
-            scopes.push(start..at + 1);
-            start = at + 1;
-        }
+/// Leaves the host part in `function`, and returns the kernels, which are numbered from `first_id`.
+fn take_kernels(function: &mut Function, first_id: usize) -> Vec<Function> {
+    let scopes = function.gpu_scopes();
+    if scopes.is_empty() {
+        return Vec::new();
     }
-    scopes
+    let statements = std::mem::take(&mut function.statements);
+    let arena = std::mem::take(&mut function.arena);
+    let whole = Function { statements, arena, ..function.clone() };
+    let host_ranges = gaps(&scopes, whole.statements.len());
+
+    let mut is_host_value = vec![false; whole.registers.len()];
+    for statement in host_ranges.iter().flat_map(|range| &whole.statements[range.clone()]) {
+        whole.writes(statement).for_each(|register| is_host_value[register.index()] = true);
+    }
+    whole.parameters.iter().for_each(|parameter| is_host_value[parameter.register.index()] = false);
+
+    let mut extractor = Extractor { whole: &whole, numbers: vec![None; whole.registers.len()] };
+    let mut kernels = Vec::new();
+    for (at, range) in host_ranges.into_iter().enumerate() {
+        for statement in &whole.statements[range] {
+            function.push(statement.op, statement.guard, whole.operands(statement), statement.site);
+        }
+        let Some(scope) = scopes.get(at) else { break };
+        let opening = &whole.statements[scope.start];
+        let (kernel, arguments) = extractor.kernel(scope.clone(), &is_host_value);
+        let mut launch = whole.operands(opening).to_vec();
+        launch.extend(arguments.into_iter().map(Operand::from));
+        function.push(Op::Launch(FunctionId((first_id + at) as u32)), None, &launch, opening.site);
+        kernels.push(kernel);
+    }
+    kernels
 }
 
-struct Splitter<'a> {
-    whole: Function,
-    host: Function,
-    /// Whether the host has given each register a value so far.
-    on_host: Vec<bool>,
-    origin: &'a str,
-    findings: &'a mut Vec<Finding>,
+/// What lies before, between and after `scopes`, in a body of `length` statements.
+fn gaps(scopes: &[Range<usize>], length: usize) -> Vec<Range<usize>> {
+    let starts = [0].into_iter().chain(scopes.iter().map(|scope| scope.end));
+    let ends = scopes.iter().map(|scope| scope.start).chain([length]);
+    starts.zip(ends).map(|(start, end)| start..end).collect()
 }
 
-fn copy(from: &Function, range: Range<usize>, to: &mut Function) {
-    for statement in &from.statements[range] {
-        to.push(statement.op, statement.guard, from.operands(statement), statement.site);
-    }
+/// Copies a scope into a function that declares only what the scope uses. Otherwise many scopes
+/// would take quadratic time and space.
+struct Extractor<'a> {
+    whole: &'a Function,
+    /// Each register's number in the kernel at hand. All are `None` between kernels.
+    numbers: Vec<Option<Register>>,
 }
 
-impl Splitter<'_> {
-    fn run(&mut self, scopes: &[Range<usize>], first_id: usize) -> Vec<Function> {
-        for parameter in &self.whole.parameters {
-            self.on_host[parameter.register.index()] = true;
-        }
-        // The statement in which the device last wrote each register; the host never sees such a write.
-        let mut device_writes = vec![None; self.on_host.len()];
-        let (mut kernels, mut done) = (Vec::new(), 0);
-        for scope in scopes {
-            self.keep_on_host(done..scope.start, &mut device_writes);
-            let kernel = self.kernel(
-                scope.clone(),
-                FunctionId((first_id + kernels.len()) as u32),
-                &mut device_writes,
-            );
-            kernels.push(kernel);
-            done = scope.end;
-        }
-        self.keep_on_host(done..self.whole.statements.len(), &mut device_writes);
-
-        for (kernel, scope) in kernels.iter_mut().zip(scopes) {
-            let is_entry = matches!(self.whole.statements[scope.start].op, Op::DeviceEntry(_));
-            let body = if is_entry { scope.start + 1..scope.end - 1 } else { scope.clone() };
-            if scopes.len() > 1 {
-                copy(&self.whole, body, kernel);
-            } else {
-                // Nearly the whole function is usually the one kernel, so it is moved, not copied.
-                (kernel.statements, kernel.arena) =
-                    (take(&mut self.whole.statements), take(&mut self.whole.arena));
-                kernel.statements.truncate(body.end);
-                kernel.statements.drain(..body.start);
-            }
-        }
-        kernels
-    }
-
-    fn report(&mut self, site: Site, message: &str, help: &str) -> &mut Finding {
-        self.findings
-            .push(Finding::new(FindingKind::Side, site.locate(self.origin), message).help(help));
-        let last = self.findings.len() - 1;
-        &mut self.findings[last]
-    }
-
-    fn keep_on_host(&mut self, range: Range<usize>, device_writes: &mut [Option<u32>]) {
-        copy(&self.whole, range.clone(), &mut self.host);
-        for at in range {
-            let statement = self.whole.statements[at];
-            let guard = statement.guard.map(|guard| (guard.register, Role::Source));
-            let accesses: Vec<_> = self.whole.accesses(&statement).chain(guard).collect();
-            for &(register, role) in accesses.iter().rev() {
-                if let Some(write) =
-                    device_writes[register.index()].take().filter(|_| role != Role::Destination)
-                {
-                    let site = self.whole.statements[write as usize].site;
-                    let write = (site.locate(self.origin), "the device writes it here".to_owned());
-                    let message = "the host reads a register that the device wrote";
-                    self.report(statement.site, message, "store the value to a buffer")
-                        .related
-                        .push(write);
-                }
-                self.on_host[register.index()] |= role != Role::Source;
-            }
-        }
-    }
-
-    /// Appends the scope's launch to the host part, and returns its kernel, without a body yet.
-    fn kernel(
-        &mut self,
-        scope: Range<usize>,
-        id: FunctionId,
-        device_writes: &mut [Option<u32>],
-    ) -> Function {
-        let opening = self.whole.statements[scope.start];
-        let (mut launch, mut attributes) = match opening.op {
-            Op::DeviceEntry(id) => {
-                (self.whole.operands(&opening).to_vec(), self.whole.attributes[id.index()])
-            }
-            _ => ([1, 1, 1, 1, 1, 1, 0].map(Operand::Integer).to_vec(), Attributes::default()),
+impl Extractor<'_> {
+    /// The kernel, and the host's registers that are its arguments.
+    fn kernel(&mut self, scope: Range<usize>, is_host_value: &[bool]) -> (Function, Vec<Register>) {
+        let whole = self.whole;
+        let opening = &whole.statements[scope.start];
+        let Op::DeviceEntry(id) = opening.op else { unreachable!("other scopes are lowered") };
+        let mut kernel = Function {
+            kernel: Some(whole.attributes[id.index()].with_constants_of(whole.operands(opening))),
+            narrow_indexing: whole.narrow_indexing,
+            // It takes the function's own parameters first, all of them, so that whoever loads its
+            // PTX finds the signature that they wrote.
+            parameters: whole.parameters.clone(),
+            ..Function::new(whole.name.clone(), opening.site)
         };
-        let (mut captured, mut extents) = (vec![false; self.on_host.len()], Vec::new());
-        let skipped = usize::from(matches!(opening.op, Op::DeviceEntry(_)));
-        let body = scope.start + skipped..scope.end;
-        for statement in &self.whole.statements[body.clone()] {
-            if let Op::ThreadExtent(axis) | Op::ThreadLoop(axis) = statement.op {
-                extents.push((axis, *statement));
-            }
-        }
-        // Parameters are passed whether they are used or not.
-        if self.on_host.iter().filter(|&&on_host| on_host).count() > self.whole.parameters.len() {
-            for statement in &self.whole.statements[body.clone()] {
-                let operands = self.whole.operands(statement).iter();
-                for register in operands.filter_map(|operand| operand.register()) {
-                    captured[register.index()] = true;
-                }
-                statement.guard.inspect(|guard| captured[guard.register.index()] = true);
-            }
-        }
-        if !extents.is_empty() || scope.end < self.whole.statements.len() {
-            for at in body {
-                for register in self.whole.writes(&self.whole.statements[at]) {
-                    device_writes[register.index()] = Some(at as u32);
-                }
-            }
-        }
-        for (axis, statement) in extents {
-            self.set_extent(&mut launch[axis as usize], &statement, device_writes);
-        }
-        let constant = |at: usize| launch[at].bits().map(|bits| bits as u32);
-        attributes.block =
-            constant(3).zip(constant(4)).zip(constant(5)).map(|((x, y), z)| [x, y, z]);
-        attributes.shared_bytes = constant(6);
+        self.copy_body(&whole.statements[scope.start + 1..scope.end - 1], &mut kernel);
 
-        let passed = (0..captured.len()).filter(|&index| captured[index] && self.on_host[index]);
-        let parameters = passed.map(|index| Register(index as u32)).map(|register| {
-            let named =
-                self.whole.parameters.iter().find(|parameter| parameter.register == register);
-            named.cloned().unwrap_or_else(|| Parameter { name: "value".to_owned(), register })
-        });
-        let mut parameters: Vec<Parameter> = parameters.collect();
-        // The kernel takes the function's own parameters first, all of them, so that whoever loads
-        // its PTX finds the signature that they wrote.
-        parameters.retain(|parameter| !self.whole.parameters.contains(parameter));
-        parameters.splice(..0, self.whole.parameters.iter().cloned());
-        launch.extend(parameters.iter().map(|parameter| Operand::from(parameter.register)));
-        self.host.push(Op::Launch(id), None, &launch, opening.site);
-        Function {
-            kernel: Some(attributes),
-            narrow_indexing: self.whole.narrow_indexing,
-            parameters,
-            registers: self.whole.registers.clone(),
-            arrays: self.whole.arrays.clone(),
-            texts: self.whole.texts.clone(),
-            attributes: self.whole.attributes.clone(),
-            ..Function::new(self.whole.name.clone(), opening.site)
+        let used = self.used_registers(&kernel);
+        let captured = used.iter().filter(|register| is_host_value[register.index()]);
+        let captured = captured.map(|&register| Parameter { name: "value".to_owned(), register });
+        kernel.parameters.extend(captured);
+        let arguments = kernel.parameters.iter().map(|parameter| parameter.register).collect();
+        for &register in &used {
+            self.numbers[register.index()] = Some(kernel.add_register(whole.type_of(register)));
+        }
+        kernel.rename_registers(|register| self.numbers[register.index()].unwrap_or(register));
+        used.iter().for_each(|register| self.numbers[register.index()] = None);
+        (kernel, arguments)
+    }
+
+    fn copy_body(&self, body: &[Statement], kernel: &mut Function) {
+        let whole = self.whole;
+        let mut arrays = FxHashMap::default();
+        kernel.statements.reserve(body.len());
+        for statement in body {
+            let op = match statement.op {
+                Op::AddressOf(id) => Op::AddressOf(*arrays.entry(id).or_insert_with(|| {
+                    kernel.arrays.push(whole.arrays[id.index()].clone());
+                    ArrayId(kernel.arrays.len() as u32 - 1)
+                })),
+                op => kernel.adopt(op, whole),
+            };
+            kernel.push(op, statement.guard, whole.operands(statement), statement.site);
         }
     }
 
-    /// Makes a thread extent or a thread-bound loop decide one extent of the launch.
-    fn set_extent(
-        &mut self,
-        extent: &mut Operand,
-        statement: &Statement,
-        device_writes: &[Option<u32>],
-    ) {
-        let bounds = self.whole.operands(statement)[1..].to_vec();
-        let on_device = |register: Register| {
-            !self.on_host[register.index()] || device_writes[register.index()].is_some()
-        };
-        if bounds.iter().filter_map(|bound| bound.register()).any(on_device) {
-            let message = "the extent of a launch must be known on the host";
-            self.report(statement.site, message, "compute it before the outermost GPU scope");
-            return;
-        }
-        let wanted = match bounds[..] {
-            [Operand::Integer(start), Operand::Integer(end)] => {
-                Operand::Integer((end - start).max(0))
-            }
-            [Operand::Integer(0), end] => end,
-            [start, end] => {
-                let turns = self.host.add_register(ValueType::Scalar(Type::U32)).into();
-                self.host.push(
-                    Op::Compute(ScalarOp::Max),
-                    None,
-                    &[turns, start, end],
-                    statement.site,
-                );
-                self.host.push(
-                    Op::Compute(ScalarOp::Sub),
-                    None,
-                    &[turns, turns, start],
-                    statement.site,
-                );
-                turns
-            }
-            _ => bounds[0],
-        };
-        if ![Operand::Integer(1), wanted].contains(extent) {
-            let message = "this axis of the launch has another extent already";
-            self.report(statement.site, message, "give every scope on one axis the same extent");
-        }
-        *extent = wanted;
+    /// The registers that `kernel` names, in rising order.
+    fn used_registers(&mut self, kernel: &Function) -> Vec<Register> {
+        let parameters = kernel.parameters.iter().map(|parameter| parameter.register);
+        let operands = kernel.arena.iter().filter_map(|operand| operand.register());
+        let guards = kernel.statements.iter().filter_map(|it| Some(it.guard?.register));
+        let is_new =
+            |register: &Register| self.numbers[register.index()].replace(*register).is_none();
+        let mut used: Vec<Register> =
+            parameters.chain(operands).chain(guards).filter(is_new).collect();
+        used.sort_unstable();
+        used
     }
 }

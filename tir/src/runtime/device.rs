@@ -62,7 +62,7 @@ impl Device {
             // Its PTX is at hand, and is assembled for the very GPU as it is loaded.
             true if backend == Backend::Direct => Artifact::new(compiled, backend),
             true => Artifact::assembled(compiled, backend),
-            false => Artifact::new(&compiled.clone().with_line_info(), backend),
+            false => Artifact::new(&compiled.clone().for_simulator(), backend),
         })
     }
 

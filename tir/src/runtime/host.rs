@@ -80,7 +80,7 @@ impl Variant {
             Given::TensorMap(_) => at as u64,
         });
         let mut run = Run { variant: self, arguments, narrow, commands: Vec::new(), steps: 0 };
-        let results = run.call(id, values.collect(), 0)?;
+        let results = used(&self.module, run.call(id, values.map(Ok).collect(), 0)?)?;
         Ok((run.commands, results))
     }
 }
@@ -93,57 +93,80 @@ struct Run<'a> {
     steps: u64,
 }
 
+/// A register's bits, or else the place of the division by zero that they come from. That is an
+/// error only once the value is used, so it may be selected away.
+type Value = std::result::Result<u64, Site>;
+
 struct Frame<'a> {
     function: &'a Function,
-    registers: Vec<u64>,
+    registers: Vec<Value>,
 }
 
 impl Frame<'_> {
-    fn get(&self, operand: Operand) -> u64 {
-        let register = operand.register().map(|register| self.registers[register.index()]);
-        register.or(operand.bits()).unwrap_or_default()
+    fn get(&self, operand: Operand) -> Value {
+        match operand.register() {
+            Some(register) => self.registers[register.index()],
+            None => Ok(operand.bits().unwrap_or_default()),
+        }
     }
 
-    fn get_all(&self, operands: &[Operand]) -> Vec<u64> {
+    fn get_all(&self, operands: &[Operand]) -> Vec<Value> {
         operands.iter().map(|&operand| self.get(operand)).collect()
     }
 
-    fn set(&mut self, operand: Operand, value: u64) {
+    fn set(&mut self, operand: Operand, value: Value) {
         if let Some(register) = operand.register() {
             self.registers[register.index()] = value;
         }
     }
 
-    fn holds(&self, guard: Option<Guard>) -> bool {
-        guard.is_none_or(|guard| (self.registers[guard.register.index()] & 1 != 0) != guard.negated)
+    fn holds(&self, guard: Option<Guard>) -> Result<bool, Site> {
+        let Some(guard) = guard else { return Ok(true) };
+        Ok((self.get(guard.register.into())? & 1 != 0) != guard.negated)
     }
 
-    /// `None` for a division by zero.
-    fn compute(&mut self, op: ScalarOp, operands: &[Operand]) -> Option<()> {
+    fn compute(&self, op: ScalarOp, operands: &[Operand], site: Site) -> Value {
         let result = self.function.common_type(operands).unwrap_or(Type::B32);
         let ty = self.function.common_type(op.typed_operands(operands)).unwrap_or(Type::S64);
-        let sources = [1, 2, 3].map(|at| operands.get(at).map_or(0, |&source| self.get(source)));
-        self.set(operands[0], op.evaluate(result, ty, &sources)?);
-        Some(())
+        let [a, b, c] = [1, 2, 3].map(|at| operands.get(at).map_or(Ok(0), |&it| self.get(it)));
+        let either_is =
+            |bits: u64| ty == Type::Pred && [a, b].iter().any(|it| it.is_ok_and(|own| own == bits));
+        let sources = match op {
+            ScalarOp::Select => return if c? & 1 != 0 { a } else { b },
+            ScalarOp::And if either_is(0) => return Ok(0),
+            ScalarOp::Or if either_is(1) => return Ok(1),
+            _ => [a?, b?, c?],
+        };
+        op.evaluate(result, ty, &sources).ok_or(site)
     }
 
-    /// Whether the loop that has these operands, if any, takes another turn.
-    fn goes_on(&self, operands: &[Operand]) -> bool {
-        let &[variable, _, end, _] = operands else { return true };
-        let ty = self.function.common_type(operands).unwrap_or(Type::S64);
-        ScalarOp::Lt.evaluate(Type::Pred, ty, &[self.get(variable), self.get(end)]) == Some(1)
+    /// The variable, the end and the step of a counted loop, as numbers that cannot wrap.
+    fn counters(&self, bounds: &[Operand]) -> Result<[i128; 3], Site> {
+        let ty = self.function.common_type(bounds).unwrap_or(Type::S64);
+        let number = |at: usize| self.get(bounds[at]).map(|bits| to_integer(ty, bits));
+        Ok([number(0)?, number(2)?, number(3)?])
     }
 }
 
+fn divides_by_zero(module: &Module, site: Site) -> Error {
+    Error::Host(format!("the host part divides by zero, at {}", module.locate(site)))
+}
+
+/// The values' bits, now that they are used.
+fn used(module: &Module, values: Vec<Value>) -> Result<Vec<u64>> {
+    values.into_iter().map(|value| value.map_err(|site| divides_by_zero(module, site))).collect()
+}
+
 impl Run<'_> {
-    fn call(&mut self, id: FunctionId, arguments: Vec<u64>, depth: usize) -> Result<Vec<u64>> {
+    fn call(&mut self, id: FunctionId, arguments: Vec<Value>, depth: usize) -> Result<Vec<Value>> {
         let module = &self.variant.module;
         let (function, partners) =
             (&module.functions[id.index()], &self.variant.partners[id.index()]);
-        let mut frame = Frame { function, registers: vec![0; function.registers.len()] };
+        let mut frame = Frame { function, registers: vec![Ok(0); function.registers.len()] };
         for (parameter, value) in function.parameters.iter().zip(arguments) {
             frame.set(parameter.register.into(), value);
         }
+        let undefined = |site| divides_by_zero(module, site);
         let mut at = 0;
         while let Some(statement) = function.statements.get(at) {
             let (operands, partner) = (function.operands(statement), partners[at]);
@@ -157,7 +180,7 @@ impl Run<'_> {
                 ));
             }
             at += 1;
-            match (statement.op, frame.holds(statement.guard)) {
+            match (statement.op, frame.holds(statement.guard).map_err(undefined)?) {
                 (Op::If, false) | (Op::Else, _) => at = partner + 1,
                 (Op::Debug(Debug::Require, text), false) => {
                     let message = format!("`{}` requires", function.name);
@@ -169,23 +192,29 @@ impl Run<'_> {
                 }
                 (_, false) | (Op::If | Op::Loop | Op::Debug(..) | Op::AssumeDefined, true) => {}
                 (Op::Compute(op), true) => {
-                    if frame.compute(op, operands).is_none() {
-                        return fail("the host part divides by zero");
-                    }
+                    frame.set(operands[0], frame.compute(op, operands, statement.site));
                 }
+                (Op::Confine(_), true) => frame.set(operands[0], frame.get(operands[1])),
                 (Op::For(_), true) => {
-                    frame.compute(ScalarOp::Copy, &operands[..2]);
-                    if !frame.goes_on(operands) {
+                    frame.set(operands[0], frame.get(operands[1]));
+                    let [start, end, step] = frame.counters(operands).map_err(undefined)?;
+                    if step < 0 {
+                        return fail(&format!("a loop's step must be positive, not {step}"));
+                    }
+                    if start >= end {
                         at = partner + 1;
                     }
                 }
                 (Op::End, true) => {
                     let opening = &function.statements[partner];
-                    let bounds = function.operands(opening);
-                    if let &[variable, _, _, step] = bounds {
-                        frame.compute(ScalarOp::Add, &[variable, variable, step]);
+                    let mut repeats = opening.op.is_loop();
+                    if let bounds @ &[variable, ..] = function.operands(opening) {
+                        let [last, end, step] = frame.counters(bounds).map_err(undefined)?;
+                        let step_on = [variable, variable, bounds[3]];
+                        frame.set(variable, frame.compute(ScalarOp::Add, &step_on, opening.site));
+                        repeats = last + step < end;
                     }
-                    if opening.op.is_loop() && frame.goes_on(bounds) {
+                    if repeats {
                         at = partner + 1;
                     }
                 }
@@ -201,12 +230,13 @@ impl Run<'_> {
                     results.iter().zip(values).for_each(|(&to, value)| frame.set(to, value));
                 }
                 (Op::Launch(kernel), true) => {
-                    let launched = self.launch(kernel, &frame.get_all(operands));
+                    let launched = self.launch(kernel, &used(module, frame.get_all(operands))?);
                     launched.map_err(|reason| Error::refused(placed(&reason)))?;
                 }
                 (
                     Op::Instruction { .. }
                     | Op::AddressOf(_)
+                    | Op::TargetFrom(_)
                     | Op::DeviceEntry(_)
                     | Op::ThreadExtent(_)
                     | Op::ThreadLoop(_)

@@ -24,6 +24,7 @@ fn barrier() -> Entry {
 
 fn block_barrier(name: &'static str, summary: &'static str) -> Entry {
     let mut e = Entry::new(name, Effect::Memory, summary);
+    e.has(Traits::MEETS);
     let cta = e.flag(Cta);
     e.needs(cta, ALL.since(7, 8));
     e
@@ -59,6 +60,7 @@ fn operation(e: &mut Entry, may_be_aligned: bool) {
 
 fn bar_warp_sync() -> Entry {
     let mut e = Entry::new("bar.warp.sync", Effect::Memory, "Waits for lanes of the warp.");
+    e.has(Traits::MEETS);
     e.operands([source("membermask", U32)]);
     e
 }
@@ -81,6 +83,7 @@ fn cluster_wait() -> Entry {
 
 fn cluster_barrier(name: &'static str, summary: &'static str, semantics: &[Modifier]) -> Entry {
     let mut e = Entry::new(name, Effect::Memory, summary);
+    e.has(Traits::MEETS);
     let sem = e.optional("sem", semantics.iter().copied());
     e.flag(Aligned);
     e.available(SM_90);

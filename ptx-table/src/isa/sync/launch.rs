@@ -11,7 +11,8 @@ pub(super) const FAMILY: Family = Family {
 fn griddepcontrol() -> Entry {
     let summary = "Lets dependent grids start, or waits for the grids that this one depends on.";
     let mut e = Entry::new("griddepcontrol", Effect::Memory, summary);
-    e.required("action", [LaunchDependents, Wait]);
+    let action = e.required("action", [LaunchDependents, Wait]);
+    e.has_when(action.is([Wait]), Traits::AWAITS_GRIDS);
     e.available(SM_90);
     e.operands([]);
     e

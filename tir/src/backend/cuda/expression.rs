@@ -53,6 +53,27 @@ impl Writer<'_, '_> {
         if ty.is_signed() { format!("({}){value}", signed_name(ty)) } else { value }
     }
 
+    /// Whether a division with these operands could be by 0, or of the lowest integer by -1. C++
+    /// takes it that neither happens, even where the result is not used.
+    pub(super) fn may_be_undefined(&self, operands: &[Operand]) -> bool {
+        let Some(ty) = self.function.common_type(operands).filter(|ty| ty.is_integer()) else {
+            return false;
+        };
+        self.constants.of(operands[2]).is_none_or(|bits| matches!(to_integer(ty, bits), 0 | -1))
+    }
+
+    /// Appends the very instruction that the direct back end would.
+    pub(super) fn division(&mut self, op: ScalarOp, operands: &[Operand]) {
+        let ty = self.function.common_type(operands).unwrap_or(Type::U32);
+        let name = CudaType::of(ty).name();
+        let letter = CudaType::of(ty).constraint();
+        let [d, a, b] = [0, 1, 2].map(|at| self.value(operands[at], ty));
+        _ = write!(
+            self.out,
+            r#"asm("{op}.{ty} %0, %1, %2;" : "={letter}"({d}) : "{letter}"(({name}){a}), "{letter}"(({name}){b}));"#
+        );
+    }
+
     /// The value that `op` gives its destination, `operands[0]`.
     pub(super) fn expression(&self, op: ScalarOp, operands: &[Operand]) -> String {
         use ScalarOp::*;

@@ -234,6 +234,8 @@ impl Writer<'_, '_> {
             | Op::ThreadExtent(_)
             | Op::ThreadLoop(_)
             | Op::VirtualThread
+            | Op::Confine(_)
+            | Op::TargetFrom(_)
             | Op::Launch(_)
             | Op::Debug(Debug::Require, _) => {
                 unreachable!("checked device code has no {:?}", statement.op)

@@ -3,23 +3,36 @@
 //! The walk goes through the statements in order, as if every branch were turned into guards. Each
 //! register has a formula for where it has been written and one for where it is defined, over the
 //! values of the function's predicates. A read is sound if the path to it implies the formula.
+//!
+//! A host function is walked with its GPU scopes in place, so a kernel knows what the host knew.
 
+mod device;
 mod flight;
 mod logic;
 mod loops;
 mod memo;
+mod numbers;
 mod predicates;
 mod report;
 
 use logic::{Formula, Logic};
+use numbers::{Number, Numbers};
 use ptx_table::{Effect, Role, Traits, Type};
 use report::{Fault, Faults};
 
 use super::Report;
 use crate::ir::*;
 
-/// The index of a guarded statement that left a destination undefined.
-type Cause = Option<u32>;
+/// Why a register that has been written has no value, with the index of the statement at fault.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Cause {
+    /// Its guard may have been false.
+    Guarded(u32),
+    /// It has the register as two destinations.
+    Repeated(u32),
+    /// It wrote a copy that ended with its kernel.
+    OnDevice(u32),
+}
 
 #[derive(Clone, Copy)]
 struct State {
@@ -28,21 +41,45 @@ struct State {
     /// A predicate's value.
     value: Formula,
     /// Changes with every write, so that two reads of one version see one value.
-    version: u32,
-    cause: Cause,
+    version: Number,
+    /// What the last write computed, and the threads that ran it.
+    last: (Number, Formula),
+    cause: Option<Cause>,
+}
+
+impl State {
+    /// After a write by every thread, of a value about which nothing is known.
+    fn of_version(version: Number) -> Self {
+        Self {
+            written: Formula::TRUE,
+            defined: Formula::TRUE,
+            value: Formula::FALSE,
+            version,
+            last: (version, Formula::TRUE),
+            cause: None,
+        }
+    }
 }
 
 /// Where a value being computed is defined, and why it is not elsewhere.
 #[derive(Clone, Copy)]
-struct Definedness(Formula, Cause);
+struct Definedness(Formula, Option<Cause>);
 
 impl Definedness {
     const EVERYWHERE: Self = Self(Formula::TRUE, None);
 }
 
 enum Block {
-    If { outer: Formula, condition: Formula },
+    If {
+        outer: Formula,
+        condition: Formula,
+    },
     Loop(loops::Loop),
+    /// A GPU scope: the index of its opening, and the host's `alive`.
+    Device {
+        opening: usize,
+        alive: Formula,
+    },
 }
 
 struct Flow<'a> {
@@ -50,7 +87,7 @@ struct Flow<'a> {
     logic: Logic,
     /// One for each register, then one for the carry flag.
     states: Vec<State>,
-    versions: u32,
+    numbers: Numbers,
     comparisons: predicates::Comparisons,
     flights: flight::Flights,
     /// The index of the statement at hand.
@@ -67,44 +104,71 @@ struct Flow<'a> {
     open: Vec<Block>,
     /// How many more statements may be walked again, to settle loops.
     patience: usize,
+    /// Whether this is the second walk, which tells paths apart that the first does not.
+    is_thorough: bool,
+    /// How many more statements may be walked as part of a loop's first turn.
+    first_turns: usize,
+    /// For each block's opening, the index of its `End`.
+    ends: Vec<usize>,
+    reached: Vec<bool>,
     faults: Faults,
 }
 
-pub(super) fn flow(report: &mut Report, function: &Function) {
-    let unwritten = State {
-        written: Formula::FALSE,
-        defined: Formula::FALSE,
-        value: Formula::FALSE,
-        version: 0,
-        cause: None,
-    };
-    let mut flow = Flow {
-        function,
-        logic: Logic::new(),
-        states: vec![unwritten; function.registers.len() + 1],
-        versions: 0,
-        comparisons: Default::default(),
-        flights: Default::default(),
-        at: 0,
-        alive: Formula::TRUE,
-        branch: Formula::TRUE,
-        left: Formula::FALSE,
-        broken: Formula::FALSE,
-        here: Formula::TRUE,
-        open: Vec::new(),
-        patience: loops::patience(function),
-        faults: Faults::default(),
-    };
-    for parameter in &function.parameters {
-        flow.write(parameter.register, Formula::TRUE, Definedness::EVERYWHERE, None);
-    }
-    while let Some(statement) = function.statements.get(flow.at) {
-        if !flow.plain(statement) {
-            flow.statement(statement);
-        }
-        flow.at += 1;
+/// Reports the function's faults, and says of each statement whether any thread may run it.
+pub(super) fn flow(report: &mut Report, function: &Function) -> Vec<bool> {
+    let mut flow = Flow::walk(function, false);
+    // Telling each loop's first turn from the others doubles the work at every level of nesting,
+    // and can only clear a value. So it is done where one needs clearing.
+    if flow.faults.lacks_a_value() {
+        flow = Flow::walk(function, true);
     }
     flow.faults.report(report, function);
+    flow.reached
+}
+
+impl<'a> Flow<'a> {
+    fn walk(function: &'a Function, is_thorough: bool) -> Self {
+        let mut numbers = Numbers::new(function);
+        let unwritten = State {
+            written: Formula::FALSE,
+            defined: Formula::FALSE,
+            ..State::of_version(numbers.fresh())
+        };
+        let mut flow = Flow {
+            function,
+            logic: Logic::new(),
+            states: vec![unwritten; function.registers.len() + 1],
+            numbers,
+            comparisons: Default::default(),
+            flights: Default::default(),
+            at: 0,
+            alive: Formula::TRUE,
+            branch: Formula::TRUE,
+            left: Formula::FALSE,
+            broken: Formula::FALSE,
+            here: Formula::TRUE,
+            open: Vec::new(),
+            patience: loops::patience(function),
+            is_thorough,
+            first_turns: if is_thorough { loops::patience(function) } else { 0 },
+            ends: function.block_ends(),
+            reached: vec![false; function.statements.len()],
+            faults: Faults::default(),
+        };
+        for parameter in &function.parameters {
+            flow.write(parameter.register, Formula::TRUE, Definedness::EVERYWHERE, None);
+        }
+        while let Some(statement) = function.statements.get(flow.at) {
+            let condition = statement.guard.map_or(Formula::TRUE, |guard| flow.truth(guard));
+            let threads = flow.logic.and(flow.here, condition);
+            flow.reached[flow.at] |= flow.logic.and(threads, flow.alive) != Formula::FALSE;
+            if !flow.plain(statement) {
+                flow.statement(statement, condition, threads);
+            }
+            flow.at += 1;
+        }
+        flow
+    }
 }
 
 impl Flow<'_> {
@@ -139,10 +203,13 @@ impl Flow<'_> {
             return Definedness::EVERYWHERE;
         }
         if self.holds(threads, defined) {
-            Definedness::EVERYWHERE
-        } else {
-            Definedness(defined, cause)
+            return Definedness::EVERYWHERE;
         }
+        if let Some(Cause::OnDevice(write)) = cause {
+            self.read_after_kernel(register, write);
+            return Definedness::EVERYWHERE;
+        }
+        Definedness(defined, cause)
     }
 
     /// `threads` read a register that must be defined.
@@ -162,15 +229,8 @@ impl Flow<'_> {
         Definedness(defined, cause): Definedness,
         value: Option<Formula>,
     ) {
-        self.versions += 1;
         let old = self.states[register.index()];
-        let mut new = State {
-            written: Formula::TRUE,
-            defined,
-            value: old.value,
-            version: self.versions,
-            cause,
-        };
+        let mut new = State { defined, cause, ..State::of_version(self.numbers.fresh()) };
         if threads != Formula::TRUE {
             new.written = self.logic.or(threads, old.written);
             new.defined = self.logic.choose(threads, defined, old.defined);
@@ -217,38 +277,30 @@ impl Flow<'_> {
             state.written == Formula::TRUE && state.defined == Formula::TRUE
         };
         let overwrites = |operand: &Operand| {
-            operand.register().is_none_or(|register| !self.is_predicate(register))
+            operand.register().is_none_or(|register| !self.numbers.is_wanted(register))
         };
         let plain = self.here == Formula::TRUE
             && !form.traits().intersects(HIDDEN)
             && !self.may_fly(form)
             && statement.guard.is_none_or(|guard| written.is_empty() && sound(guard.register))
             && read.iter().all(|operand| operand.register().is_none_or(sound))
+            && written.len() <= 1
             && written.iter().all(overwrites);
         if plain {
             for register in written.iter().filter_map(|operand| operand.register()) {
-                self.versions += 1;
-                let (written, defined) = (Formula::TRUE, Formula::TRUE);
-                self.states[register.index()] = State {
-                    written,
-                    defined,
-                    value: Formula::FALSE,
-                    version: self.versions,
-                    cause: None,
-                };
+                self.states[register.index()] = State::of_version(self.numbers.fresh());
             }
         }
         plain
     }
 
-    fn statement(&mut self, statement: &Statement) {
-        let condition = statement.guard.map_or(Formula::TRUE, |guard| {
+    /// A statement that is run by `threads`: those here for which `condition` holds.
+    fn statement(&mut self, statement: &Statement, condition: Formula, threads: Formula) {
+        if let Some(guard) = statement.guard {
             self.consume(guard.register, self.here);
-            self.truth(guard)
-        });
-        let threads = self.logic.and(self.here, condition);
+        }
         match statement.op {
-            Op::Instruction { .. } | Op::Compute(_) => {
+            Op::Instruction { .. } | Op::Compute(_) | Op::Confine(_) => {
                 return self.compute(statement, condition, threads);
             }
             Op::AssumeDefined => return self.assume_defined(statement),
@@ -267,13 +319,13 @@ impl Flow<'_> {
                 }
             }
             Op::Loop | Op::For(_) => self.open_loop(statement),
-            // Such a scope is reported as being on the wrong side; here it is just a block.
-            op if op.opens_gpu_scope() => {
-                self.open.push(Block::If { outer: self.branch, condition })
+            Op::DeviceEntry(_) => {
+                self.open.push(Block::Device { opening: self.at, alive: self.alive })
             }
             Op::End => match self.open.pop() {
                 Some(Block::If { outer, .. }) => self.enter(outer),
                 Some(Block::Loop(it)) => self.close_loop(it),
+                Some(Block::Device { opening, alive }) => self.close_device(opening, alive),
                 None => {}
             },
             Op::Break | Op::Continue => {
@@ -317,7 +369,7 @@ impl Flow<'_> {
         }
     }
 
-    /// An instruction or an operator, run by `threads`: those here for which `condition` holds.
+    /// An instruction or an operator.
     #[inline]
     fn compute(&mut self, statement: &Statement, condition: Formula, threads: Formula) {
         let (traits, effect, keep) = match statement.op {
@@ -362,6 +414,8 @@ impl Flow<'_> {
             return;
         }
         let values = if writes_predicate { self.values(statement) } else { [None; 2] };
+        let number = self.number_of_result(statement);
+        let first_version = self.numbers.fresh();
         let (leaves, operands) = (statement.op.leaves(), self.function.operands(statement));
         for (at, operand) in operands.iter().enumerate().take(leaves.len().max(1)) {
             let role = leaves.get(at).map_or(Role::Destination, |leaf| leaf.role);
@@ -369,14 +423,21 @@ impl Flow<'_> {
                 continue;
             };
             let value = values.get(at).copied().flatten();
-            if statement.guard.is_some() && !keep && role == Role::Destination {
+            let old = self.states[register.index()];
+            if old.version > first_version {
+                let neither = Definedness(Formula::FALSE, Some(Cause::Repeated(self.at as u32)));
+                self.write(register, threads, neither, None);
+            } else if statement.guard.is_some() && !keep && role == Role::Destination {
                 let partial = Definedness(
                     self.logic.and(condition, result.0),
-                    result.1.or(Some(self.at as u32)),
+                    result.1.or(Some(Cause::Guarded(self.at as u32))),
                 );
                 self.write(register, self.here, partial, value);
             } else {
                 self.write(register, threads, result, value);
+            }
+            if let Some(number) = number {
+                self.name_value(register, number, threads, old.written);
             }
         }
     }

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::logic::Formula;
 use super::memo::Memo;
+use super::numbers::{Number, is_integral};
 use super::{Definedness, Flow};
 use crate::check::meaning::{Comparison, Meaning, comparison, meaning};
 use crate::ir::*;
@@ -12,18 +13,13 @@ use crate::ir::*;
 /// How many bounds on one value are related to each other.
 const MAX_BOUNDS: usize = 16;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-enum Side {
-    Version(u32),
-    Constant(u64),
-}
-
 /// The comparisons made so far, so that one made again, or its opposite, is known for what it is.
 #[derive(Default)]
 pub(super) struct Comparisons {
-    made: Memo<(ScalarOp, Type, Side, Side), Formula>,
-    /// For an integer's version, the formulas for "it is below this constant", in rising order.
-    bounds: FxHashMap<(u32, Type), Vec<(i128, Formula)>>,
+    /// With the type, unless integers are compared.
+    made: Memo<(ScalarOp, Option<Type>, Number, Number), Formula>,
+    /// For an integer, the formulas for "it is below this constant", in rising order.
+    bounds: FxHashMap<Number, Vec<(i128, Formula)>>,
 }
 
 impl Flow<'_> {
@@ -81,13 +77,15 @@ impl Flow<'_> {
         [value, None]
     }
 
-    fn compare(&mut self, op: ScalarOp, ty: Type, a: Operand, b: Operand) -> Option<Formula> {
+    pub(super) fn compare(
+        &mut self,
+        op: ScalarOp,
+        ty: Type,
+        a: Operand,
+        b: Operand,
+    ) -> Option<Formula> {
         use ScalarOp::{Eq, Ge, Gt, Le, Lt, Ne};
-        let side = |operand: Operand| match operand.register() {
-            Some(register) => Some(Side::Version(self.states[register.index()].version)),
-            None => operand.bits().map(Side::Constant),
-        };
-        let (a, b) = (side(a)?, side(b)?);
+        let (a, b) = (self.number(a, ty)?, self.number(b, ty)?);
         // Everything is put in terms of `==` and `<`; with NaN, `<=` is not the opposite of `>`.
         let (op, a, b, opposite) = match op {
             Eq | Ne => (Eq, a.min(b), a.max(b), op == Ne),
@@ -98,8 +96,8 @@ impl Flow<'_> {
             Le => (Lt, b, a, true),
             _ => (Lt, a, b, true),
         };
-        let [first, second] = [a, b].map(|side| if let Side::Version(it) = side { it } else { 0 });
-        let (newest, key) = (first.max(second), (op, ty, a, b));
+        let newest = a.max(b).0;
+        let key = (op, Some(ty).filter(|&ty| !is_integral(ty)), a, b);
         let value = self.comparisons.made.get(newest, key).unwrap_or_else(|| {
             let value = self.against_constant(op, ty, a, b).unwrap_or_else(|| self.logic.unknown());
             self.comparisons.made.keep(newest, key, value)
@@ -107,33 +105,40 @@ impl Flow<'_> {
         Some(if opposite { self.logic.not(value) } else { value })
     }
 
-    fn against_constant(&mut self, op: ScalarOp, ty: Type, a: Side, b: Side) -> Option<Formula> {
-        let number = |bits: u64| {
-            if ty.is_signed() { i128::from(bits.cast_signed()) } else { i128::from(bits) }
-        };
-        match (op, a, b) {
-            _ if ty.is_float() => None,
-            (ScalarOp::Lt, Side::Version(x), Side::Constant(bound)) => {
-                self.below(x, ty, number(bound))
+    /// `a < b` or `a == b`, where those are integers of which one is a constant.
+    fn against_constant(
+        &mut self,
+        op: ScalarOp,
+        ty: Type,
+        a: Number,
+        b: Number,
+    ) -> Option<Formula> {
+        match (op, self.numbers.value(a), self.numbers.value(b)) {
+            _ if !is_integral(ty) => None,
+            _ if a == b => Some((op == ScalarOp::Eq).into()),
+            (ScalarOp::Lt, _, Some(bound)) => self.below(a, ty, bound),
+            (ScalarOp::Lt, Some(bound), _) => {
+                self.below(b, ty, bound + 1).map(|it| self.logic.not(it))
             }
-            (ScalarOp::Lt, Side::Constant(bound), Side::Version(x)) => {
-                self.below(x, ty, number(bound) + 1).map(|below| self.logic.not(below))
-            }
-            (_, Side::Version(x), Side::Constant(value)) => {
-                let (at_most, less) =
-                    (self.below(x, ty, number(value) + 1)?, self.below(x, ty, number(value))?);
-                Some(self.logic.and_not(at_most, less))
-            }
-            _ => None,
+            (_, _, Some(value)) => self.equal(a, ty, value),
+            (_, Some(value), _) => self.equal(b, ty, value),
+            (_, None, None) => None,
         }
     }
 
+    fn equal(&mut self, x: Number, ty: Type, value: i128) -> Option<Formula> {
+        let at_most = self.below(x, ty, value + 1)?;
+        let less = self.below(x, ty, value)?;
+        Some(self.logic.and_not(at_most, less))
+    }
+
     /// `x < bound`, made to follow from each lower bound and to imply each higher one.
-    fn below(&mut self, x: u32, ty: Type, bound: i128) -> Option<Formula> {
-        if bound == 0 && !ty.is_signed() {
-            return Some(Formula::FALSE);
+    fn below(&mut self, x: Number, ty: Type, bound: i128) -> Option<Formula> {
+        let (lowest, highest) = self.numbers.range(x, ty).into_inner();
+        if bound <= lowest || bound > highest {
+            return Some((bound > highest).into());
         }
-        let bounds = self.comparisons.bounds.entry((x, ty)).or_default();
+        let bounds = self.comparisons.bounds.entry(x).or_default();
         let at = match bounds.binary_search_by_key(&bound, |&(bound, _)| bound) {
             Ok(at) => return Some(bounds[at].1),
             Err(at) => Some(at).filter(|_| bounds.len() < MAX_BOUNDS)?,

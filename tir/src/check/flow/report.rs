@@ -3,15 +3,27 @@
 use ptx_table::{Effect, Role, Traits};
 use rustc_hash::FxHashSet;
 
+use super::{Cause, device};
 use crate::FindingKind;
 use crate::check::Report;
 use crate::ir::*;
 
 #[derive(Clone, Copy)]
 pub(super) enum Fault {
-    Unwritten { never: bool },
-    Undefined { cause: u32 },
-    InFlight { issue: u32 },
+    Unwritten {
+        never: bool,
+    },
+    Undefined {
+        cause: Cause,
+    },
+    /// A kernel wrote the register at `write`, and the host or a later kernel reads it.
+    LeftOnDevice {
+        write: u32,
+        by_kernel: bool,
+    },
+    InFlight {
+        issue: u32,
+    },
 }
 
 /// A mistake is reported where it first shows, and a statement once for each kind.
@@ -28,12 +40,20 @@ impl Faults {
     pub fn add(&mut self, at: usize, register: Register, fault: Fault) {
         let (kind, cause) = match fault {
             Fault::Unwritten { .. } => (0, register.0),
-            Fault::Undefined { cause } => (1, cause),
+            Fault::Undefined {
+                cause: Cause::Guarded(at) | Cause::Repeated(at) | Cause::OnDevice(at),
+            } => (1, at),
+            Fault::LeftOnDevice { write, by_kernel } => (3 + u8::from(by_kernel), write),
             Fault::InFlight { issue } => (2, issue),
         };
         if self.causes.insert((kind, cause)) && self.places.insert((kind, at)) {
             self.found.push((at, register, fault));
         }
+    }
+
+    /// Whether a value seems to be missing where it is read.
+    pub fn lacks_a_value(&self) -> bool {
+        self.found.iter().any(|(.., fault)| !matches!(fault, Fault::InFlight { .. }))
     }
 
     pub fn report(mut self, report: &mut Report, function: &Function) {
@@ -64,10 +84,32 @@ impl Faults {
                         }
                         Role::Accumulator => format!("{subject} is accumulated into {when}"),
                     };
-                    finding(FindingKind::Unwritten, message)
-                        .help("give it a value first, as `kernel.var(0)` does")
+                    let finding = finding(FindingKind::Unwritten, message)
+                        .help("give it a value first, as `kernel.var(0)` does");
+                    let in_body = "in a body, write it with `set`, since Rust's `=` only renames";
+                    if never { finding } else { finding.help(in_body) }
                 }
-                Fault::Undefined { cause } => {
+                Fault::Undefined { cause: Cause::Repeated(write) } => {
+                    let write = &function.statements[write as usize];
+                    let message =
+                        format!("{} has one register as two destinations", name(write.op));
+                    report
+                        .finding(FindingKind::Overlap, write.site, message)
+                        .related(report.module.locate(statement.site), "its value is used here")
+                        .help("`[k.var(0.0); 4]` is one register four times; `[0.0; 4].map(|x| k.var(x))` and `k.regs()` make four")
+                }
+                Fault::LeftOnDevice { write, by_kernel } => {
+                    let reader = if by_kernel { "a later kernel" } else { "the host" };
+                    let written = function.statements[write as usize].site;
+                    let finding = finding(FindingKind::Side, format!("{reader} reads a register that the device wrote"))
+                        .related(report.module.locate(written), "the device writes only its own copy here")
+                        .help("to pass the value on, store it to a buffer")
+                        .help("to keep it in the kernel, write a copy: `k.var(x)`, or `p.cast()` of a pointer");
+                    let may_be_meant =
+                        by_kernel && device::is_used_as_own(function, register, write as usize);
+                    if may_be_meant { finding.into_warning() } else { finding }
+                }
+                Fault::Undefined { cause: Cause::Guarded(cause) | Cause::OnDevice(cause) } => {
                     let write = &function.statements[cause as usize];
                     let why = format!(
                         "{} leaves its destination undefined where its predicate is false",

@@ -7,9 +7,6 @@ use super::parse_statement::statement;
 use crate::ir::*;
 use crate::{Error, Finding, FindingKind, Result};
 
-/// The most registers that a text may declare. It keeps a short text from asking for much memory.
-const MAX_REGISTERS: usize = 1 << 24;
-
 impl Module {
     /// Reads IR text, as `Display` writes it. `origin` names the text in errors and line information.
     pub fn parse(text: &str, origin: &str) -> Result<Self> {
@@ -208,12 +205,17 @@ fn array(mut line: Cursor, function: &mut Function) -> Parsed<()> {
     let length = line.next_is(|c| c != ']').then(|| line.value("a length")).transpose()?;
     line.expect("]")?;
     line.expect("align")?;
-    function.arrays.push(Array {
-        name,
-        space,
-        element,
-        length,
-        align: line.argument("an alignment")?,
-    });
+    let align = line.argument("an alignment")?;
+    let part = line.keyword("bytes").then(|| byte_range(&mut line)).transpose()?;
+    function.arrays.push(Array { name, space, element, length, align, part });
     line.end()
+}
+
+/// `(start, end)`.
+fn byte_range(line: &mut Cursor) -> Parsed<std::ops::Range<u32>> {
+    let before = *line;
+    match line.list(|line| line.value("a byte's number"))?[..] {
+        [start, end] => Ok(start..end),
+        _ => before.fault("expected a start and an end"),
+    }
 }

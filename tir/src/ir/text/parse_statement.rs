@@ -55,6 +55,8 @@ pub(super) fn statement(
         "return" => Op::Return,
         "assume_defined" => Op::AssumeDefined,
         "address_of" => Op::AddressOf(ArrayId(line.argument("an array's number")?)),
+        "confine" => Op::Confine(function.add_text(line.string()?)),
+        "target_from" => Op::TargetFrom(line.argument("a target's number")?),
         "call" => Op::Call { callee: callee(&mut line)?, results: outputs as u16 },
         "launch" => Op::Launch(callee(&mut line)?),
         word if outputs > 0 => {

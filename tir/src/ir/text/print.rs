@@ -90,7 +90,7 @@ impl Display for Quoted<'_> {
 
 impl Display for Module {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        writeln!(f, "tir {}", super::VERSION)?;
+        writeln!(f, "tir {}", super::version_of(self))?;
         for function in &self.functions {
             header(f, function)?;
             let mut depth = 1_usize;
@@ -134,14 +134,12 @@ fn header(f: &mut Formatter<'_>, function: &Function) -> fmt::Result {
         }
         first += run.len();
     }
-    for (index, Array { name, space, element, length, align }) in function.arrays.iter().enumerate()
-    {
+    for (index, array) in function.arrays.iter().enumerate() {
+        let Array { name, space, element, length, align, part } = array;
         let length = length.map(|length| length.to_string()).unwrap_or_default();
-        writeln!(
-            f,
-            "  array {index} {}: {space} {element}[{length}] align({align})",
-            Quoted(name)
-        )?;
+        write!(f, "  array {index} {}: {space} {element}[{length}] align({align})", Quoted(name))?;
+        part.iter().try_for_each(|part| write!(f, " bytes({}, {})", part.start, part.end))?;
+        f.write_char('\n')?;
     }
     Ok(())
 }
@@ -182,6 +180,8 @@ impl Module {
             }
             Op::Compute(op) => write!(f, "{op}")?,
             Op::AddressOf(array) => write!(f, "address_of({})", array.index())?,
+            Op::Confine(text) => write!(f, "confine {}", Quoted(&function.texts[text.index()]))?,
+            Op::TargetFrom(number) => write!(f, "target_from({number})")?,
             Op::If => f.write_str("if")?,
             Op::Else => f.write_str("} else")?,
             Op::Loop => f.write_str("loop")?,

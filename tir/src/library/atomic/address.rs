@@ -131,6 +131,7 @@ impl Values {
         let operands = function.operands(statement);
         let value = match (statement.op, operands) {
             (Op::Compute(op), _) => self.compute(function, op, operands),
+            (Op::Confine(_), &[_, pointer, ..]) => self.of(pointer),
             (Op::Instruction { form, .. }, &[_, Operand::Special(special)])
                 if form.traits().contains(Traits::MOVES) && is_fixed(special.special) =>
             {

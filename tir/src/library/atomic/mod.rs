@@ -6,7 +6,9 @@ mod forward;
 use ptx_stubs::{B16, B32, B64, Bf16x2, Data, F16x2, Scalar, StateSpace, bf16, f16};
 use ptx_table::Space;
 
-use crate::{FindingKind, Integer, Kernel, Ptr, Reg};
+use crate::build::Owner;
+use crate::ir::Op;
+use crate::{FindingKind, Integer, Kernel, Predicate, Ptr, Reg};
 
 /// A value of 16, 32 or 64 bits, as atomic updates and collectives take.
 #[diagnostic::on_unimplemented(message = "`{Self}` does not have 16, 32 or 64 bits")]
@@ -74,17 +76,16 @@ impl<T: Word, S: StateSpace> Ptr<T, S> {
         let target = self.cast::<T>();
         k.instruction(&format!("ld.relaxed.gpu{space}.b{bits}"), (seen.element(), target));
         let compared = k.reg::<T::Bits>();
-        let mut body = 0..0;
         let length = || k.draft().function.statements.len();
-        k.loop_(|| {
-            compared.set(seen);
-            body.start = length();
-            let new = update(compared.bitcast());
-            body.end = length();
-            let operands = (seen.element(), target, compared.element(), new.element());
-            k.instruction(&format!("atom.relaxed.gpu{space}.cas.b{bits}"), operands);
-            k.break_if(seen.eq(compared));
-        });
+        k.open(Op::Loop, &[], Owner::Library("`atomic_update`"));
+        compared.set(seen);
+        let start = length();
+        let new = update(compared.bitcast());
+        let body = start..length();
+        let operands = (seen.element(), target, compared.element(), new.element());
+        k.instruction(&format!("atom.relaxed.gpu{space}.cas.b{bits}"), operands);
+        k.mark(Op::Break, Some(seen.eq(compared).parts()));
+        k.close();
         forward::forward_loads(&k, body, target, compared);
         seen.bitcast()
     }

@@ -3,7 +3,7 @@
 //!
 //! The method is Granlund and Montgomery's, "Division by invariant integers using multiplication".
 
-use ptx_table::{Argument, Decoration, Form, Punctuation, Type, Value};
+use ptx_table::{Type, Value};
 
 use super::arithmetic::Simplifier;
 use crate::ir::ScalarOp::*;
@@ -74,14 +74,9 @@ impl Simplifier<'_> {
     }
 
     fn high_product(&mut self, ty: Type, value: Operand, factor: u128) -> Operand {
-        let (punctuation, decoration) = (Punctuation::empty(), Decoration::NONE);
-        let register = Argument { value: Value::Register(ty), punctuation, decoration };
-        let form =
-            Form::parse(&format!("mul.hi.{ty}")).expect("the table has `mul.hi` for integers");
-        let signature =
-            form.match_operands(&[register; 3]).expect("`mul.hi` takes registers") as u16;
+        let op = Op::of_table(&format!("mul.hi.{ty}"), &[Value::Register(ty); 3]);
         let operands = [self.fresh(ty), value, Operand::constant(ty, factor as u64)];
-        self.function.push(Op::instruction(form, signature, false), None, &operands, self.site);
+        self.function.push(op, None, &operands, self.site);
         operands[0]
     }
 }

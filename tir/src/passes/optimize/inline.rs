@@ -7,17 +7,29 @@ use crate::check::CallGraph;
 use crate::ir::*;
 use crate::list::List;
 
-/// The most statements, its own inlined calls included, of a function that is inlined in more than
-/// one place. So no call grows by more than this, unless it is the only one.
+/// The most statements or registers, its own inlined calls' included, of a function that is printed
+/// more than once.
 const BUDGET: usize = 500;
+/// What all such copies may add to a module once it is unrolled: so many statements, and so many
+/// times its own size. Nested calls and unrolled loops would otherwise multiply without bound.
+const GROWTH: (u64, u64) = (1 << 15, 32);
+/// Calls take turns with the stack, but inlined arrays lie side by side. So only small ones move.
+const MAX_LOCAL_BYTES: u64 = 1024;
 
 pub(super) fn inline(module: &mut Module) {
     let graph = CallGraph::new(module);
-    let mut calls = vec![0_usize; module.functions.len()];
-    graph.0.iter().flatten().for_each(|(_, callee)| calls[callee.index()] += 1);
-    let mut bodies: Vec<Option<Function>> = vec![None; calls.len()];
+    // How many times each function's calls are printed.
+    let mut copies = vec![0_u64; module.functions.len()];
+    let mut room = GROWTH.0;
+    for (statement, count) in module.functions.iter().flat_map(printed) {
+        room = room.saturating_add(count.saturating_mul(GROWTH.1));
+        if let Some(callee) = statement.op.callee() {
+            copies[callee.index()] = copies[callee.index()].saturating_add(count);
+        }
+    }
+    let mut bodies: Vec<Option<Function>> = vec![None; copies.len()];
     // Callees come first, so one that is not finished when its caller is lies on a cycle.
-    let mut is_acyclic = vec![false; calls.len()];
+    let mut is_acyclic = vec![false; copies.len()];
     for index in graph.bottom_up() {
         let function = &mut module.functions[index];
         if !function.is_device() {
@@ -32,7 +44,12 @@ pub(super) fn inline(module: &mut Module) {
             }
         }
         is_acyclic[index] = graph.0[index].iter().all(|(_, callee)| is_acyclic[callee.index()]);
-        if is_acyclic[index] && function.kernel.is_none() && suits(function, calls[index]) {
+        if !is_acyclic[index] || function.kernel.is_some() || !suits(function, copies[index]) {
+            continue;
+        }
+        let size = printed(function).fold(0_u64, |size, (_, count)| size.saturating_add(count));
+        if let Some(left) = room.checked_sub(size.saturating_mul(copies[index] - 1)) {
+            room = left;
             // What stays behind is unbound, and so is not printed.
             let unbound = Function::new(function.name.clone(), function.site);
             bodies[index] = Some(std::mem::replace(function, unbound));
@@ -40,14 +57,31 @@ pub(super) fn inline(module: &mut Module) {
     }
 }
 
-fn suits(function: &Function, calls: usize) -> bool {
+/// Each statement, with how many times unrolling prints it.
+fn printed(function: &Function) -> impl Iterator<Item = (&Statement, u64)> {
+    let mut open: Vec<u64> = Vec::new();
+    function.statements.iter().map(move |statement| {
+        let count = open.last().copied().unwrap_or(1);
+        if statement.op.opens_block() {
+            open.push(count.saturating_mul(function.copies(statement)));
+        } else if statement.op == Op::End {
+            open.pop();
+        }
+        (statement, count)
+    })
+}
+
+fn suits(function: &Function, copies: u64) -> bool {
     // A failed assertion names its function.
     let asserts = function.statements.iter().any(|it| matches!(it.op, Op::Debug(Debug::Assert, _)));
-    // All calls share one static array, and copies of the body would each have their own.
-    let has_state =
-        (function.used_arrays()).any(|(_, it)| it.space == Space::Shared && it.length.is_some());
-    let can_repeat = !has_state && function.statements.len() <= BUDGET;
-    !asserts && (calls == 1 || (calls > 1 && can_repeat))
+    let arrays = || function.used_arrays().map(|(_, array)| array);
+    let local_bytes: u64 =
+        arrays().filter(|it| it.space == Space::Local).filter_map(Array::bytes).sum();
+    // All calls share one array, and copies of the body would each have their own.
+    let has_array = arrays().any(|array| array.length.is_some());
+    let is_small = function.statements.len().max(function.registers.len()) <= BUDGET;
+    let can_repeat = !has_array && is_small;
+    !asserts && local_bytes <= MAX_LOCAL_BYTES && (copies == 1 || (copies > 1 && can_repeat))
 }
 
 /// Appends the body of `callee` to `caller`, in the place of `call`.
@@ -69,11 +103,11 @@ fn splice(caller: &mut Function, call: &Statement, callee: &Function) {
         copy(caller, moved(parameter.register).into(), argument, call.site);
     }
     let returns_early = callee.statements.iter().rev().skip(1).any(|it| it.op == Op::Return);
-    let returned = caller.add_register(ValueType::Scalar(Type::Pred));
-    if returns_early {
-        copy(caller, returned.into(), Operand::Integer(0), call.site);
+    let returned = returns_early.then(|| {
+        let flag = caller.compute(ScalarOp::Copy, Type::Pred, &[Operand::Integer(0)], call.site);
         caller.push(Op::Loop, None, &[], call.site);
-    }
+        flag
+    });
 
     // For each open block, whether it is a loop; and for each open loop, whether it holds a return.
     let (mut blocks, mut loops) = (Vec::new(), Vec::new());
@@ -87,7 +121,7 @@ fn splice(caller: &mut Function, call: &Statement, callee: &Function) {
         let op = match statement.op {
             Op::Return => {
                 results.iter().zip(operands).for_each(|(&to, from)| copy(caller, to, from, site));
-                if !loops.is_empty() {
+                if let Some(returned) = returned.filter(|_| !loops.is_empty()) {
                     loops.fill(true);
                     copy(caller, returned.into(), Operand::Integer(1), site);
                 }
@@ -97,17 +131,14 @@ fn splice(caller: &mut Function, call: &Statement, callee: &Function) {
                 continue;
             }
             Op::AddressOf(id) => Op::AddressOf(ArrayId(first_array + id.0)),
-            Op::Debug(kind, id) => {
-                Op::Debug(kind, caller.add_text(callee.texts[id.index()].clone()))
-            }
-            other => other,
+            other => caller.adopt(other, callee),
         };
         let guard = statement.guard.map(|guard| Guard { register: moved(guard.register), ..guard });
         caller.push(op, guard, &operands, site);
         blocks.extend(op.opens_block().then_some(op.is_loop()));
         loops.extend(op.is_loop().then_some(false));
         if op == Op::End && blocks.pop() == Some(true) && loops.pop() == Some(true) {
-            caller.push(Op::Break, Some(Guard { register: returned, negated: false }), &[], site);
+            caller.push(Op::Break, returned.map(Guard::from), &[], site);
         }
     }
     if returns_early {

@@ -61,6 +61,7 @@ fn can_repeat(op: Op) -> bool {
         Op::Compute(_) | Op::AddressOf(_) | Op::AssumeDefined | Op::If | Op::Else | Op::End => true,
         Op::Loop | Op::For(_) | Op::Break | Op::Continue | Op::Return => false,
         Op::Call { .. } | Op::Launch(_) | Op::Debug(..) => false,
+        Op::Confine(_) | Op::TargetFrom(_) => false,
         Op::DeviceEntry(_) | Op::ThreadExtent(_) | Op::ThreadLoop(_) | Op::VirtualThread => false,
     }
 }

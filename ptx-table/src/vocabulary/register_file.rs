@@ -1,0 +1,20 @@
+//! How a multiprocessor shares its registers among warps.
+
+/// The threads in a warp.
+pub const WARP_THREADS: u32 = 32;
+/// A thread's registers are allocated this many at a time.
+pub const REGISTER_GRAIN: u32 = 8;
+
+/// The register file has this many parts, and each warp lives in one.
+const PARTITIONS: u64 = 4;
+const PARTITION_REGISTERS: u64 = 16 * 1024;
+const MOST_FOR_A_THREAD: u64 = 256;
+
+/// The most registers that each thread can have if `blocks` blocks of `threads` threads are to fit
+/// on one multiprocessor. ptxas works out the same from `.maxntid` and `.minnctapersm`.
+pub fn registers_per_thread(threads: u32, blocks: u32) -> u32 {
+    let warps = u64::from(threads.div_ceil(WARP_THREADS)) * u64::from(blocks);
+    let threads_in_partition = warps.div_ceil(PARTITIONS).max(1) * u64::from(WARP_THREADS);
+    let share = (PARTITION_REGISTERS / threads_in_partition).min(MOST_FOR_A_THREAD) as u32;
+    share - share % REGISTER_GRAIN
+}

@@ -1,0 +1,140 @@
+//! A counted loop ends where its variable would wrap, but the back ends just add and compare.
+//!
+//! So `for i in 0..60000 step 40000`, in 16 bits, is rewritten in one of two ways:
+//!
+//! - It counts its turns, and computes `i` from the count. A turn costs no more than it did, and the
+//!   loop can still be unrolled. That needs a constant step, and a variable and end that only the
+//!   loop itself touches.
+//! - Otherwise it breaks before a step that would wrap.
+
+use std::ops::Range;
+
+use ptx_table::Type;
+
+use crate::ir::ScalarOp::*;
+use crate::ir::*;
+
+/// The variable and the step of a loop that must look before each step.
+#[derive(Clone, Copy)]
+struct Watched {
+    ty: Type,
+    variable: Operand,
+    step: Operand,
+}
+
+pub(super) fn stop_at_overflow(function: &mut Function) {
+    let uses = Uses::new(function);
+    let ends = function.block_ends();
+    // Each open loop's `End`, and what it must watch.
+    let mut open: Vec<(usize, Option<Watched>)> = Vec::new();
+    for (at, statement) in function.statements.restart().iter().enumerate() {
+        if let Some(&(end, Some(watched))) = open.last()
+            && (at == end || statement.op == Op::Continue)
+        {
+            break_if_last(function, watched, statement);
+        }
+        open.pop_if(|(end, _)| *end == at);
+        match statement.op {
+            Op::For(unroll) => {
+                let watched = counted(function, statement, unroll, &uses, at + 1..ends[at]);
+                open.push((ends[at], watched));
+            }
+            op => {
+                open.extend(op.is_loop().then_some((ends[at], None)));
+                function.statements.push(*statement);
+            }
+        }
+    }
+}
+
+/// Writes the opening of a counted loop, and says what its body must watch.
+fn counted(
+    function: &mut Function,
+    opening: &Statement,
+    unroll: Unroll,
+    uses: &Uses,
+    body: Range<usize>,
+) -> Option<Watched> {
+    let operands = function.operands(opening).to_vec();
+    let ty = function.common_type(&operands)?;
+    let &[variable, _, end, step] = &operands[..] else { return None };
+    let is_written = |operand: Operand| {
+        operand.register().is_some_and(|it| uses.first_write_in(it, body.clone()).is_some())
+    };
+    let is_read_outside =
+        variable.register().is_some_and(|it| uses.reads(it).iter().any(|at| !body.contains(at)));
+    let constant_step =
+        step.bits().map(|bits| to_integer(ty, bits)).filter(|_| !is_written(variable));
+    let highest = *values_of(ty).end();
+    let highest_end = end.bits().map_or(highest, |bits| to_integer(ty, bits));
+    match constant_step {
+        Some(step) if highest_end - 1 + step <= highest => function.statements.push(*opening),
+        Some(_) if !is_written(end) && !is_read_outside => count_turns(function, opening, ty),
+        _ => {
+            if ty.is_signed() && step.register().is_some() {
+                let backwards =
+                    function.compute(Lt, Type::Pred, &[step, Operand::Integer(0)], opening.site);
+                function.push(Op::of_table("trap", &[]), Some(backwards.into()), &[], opening.site);
+            }
+            // A full unrolling has no tests, so it would not notice a variable that the body moves.
+            let unroll =
+                if unroll == Unroll::Full && is_written(variable) { Unroll::Auto } else { unroll };
+            function.statements.push(Statement { op: Op::For(unroll), ..*opening });
+            return Some(Watched { ty, variable, step });
+        }
+    }
+    None
+}
+
+fn count_turns(function: &mut Function, opening: &Statement, ty: Type) {
+    let site = opening.site;
+    let operands = function.operands(opening).to_vec();
+    let &[variable, start, end, step] = &operands[..] else { return };
+    let unsigned = match ty.bits() {
+        16 => Type::U16,
+        32 => Type::U32,
+        _ => Type::U64,
+    };
+    let [zero, one] = [0, 1].map(Operand::Integer);
+    let mut compute =
+        |op, ty, sources: &[Operand]| Operand::from(function.compute(op, ty, sources, site));
+    let turns = match trip_count(ty, &operands) {
+        Some(turns) => Operand::constant(unsigned, turns),
+        None => {
+            let last = compute(Max, ty, &[start, end]);
+            let span = compute(Sub, ty, &[last, start]);
+            // The distance between two signed numbers may itself not fit.
+            let span = compute(Copy, unsigned, &[span]);
+            let first = compute(Min, unsigned, &[span, one]);
+            let rest = compute(Sub, unsigned, &[span, first]);
+            let further = compute(Div, unsigned, &[rest, step]);
+            compute(Add, unsigned, &[further, first])
+        }
+    };
+    // The body may write the register that gave the start.
+    let start = compute(Copy, ty, &[start]);
+    let turn = function.add_register(ValueType::Scalar(unsigned)).into();
+    function.push(opening.op, None, &[turn, zero, turns, one], site);
+    let turn = function.compute(Copy, ty, &[turn], site);
+    let distance = function.compute(Mul, ty, &[turn.into(), step], site);
+    function.push(Op::Compute(Add), None, &[variable, start, distance.into()], site);
+}
+
+/// Goes before `leaving`, which ends a turn.
+fn break_if_last(
+    function: &mut Function,
+    Watched { ty, variable, step }: Watched,
+    leaving: &Statement,
+) {
+    let site = leaving.site;
+    let highest = Operand::constant(ty, *values_of(ty).end() as u64);
+    let limit = function.compute(Sub, ty, &[highest, step], site);
+    let is_last = function.compute(Gt, Type::Pred, &[variable, limit.into()], site);
+    if leaving.guard.is_some() {
+        function.push(Op::If, leaving.guard, &[], site);
+    }
+    function.push(Op::Break, Some(is_last.into()), &[], site);
+    if leaving.guard.is_some() {
+        function.push(Op::End, None, &[], site);
+    }
+}

@@ -1,0 +1,69 @@
+//! Spells out what the IR means where PTX and C++ would each mean something else. Both back ends
+//! print the result, so they cannot differ in these things.
+
+mod loops;
+
+use std::borrow::Cow;
+
+use ptx_table::Type;
+
+use crate::ir::ScalarOp::*;
+use crate::ir::*;
+
+/// Past all shared and tensor memory, and yet short of the bits that give a block's rank.
+const OUT_OF_REACH: i64 = 1 << 23;
+
+/// The module with no `Confine`, no counted loop that could wrap, and no cast of NaN to anything but
+/// 0. With `checks_indices`, an access through a pointer whose index was out of range faults.
+pub(crate) fn legalize(module: &Module, checks_indices: bool) -> Cow<'_, Module> {
+    let mut module = Cow::Borrowed(module);
+    for index in 0..module.functions.len() {
+        let function = &module.functions[index];
+        let may_change = |it: &Statement| {
+            matches!(it.op, Op::For(_) | Op::Confine(_)) || keeps_nan_apart(function, it)
+        };
+        if function.is_device() && function.statements.iter().any(may_change) {
+            let function = &mut module.to_mut().functions[index];
+            loops::stop_at_overflow(function);
+            operations(function, checks_indices);
+        }
+    }
+    module
+}
+
+/// Whether this is a cast for which `cvt` makes NaN the integer with only its top bit set.
+fn keeps_nan_apart(function: &Function, statement: &Statement) -> bool {
+    if statement.op != Op::Compute(Cast) {
+        return false;
+    }
+    let [to, from] = [0, 1].map(|at| function.common_type(&function.operands(statement)[at..]));
+    to.zip(from).is_some_and(|(to, from)| {
+        to.is_integer() && from.is_float() && (to.bits() == 64 || from.bits() == 64)
+    })
+}
+
+fn operations(function: &mut Function, checks_indices: bool) {
+    for &statement in &function.statements.restart() {
+        let site = statement.site;
+        match (statement.op, function.operands(&statement)) {
+            (Op::Confine(_), &[to, pointer, index, count]) if checks_indices => {
+                let index = function.compute(Copy, Type::U32, &[index], site);
+                let fits = function.compute(Lt, Type::Pred, &[index.into(), count], site);
+                let choices = [Operand::Integer(0), Operand::Integer(OUT_OF_REACH), fits.into()];
+                let distance = function.compute(Select, Type::U32, &choices, site);
+                let operands = [to, pointer, distance.into(), Operand::Integer(1)];
+                function.push(Op::Compute(Index), None, &operands, site);
+            }
+            (Op::Confine(_), &[to, pointer, ..]) => {
+                function.push(Op::Compute(Copy), None, &[to, pointer], site);
+            }
+            (_, &[to, from]) if keeps_nan_apart(function, &statement) => {
+                let is_number = function.compute(Eq, Type::Pred, &[from, from], site);
+                function.statements.push(statement);
+                let operands = [to, to, Operand::Integer(0), is_number.into()];
+                function.push(Op::Compute(Select), None, &operands, site);
+            }
+            _ => function.statements.push(statement),
+        }
+    }
+}
