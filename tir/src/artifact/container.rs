@@ -14,18 +14,25 @@ pub(super) fn join(parts: &[&[u8]]) -> Vec<u8> {
     bytes
 }
 
-/// The parts, if there are `N` and no byte has changed.
-pub(super) fn split<const N: usize>(bytes: &[u8]) -> Option<[&[u8]; N]> {
+/// The parts, if no byte has changed.
+pub(super) fn parts(bytes: &[u8]) -> Option<Vec<&[u8]>> {
     let (mut rest, digest) = bytes.split_last_chunk::<DIGEST_BYTES>()?;
     if Sha256::hash(rest) != *digest {
         return None;
     }
-    let mut parts = [&[][..]; N];
-    for part in &mut parts {
+    let mut parts = Vec::new();
+    while !rest.is_empty() {
         let (length, after) = rest.split_first_chunk()?;
-        (*part, rest) = after.split_at_checked(u64::from_le_bytes(*length).try_into().ok()?)?;
+        let (part, after) = after.split_at_checked(u64::from_le_bytes(*length).try_into().ok()?)?;
+        parts.push(part);
+        rest = after;
     }
-    rest.is_empty().then_some(parts)
+    Some(parts)
+}
+
+/// The parts, if there are `N` and no byte has changed.
+pub(super) fn split<const N: usize>(bytes: &[u8]) -> Option<[&[u8]; N]> {
+    parts(bytes)?.try_into().ok()
 }
 
 /// A name that only these parts have.
