@@ -2,6 +2,7 @@
 
 mod bench;
 mod certify;
+mod compat;
 mod installable;
 mod scratch;
 mod stubs;
@@ -35,6 +36,8 @@ enum Task {
     Installable,
     /// Hold the ISA table against ptxas and NVRTC.
     Certify(certify::Options),
+    /// Check that what was written against each release, or stored by it, still works.
+    Compat(compat::Options),
 }
 
 fn main() -> ExitCode {
@@ -45,6 +48,7 @@ fn main() -> ExitCode {
         Task::Bench(options) => bench::run(&options),
         Task::Installable => installable::run(),
         Task::Certify(options) => certify::run(&options),
+        Task::Compat(options) => compat::run(&options),
     };
     outcome.map_or_else(
         |error| {

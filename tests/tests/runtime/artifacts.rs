@@ -34,6 +34,27 @@ fn an_artifact_carries_the_code_and_the_guards() {
     }
 }
 
+/// `cargo xtask compat` runs all that a release stored, but on the simulator only.
+#[test]
+fn the_first_releases_artifacts_run_on_each_device_with_no_warning() {
+    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("../releases/fcdfdfe/stored");
+    for kind in ["direct.ptx", "direct.cubin", "nvrtc.ptx", "nvrtc.cubin"] {
+        let bytes = fs::read(stored.join(format!("mistakes.{kind}.artifact"))).unwrap();
+        for device in devices() {
+            let x = device.upload(&[0; 4]).unwrap();
+            let ((), warnings) = tir::take_warnings(|| {
+                let artifact = Artifact::from_bytes(&bytes).unwrap();
+                let program = device.load_artifacts([&artifact]).unwrap();
+                for name in ["one_register_twice", "assignment", "no_wait"] {
+                    program.call(name, &x).unwrap();
+                }
+            });
+            assert_eq!(warnings, []);
+            assert_eq!(x.read().unwrap(), [10, 0, 0, 0], "{kind} on {device}");
+        }
+    }
+}
+
 #[test]
 fn a_damaged_artifact_is_an_error() {
     let bytes = Artifact::new(&compile(add), Backend::Direct).unwrap().to_bytes();
