@@ -1,7 +1,9 @@
 //! `ptx!`: statements in the manual's spelling, expanded to builder chains.
 
+mod constant;
 mod opcode;
 mod operand;
+mod split;
 
 use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 use quote::{quote, quote_spanned};
@@ -25,10 +27,9 @@ fn group(token: &TokenTree, delimiter: Delimiter) -> Option<Vec<TokenTree>> {
 /// The input is `$crate, kernel, statements`, where the statements may be in braces.
 pub fn expand(input: TokenStream) -> TokenStream {
     let tokens: Vec<TokenTree> = input.into_iter().collect();
-    let mut parts = tokens.splitn(3, |token| is_punct(token, ','));
-    let (Some(root), Some(kernel @ [_, ..]), Some(body)) =
-        (parts.next(), parts.next(), parts.next())
-    else {
+    let parts =
+        split::at_comma(&tokens).and_then(|(root, rest)| Some((root, split::at_comma(rest)?)));
+    let Some((root, (kernel @ [_, ..], body))) = parts else {
         let usage = "write `ptx!(kernel, add.s32 d, a, b)` or `ptx!(kernel, { statement; ... })`";
         return Error::new(Span::call_site(), usage).into_compile_error();
     };
@@ -77,7 +78,7 @@ fn statement(
     let (opcode, operands) = Opcode::parse(tokens)?;
     let (entry, chain, error) = opcode.chain(root)?;
     let span = opcode.span;
-    match error.map_or_else(|| operand::list(root, entry, operands, span), Err) {
+    match error.map_or_else(|| operand::list(root, &opcode, entry, operands), Err) {
         Ok(operands) => Ok(quote_spanned!(span=> #chain.emit(#emitter #flag, #operands);)),
         // The partial chain keeps completion working in an editor.
         Err(error) => {

@@ -2,7 +2,9 @@
 
 use proc_macro2::{Delimiter, Ident, Span, TokenStream, TokenTree};
 use ptx_render::rust::{builder_name, has_builder, method_name, slot_method_name};
-use ptx_table::{Entry, Form, Modifier, SpellingError, nearest_spelling, prose_list, table};
+use ptx_table::{
+    Entry, Form, Modifier, Slot, Spelling, SpellingError, nearest_spelling, prose_list, table,
+};
 use quote::{quote, quote_spanned};
 use syn::Error;
 
@@ -106,6 +108,28 @@ impl Opcode {
         }
         Ok((entry, chain, error.map(|error| explain(self.span, error))))
     }
+
+    /// Every form that the opcode may stand for, whatever is chosen at run time.
+    pub fn forms(&self, entry: &'static Entry) -> Vec<&'static Form> {
+        let mut spellings = Vec::from_iter(Spelling::parse(entry.name));
+        for (word, _) in &self.words[entry.name.split('.').count()..] {
+            match word {
+                Word::Text(text) => spellings.retain_mut(|spelling| {
+                    Modifier::from_text(text).is_some_and(|it| spelling.place(it).is_ok())
+                }),
+                Word::Chosen(name, _) => {
+                    let Some(slot) = slot_named(entry, name) else { return Vec::new() };
+                    for mut spelling in spellings.clone() {
+                        for &value in slot.values {
+                            spelling.set(slot.index, Some(value));
+                            spellings.push(spelling);
+                        }
+                    }
+                }
+            }
+        }
+        spellings.into_iter().filter_map(|spelling| Form::get(spelling).ok()).collect()
+    }
 }
 
 enum Fault {
@@ -124,18 +148,22 @@ fn call(entry: &'static Entry, word: &Word, span: Span) -> Result<TokenStream, F
             Ok(quote_spanned!(span=> .#method()))
         }
         Word::Chosen(name, value) => {
-            let method = format!("with_{}", name.to_string().trim_matches('_'));
-            if !entry.slots.iter().any(|slot| slot_method_name(slot) == method) {
+            let Some(slot) = slot_named(entry, name) else {
                 let slots =
                     prose_list(entry.slots.iter().map(|slot| format!("`{}`", slot.name)), "and");
                 let message =
                     format!("`{}` has no slot `{name}`; its slots are {slots}", entry.name);
                 return Err(Fault::Slot(Error::new(name.span(), message)));
-            }
-            let method = Ident::new(&method, span);
+            };
+            let method = Ident::new(&slot_method_name(slot), span);
             Ok(quote_spanned!(span=> .#method(#value)))
         }
     }
+}
+
+fn slot_named(entry: &'static Entry, name: &Ident) -> Option<&'static Slot> {
+    let method = format!("with_{}", name.to_string().trim_matches('_'));
+    entry.slots.iter().find(|slot| slot_method_name(slot) == method)
 }
 
 fn chosen(token: &TokenTree) -> syn::Result<Word> {

@@ -1,37 +1,45 @@
 //! Operands in PTX's notation, as Rust expressions. What is not PTX's notation is Rust already.
 
-use proc_macro2::{Delimiter, Ident, Literal, Span, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
 use ptx_render::rust::special_name;
-use ptx_table::{Allows, Entry, Scalar, Selector, Selectors, SpecialRegister};
-use quote::{ToTokens, quote, quote_spanned};
+use ptx_table::{
+    Allows, Entry, Punctuation, Scalar, Selector, Selectors, SpecialRegister, Structure, Type,
+    Value,
+};
+use quote::{quote, quote_spanned};
 use syn::{BinOp, Error, Expr};
 
-use super::{group, is_punct};
+use super::opcode::Opcode;
+use super::{constant, group, is_punct, split};
 
 /// The longest vector whose elements may differ in type.
 const MAX_MIXED: usize = 8;
 
+/// Translates one of an instruction's operands.
 struct Translator<'a> {
     root: &'a TokenStream,
-    scalars: Vec<&'a Scalar>,
-    span: Span,
+    opcode: &'a Opcode,
+    entry: &'static Entry,
+    scalars: &'a [&'a Scalar],
+    /// Which operand it is, from 0.
+    position: usize,
 }
 
 /// The tuple of operands.
 pub fn list(
     root: &TokenStream,
-    entry: &Entry,
+    opcode: &Opcode,
+    entry: &'static Entry,
     tokens: &[TokenTree],
-    span: Span,
 ) -> syn::Result<TokenStream> {
     let operands = entry.shapes.iter().flat_map(|shape| &shape.operands);
-    let translator = Translator {
-        root,
-        scalars: operands.flat_map(|operand| operand.scalars()).collect(),
-        span,
-    };
-    let operands = translator.each(tokens)?;
-    Ok(quote_spanned!(span=> (#(#operands,)*)))
+    let scalars: Vec<&Scalar> = operands.flat_map(|operand| operand.scalars()).collect();
+    let mut operands = Vec::new();
+    for (position, tokens) in split::at_commas(tokens).into_iter().enumerate() {
+        operands
+            .push(Translator { root, opcode, entry, scalars: &scalars, position }.whole(tokens)?);
+    }
+    Ok(quote_spanned!(opcode.span=> (#(#operands,)*)))
 }
 
 /// `p`, `!p` or `(expression)`, without parentheses that rustc would warn of.
@@ -44,25 +52,27 @@ pub fn guard(tokens: &[TokenTree]) -> TokenStream {
 }
 
 impl Translator<'_> {
+    /// Where the instruction takes no pair, `|` is Rust's operator.
+    fn whole(&self, tokens: &[TokenTree]) -> syn::Result<TokenStream> {
+        let root = self.root;
+        let mut places = self.entry.shapes.iter().filter_map(|it| it.operands.get(self.position));
+        let takes_pair = places.any(|place| matches!(place.structure, Structure::Pair(_)));
+        let Some((first, second)) = split::at_bar(tokens).filter(|_| takes_pair) else {
+            return self.operand(tokens);
+        };
+        let [first, second] = [self.operand(first)?, self.operand(second)?];
+        Ok(quote_spanned!(tokens[0].span()=> #root::pair(#first, #second)))
+    }
+
     fn each(&self, tokens: &[TokenTree]) -> syn::Result<Vec<TokenStream>> {
-        if tokens.is_empty() {
-            return Ok(Vec::new());
-        }
-        tokens.split(|token| is_punct(token, ',')).map(|operand| self.operand(operand)).collect()
+        split::at_commas(tokens).into_iter().map(|part| self.operand(part)).collect()
     }
 
     fn operand(&self, tokens: &[TokenTree]) -> syn::Result<TokenStream> {
         let root = self.root;
         let Some(span) = tokens.first().map(TokenTree::span) else {
-            return Err(Error::new(self.span, "an operand is missing"));
+            return Err(Error::new(self.opcode.span, "an operand is missing"));
         };
-        let takes_pair =
-            self.scalars.iter().filter(|scalar| scalar.role != ptx_table::Role::Source).count() > 1;
-        if let Some(bar) = tokens.iter().position(|token| takes_pair && is_punct(token, '|')) {
-            let (first, second) =
-                (self.operand(&tokens[..bar])?, self.operand(&tokens[bar + 1..])?);
-            return Ok(quote_spanned!(span=> #root::pair(#first, #second)));
-        }
         let allows = |what| {
             self.scalars
                 .iter()
@@ -71,10 +81,7 @@ impl Translator<'_> {
         let selects = self.scalars.iter().any(|scalar| scalar.selectors != Selectors::None);
         Ok(match tokens {
             [TokenTree::Ident(sink)] if sink == "_" => quote_spanned!(span=> #root::Sink),
-            [TokenTree::Literal(literal)] => constant(literal, false)?,
-            [minus, TokenTree::Literal(literal)] if is_punct(minus, '-') => {
-                constant(literal, true)?
-            }
+            [minus, TokenTree::Literal(_)] if is_punct(minus, '-') => self.rust(tokens)?,
             [minus, rest @ ..] if is_punct(minus, '-') && allows(Allows::MINUS) => {
                 let inner = self.operand(rest)?;
                 quote_spanned!(span=> #root::minus(#inner))
@@ -118,68 +125,44 @@ impl Translator<'_> {
             [TokenTree::Group(brackets)] if brackets.delimiter() == Delimiter::Bracket => {
                 let inside = Vec::from_iter(brackets.stream());
                 let has_address = self.scalars.iter().any(|scalar| scalar.is_address);
-                if !has_address || inside.iter().any(|token| is_punct(token, ',')) {
+                if !has_address || split::at_comma(&inside).is_some() {
                     let parts = self.each(&inside)?;
                     return Ok(quote_spanned!(span=> (#(#parts,)*)));
                 }
-                let (base, offset) = self.address(syn::parse2(brackets.stream())?);
+                let (base, offset) = self.address(syn::parse2(brackets.stream())?)?;
                 quote_spanned!(span=> #root::address(#base, #offset))
             }
-            _ => syn::parse2::<Expr>(guard(tokens))?.into_token_stream(),
+            _ => self.rust(tokens)?,
         })
     }
 
+    fn rust(&self, tokens: &[TokenTree]) -> syn::Result<TokenStream> {
+        constant::resolve(syn::parse2(tokens.iter().cloned().collect())?, || self.float_types())
+    }
+
+    /// The types that a decimal float here has, in all the forms that the opcode may stand for.
+    fn float_types(&self) -> Vec<Type> {
+        let mut types = Vec::new();
+        for signature in self.opcode.forms(self.entry).iter().flat_map(|form| form.signatures()) {
+            let operands = Punctuation::operands(signature.leaves.iter().map(|it| it.punctuation));
+            let leaves = &signature.leaves[operands.get(self.position).cloned().unwrap_or(0..0)];
+            let fitting = leaves.iter().filter(|leaf| leaf.takes(Value::Float(Type::F64)));
+            types.extend(fitting.map(|leaf| leaf.ty));
+        }
+        types
+    }
+
     /// Splits `base + a - b` into the base and the sum of the rest, in bytes.
-    fn address(&self, expression: Expr) -> (TokenStream, TokenStream) {
+    fn address(&self, expression: Expr) -> syn::Result<(TokenStream, TokenStream)> {
         let root = self.root;
         match expression {
             Expr::Binary(sum) if matches!(sum.op, BinOp::Add(_) | BinOp::Sub(_)) => {
-                let (base, offset) = self.address(*sum.left);
-                let (sign, term) = (sum.op, bare(*sum.right));
-                (base, quote!(#offset #sign #root::bytes(#term)))
+                let (base, offset) = self.address(*sum.left)?;
+                let sign = sum.op;
+                let term = constant::resolve(*sum.right, Vec::new)?;
+                Ok((base, quote!(#offset #sign #root::bytes(#term))))
             }
-            base => (bare(base), quote!(0_i128)),
+            base => Ok((constant::resolve(base, Vec::new)?, quote!(0_i128))),
         }
     }
-}
-
-/// `expression` without parentheses around it, which rustc would warn of in an argument.
-fn bare(expression: Expr) -> TokenStream {
-    match expression {
-        Expr::Paren(inner) => inner.expr.into_token_stream(),
-        other => other.into_token_stream(),
-    }
-}
-
-/// A literal with a definite type, so that `0xffffffff` is in range and `0f3F800000` is a float.
-fn constant(literal: &Literal, negative: bool) -> syn::Result<TokenStream> {
-    let (text, span) = (literal.to_string(), literal.span());
-    let sign = negative.then(|| quote!(-));
-    let hex = |prefixes: [&str; 2], digits: usize| {
-        let bits = prefixes.iter().find_map(|prefix| text.strip_prefix(prefix))?;
-        u64::from_str_radix(bits, 16).ok().filter(|_| bits.len() == digits)
-    };
-    if let Some(bits) = hex(["0f", "0F"], 8) {
-        let bits = bits as u32;
-        return Ok(quote_spanned!(span=> #sign f32::from_bits(#bits)));
-    }
-    if let Some(bits) = hex(["0d", "0D"], 16) {
-        return Ok(quote_spanned!(span=> #sign f64::from_bits(#bits)));
-    }
-    let mut typed = match syn::Lit::new(literal.clone()) {
-        syn::Lit::Int(integer) if matches!(integer.suffix(), "" | "U") => match negative {
-            true => Literal::i64_suffixed(integer.base10_parse()?),
-            false => Literal::u64_suffixed(integer.base10_parse()?),
-        },
-        syn::Lit::Float(float) if float.suffix().is_empty() => {
-            let value = Some(float.base10_parse::<f64>()?).filter(|value| value.is_finite());
-            Literal::f64_suffixed(
-                value.ok_or_else(|| Error::new(span, "this constant is too large"))?,
-            )
-        }
-        _ => literal.clone(),
-    };
-    // Marked as ours, so that lints do not read the suffix into the author's text.
-    typed.set_span(Span::mixed_site().located_at(span));
-    Ok(quote!(#sign #typed))
 }

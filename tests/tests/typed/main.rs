@@ -1,5 +1,7 @@
 //! The typed surface: what `cargo check` refuses, and that the three ways to write agree.
 
+mod constants;
+mod expressions;
 mod generated;
 mod sample;
 mod three_ways;
