@@ -35,6 +35,11 @@ pub use vocabulary::special;
 /// | `{a, b}`, or an array or slice | a vector |
 /// | `d\|p`, `_`, `!p`, `%tid.x`, `0f3F800000` | as in PTX |
 /// | `.{shape}`, `.{shape = modifier}` | the slot `shape`, filled at run time |
+///
+/// A literal that stands alone may have any of PTX's spellings, but `010` is refused, since it is 8
+/// in PTX and 10 in Rust. A decimal float is rounded once, to its operand's type. Arithmetic on
+/// integer literals alone, such as `1 << 31`, has 64 bits as in PTX. All else is Rust, so `!0` has
+/// every bit set.
 #[macro_export]
 macro_rules! ptx {
     ($($input:tt)*) => {
