@@ -40,6 +40,7 @@
 //! messages. The traits are for bounds, not for implementing.
 
 mod artifact;
+mod assemble;
 mod backend;
 mod build;
 mod check;
@@ -54,10 +55,11 @@ pub mod runtime;
 mod warning;
 
 pub use artifact::{Artifact, Cache};
+pub use assemble::Binary;
 pub use build::{Bitwise, CastFrom, Extents, Integer, Number, PointerIndex, Predicate, Value};
 pub use build::{Func, Guarded, Kernel, Launch, LoopRange, ModuleBuilder, range};
 pub use build::{Negated, Ptr, Reg, TensorMapPtr, Variable, Variables};
-pub use compile::{Backend, Binary, Compiled};
+pub use compile::{Backend, Compiled};
 pub use error::{Error, Finding, FindingKind, Location, Result, Severity};
 pub use ir::{Axis, Binding, Module, Unroll};
 pub use ptx_stubs::instructions as ptx;

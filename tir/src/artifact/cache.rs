@@ -52,7 +52,7 @@ impl Cache {
     }
 
     pub(crate) fn assemble_ptx(&self, ptx: &str, target: Target, line_info: bool) -> Result<Code> {
-        let ptxas = crate::compile::ptxas()?;
+        let ptxas = crate::assemble::ptxas()?;
         self.get_or_build(&format!("ptxas {}", ptxas.version()), target, line_info, ptx, || {
             let ptxas = if line_info { ptxas.line_info() } else { ptxas };
             Ok((ptx.to_owned(), ptxas.assemble(ptx, target)?.cubin))
