@@ -370,16 +370,17 @@ impl Field {
     pub(super) fn bytes(self, ord: usize) -> Range<usize> {
         let (start, size) = match self {
             Self::GlobalAddress => (0, 8),
-            Self::GlobalStride => (8, 8),
-            Self::GlobalDim => (48, 4),
-            Self::BoxDim => (68, 4),
-            Self::ElementStride => (88, 4),
-            Self::Rank => (108, 4),
-            Self::Elemtype => (112, 1),
-            Self::InterleaveLayout => (113, 1),
-            Self::SwizzleMode => (114, 1),
-            Self::SwizzleAtomicity => (115, 1),
-            Self::FillMode => (116, 1),
+            // Bytes 8 to 15 are left unused, because loaders clear bit 85 of a driver's map.
+            Self::GlobalStride => (16, 8),
+            Self::GlobalDim => (56, 4),
+            Self::BoxDim => (76, 4),
+            Self::ElementStride => (96, 4),
+            Self::Rank => (116, 4),
+            Self::Elemtype => (120, 1),
+            Self::InterleaveLayout => (121, 1),
+            Self::SwizzleMode => (122, 1),
+            Self::SwizzleAtomicity => (123, 1),
+            Self::FillMode => (124, 1),
         };
         start + ord * size..start + (ord + 1) * size
     }
@@ -449,6 +450,13 @@ mod tests {
             assert_eq!(Encoded(map.encode(0x1230).unwrap()).decode(), Ok((map, 0x1230)));
         }
         assert!(Encoded([0; 128]).decode().is_err());
+    }
+
+    #[test]
+    fn bit_85_means_nothing() {
+        let mut encoded = Encoded(sample().encode(0).unwrap());
+        encoded.0[85 / 8] ^= 1 << (85 % 8);
+        assert_eq!(encoded.decode(), Ok((sample(), 0)));
     }
 
     #[test]
