@@ -9,17 +9,44 @@ use std::process::{Command, Stdio};
 
 use etcetera::base_strategy::{BaseStrategy, choose_native_strategy};
 
-use crate::Error;
 use crate::error::{Doing, bullets};
 use crate::program::Program;
 use crate::search::{in_toolkit, program_name, variable};
+use crate::{Error, Ptxas};
 
 /// The version of the tools that [`install`] gets, and that the table is certified against.
 pub const PINNED_VERSION: &str = "13.5.37";
 
-const PACKAGES: [&str; 3] = ["nvidia-cuda-nvcc", "nvidia-cuda-nvrtc", "nvidia-cuda-nvdisasm"];
-const PROGRAMS: [&str; 2] = ["ptxas", "nvdisasm"];
 const STAGING_PREFIX: &str = "staging-";
+
+/// Packages of one version that are installed together.
+struct Bundle<'a> {
+    /// Starts the name of its folder in the cache.
+    name: &'a str,
+    version: &'a str,
+    packages: &'a [&'a str],
+    /// The packages unpack into this folder under `nvidia`, which is laid out as a toolkit is.
+    root: &'a str,
+    programs: &'a [&'static str],
+}
+
+const PINNED: Bundle = Bundle {
+    name: "cuda",
+    version: PINNED_VERSION,
+    packages: &["nvidia-cuda-nvcc", "nvidia-cuda-nvrtc", "nvidia-cuda-nvdisasm"],
+    root: "cu13",
+    programs: &["ptxas", "nvdisasm"],
+};
+
+impl Bundle<'_> {
+    fn installation(&self, cache: &Path) -> PathBuf {
+        cache.join(format!("{}-{}", self.name, self.version))
+    }
+
+    fn unpacked(&self, installation: &Path) -> PathBuf {
+        installation.join("nvidia").join(self.root)
+    }
+}
 
 /// `TIR_CACHE`, or else `tir` in the user's cache folder, if the system has one.
 pub fn cache_folder() -> Option<PathBuf> {
@@ -32,21 +59,34 @@ pub fn cache_folder() -> Option<PathBuf> {
 ///
 /// It needs Python with pip. Any number of threads and processes may call it at once.
 pub fn install() -> Result<PathBuf, Error> {
+    install_bundle(&PINNED)
+}
+
+/// Puts one version of ptxas in the [cache](cache_folder), unless it is there, and returns it. The
+/// version is given in full, as in `12.8.93`. [`Ptxas::find`] is not affected, so this is how to
+/// try code with another toolkit. It needs what [`install`] needs.
+pub fn install_ptxas(version: &str) -> Result<Ptxas, Error> {
+    let numbers = version.split('.').map(str::parse).collect::<Result<Vec<u16>, _>>();
+    let (package, root) = match numbers.as_deref() {
+        Ok([12, _, _]) => ("nvidia-cuda-nvcc-cu12", "cuda_nvcc"),
+        Ok([13, _, _]) => (PINNED.packages[0], PINNED.root),
+        Ok(_) | Err(_) => {
+            let reason = format!("`{version}` is not a version of CUDA 12 or 13, such as 12.8.93");
+            return Err(Error::Install(reason));
+        }
+    };
+    let bundle =
+        Bundle { name: "ptxas", version, packages: &[package], root, programs: &["ptxas"] };
+    start(&install_bundle(&bundle)?, "ptxas").map(Ptxas::new)
+}
+
+fn install_bundle(bundle: &Bundle) -> Result<PathBuf, Error> {
     let no_cache = || Error::Install("this user has no cache folder; set TIR_CACHE".to_owned());
-    install_with(&cache_folder().ok_or_else(no_cache)?, download)
-}
-
-fn installation(cache: &Path) -> PathBuf {
-    cache.join(format!("cuda-{PINNED_VERSION}"))
-}
-
-/// The packages unpack into a folder that is laid out as a toolkit is.
-fn unpacked(installation: &Path) -> PathBuf {
-    installation.join("nvidia").join("cu13")
+    install_with(bundle, &cache_folder().ok_or_else(no_cache)?, |folder| download(bundle, folder))
 }
 
 pub(crate) fn toolkit_root(cache: &Path) -> PathBuf {
-    unpacked(&installation(cache))
+    PINNED.unpacked(&PINNED.installation(cache))
 }
 
 fn program(root: &Path, tool: &str) -> Option<PathBuf> {
@@ -54,11 +94,13 @@ fn program(root: &Path, tool: &str) -> Option<PathBuf> {
 }
 
 fn install_with(
+    bundle: &Bundle,
     cache: &Path,
     fill: impl FnOnce(&Path) -> Result<(), Error>,
 ) -> Result<PathBuf, Error> {
-    let root = toolkit_root(cache);
-    let installed = || PROGRAMS.iter().all(|tool| program(&root, tool).is_some());
+    let installation = bundle.installation(cache);
+    let root = bundle.unpacked(&installation);
+    let installed = || bundle.programs.iter().all(|tool| program(&root, tool).is_some());
     if installed() {
         return Ok(root);
     }
@@ -72,7 +114,7 @@ fn install_with(
     }
     for entry in fs::read_dir(cache).doing(writing)?.flatten() {
         let abandoned = entry.file_name().to_string_lossy().starts_with(STAGING_PREFIX);
-        if abandoned || entry.path() == installation(cache) {
+        if abandoned || entry.path() == installation {
             // What cannot go now only wastes space, or makes the rename below say why.
             fs::remove_dir_all(entry.path()).ok();
         }
@@ -81,16 +123,16 @@ fn install_with(
     let staging = staging.doing(writing)?;
     let filled = staging.path().join("packages");
     fill(&filled)?;
-    fs::rename(filled, installation(cache)).doing(writing)?;
+    fs::rename(filled, installation).doing(writing)?;
     Ok(root)
 }
 
-fn download(folder: &Path) -> Result<(), Error> {
+fn download(bundle: &Bundle, folder: &Path) -> Result<(), Error> {
     let mut pip = find_pip()?;
     pip.args(["install", "--quiet", "--no-deps", "--no-user", "--only-binary=:all:"])
         .args(["--no-input", "--disable-pip-version-check", "--target"])
         .arg(folder)
-        .args(PACKAGES.map(|package| format!("{package}=={PINNED_VERSION}")))
+        .args(bundle.packages.iter().map(|package| format!("{package}=={}", bundle.version)))
         .env("PIP_REQUIRE_VIRTUALENV", "false");
     let output = pip.output().doing(|| "run pip".to_owned())?;
     if !output.status.success() {
@@ -101,12 +143,13 @@ fn download(folder: &Path) -> Result<(), Error> {
             said.trim_end()
         )));
     }
-    for tool in PROGRAMS {
-        let file = program(&unpacked(folder), tool).ok_or("it is not in the packages".to_owned());
-        file.and_then(|file| Program::open(tool, &file))
-            .map_err(|reason| Error::Install(format!("{tool} does not start: {reason}")))?;
-    }
-    Ok(())
+    bundle.programs.iter().try_for_each(|tool| start(&bundle.unpacked(folder), tool).map(drop))
+}
+
+fn start(root: &Path, tool: &'static str) -> Result<Program, Error> {
+    let file = program(root, tool).ok_or("it is not in the packages".to_owned());
+    file.and_then(|file| Program::open(tool, &file))
+        .map_err(|reason| Error::Install(format!("{tool} does not start: {reason}")))
 }
 
 fn find_pip() -> Result<Command, Error> {
@@ -133,9 +176,12 @@ mod tests {
     use super::*;
 
     fn fake_packages(folder: &Path) -> Result<(), Error> {
-        let bin = unpacked(folder).join("bin");
+        let bin = PINNED.unpacked(folder).join("bin");
         fs::create_dir_all(&bin).unwrap();
-        PROGRAMS.iter().for_each(|tool| fs::write(bin.join(program_name(tool)), "").unwrap());
+        PINNED
+            .programs
+            .iter()
+            .for_each(|tool| fs::write(bin.join(program_name(tool)), "").unwrap());
         Ok(())
     }
 
@@ -143,7 +189,7 @@ mod tests {
     fn racing_callers_download_once() {
         let (cache, downloads) = (tempfile::tempdir().unwrap(), AtomicUsize::new(0));
         let install = || {
-            let root = install_with(cache.path(), |folder| {
+            let root = install_with(&PINNED, cache.path(), |folder| {
                 downloads.fetch_add(1, Ordering::Relaxed);
                 thread::yield_now();
                 fake_packages(folder)
@@ -157,12 +203,12 @@ mod tests {
     #[test]
     fn a_failed_download_installs_nothing() {
         let cache = tempfile::tempdir().unwrap();
-        let outcome = install_with(cache.path(), |folder| {
+        let outcome = install_with(&PINNED, cache.path(), |folder| {
             fake_packages(folder)?;
             Err(Error::Install("the network went away".to_owned()))
         });
         assert!(outcome.unwrap_err().to_string().contains("the network went away"));
-        assert!(!installation(cache.path()).exists());
+        assert!(!PINNED.installation(cache.path()).exists());
     }
 
     #[test]
@@ -170,9 +216,9 @@ mod tests {
         let cache = tempfile::tempdir().unwrap();
         let abandoned = cache.path().join(format!("{STAGING_PREFIX}old"));
         fake_packages(&abandoned).unwrap();
-        fake_packages(&installation(cache.path())).unwrap();
+        fake_packages(&PINNED.installation(cache.path())).unwrap();
         fs::remove_file(program(&toolkit_root(cache.path()), "ptxas").unwrap()).unwrap();
-        let root = install_with(cache.path(), fake_packages).unwrap();
+        let root = install_with(&PINNED, cache.path(), fake_packages).unwrap();
         assert!(program(&root, "ptxas").is_some());
         assert!(!abandoned.exists());
     }

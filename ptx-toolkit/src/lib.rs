@@ -23,12 +23,14 @@ mod nvdisasm;
 mod nvrtc;
 mod program;
 mod ptxas;
+mod release;
 mod search;
 
 pub use error::Error;
-pub use install::{PINNED_VERSION, cache_folder, install};
+pub use install::{PINNED_VERSION, cache_folder, install, install_ptxas};
 pub use log::{Diagnostic, KernelReport, Log, Severity};
 pub use nvdisasm::Nvdisasm;
 #[cfg(feature = "nvrtc")]
 pub use nvrtc::{Compilation, Nvrtc};
 pub use ptxas::{Assembly, Ptxas};
+pub use release::Release;

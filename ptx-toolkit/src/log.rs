@@ -74,6 +74,12 @@ impl Log {
         })
     }
 
+    /// ptxas' messages C7500 to C7599, which say that it made the code slower than it was written:
+    /// it serialised `wgmma`, put in a wait, or ignored `setmaxnreg`. It prints them as mere notes.
+    pub fn slowdowns(&self) -> impl Iterator<Item = Diagnostic<'_>> {
+        self.diagnostics().filter(|diagnostic| diagnostic.message.starts_with("(C75"))
+    }
+
     /// The reports that `ptxas -v` prints.
     pub(crate) fn kernels(&self) -> Vec<KernelReport> {
         let mut kernels = Vec::<KernelReport>::new();

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::error::Doing;
 use crate::search::{Search, program_name};
-use crate::{Error, Log};
+use crate::{Error, Log, Release};
 
 /// One of NVIDIA's command-line tools, known to start.
 #[derive(Clone, Debug)]
@@ -17,6 +17,7 @@ pub(crate) struct Program {
     tool: &'static str,
     pub(crate) path: PathBuf,
     pub(crate) version: String,
+    pub(crate) release: Release,
 }
 
 impl Program {
@@ -32,7 +33,8 @@ impl Program {
             .lines()
             .find_map(|line| Some(line.rsplit_once(", V")?.1.trim().to_owned()))
             .ok_or("`--version` prints no version")?;
-        Ok(Self { tool, path, version })
+        let release = Release::of_tool(&version).ok_or("`--version` prints no release")?;
+        Ok(Self { tool, path, version, release })
     }
 
     /// Runs the tool on `input`, saved as `file` in a fresh folder, which is also where it runs.

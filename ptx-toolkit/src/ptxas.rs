@@ -7,7 +7,7 @@ use ptx_table::Target;
 
 use crate::error::Doing;
 use crate::program::{Program, Run};
-use crate::{Error, KernelReport, Log};
+use crate::{Error, KernelReport, Log, Release};
 
 /// NVIDIA's assembler, with the options that it will be given.
 #[derive(Clone, Debug)]
@@ -31,7 +31,11 @@ pub struct Assembly {
 impl Ptxas {
     /// Looks in the cache, under `CUDA_PATH` and on `PATH`.
     pub fn find() -> Result<Self, Error> {
-        Ok(Self { program: Program::find("ptxas")?, options: Vec::new() })
+        Program::find("ptxas").map(Self::new)
+    }
+
+    pub(crate) fn new(program: Program) -> Self {
+        Self { program, options: Vec::new() }
     }
 
     /// Where it is.
@@ -42,6 +46,11 @@ impl Ptxas {
     /// Its version, as in `13.5.37`.
     pub fn version(&self) -> &str {
         &self.program.version
+    }
+
+    /// The release of CUDA that it belongs to.
+    pub fn release(&self) -> Release {
+        self.program.release
     }
 
     /// Adds one command-line argument, such as `-O0` or `--maxrregcount=64`.

@@ -1,7 +1,7 @@
 //! The real tools, on small inputs.
 
 use ptx_table::Target;
-use ptx_toolkit::{Error, Nvdisasm, PINNED_VERSION, Ptxas, Severity, install};
+use ptx_toolkit::{Error, Nvdisasm, PINNED_VERSION, Ptxas, Severity, install, install_ptxas};
 
 fn ptxas() -> Ptxas {
     install().unwrap();
@@ -22,6 +22,16 @@ fn the_cached_tools_are_the_pinned_ones() {
     let (ptxas, nvdisasm) = (Ptxas::find().unwrap(), Nvdisasm::find().unwrap());
     assert_eq!([ptxas.version(), nvdisasm.version()], [PINNED_VERSION; 2]);
     assert!(ptxas.path().starts_with(std::path::absolute(root).unwrap()));
+}
+
+#[test]
+fn another_ptxas_is_installed_beside_the_pinned_one() {
+    assert_eq!(install_ptxas("12.4.131").unwrap().version(), "12.4.131");
+    assert_eq!(ptxas().version(), PINNED_VERSION);
+    for version in ["12.4", "11.8.89", "12.4.131/..", ""] {
+        let message = install_ptxas(version).unwrap_err().to_string();
+        assert!(message.contains("such as 12.8.93"), "{message}");
+    }
 }
 
 #[test]

@@ -43,7 +43,7 @@ pub enum FindingKind {
     Mixed,
     /// IR text that cannot be read.
     Syntax,
-    /// One of NVIDIA's tools is missing, or refused the code.
+    /// One of NVIDIA's tools is missing, refused the code, or made it slower.
     Tool,
     /// Rust's `=` in a body, where it changes a Rust variable and no register.
     Assignment,

@@ -28,8 +28,9 @@
 //! | Feature | Default | Gives |
 //! |---|---|---|
 //! | `sim` | on | `runtime`, with the simulator |
-//! | `cuda` | on | NVIDIA GPUs in `runtime`, through cudarc |
-//! | `nvrtc` | on | `Backend::Nvrtc`, through cudarc |
+//! | `cuda` | on | NVIDIA GPUs in `runtime`, through cudarc with its feature `cuda-13000` |
+//! | `cudarc` | by `cuda` | the same, for a program that chooses cudarc's version of CUDA itself |
+//! | `nvrtc` | on | `Backend::Nvrtc` |
 //! | `half` | off | the `half` crate's types in buffers and arguments, in place of [`struct@f16`] and [`bf16`] |
 //! | `cli` | off | the `tir` command |
 //!

@@ -7,7 +7,7 @@ use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::sys::CUresult::*;
 use cudarc::driver::sys::{CUcontext, CUdevice, CUdevice_attribute, CUresult};
 
-use crate::{CURRENT, GPUS, Outcome, require};
+use crate::{CURRENT, GPUS, MULTIPROCESSORS, Outcome, require, settings};
 
 fn ordinal(device: CUdevice) -> Outcome<usize> {
     usize::try_from(device).ok().filter(|&it| it < GPUS.len()).ok_or(CUDA_ERROR_INVALID_DEVICE)
@@ -39,7 +39,7 @@ export! {
     }
 
     fn cuDriverGetVersion(_, version: *mut c_int) {
-        *version = 13000;
+        *version = settings::cuda_version();
         Ok(())
     }
 
@@ -66,6 +66,7 @@ export! {
             CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR => capability / 10,
             CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR => capability % 10,
             CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN => shared_kib * 1024,
+            CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT => MULTIPROCESSORS,
             CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED => 0,
             _ => return Err(CUDA_ERROR_NOT_SUPPORTED),
         } as c_int;

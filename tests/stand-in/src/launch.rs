@@ -6,8 +6,9 @@ use std::slice::from_raw_parts;
 use cudarc::driver::sys::CUlaunchAttributeID::*;
 use cudarc::driver::sys::CUresult::*;
 use cudarc::driver::sys::{CUfunction, CUlaunchConfig};
-use ptx_sim::LaunchConfig;
+use ptx_sim::{LaunchConfig, TensorMap};
 
+use crate::memory::BIT_85;
 use crate::stream::Work;
 use crate::{Gpu, Outcome, note, require};
 
@@ -44,6 +45,9 @@ impl Gpu {
             // SAFETY: the caller's promise.
             unsafe { from_raw_parts((*pointers.add(at)).cast::<u8>(), parameter.size) }
         });
+        for map in values.clone().filter(|value| value.len() == TensorMap::BYTES) {
+            note(if map[BIT_85.0] & BIT_85.1 == 0 { "bit 85 clear" } else { "bit 85 set" });
+        }
         let parameters = kernel.pack(values).map_err(|_| CUDA_ERROR_INVALID_VALUE)?;
         Ok(Work::Launch(Launch { function: handle.addr(), config, parameters }))
     }

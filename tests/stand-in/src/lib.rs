@@ -2,10 +2,11 @@
 //!
 //! It refuses what the driver's reference says is refused, and it is as lazy as that reference
 //! allows: work waits in its stream until something waits for it, so a missing wait gives a wrong
-//! result. It stands for CUDA 13.0, with the four [`GPUS`].
+//! result. It stands for CUDA 13.0, with the four [`GPUS`]; [`settings`] has the choices.
 //!
 //! It runs a cubin from the PTX that line information embeds. Any other cubin it declines, as a
-//! driver that is older than the tools does.
+//! driver that is older than the tools does. As a driver of CUDA 12 it also declines the cubins of
+//! CUDA 13, which a real one is free to do.
 
 #![expect(unsafe_code, reason = "it implements a C interface")]
 
@@ -27,6 +28,7 @@ mod graph;
 mod launch;
 mod memory;
 mod module;
+pub mod settings;
 mod stream;
 
 use std::cell::{Cell, RefCell};
@@ -36,6 +38,9 @@ use std::sync::{LazyLock, Mutex};
 
 pub use client::{drop_launches, install, path, take_journal};
 use cudarc::driver::sys::CUresult::{self, *};
+
+/// How many multiprocessors each GPU has.
+pub const MULTIPROCESSORS: u32 = 6;
 
 /// Each GPU's compute capability times ten, and the KiB of shared memory that a block can opt into.
 pub const GPUS: [(u32, u32); 4] = [(86, 99), (90, 227), (100, 227), (120, 99)];

@@ -10,6 +10,9 @@ use ptx_sim::TensorMap;
 use crate::stream::Work;
 use crate::{Gpu, Outcome, require};
 
+/// The byte and the mask of the bit in a tensor map that faulty drivers set on Blackwell.
+pub(crate) const BIT_85: (usize, u8) = (10, 0x20);
+
 impl Gpu {
     pub fn memory(&mut self, address: u64, bytes: usize) -> Outcome<&mut [u8]> {
         self.machine.bytes_mut(address, bytes).map_err(|_| CUDA_ERROR_INVALID_VALUE)
@@ -97,6 +100,8 @@ export! {
         };
         crate::note(format_args!("{map:?}"));
         *result = map.encode(address.addr() as u64).map_err(|_| CUDA_ERROR_INVALID_VALUE)?;
+        // The simulator ignores this bit, and a launch notes whether it is still set.
+        (*result)[BIT_85.0] |= BIT_85.1;
         Ok(())
     }
 }

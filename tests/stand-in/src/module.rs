@@ -9,11 +9,20 @@ use cudarc::driver::sys::{CUfunction, CUjit_option, CUmodule};
 use elf::ElfBytes;
 use elf::endian::LittleEndian;
 
-use crate::{GPUS, Outcome, current, note, require};
+use crate::{GPUS, Outcome, current, note, require, settings};
 
 /// What a block may have without opting in, static and dynamic together.
 const DEFAULT_SHARED_BYTES: u32 = 48 * 1024;
-const LATEST_PTX: f32 = 9.0;
+
+/// The version of ELF's ABI that CUDA 13 writes for every target, and CUDA 12 only for Blackwell.
+const NEW_ABI: u8 = 8;
+
+/// The latest PTX that the driver reads, from the history in the PTX manual.
+fn latest_ptx() -> f32 {
+    let history = [(13020, 9.2), (13000, 9.0), (12080, 8.7), (12040, 8.4)];
+    let known = history.into_iter().find(|&(version, _)| version <= settings::cuda_version());
+    known.map_or(8.0, |(_, ptx)| ptx)
+}
 
 pub(crate) struct Function {
     pub kernel: ptx_sim::Kernel,
@@ -37,10 +46,13 @@ unsafe fn embedded_ptx(image: *const u8, capability: u32) -> Outcome<String> {
     };
     let file =
         ElfBytes::<LittleEndian>::minimal_parse(bytes).map_err(|_| CUDA_ERROR_INVALID_IMAGE)?;
-    let built_for = file.ehdr.e_flags >> 8 & 0xff;
+    let is_new = file.ehdr.abiversion >= NEW_ABI;
+    let built_for = file.ehdr.e_flags >> if is_new { 8 } else { 0 } & 0xff;
     note(format_args!("cubin for sm_{built_for}"));
     let runs = built_for / 10 == capability / 10 && built_for <= capability;
     require(runs, CUDA_ERROR_NO_BINARY_FOR_GPU)?;
+    let is_of_cuda_13 = is_new && built_for < 100;
+    require(!is_of_cuda_13 || settings::cuda_version() >= 13000, CUDA_ERROR_INVALID_IMAGE)?;
     let section = file.section_header_by_name(".nv_debug_ptx_txt").ok().flatten();
     let text =
         section.and_then(|it| file.section_data(&it).ok()).ok_or(CUDA_ERROR_INVALID_IMAGE)?;
@@ -53,7 +65,7 @@ fn check_ptx(ptx: &str, capability: u32) -> Outcome {
         directive(".version").zip(directive(".target sm_")).ok_or(CUDA_ERROR_INVALID_PTX)?;
     note(format_args!("PTX {version} for sm_{target}"));
     require(
-        version.parse().is_ok_and(|it: f32| it <= LATEST_PTX),
+        version.parse().is_ok_and(|it: f32| it <= latest_ptx()),
         CUDA_ERROR_UNSUPPORTED_PTX_VERSION,
     )?;
     let number: u32 =

@@ -9,7 +9,7 @@ use cudarc::driver::sys::CUresult::*;
 use cudarc::driver::sys::{CUevent, CUstream};
 
 use crate::launch::Launch;
-use crate::{Gpu, Outcome, require};
+use crate::{Gpu, Outcome, require, settings};
 
 #[derive(Clone)]
 pub(crate) enum Work {
@@ -62,6 +62,7 @@ impl Gpu {
         match work {
             Work::Launch(Launch { function, config, parameters }) => {
                 let function = self.functions.0.get(&function).ok_or("the module was unloaded")?;
+                settings::misbehave(function.kernel.name())?;
                 self.machine.launch_packed(&function.kernel, config, &parameters)?;
                 std::io::stdout().write_all(self.machine.take_output().as_bytes())?;
             }

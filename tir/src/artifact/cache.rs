@@ -5,12 +5,15 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use ptx_table::Target;
 
 use super::{Artifact, container};
-use crate::{Backend, Compiled, Result};
+use crate::{Backend, Binary, Compiled, Result, assemble};
+
+/// Goes into every key, so that an entry with other parts is neither read nor overwritten.
+const LAYOUT: &str = "key, PTX, cubin, slowdowns";
 
 /// A folder of cubins, found by source, options and tool version.
 ///
@@ -21,8 +24,18 @@ pub struct Cache {
     folder: Option<PathBuf>,
 }
 
-/// PTX and its cubin.
-type Code = (String, Vec<u8>);
+/// What is kept of a [`Binary`].
+pub(crate) struct Entry {
+    ptx: String,
+    pub cubin: Vec<u8>,
+    slowdowns: Vec<String>,
+}
+
+impl From<Binary> for Entry {
+    fn from(Binary { ptx, cubin, slowdowns, .. }: Binary) -> Self {
+        Self { ptx, cubin, slowdowns }
+    }
+}
 
 impl Cache {
     /// `cubins` under `TIR_CACHE`, or else under `tir` in the user's cache folder. Devices use it.
@@ -35,27 +48,27 @@ impl Cache {
         Self { folder: Some(folder.into()) }
     }
 
-    /// The module with its cubin, from the cache if it is there.
+    /// The module with its cubin, from the cache if it is there. Either way it gives the warnings
+    /// that [`Compiled::assemble`] gives.
     pub fn assemble(&self, compiled: &Compiled, backend: Backend) -> Result<Artifact> {
         let (target, line_info) = (compiled.target(), compiled.line_info);
-        let (ptx, cubin) = match backend {
+        let Entry { ptx, cubin, .. } = match backend {
             Backend::Direct => self.assemble_ptx(&compiled.ptx(), target, line_info)?,
             #[cfg(feature = "nvrtc")]
             Backend::Nvrtc => {
                 let tool = format!("NVRTC {}", ptx_toolkit::Nvrtc::find()?.version());
                 self.get_or_build(&tool, target, line_info, &compiled.cuda(), || {
-                    compiled.assemble(backend).map(|binary| (binary.ptx, binary.cubin))
+                    compiled.assemble_quietly(backend).map(Entry::from)
                 })?
             }
         };
         Ok(Artifact { compiled: compiled.clone(), ptx, cubin: Some(cubin) })
     }
 
-    pub(crate) fn assemble_ptx(&self, ptx: &str, target: Target, line_info: bool) -> Result<Code> {
-        let ptxas = crate::assemble::ptxas()?;
-        self.get_or_build(&format!("ptxas {}", ptxas.version()), target, line_info, ptx, || {
-            let ptxas = if line_info { ptxas.line_info() } else { ptxas };
-            Ok((ptx.to_owned(), ptxas.assemble(ptx, target)?.cubin))
+    pub(crate) fn assemble_ptx(&self, ptx: &str, target: Target, line_info: bool) -> Result<Entry> {
+        let tool = format!("ptxas {}", assemble::ptxas()?.version());
+        self.get_or_build(&tool, target, line_info, ptx, || {
+            assemble::run_ptxas(ptx.to_owned(), target, line_info).map(Entry::from)
         })
     }
 
@@ -65,33 +78,43 @@ impl Cache {
         target: Target,
         line_info: bool,
         source: &str,
-        build: impl FnOnce() -> Result<Code>,
-    ) -> Result<Code> {
-        let Some(folder) = &self.folder else { return build() };
+        build: impl FnOnce() -> Result<Entry>,
+    ) -> Result<Entry> {
         let options = if line_info { "line information" } else { "" };
-        let key = container::digest(&[tool, target.name(), options, source].map(str::as_bytes));
-        if let Some(code) = read(folder, &key) {
-            return Ok(code);
-        }
-        let code = build()?;
-        write(folder, &key, &code).ok();
-        Ok(code)
+        let key =
+            container::digest(&[LAYOUT, tool, target.name(), options, source].map(str::as_bytes));
+        let entry = match self.read(&key) {
+            Some(entry) => entry,
+            None => build().inspect(|entry| _ = self.write(&key, entry))?,
+        };
+        assemble::warn_of(&entry.slowdowns);
+        Ok(entry)
     }
-}
 
-fn read(folder: &Path, key: &str) -> Option<Code> {
-    let bytes = fs::read(folder.join(key)).ok()?;
-    let [own_key, ptx, cubin] = container::split(&bytes)?;
-    let ptx = str::from_utf8(ptx).ok().filter(|_| own_key == key.as_bytes())?;
-    Some((ptx.to_owned(), cubin.to_vec()))
-}
+    fn read(&self, key: &str) -> Option<Entry> {
+        let bytes = fs::read(self.folder.as_ref()?.join(key)).ok()?;
+        let [own_key, ptx, cubin, slowdowns] = container::split(&bytes)?;
+        (own_key == key.as_bytes()).then_some(Entry {
+            ptx: str::from_utf8(ptx).ok()?.to_owned(),
+            cubin: cubin.to_vec(),
+            slowdowns: str::from_utf8(slowdowns).ok()?.lines().map(str::to_owned).collect(),
+        })
+    }
 
-fn write(folder: &Path, key: &str, (ptx, cubin): &Code) -> io::Result<()> {
-    fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(&container::join(&[key.as_bytes(), ptx.as_bytes(), cubin]))?;
-    file.persist(folder.join(key))?;
-    Ok(())
+    fn write(&self, key: &str, Entry { ptx, cubin, slowdowns }: &Entry) -> io::Result<()> {
+        let Some(folder) = &self.folder else { return Ok(()) };
+        fs::create_dir_all(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        let slowdowns = slowdowns.join("\n");
+        file.write_all(&container::join(&[
+            key.as_bytes(),
+            ptx.as_bytes(),
+            cubin,
+            slowdowns.as_bytes(),
+        ]))?;
+        file.persist(folder.join(key))?;
+        Ok(())
+    }
 }
 
 #[cfg(test)]
@@ -110,8 +133,11 @@ mod tests {
             ("ptxas 13.5", Target::Sm80, false, "two"),
         ];
         let get = |(tool, target, line_info, source)| {
-            let build = || Ok((String::new(), vec![builds.replace(builds.get() + 1)]));
-            cache.get_or_build(tool, target, line_info, source, build).unwrap().1[0]
+            let build = || {
+                let cubin = vec![builds.replace(builds.get() + 1)];
+                Ok(Entry { ptx: String::new(), cubin, slowdowns: Vec::new() })
+            };
+            cache.get_or_build(tool, target, line_info, source, build).unwrap().cubin[0]
         };
         assert_eq!([keys.map(get), keys.map(get)], [[0, 1, 2, 3, 4]; 2]);
     }

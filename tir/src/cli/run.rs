@@ -62,7 +62,7 @@ enum Where {
     /// The simulator, on the CPU
     Sim,
     /// The first NVIDIA GPU, which reports no faults
-    #[cfg(feature = "cuda")]
+    #[cfg(feature = "cudarc")]
     Gpu,
 }
 
@@ -71,12 +71,12 @@ impl Run {
         let file = LaunchFile::open(&self.file).map_err(Failure::misuse)?;
         match self.device {
             Where::Sim => self.simulate(&file),
-            #[cfg(feature = "cuda")]
+            #[cfg(feature = "cudarc")]
             Where::Gpu => self.run_on_gpu(&file),
         }
     }
 
-    #[cfg(feature = "cuda")]
+    #[cfg(feature = "cudarc")]
     #[expect(unsafe_code, reason = "a GPU runs kernels unchecked")]
     fn run_on_gpu(&self, file: &LaunchFile) -> Result<(), Failure> {
         // The simulator's reading of the module is what the parameters are checked against.

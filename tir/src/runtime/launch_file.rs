@@ -42,7 +42,7 @@ impl Device {
             attributes: Attributes { cluster: config.cluster, ..Attributes::default() },
             layout: layout.collect(),
         };
-        let code = Code { target, ptx: &file.ptx, cubin: None, entries: vec![entry] };
+        let code = Code { target, ptx: &file.ptx, needs: None, cubin: None, entries: vec![entry] };
         let launch = KernelLaunch {
             kernel: Arc::new(driver.load(&code)?.remove(0)),
             grid: config.grid,

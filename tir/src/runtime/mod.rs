@@ -39,7 +39,7 @@ mod program;
 
 pub use argument::{Argument, Arguments, Results};
 pub use buffer::{Buffer, EncodedTensorMap};
-#[cfg(feature = "cuda")]
+#[cfg(feature = "cudarc")]
 pub use cudarc;
 pub use device::{Device, Stream};
 pub use driver::Simulator;

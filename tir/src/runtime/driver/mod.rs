@@ -1,6 +1,6 @@
 //! What the runtime needs of a device. All checking is done above this line, once for both kinds.
 
-#[cfg(feature = "cuda")]
+#[cfg(feature = "cudarc")]
 mod cuda;
 mod simulator;
 
@@ -8,7 +8,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use ptx_sim::TensorMap;
-use ptx_table::Target;
+use ptx_table::{Target, Version};
 pub use simulator::Simulator;
 
 use super::{Error, Result};
@@ -115,6 +115,8 @@ fn in_family(target: Target, capability: u32) -> bool {
 pub struct Code<'a> {
     pub target: Target,
     pub ptx: &'a str,
+    /// The lowest PTX version that has its instructions, if known. NVRTC declares a later one.
+    pub needs: Option<Version>,
     pub cubin: Option<&'a [u8]>,
     pub entries: Vec<Entry<'a>>,
 }
@@ -137,7 +139,8 @@ impl<'a> Code<'a> {
             Some(Entry { symbol, attributes: function.kernel?, layout })
         });
         let (ptx, cubin) = (artifact.ptx(), artifact.cubin());
-        Self { target: compiled.target(), ptx, cubin, entries: entries.collect() }
+        let needs = Some(compiled.version());
+        Self { target: compiled.target(), ptx, needs, cubin, entries: entries.collect() }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use cudarc::driver::sys;
-use ptx_table::Version;
+use ptx_toolkit::Release;
 
 use super::call;
 use crate::runtime::{Error, Result};
@@ -53,12 +53,12 @@ const SYMBOLS: [&str; 41] = [
     "cuGraphLaunch",
 ];
 
-/// Loads and starts the driver, and gives its version.
-pub(super) fn start() -> Result<i32> {
+/// Loads and starts the driver, and gives its release.
+pub(super) fn start() -> Result<Release> {
     // Only success is kept, as the process may yet load a driver by its full path.
-    static VERSION: OnceLock<i32> = OnceLock::new();
-    if let Some(&version) = VERSION.get() {
-        return Ok(version);
+    static RELEASE: OnceLock<Release> = OnceLock::new();
+    if let Some(&release) = RELEASE.get() {
+        return Ok(release);
     }
     // SAFETY: loading the driver runs only its own initialisers.
     if !unsafe { sys::is_culib_present() } {
@@ -77,19 +77,6 @@ pub(super) fn start() -> Result<i32> {
     // SAFETY: the symbols exist, and the pointer is to a live integer.
     unsafe { call!(cuInit(0)).and_then(|()| call!(cuDriverGetVersion(&raw mut version))) }
         .map_err(|error| Error::NoGpu(error.to_string()))?;
-    Ok(*VERSION.get_or_init(|| version))
-}
-
-/// The latest PTX that a driver of this version reads.
-pub(super) fn latest_ptx(driver_version: i32) -> Version {
-    let (major, minor) = ((driver_version / 1000) as u8, (driver_version % 1000 / 10) as u8);
-    // CUDA 12.6 brought no new PTX, so the rest of that series is one behind.
-    let skipped = u8::from(major == 12 && minor >= 6);
-    Version::new(major.clamp(12, 20) - 4, (minor - skipped).min(9))
-}
-
-#[test]
-fn drivers_read_the_ptx_of_their_release() {
-    let latest = [12000, 12050, 12060, 12080, 12090, 13000, 13020].map(latest_ptx);
-    assert_eq!(latest.map(|it| it.to_string()), ["8.0", "8.5", "8.5", "8.7", "8.8", "9.0", "9.2"]);
+    // The driver says 12080 for CUDA 12.8.
+    Ok(*RELEASE.get_or_init(|| Release::new((version / 1000) as u8, (version % 1000 / 10) as u8)))
 }

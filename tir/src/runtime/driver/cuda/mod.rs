@@ -7,13 +7,14 @@ mod launch;
 mod library;
 mod module;
 mod open;
+mod tensor_map;
 
 use std::any::Any;
-use std::ptr;
 use std::sync::Arc;
 
-use cudarc::driver::{CudaStream, DriverError, sys};
+use cudarc::driver::{CudaStream, DriverError};
 use ptx_sim::TensorMap;
+use ptx_toolkit::Release;
 
 use super::{Code, Command, Driver, Executable, Facts, Kernel, TensorMapBytes};
 use crate::runtime::{Error, Result};
@@ -49,8 +50,8 @@ impl<T> Doing<T> for Result<T, DriverError> {
 struct Gpu {
     stream: Arc<CudaStream>,
     facts: Facts,
-    /// As `cuDriverGetVersion` gives it: 13000 for CUDA 13.0.
-    driver_version: i32,
+    /// The release of CUDA that the driver belongs to.
+    release: Release,
 }
 
 impl Gpu {
@@ -113,30 +114,7 @@ impl Driver for Gpu {
     }
 
     fn encode(&self, map: &TensorMap, address: u64) -> Result<TensorMapBytes> {
-        use std::mem::transmute;
-        self.bind()?;
-        let mut encoded = TensorMapBytes([0; TensorMap::BYTES]);
-        // The driver wants an array of strides even where the rank is 1, and there are none.
-        let strides = [&map.global_strides[..], &[0]].concat();
-        // SAFETY: the result has the size and alignment of a `CUtensorMap`; each array was
-        // validated against the rank; and each enum casts to a value of the driver's own.
-        unsafe {
-            call!(cuTensorMapEncodeTiled(
-                (&raw mut encoded).cast(),
-                transmute::<u32, sys::CUtensorMapDataType>(map.data_type as u32),
-                map.global_dim.len() as u32,
-                ptr::without_provenance_mut(address as usize),
-                map.global_dim.as_ptr(),
-                strides.as_ptr(),
-                map.box_dim.as_ptr(),
-                map.element_strides.as_ptr(),
-                transmute::<u32, sys::CUtensorMapInterleave>(map.interleave as u32),
-                transmute::<u32, sys::CUtensorMapSwizzle>(map.swizzle as u32),
-                transmute::<u32, sys::CUtensorMapL2promotion>(map.l2_promotion as u32),
-                transmute::<u32, sys::CUtensorMapFloatOOBfill>(map.oob_fill as u32),
-            ))
-        }?;
-        Ok(encoded)
+        tensor_map::encode(self, map, address)
     }
 
     fn submit(&self, command: &Command) -> Result<()> {

@@ -6,9 +6,11 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUfunction_attribute::*, CUjit_option::*};
 use ptx_table::{Target, Version};
+use ptx_toolkit::Release;
 
-use super::{Gpu, call, library};
+use super::{Gpu, call};
 use crate::Cache;
+use crate::assemble::declared_version;
 use crate::runtime::driver::{Code, Driver, Entry, Kernel, in_family};
 use crate::runtime::{Error, Result};
 
@@ -48,36 +50,58 @@ pub(super) fn load(gpu: &Gpu, code: &Code) -> Result<Vec<Kernel>> {
     code.entries.iter().map(|entry| module.kernel(entry)).collect()
 }
 
-/// The version that PTX text declares.
-fn declared_version(ptx: &str) -> Option<Version> {
-    ptx.lines().find_map(|line| line.strip_prefix(".version")?.trim().parse().ok())
+/// What would let a driver of this release load a module that needs no later PTX than `needed`.
+///
+/// A driver loads cubins from the toolkits of its own major release, and maybe from no later one.
+fn remedy(driver: Release, needed: Version) -> String {
+    let toolkit = Release::first_to_read(needed.max(driver.latest_ptx())).max(driver);
+    if toolkit.major() > driver.major() {
+        return format!(
+            "the kernels need PTX {needed}, so it takes a driver of CUDA {}.0 or later, \
+             with the toolkit of CUDA {toolkit} or later",
+            toolkit.major()
+        );
+    }
+    let direct = if needed <= driver.latest_ptx() { ", as would `Backend::Direct`" } else { "" };
+    format!(
+        "the toolkit of CUDA {toolkit} would do{direct}. To choose a toolkit, set CUDA_PATH to it; \
+         tools in tir's cache come first, so also set TIR_CACHE to a folder without them"
+    )
 }
 
 impl Module {
     /// From the first that works of the code's own cubin, one that ptxas makes for this GPU, and
     /// the PTX. The driver comes last, because it is often older than the tools.
     fn best(gpu: &Gpu, code: &Code) -> Result<Self> {
-        let (&Code { target, ptx, .. }, capability) =
-            (code, gpu.facts.capability.unwrap_or_default());
-        let own = || Target::ALL.iter().copied().find(|it| it.number() == capability);
-        let cubin = match code.cubin {
-            Some(cubin) if in_family(target, capability) => Self::new(gpu, cubin),
-            Some(_) | None => {
-                let native = if target.is_specific() { target } else { own().unwrap_or(target) };
-                let assembled = Cache::of_user().assemble_ptx(ptx, native, ptx.contains(".file"));
-                assembled.map_err(Error::from).and_then(|(_, cubin)| Self::new(gpu, &cubin))
+        let capability = gpu.facts.capability.unwrap_or_default();
+        let mut failures = String::new();
+        if let Some(cubin) = code.cubin.filter(|_| in_family(code.target, capability)) {
+            match Self::new(gpu, cubin) {
+                Ok(module) => return Ok(module),
+                Err(error) => failures += &format!("\nand as its own cubin: {error}"),
             }
-        };
-        cubin.or_else(|no_cubin| {
-            let latest = library::latest_ptx(gpu.driver_version);
-            let loaded = match declared_version(ptx) {
-                Some(needed) if needed > latest => Err(Error::Device(format!(
-                    "the module is PTX {needed}, but this driver reads only up to PTX {latest}"
-                ))),
-                Some(_) | None => Self::new(gpu, ptx.as_bytes()),
-            };
-            loaded.map_err(|error| Error::Device(format!("{error}\nand as a cubin: {no_cubin}")))
-        })
+        }
+        match Self::through_ptxas(gpu, code, capability) {
+            Ok(module) => return Ok(module),
+            Err(error) => failures += &format!("\nand as a cubin from ptxas: {error}"),
+        }
+        let latest = gpu.release.latest_ptx();
+        match declared_version(code.ptx) {
+            Some(declared) if declared > latest => Err(Error::Device(format!(
+                "the module is PTX {declared}, but this driver reads only up to PTX {latest}, \
+                 as it is of CUDA {}{failures}\nhelp: {}",
+                gpu.release,
+                remedy(gpu.release, code.needs.unwrap_or(declared)),
+            ))),
+            Some(_) | None => Self::new(gpu, code.ptx.as_bytes())
+                .map_err(|error| Error::Device(format!("{error}{failures}"))),
+        }
+    }
+
+    fn through_ptxas(gpu: &Gpu, &Code { target, ptx, .. }: &Code, capability: u32) -> Result<Self> {
+        let own = Target::ALL.iter().copied().find(|it| it.number() == capability);
+        let native = if target.is_specific() { target } else { own.unwrap_or(target) };
+        Self::new(gpu, &Cache::of_user().assemble_ptx(ptx, native, ptx.contains(".file"))?.cubin)
     }
 
     /// From a cubin, or from PTX.
@@ -134,4 +158,13 @@ impl Module {
         }
         Ok(kernel)
     }
+}
+
+#[test]
+fn ptx_of_a_later_major_release_takes_a_later_driver() {
+    let text = remedy(Release::new(12, 8), Version::new(9, 1));
+    assert!(
+        text.contains("a driver of CUDA 13.0 or later, with the toolkit of CUDA 13.1"),
+        "{text}"
+    );
 }

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
+use cudarc::driver::sys::CUdevice_attribute::{
+    CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+};
 use cudarc::driver::{CudaContext, CudaSlice, CudaStream, CudaView, CudaViewMut};
 use cudarc::driver::{DevicePtr, DevicePtrMut, DeviceSlice};
 use ptx_table::Target;
@@ -62,7 +64,8 @@ impl Device {
     ///
     /// As for [`gpu`](Self::gpu).
     pub unsafe fn from_cudarc(stream: Arc<CudaStream>) -> Result<Self> {
-        let (driver_version, context) = (library::start()?, stream.context());
+        let release = library::start()?;
+        let context = stream.context();
         let (major, minor) = context.compute_capability().doing("asking for the architecture")?;
         let shared = context.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
         let name = context.name().doing("asking for the GPU's name")?;
@@ -73,7 +76,14 @@ impl Device {
             capability: Some((major * 10 + minor).cast_unsigned()),
             shared_bytes: Some(shared.doing("asking for the shared memory")?.cast_unsigned()),
         };
-        Ok(Self::new(Arc::new(Gpu { stream, facts, driver_version })))
+        Ok(Self::new(Arc::new(Gpu { stream, facts, release })))
+    }
+
+    /// How many multiprocessors the GPU has, which is what a persistent kernel sizes its grid by.
+    /// The simulator has no such number.
+    pub fn multiprocessors(&self) -> Option<u32> {
+        let context = self.stream().as_cudarc()?.context();
+        context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT).ok()?.try_into().ok()
     }
 
     /// A buffer that is `slice`'s memory, and keeps it alive, as prepared calls and graphs need.
