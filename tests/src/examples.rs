@@ -17,6 +17,8 @@ pub struct Example {
     pub target: Target,
     /// The flags of a problem that is large enough to time, if it has a workload.
     pub timing_flags: Option<Flags<'static>>,
+    /// Whether it takes `--blocks`, and loops over the tiles that the grid does not cover.
+    pub is_persistent: bool,
     pub compile: fn(Target, Flags) -> Result<Compiled>,
     /// Runs it, and fails unless it matches its reference.
     pub check: fn(&Device, &Program, Flags) -> Result<Vec<Output>>,
@@ -49,6 +51,7 @@ macro_rules! examples {
                 name: $name::EXAMPLE.name,
                 target: $name::EXAMPLE.target,
                 timing_flags: $name::EXAMPLE.timing.map(|(flags, _)| flags),
+                is_persistent: $name::EXAMPLE.flags(&["--blocks=1"]).is_ok(),
                 compile: |target, flags| Ok($name::EXAMPLE.compile(target, &$name::EXAMPLE.flags(flags)?)?),
                 check: |device, program, flags| {
                     let outputs = $name::EXAMPLE.check(device, program, &$name::EXAMPLE.flags(flags)?)?;

@@ -5,7 +5,7 @@ mod common;
 mod gemm;
 
 use common::Example;
-use gemm::{Accumulators, Call, Problem, Schedule, Size, one_of, swizzled_map};
+use gemm::{Accumulators, Blocks, Call, Problem, Schedule, Size, one_of, swizzled_map};
 use tir::library::{
     InstructionDescriptor, Pipeline, RegisterBudget, SharedPool, Swizzle, Tcgen05Descriptor,
     TensorMemory, WarpRoles, elect,
@@ -24,9 +24,8 @@ const STEP_K: u32 = 16;
 pub struct Flags {
     #[command(flatten)]
     size: Size,
-    /// The most blocks to launch. On a GPU, give one for each multiprocessor.
-    #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u32).range(1..))]
-    blocks: u32,
+    #[command(flatten)]
+    blocks: Blocks,
     /// The columns of a block's tile.
     #[arg(long, default_value_t = 256, value_parser = one_of(&["64", "128", "192", "256"]))]
     tile_n: u32,
@@ -113,7 +112,7 @@ fn prepare(device: &Device, program: &Program, flags: &Flags) -> Result<Call> {
     let (problem, [a, b]) = Problem::random(device, flags.size)?;
     let (a, b) = (swizzled_map(&a, k, TILE_M)?, swizzled_map(&b, k, flags.tile_n)?);
     let c = swizzled_map(&problem.c, n, Accumulators::BOX_ROWS)?;
-    problem.solved_by(program, "gemm_blackwell", (&a, &b, &c, m, n, k, flags.blocks))
+    problem.solved_by(program, "gemm_blackwell", (&a, &b, &c, m, n, k, flags.blocks.on(device)))
 }
 
 /// What the command line, the tests and the hardware suite run.
@@ -122,10 +121,9 @@ pub const EXAMPLE: Example<Flags> = Example {
     target: Target::Sm100a,
     module,
     run: |device, program, flags| prepare(device, program, flags)?.run(),
-    timing: Some((
-        &["--m=8192", "--n=8192", "--k=8192", "--blocks=148"],
-        |device, program, flags| Ok(prepare(device, program, flags)?.workload(16)),
-    )),
+    timing: Some((&["--m=8192", "--n=8192", "--k=8192"], |device, program, flags| {
+        Ok(prepare(device, program, flags)?.workload(16))
+    })),
 };
 
 fn main() -> std::process::ExitCode {

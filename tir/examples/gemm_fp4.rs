@@ -8,7 +8,7 @@ mod common;
 mod gemm;
 
 use common::Example;
-use gemm::{Accumulators, Call, Problem, Schedule, Size, one_of, swizzled_map};
+use gemm::{Accumulators, Blocks, Call, Problem, Schedule, Size, one_of, swizzled_map};
 use tir::library::{
     InstructionDescriptor, Pipeline, RegisterBudget, SharedPool, Swizzle, Tcgen05Descriptor,
     TensorMemory, WarpRoles, elect,
@@ -79,9 +79,8 @@ impl Format {
 pub struct Flags {
     #[command(flatten)]
     size: Size,
-    /// The most blocks to launch. On a GPU, give one for each multiprocessor.
-    #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u32).range(1..))]
-    blocks: u32,
+    #[command(flatten)]
+    blocks: Blocks,
     /// How the elements are scaled.
     #[arg(long, value_enum, default_value = "mxfp4")]
     format: Format,
@@ -243,7 +242,7 @@ fn prepare(device: &Device, program: &Program, flags: &Flags) -> Result<Call> {
     problem.solved_by(
         program,
         "gemm_fp4",
-        (&a, &b, &a_scales, &b_scales, &c, m, n, k, flags.blocks),
+        (&a, &b, &a_scales, &b_scales, &c, m, n, k, flags.blocks.on(device)),
     )
 }
 
@@ -253,10 +252,9 @@ pub const EXAMPLE: Example<Flags> = Example {
     target: Target::Sm100a,
     module,
     run: |device, program, flags| prepare(device, program, flags)?.run(),
-    timing: Some((
-        &["--m=8192", "--n=8192", "--k=8192", "--blocks=148"],
-        |device, program, flags| Ok(prepare(device, program, flags)?.workload(4)),
-    )),
+    timing: Some((&["--m=8192", "--n=8192", "--k=8192"], |device, program, flags| {
+        Ok(prepare(device, program, flags)?.workload(4))
+    })),
 };
 
 fn main() -> std::process::ExitCode {

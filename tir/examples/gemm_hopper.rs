@@ -5,7 +5,7 @@ mod common;
 mod gemm;
 
 use common::Example;
-use gemm::{Call, PANEL, Problem, Schedule, Size, one_of, pack, swizzled_map};
+use gemm::{Blocks, Call, PANEL, Problem, Schedule, Size, one_of, pack, swizzled_map};
 use tir::library::{
     Pipeline, RegisterBudget, SharedPool, Staging, Swizzle, WarpRoles, WgmmaDescriptor, elect,
 };
@@ -25,9 +25,8 @@ const CONSUMER_WARPS: u32 = 8;
 pub struct Flags {
     #[command(flatten)]
     size: Size,
-    /// The most blocks to launch. On a GPU, give one for each multiprocessor.
-    #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u32).range(1..))]
-    blocks: u32,
+    #[command(flatten)]
+    blocks: Blocks,
     /// The columns of a block's tile.
     #[arg(long, default_value_t = 256, value_parser = one_of(&["64", "128", "192", "256"]))]
     tile_n: u32,
@@ -85,9 +84,10 @@ pub fn module(&Flags { tile_n, stages, cluster, .. }: &Flags) -> tir::Result<Mod
                 let a_first = WgmmaDescriptor::of(a_tiles.at(0).split(STEP_M).at(warp / 4));
                 let b_first = WgmmaDescriptor::of(b_tiles.at(0));
                 let shape = Modifier::from_text(&format!("m{STEP_M}n{tile_n}k{STEP_K}"));
-                let (sums, previous) = (k.reg_vec::<f32>(tile_n as usize / 2), k.var(0));
-                // A tile's first `wgmma` ignores what they hold.
-                sums.iter().for_each(|&sum| k.assume_defined(sum));
+                // A tile's first `wgmma` ignores what they hold, but ptxas before 12.9 serialises
+                // every `wgmma` if its accumulators were never written.
+                let sums = Vec::from_iter((0..tile_n / 2).map(|_| k.var(0.0_f32)));
+                let previous = k.var(0);
                 let frees = lane.lt(cluster);
                 let free_previous = |frees| k.if_(frees, || pipeline.stage(previous).empty.arrive_at(lane));
 
@@ -141,7 +141,7 @@ fn prepare(device: &Device, program: &Program, flags: &Flags) -> Result<Call> {
     let (problem, [a, b]) = Problem::random(device, flags.size)?;
     let (a, b) = (swizzled_map(&a, k, TILE_M)?, swizzled_map(&b, k, flags.tile_n / flags.cluster)?);
     let c = swizzled_map(&problem.c, n, 16)?;
-    problem.solved_by(program, "gemm_hopper", (&a, &b, &c, m, n, k, flags.blocks))
+    problem.solved_by(program, "gemm_hopper", (&a, &b, &c, m, n, k, flags.blocks.on(device)))
 }
 
 /// What the command line, the tests and the hardware suite run.
@@ -150,10 +150,9 @@ pub const EXAMPLE: Example<Flags> = Example {
     target: Target::Sm90a,
     module: |_, flags| module(flags),
     run: |device, program, flags| prepare(device, program, flags)?.run(),
-    timing: Some((
-        &["--m=8192", "--n=8192", "--k=8192", "--blocks=132"],
-        |device, program, flags| Ok(prepare(device, program, flags)?.workload(16)),
-    )),
+    timing: Some((&["--m=8192", "--n=8192", "--k=8192"], |device, program, flags| {
+        Ok(prepare(device, program, flags)?.workload(16))
+    })),
 };
 
 fn main() -> std::process::ExitCode {

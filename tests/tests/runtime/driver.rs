@@ -236,3 +236,13 @@ fn all_that_is_made_is_given_back() {
     }
     assert!(!journal.contains("LAUNCH_FAILED"), "something was freed while in use:{journal}");
 }
+
+#[test]
+fn a_persistent_example_has_a_block_for_each_multiprocessor() {
+    let example = crate::examples::all().into_iter().find(|it| it.name == "gemm_hopper").unwrap();
+    let flags = ["--m=1024", "--n=8", "--k=8", "--tile-n=64", "--cluster=1"];
+    example.run(&gpu(1), Backend::Direct, &flags).unwrap();
+    let grid = format!("gemm_hopper_kernel [{}, 1, 1]", stand_in_driver::MULTIPROCESSORS);
+    assert!(take_journal().contains(&grid));
+    assert_eq!(Device::simulator().multiprocessors(), None);
+}

@@ -24,6 +24,20 @@ pub struct Size {
     pub k: u32,
 }
 
+/// The size of a persistent kernel's grid.
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub struct Blocks {
+    /// The most blocks to launch [default: one for each multiprocessor, or 4 on the simulator]
+    #[arg(long, value_parser = value_parser!(u32).range(1..))]
+    blocks: Option<u32>,
+}
+
+impl Blocks {
+    pub fn on(self, device: &Device) -> u32 {
+        self.blocks.or(device.multiprocessors()).unwrap_or(4)
+    }
+}
+
 /// Parses a flag that takes one of a few numbers.
 pub fn one_of(choices: &'static [&'static str]) -> impl TypedValueParser<Value = u32> {
     PossibleValuesParser::new(choices).try_map(|choice| choice.parse::<u32>())
