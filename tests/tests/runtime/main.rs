@@ -12,8 +12,12 @@ mod driver;
 mod examples;
 mod graphs;
 mod guards;
+#[cfg(target_os = "linux")]
+mod own_cudarc;
 mod running_examples;
 mod simulator;
+#[cfg(target_os = "linux")]
+mod toolkits;
 
 use std::ffi::OsStr;
 use std::fmt::Debug;

@@ -17,6 +17,8 @@ pub struct Allocation {
     pub(super) address: u64,
     /// What frees the memory, where that is not our job.
     pub(super) owner: Option<Box<dyn Send + Sync>>,
+    /// A stream on which the owner uses the memory, and with which our work must be ordered.
+    pub(super) home: Option<Arc<dyn Driver>>,
 }
 
 impl Drop for Allocation {
@@ -49,7 +51,7 @@ impl<T: BufferElement> Buffer<T> {
 
     pub(super) fn zeros(driver: &Arc<dyn Driver>, len: usize) -> Result<Self> {
         let address = driver.allocate(len.saturating_mul(size_of::<T>()))?;
-        Ok(Self::new(Allocation { driver: driver.clone(), address, owner: None }, len))
+        Ok(Self::new(Allocation { driver: driver.clone(), address, owner: None, home: None }, len))
     }
 
     fn view<U>(&self, address: u64, len: usize) -> Buffer<U> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use ptx_table::Target;
 
+use super::buffer::Allocation;
 use super::driver::{Driver, Facts};
 use super::{Buffer, BufferElement, Graph, Program, Result, Simulator};
 use crate::{Artifact, Backend, Compiled};
@@ -117,7 +118,22 @@ impl Device {
 impl Stream {
     /// Copies one buffer to another of the same length.
     pub fn copy<T: BufferElement>(&self, from: &Buffer<T>, to: &Buffer<T>) -> Result<()> {
-        from.copy_to(to, self.0.facts())?.map_or(Ok(()), |copy| self.0.submit(&copy))
+        let Some(copy) = from.copy_to(to, self.0.facts())? else { return Ok(()) };
+        self.queue([&from.allocation, &to.allocation].into_iter(), || self.0.submit(&copy))
+    }
+
+    /// Runs `submit`, whose work uses `memory`, in order with what the memory's owners do.
+    #[inline]
+    pub(super) fn queue<'a>(
+        &self,
+        memory: impl Iterator<Item = &'a Arc<Allocation>> + Clone,
+        submit: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let mut homes = memory.filter_map(|allocation| allocation.home.as_deref());
+        homes.clone().try_for_each(|home| self.0.wait_for(home))?;
+        let submitted = submit();
+        // Part of the work may be queued even if the rest failed.
+        submitted.and(homes.try_for_each(|home| home.wait_for(&*self.0)))
     }
 
     /// An empty graph that runs on this stream.

@@ -110,7 +110,8 @@ impl Graph {
                 absent.insert(self.stream.0.instantiate(&commands)?)
             }
         };
-        executable.launch()
+        let memory = self.recordings.iter().flat_map(|it| &it.allocations);
+        self.stream.queue(memory, || executable.launch())
     }
 }
 

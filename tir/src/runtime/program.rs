@@ -142,7 +142,8 @@ pub(super) struct Plan {
 
 impl Plan {
     fn submit(&self, stream: &Stream) -> Result<()> {
-        self.commands.iter().try_for_each(|command| stream.0.submit(command))
+        let submit = || self.commands.iter().try_for_each(|command| stream.0.submit(command));
+        stream.queue(self.allocations.iter(), submit)
     }
 }
 

@@ -7,12 +7,13 @@ mod launch;
 mod library;
 mod module;
 mod open;
+mod slices;
 mod tensor_map;
 
 use std::any::Any;
 use std::sync::Arc;
 
-use cudarc::driver::{CudaStream, DriverError};
+use cudarc::driver::{CudaContext, CudaStream, DriverError};
 use ptx_sim::TensorMap;
 use ptx_toolkit::Release;
 
@@ -52,6 +53,23 @@ struct Gpu {
     facts: Facts,
     /// The release of CUDA that the driver belongs to.
     release: Release,
+    _finisher: Option<Arc<Finisher>>,
+}
+
+/// Waits for a stream before it goes. cudarc stops ordering the uses of slices when a context is
+/// left with only its default stream, so it would overlook work that was still queued.
+struct Finisher(Arc<CudaStream>);
+
+impl Drop for Finisher {
+    fn drop(&mut self) {
+        // An error here is sticky, and the next call reports it.
+        self.0.synchronize().ok();
+    }
+}
+
+/// The same for every value that stands for this context.
+fn identity(context: &CudaContext) -> usize {
+    context.cu_ctx().addr()
 }
 
 impl Gpu {
@@ -135,7 +153,8 @@ impl Driver for Gpu {
 
     fn new_stream(&self) -> Result<Arc<dyn Driver>> {
         let stream = self.stream.context().new_stream().doing("making a stream")?;
-        Ok(Arc::new(Self { stream, ..self.clone() }))
+        let finisher = Arc::new(Finisher(stream.clone()));
+        Ok(Arc::new(Self { stream, _finisher: Some(finisher), ..self.clone() }))
     }
 
     fn wait_for(&self, other: &dyn Driver) -> Result<()> {

@@ -1,23 +1,16 @@
-//! The ways onto a GPU, and into the runtime for cudarc's own streams and slices.
+//! The ways onto a GPU.
 
 use std::sync::Arc;
 
 use cudarc::driver::sys::CUdevice_attribute::{
     CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
 };
-use cudarc::driver::{CudaContext, CudaSlice, CudaStream, CudaView, CudaViewMut};
-use cudarc::driver::{DevicePtr, DevicePtrMut, DeviceSlice};
+use cudarc::driver::{CudaContext, CudaStream};
 use ptx_table::Target;
 
-use super::{Doing, Gpu, library};
-use crate::runtime::argument::{Given, Memory};
-use crate::runtime::buffer::Allocation;
-use crate::runtime::driver::{Driver, Facts};
-use crate::runtime::{Argument, Buffer, BufferElement, Device, Error, Result, Stream};
-
-fn identity(context: &CudaContext) -> usize {
-    context.cu_ctx().addr()
-}
+use super::{Doing, Gpu, identity, library};
+use crate::runtime::driver::Facts;
+use crate::runtime::{Device, Error, Result, Stream};
 
 fn count() -> Result<usize> {
     library::start()?;
@@ -58,7 +51,7 @@ impl Device {
     }
 
     /// The GPU behind a stream of your own, which becomes the device's [stream](Self::stream).
-    /// Slices and views in the same context are then [arguments](Argument), with no copy.
+    /// Slices and views in the same context are then [arguments](crate::runtime::Argument), with no copy.
     ///
     /// # Safety
     ///
@@ -76,7 +69,7 @@ impl Device {
             capability: Some((major * 10 + minor).cast_unsigned()),
             shared_bytes: Some(shared.doing("asking for the shared memory")?.cast_unsigned()),
         };
-        Ok(Self::new(Arc::new(Gpu { stream, facts, release })))
+        Ok(Self::new(Arc::new(Gpu { stream, facts, release, _finisher: None })))
     }
 
     /// How many multiprocessors the GPU has, which is what a persistent kernel sizes its grid by.
@@ -85,18 +78,6 @@ impl Device {
         let context = self.stream().as_cudarc()?.context();
         context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT).ok()?.try_into().ok()
     }
-
-    /// A buffer that is `slice`'s memory, and keeps it alive, as prepared calls and graphs need.
-    ///
-    /// cudarc does not learn of the launches that use the buffer. Use the slice on their stream, or
-    /// [synchronize](Self::synchronize) first.
-    pub fn adopt<T: BufferElement>(&self, slice: Arc<CudaSlice<T>>) -> Result<Buffer<T>> {
-        let driver = self.stream().0.clone();
-        driver.facts().require_own(identity(slice.context()), "the slice")?;
-        driver.synchronize_all_streams()?;
-        let (address, len) = (slice.device_ptr(slice.stream()).0, slice.len());
-        Ok(Buffer::new(Allocation { driver, address, owner: Some(Box::new(slice)) }, len))
-    }
 }
 
 impl Stream {
@@ -104,33 +85,4 @@ impl Stream {
     pub fn as_cudarc(&self) -> Option<&Arc<CudaStream>> {
         Gpu::of(&*self.0).map(|gpu| &gpu.stream)
     }
-}
-
-/// A slice as an argument. `address` gets the launch's stream, if that is in the slice's context.
-fn borrowed<T: BufferElement>(
-    (len, device): (usize, usize),
-    stream: &dyn Driver,
-    address: impl FnOnce(&CudaStream) -> u64,
-) -> Given {
-    let gpu = Gpu::of(stream).filter(|gpu| gpu.facts.identity == device);
-    let address = gpu.map_or(0, |gpu| address(&gpu.stream));
-    Given::Memory(Memory { element: T::TYPE, address, len, device, allocation: None })
-}
-
-macro_rules! slices {
-    ($($ty:ty => $address:ident;)*) => {$(
-        impl<T: BufferElement> Argument for $ty {
-            fn give(&mut self, stream: &dyn Driver) -> Given {
-                let extent = (self.len(), identity(DeviceSlice::stream(&**self).context()));
-                borrowed::<T>(extent, stream, |stream| self.$address(stream).0)
-            }
-        }
-    )*};
-}
-
-slices! {
-    &CudaSlice<T> => device_ptr;
-    &CudaView<'_, T> => device_ptr;
-    &mut CudaSlice<T> => device_ptr_mut;
-    &mut CudaViewMut<'_, T> => device_ptr_mut;
 }
