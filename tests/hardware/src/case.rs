@@ -1,0 +1,108 @@
+//! One example from one back end, in the process that runs it.
+
+use std::time::{Duration, Instant};
+
+use tir::runtime::Device;
+use tir::{Artifact, Backend};
+
+use crate::cublas::Cublas;
+use crate::embedded::{self, Embedded};
+use crate::examples::{Example, Flags, Output, Result};
+
+/// So few blocks that each takes several tiles of the small problem.
+const FEW_BLOCKS: Flags = &["--blocks=2"];
+
+pub struct Case<'a> {
+    pub gpu: &'a Device,
+    pub example: &'a Example,
+    pub backend: Backend,
+    /// The code for the problem that is checked.
+    pub small: &'static Embedded,
+    pub quick: bool,
+}
+
+/// Starts each line about a case.
+pub fn label(example: &str, backend: impl ToString) -> String {
+    format!("{example:<15} {:<7}", backend.to_string())
+}
+
+/// How two runs differ. Both are within tolerance of the reference, so this is no failure, but it
+/// shows where the simulator and the hardware round differently.
+fn compare(gpu: &[Output], simulator: &[Output]) -> String {
+    let pairs = gpu.iter().zip(simulator).flat_map(|(ours, theirs)| ours.iter().zip(theirs));
+    let (all, different) = (pairs.clone().count(), pairs.filter(|(a, b)| a != b));
+    let differences: Vec<f64> = different.map(|(a, b)| (a - b).abs() / b.abs().max(1.0)).collect();
+    match differences.iter().copied().reduce(f64::max) {
+        None => "equals the simulator".to_owned(),
+        Some(most) => {
+            format!("{} of {all} differ from the simulator, by up to {most:.1e}", differences.len())
+        }
+    }
+}
+
+impl Case<'_> {
+    /// Prints the result of the check before the timing starts, since that may hang.
+    pub fn run(&self) -> Result<()> {
+        let label =
+            format!("{} {:<8}", label(self.example.name, self.backend), self.small.target.name());
+        let artifact = Artifact::from_bytes(self.small.bytes)?;
+        let flags = if self.example.is_persistent { FEW_BLOCKS } else { &[] };
+        let simulator = Device::simulator();
+        let simulated =
+            (self.example.check)(&simulator, &simulator.load_artifacts([&artifact])?, flags)?;
+        let program = self.gpu.load_artifacts([&artifact])?;
+        let check = || (self.example.check)(self.gpu, &program, flags);
+        println!("{label} ok, {}", compare(&check()?, &simulated));
+        if self.example.timing_flags.is_none() {
+            let seconds = self.time(|| check().map(drop))?;
+            println!("{label} {:.1} us for the whole check", seconds * 1e6);
+            return Ok(());
+        }
+        self.time_workload(&label)
+    }
+
+    /// The median time of one call, from batches that are long enough to hide the wait at their end.
+    fn time(&self, call: impl Fn() -> Result<()>) -> Result<f64> {
+        let batch = |calls: u32| -> Result<f64> {
+            let start = Instant::now();
+            (0..calls).try_for_each(|_| call())?;
+            self.gpu.synchronize()?;
+            Ok(start.elapsed().as_secs_f64() / f64::from(calls))
+        };
+        let first = batch(1)?;
+        if self.quick {
+            return Ok(first);
+        }
+        let calls = (Duration::from_millis(50).as_secs_f64() / batch(1)?).clamp(3.0, 1000.0) as u32;
+        let mut times = (0..5).map(|_| batch(calls)).collect::<Result<Vec<_>>>()?;
+        times.sort_by(f64::total_cmp);
+        Ok(times[times.len() / 2])
+    }
+
+    fn time_workload(&self, label: &str) -> Result<()> {
+        let large = embedded::find(self.gpu, self.example.name, self.backend, true)?;
+        let large = large.zip(self.example.timing_flags).filter(|_| !self.quick);
+        let (embedded, flags) = large.unwrap_or((self.small, &[]));
+        let program = self.gpu.load_artifacts([&Artifact::from_bytes(embedded.bytes)?])?;
+        let workload = (self.example.workload)(self.gpu, &program, flags)?;
+        let workload = workload.ok_or("the example has no workload")?;
+        let seconds = self.time(|| Ok(workload.call.launch()?))?;
+        let Some(shape @ [m, n, k]) = workload.gemm else {
+            let rate = workload.bytes as f64 / seconds / 1e9;
+            println!("{label} {:.1} us, {rate:.0} GB/s", seconds * 1e6);
+            return Ok(());
+        };
+        let rate =
+            |seconds: f64| 2.0 * shape.map(f64::from).iter().product::<f64>() / seconds / 1e12;
+        println!("{label} {m}x{n}x{k} in {:.1} us, {:.1} TFLOP/s", seconds * 1e6, rate(seconds));
+        if !self.quick {
+            // It is only a yardstick, so its failure is not the example's.
+            let theirs = Cublas::load(self.gpu).and_then(|it| self.time(it.gemm(self.gpu, shape)?));
+            match theirs {
+                Ok(seconds) => println!("{label} cuBLAS in bf16: {:.1} TFLOP/s", rate(seconds)),
+                Err(error) => println!("{label} no cuBLAS: {error}"),
+            }
+        }
+        Ok(())
+    }
+}
