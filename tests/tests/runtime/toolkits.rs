@@ -106,7 +106,8 @@ fn a_slowdown_is_one_warning_by_every_way_to_a_cubin_and_from_the_cache() {
     let device = gpu(1);
     let folder = tempfile::tempdir().unwrap();
     let cache = Cache::at(folder.path());
-    let ways: [&dyn Fn(&Compiled, Backend); 4] = [
+    type Way<'a> = &'a dyn Fn(&Compiled, Backend);
+    let ways: [Way; 4] = [
         &|compiled, backend| drop(compiled.assemble(backend).unwrap()),
         &|compiled, backend| drop(cache.assemble(compiled, backend).unwrap()),
         &|compiled, backend| drop(Artifact::assembled(compiled, backend).unwrap()),
