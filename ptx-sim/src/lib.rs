@@ -43,6 +43,7 @@ mod machine;
 mod matrix;
 mod memory;
 mod numeric;
+mod pointers;
 mod prelude;
 mod program;
 mod race;
@@ -55,6 +56,7 @@ pub use device::{
 };
 pub use error::Error;
 pub use fault::{Fault, FaultKind, Place, SourceLine};
+pub use pointers::Slice;
 pub use units::{
     Interleave, L2Promotion, OobFill, Swizzle, TensorDataType, TensorMap, TensorMapError,
 };

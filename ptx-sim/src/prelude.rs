@@ -7,4 +7,5 @@ pub(crate) use crate::machine::{
     Agent, Cause, FULL, Lanes, Mask, Queue, Undefined, Value, WARP, Warp, lanes_of, tabulate,
 };
 pub(crate) use crate::memory::{Holes, Location, Port, Region};
+pub(crate) use crate::pointers::Verb;
 pub(crate) use crate::program::{Address, Decoded, Decoder, Instruction, Model, Operand};

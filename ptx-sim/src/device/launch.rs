@@ -6,7 +6,8 @@ use ptx_read::Linkage;
 use super::{Buffer, Device, Kernel};
 use crate::machine::{Geometry, Launch, tabulate};
 use crate::memory::SharedLayout;
-use crate::{Error, limits, schedule};
+use crate::pointers::{Origins, Pointers, part_named_by};
+use crate::{Error, Slice, limits, schedule};
 
 /// The extent of a grid, block or cluster: a number, or an array of two or three.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,6 +112,19 @@ impl Device {
         config: LaunchConfig,
         parameters: &[u8],
     ) -> Result<Statistics, Error> {
+        self.launch_with_slices(kernel, config, parameters, &[])
+    }
+
+    /// As [`launch_packed`](Self::launch_packed), where some parameters point into parts of
+    /// buffers. An access through such a parameter faults if it is elsewhere in the buffer. A
+    /// parameter with several slices may be used for any of them.
+    pub fn launch_with_slices(
+        &mut self,
+        kernel: &Kernel,
+        config: LaunchConfig,
+        parameters: &[u8],
+        slices: &[Slice],
+    ) -> Result<Statistics, Error> {
         self.require_own(&kernel.module)?;
         let geometry = kernel.geometry(config)?;
         let (name, expected, given) = (kernel.name(), kernel.parameter_bytes(), parameters.len());
@@ -120,10 +134,12 @@ impl Device {
         }
         let program = &*kernel.module.program;
         let (shared, shared_addresses) = kernel.lay_out_shared(config.dynamic_shared_bytes);
+        let origins = kernel.origins(slices, &shared_addresses)?;
         let launch = Launch {
             program,
             heap: &self.heap,
             parameters,
+            pointers: Pointers::new(program, &kernel.reached, origins),
             shared,
             shared_addresses,
             static_shared_bytes: kernel.static_shared_bytes() as u32,
@@ -207,6 +223,35 @@ impl Kernel {
         Ok(Geometry { grid, block, cluster, is_explicit_cluster, dynamic_shared_bytes })
     }
 
+    /// The parameters and shared symbols whose pointers have bounds.
+    fn origins(&self, slices: &[Slice], shared_addresses: &[u32]) -> Result<Origins, Error> {
+        let module = &self.module.program.module;
+        let mut origins = Origins::default();
+        for slice in slices {
+            match module[self.function].parameters.get(slice.parameter) {
+                Some(&ptx_read::Parameter::Variable(id)) if module[id].size == 8 => {
+                    origins.add_slice(id, slice);
+                }
+                Some(_) | None => {
+                    return Err(Error::Launch(format!(
+                        "the slice `{}` is for parameter {} of `{}`, which has no address there",
+                        slice.name,
+                        slice.parameter,
+                        self.name()
+                    )));
+                }
+            }
+        }
+        for &id in &self.shared {
+            if let Some(part) = part_named_by(&module[id]) {
+                let base = u64::from(shared_addresses[id.index()]);
+                let bytes = base + u64::from(part.start)..base + u64::from(part.end);
+                origins.add_array(id, &module[id].name, bytes);
+            }
+        }
+        Ok(origins)
+    }
+
     /// The layout, and each variable's address in it.
     fn lay_out_shared(&self, dynamic_bytes: u32) -> (SharedLayout, Vec<u32>) {
         /// Swizzled layouts need this, whatever alignment the PTX declares.
@@ -224,10 +269,12 @@ impl Kernel {
             addresses[id.index()] =
                 layout.push(&variable.name, variable.size as usize, variable.align as usize);
         }
-        if let Some(&first) = dynamic.first() {
+        if !dynamic.is_empty() {
             let alignments = dynamic.iter().map(|&id| module[id].align as usize);
             let alignment = alignments.fold(DYNAMIC_ALIGNMENT, usize::max);
-            let start = layout.push(&module[first].name, dynamic_bytes as usize, alignment);
+            let whole = dynamic.iter().find(|&&id| part_named_by(&module[id]).is_none());
+            let name = whole.map_or("dynamic shared memory", |&id| &module[id].name);
+            let start = layout.push(name, dynamic_bytes as usize, alignment);
             dynamic.iter().for_each(|id| addresses[id.index()] = start);
         }
         (layout, addresses)

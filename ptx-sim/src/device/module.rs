@@ -36,6 +36,8 @@ pub struct Parameter {
 pub struct Kernel {
     pub(super) module: Module,
     pub(super) function: FunctionId,
+    /// It, and the functions that it may call.
+    pub(super) reached: Vec<FunctionId>,
     parameters: Vec<Parameter>,
     /// The shared variables that it and its callees name.
     pub(super) shared: Vec<VariableId>,
@@ -94,12 +96,14 @@ impl Module {
         })?;
         let (mut is_reached, mut pending) = (vec![false; routines.len()], vec![function]);
         let (mut shared, mut uses_reserved_shared) = (Vec::new(), false);
+        let mut reached = Vec::new();
         while let Some(id) = pending.pop() {
             let routine = &routines[id.index()];
             if let Some((line, what)) = routine.unmodelled.clone() {
                 return Err(Error::Unmodelled { line, what });
             }
             if !std::mem::replace(&mut is_reached[id.index()], true) {
+                reached.push(id);
                 shared.extend(&routine.shared);
                 uses_reserved_shared |= routine.uses_reserved_shared;
                 pending.extend(&routine.callees);
@@ -117,6 +121,7 @@ impl Module {
         Ok(Kernel {
             module: self.clone(),
             function,
+            reached,
             parameters: parameters.collect(),
             shared,
             uses_reserved_shared,

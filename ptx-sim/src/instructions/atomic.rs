@@ -80,8 +80,8 @@ fn update(d: &mut Decoder) -> Decoded {
     let (update, [address]) = (Update::take(d, ty, width)?, d.addresses()?);
     let (b, c) = (d.vector("b"), d.vector("c"));
     Ok(Instruction::new(move |warp| {
-        let (addresses, b, c) =
-            (warp.addresses(address)?, warp.pack(&b, width), warp.pack(&c, width));
+        let addresses = warp.accessed(address, b.len() * width, Verb::Write)?;
+        let [b, c] = [&b, &c].map(|sources| warp.pack(sources, width));
         warp.require_defined(b.undefined() | c.undefined(), "an atomic update")?;
         let mut old = Transfer::new(b.length);
         for lane in lanes_of(warp.active) {

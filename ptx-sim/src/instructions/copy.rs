@@ -39,7 +39,9 @@ fn copy(d: &mut Decoder) -> Decoded {
                 .map(|no| if no { 0 } else { size as u32 }),
             (None, None) => [size as u32; WARP],
         };
-        let (targets, sources) = (warp.addresses(to)?, warp.addresses(from)?);
+        let targets = warp.accessed(to, size, Verb::Write)?;
+        let sources = warp.addresses(from)?;
+        warp.confine(from, &sources, |lane| lengths[lane].min(size as u32).into(), Verb::Read)?;
         let mut copies = [(Location::global(0), Location::global(0), 0); WARP];
         for lane in lanes_of(warp.active) {
             let length = lengths[lane] as usize;
@@ -69,7 +71,8 @@ fn copy(d: &mut Decoder) -> Decoded {
 fn arrive(d: &mut Decoder) -> Decoded {
     let (increments, _, [address]) = (!d.take(Noinc), take_element(d)?, d.addresses()?);
     Ok(Instruction::new(move |warp| {
-        let (addresses, mut mbarriers) = (warp.addresses(address)?, Vec::new());
+        let addresses = warp.accessed(address, 8, Verb::Access)?;
+        let mut mbarriers = Vec::new();
         for lane in lanes_of(warp.active) {
             let at = warp.locate_in_lane(lane, address.space, addresses[lane], 8)?;
             warp.mbarrier(lane, at)?.pending += u32::from(increments);
@@ -95,12 +98,14 @@ fn store(d: &mut Decoder) -> Decoded {
         None => memory.write(at, data, holes),
     };
     Ok(Instruction::new(move |warp| {
-        let (addresses, values, all) =
-            (warp.addresses(address)?, warp.pack(&sources, width), warp.active);
+        let values = warp.pack(&sources, width);
+        let addresses = warp.accessed(address, values.length, Verb::Write)?;
+        let all = warp.active;
         if update.is_some() {
             warp.require_defined(values.undefined(), "an atomic update")?;
         }
-        let mbarriers = mbarrier.map(|mbarrier| warp.addresses(mbarrier)).transpose()?;
+        let mbarriers =
+            mbarrier.map(|mbarrier| warp.accessed(mbarrier, 8, Verb::Access)).transpose()?;
         for lane in lanes_of(all) {
             let at = warp.locate_in_lane(lane, address.space, addresses[lane], values.length)?;
             let (data, holes) = (values.bytes(lane).to_vec(), values.holes(lane));

@@ -64,7 +64,9 @@ fn load(d: &mut Decoder) -> Decoded {
     let is_signed = ty.register_type().is_some_and(Type::is_signed);
     Ok(Instruction::new(move |warp| {
         let mut transfer = Transfer::new(destinations.len() * width);
-        warp.load(&mut transfer, address.space, &warp.addresses(address)?, semantics)?;
+        let addresses = warp.addresses(address)?;
+        warp.confine_load(address, &addresses, &mut transfer)?;
+        warp.load(&mut transfer, address.space, &addresses, semantics)?;
         warp.unpack(&transfer, &destinations, width, is_signed);
         Ok(())
     }))
@@ -77,6 +79,7 @@ fn store(d: &mut Decoder) -> Decoded {
     Ok(Instruction::new(move |warp| {
         let addresses = warp.addresses(address)?;
         if !has_sinks {
+            warp.confine(address, &addresses, |_| (sources.len() * width) as u64, Verb::Write)?;
             return warp.store(&warp.pack(&sources, width), space, &addresses, semantics);
         }
         for lane in lanes_of(warp.active) {
@@ -85,6 +88,7 @@ fn store(d: &mut Decoder) -> Decoded {
         let mut written = (0..).step_by(width).zip(&sources).filter(|(_, one)| !one.is_sink());
         written.try_for_each(|(offset, source)| {
             let addresses = addresses.map(|address| address.wrapping_add(offset));
+            warp.confine(address, &addresses, |_| width as u64, Verb::Write)?;
             warp.store(&warp.pack(&[*source], width), space, &addresses, semantics)
         })
     }))
@@ -96,6 +100,7 @@ fn fill(d: &mut Decoder) -> Decoded {
     Ok(Instruction::new(move |warp| {
         let (addresses, sizes) =
             (warp.addresses(address)?, warp.read_defined::<u64>(size, "a size")?);
+        warp.confine(address, &addresses, |lane| sizes[lane], Verb::Write)?;
         for lane in lanes_of(warp.active) {
             let (at, size) =
                 (warp.locate_in_lane(lane, address.space, addresses[lane], 8)?, sizes[lane]);

@@ -39,7 +39,7 @@ fn each(
     address: Address,
     f: &mut dyn FnMut(&mut Warp, usize, Location) -> Outcome,
 ) -> Outcome {
-    let addresses = warp.addresses(address)?;
+    let addresses = warp.accessed(address, 8, Verb::Access)?;
     lanes_of(warp.active).try_for_each(|lane| {
         let at = warp.locate_in_lane(lane, address.space, addresses[lane], 8)?;
         f(warp, lane, at).map_err(|violation| violation.in_lane(lane))
@@ -140,7 +140,8 @@ fn test(d: &mut Decoder) -> Decoded {
     let (address, result) = (take_object(d)?, d.operand("wait_complete")?);
     let significant = if by_parity { 1 } else { u32::MAX };
     Ok(Instruction::new(move |warp| {
-        let (addresses, mut complete) = (warp.addresses(address)?, 0);
+        let addresses = warp.accessed(address, 8, Verb::Access)?;
+        let mut complete = 0;
         // A parity may come from a `bool`, whose other bytes are anything.
         let phases = match by_parity {
             true => warp.read_defined::<u8>(awaited, "an mbarrier")?.map(u32::from),

@@ -58,7 +58,8 @@ fn try_cancel(d: &mut Decoder) -> Decoded {
     let (to_all, [response, mbarrier]) = (d.take(MulticastClusterAll), d.addresses()?);
     Ok(Instruction::new(move |warp| {
         warp.world.require_serial()?;
-        let (responses, mbarriers) = (warp.addresses(response)?, warp.addresses(mbarrier)?);
+        let responses = warp.accessed(response, 16, Verb::Write)?;
+        let mbarriers = warp.accessed(mbarrier, 8, Verb::Access)?;
         for lane in lanes_of(warp.active) {
             let target = warp.locate_in_lane(lane, response.space, responses[lane], 16)?;
             let signal = warp.locate_in_lane(lane, mbarrier.space, mbarriers[lane], 8)?;

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::{Background, Barriers, Cause, ClusterBarrier, Geometry, Mbarrier, Stream};
 use crate::fault::{FaultKind, Outcome, Violation};
 use crate::memory::{Arena, Heap, Location, Overlay, SharedLayout};
+use crate::pointers::Pointers;
 use crate::program::Program;
 use crate::race::Clock;
 use crate::units;
@@ -18,6 +19,7 @@ pub(crate) struct Launch<'a> {
     /// Global memory as it was at the start.
     pub(crate) heap: &'a Heap,
     pub(crate) parameters: &'a [u8],
+    pub(crate) pointers: Pointers,
     pub(crate) shared: SharedLayout,
     /// The shared address of each variable of the module that the kernel uses.
     pub(crate) shared_addresses: Vec<u32>,

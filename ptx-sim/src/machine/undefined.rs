@@ -16,6 +16,8 @@ pub(crate) enum Cause {
     LocalMemory,
     TensorMemory,
     AbsentLane,
+    /// It is the part of a load that is outside the array that its address came from.
+    OutsideArray,
     /// The manual leaves the instruction's result undefined.
     Unspecified,
     /// An asynchronous operation has yet to deliver it. A plain copy stays in flight.
@@ -28,6 +30,7 @@ impl Cause {
     pub(crate) fn fault_kind(self) -> FaultKind {
         match self {
             Self::SharedMemory => FaultKind::UninitializedSharedRead,
+            Self::OutsideArray => FaultKind::OutOfBounds,
             Self::InFlight | Self::ReadEarly => FaultKind::MissingWait,
             Self::Register
             | Self::LocalMemory
@@ -44,6 +47,7 @@ impl Cause {
             Self::LocalMemory => "local memory that nothing wrote",
             Self::TensorMemory => "tensor memory that nothing wrote",
             Self::AbsentLane => "a lane that took no part",
+            Self::OutsideArray => "the part of a load that is outside its array in shared memory",
             Self::Unspecified => "a result that PTX leaves undefined",
             Self::InFlight | Self::ReadEarly => {
                 "an asynchronous operation's register, read before the wait for it"

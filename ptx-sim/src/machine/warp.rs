@@ -5,6 +5,7 @@ use super::{
 };
 use crate::fault::{FaultKind, Outcome, Site, Violation};
 use crate::memory::{Arena, Location, Port};
+use crate::pointers::Followed;
 use crate::program::Address;
 use crate::race::{Access, Actor, Order};
 use crate::units;
@@ -21,6 +22,7 @@ pub(crate) struct WarpState {
     /// The lanes that exist and have not exited.
     pub(crate) live: Mask,
     pub(crate) registers: Registers,
+    pub(crate) followed: Followed,
     /// Each lane's local memory; empty until some is used.
     pub(crate) stacks: Vec<Arena>,
     pub(crate) order: Order,
@@ -98,7 +100,8 @@ impl Warp<'_> {
         Err(Violation::new(FaultKind::DivergentBarrier, message))
     }
 
-    /// Each lane's address, within the operand's space.
+    /// Each lane's address, within the operand's space. An access must also be
+    /// [confined](Self::confine).
     pub(crate) fn addresses(&self, address: Address) -> Outcome<[u64; WARP]> {
         let bases = self.read_defined::<u64>(address.base, "an address")?;
         let width = if address.base.words() == 1 { u32::MAX.into() } else { u64::MAX };

@@ -73,12 +73,12 @@ impl SharedRows {
         Ok(Self { transfer, address: decoder.address("p")? })
     }
 
-    fn rows(&self, warp: &mut Warp) -> Outcome<Vec<Location>> {
+    fn rows(&self, warp: &mut Warp, verb: Verb) -> Outcome<Vec<Location>> {
         warp.require_full()?;
         let count = self.transfer.fragment.rows;
         // The other lanes' addresses are not looked at, and may be undefined.
         warp.active = FULL >> (WARP - count);
-        let addresses = warp.addresses(self.address);
+        let addresses = warp.accessed(self.address, self.transfer.row_bytes(), verb);
         warp.active = FULL;
         let locate = |(lane, &address): (usize, &u64)| {
             let at = warp.locate(self.address.space, address).and_then(|at| at.aligned(16));
@@ -104,7 +104,7 @@ pub(super) fn ldmatrix(decoder: &mut Decoder) -> Decoded {
         _ => None,
     });
     Ok(Instruction::new(move |warp| {
-        let rows = load.rows(warp)?;
+        let rows = load.rows(warp, Verb::Read)?;
         let tile = load.transfer.fetch(warp, &rows)?;
         let widened = packed.map(|width| tile.widened(width, 16, |bits| bits));
         load.transfer.write_registers(warp, &widened.unwrap_or(tile));
@@ -115,7 +115,7 @@ pub(super) fn ldmatrix(decoder: &mut Decoder) -> Decoded {
 pub(super) fn stmatrix(decoder: &mut Decoder) -> Decoded {
     let store = SharedRows::take(decoder)?;
     Ok(Instruction::new(move |warp| {
-        let rows = store.rows(warp)?;
+        let rows = store.rows(warp, Verb::Write)?;
         store.transfer.store(warp, &rows)
     }))
 }
@@ -151,13 +151,17 @@ pub(super) fn wmma(decoder: &mut Decoder) -> Decoded {
     Ok(Instruction::new(move |warp| {
         warp.require_full()?;
         warp.read_uniform::<u64>(address.base, "the address of a matrix")?;
-        let start = warp.locate(address.space, warp.addresses(address)?[0])?;
+        let addresses = warp.addresses(address)?;
+        let start = warp.locate(address.space, addresses[0])?;
         let stride = match stride {
             Some(stride) => warp.read_uniform::<u32>(stride, "the stride of a matrix")?.into(),
             None => transfer.fragment.columns as u64,
         };
         let row = |row| start.plus(row * stride * u64::from(bits) / 8).aligned(alignment);
         let rows = (0..transfer.fragment.rows as u64).map(row).collect::<Outcome<Vec<_>>>()?;
+        let extent = rows[rows.len() - 1].offset.wrapping_sub(start.offset);
+        let verb = if stores { Verb::Write } else { Verb::Read };
+        warp.confine(address, &addresses, |_| extent + transfer.row_bytes() as u64, verb)?;
         if stores {
             return transfer.store(warp, &rows);
         }

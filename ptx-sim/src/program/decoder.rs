@@ -208,7 +208,8 @@ impl Decoder<'_> {
 
     pub(crate) fn address_at(&self, at: usize) -> Address {
         let Argument { operand: base, offset, .. } = self.arguments[at];
-        Address { base, offset, space: self.leaves[at].space.unwrap_or(Space::Generic) }
+        let space = self.leaves[at].space.unwrap_or(Space::Generic);
+        Address { base, offset, space, place: at as u16 }
     }
 
     fn lacks(&self, name: &str) -> Unmodelled {

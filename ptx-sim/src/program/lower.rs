@@ -90,6 +90,7 @@ impl Lowering<'_> {
         }
         order::rank(ops, entry as u32);
         self.routine.entry = Some(entry as u32);
+        self.routine.registers = self.registers;
     }
 
     fn push(&mut self, instruction: Instruction, guard: Option<Operand>, is_aligned: bool) {
@@ -130,6 +131,7 @@ impl Lowering<'_> {
                 (decoded.map_err(in_form)?, form.traits().contains(Traits::ALIGNED))
             }
         };
+        self.routine.statement_pcs.push(self.code.ops.len() as u32);
         self.push(instruction, guard, is_aligned);
         Ok(())
     }

@@ -37,6 +37,10 @@ pub(crate) struct Op {
 pub(crate) struct Routine {
     /// Its first operation, if the module defines it.
     pub(crate) entry: Option<u32>,
+    /// For each statement, the operation that carries it out.
+    pub(crate) statement_pcs: Vec<u32>,
+    /// For each register of the function, its rows.
+    pub(crate) registers: Vec<Operand>,
     pub(crate) rows: u32,
     pub(crate) local_bytes: u32,
     pub(crate) local_alignment: u32,

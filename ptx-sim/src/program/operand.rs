@@ -42,4 +42,6 @@ pub(crate) struct Address {
     pub(crate) base: Operand,
     pub(crate) offset: i64,
     pub(crate) space: Space,
+    /// Where it is in its statement's flat operand list.
+    pub(crate) place: u16,
 }

@@ -7,6 +7,7 @@ use crate::fault::{FaultKind, Outcome, Violation};
 use crate::limits;
 use crate::machine::{FULL, Mask, Queue, Ticket, Warp, groups};
 use crate::memory::window;
+use crate::pointers::Moment;
 use crate::program::{Call, Callee, Instruction, Op, Operand, Program, Slot};
 
 /// How many laps a loop that polls may take, with things changing, before others get to run.
@@ -110,6 +111,7 @@ impl Flow {
             self.add(Strand { state: State::Converging, ..strand });
             return self.settle(warp);
         }
+        warp.follow_pointers(strand.pc, Moment::Statement);
         match &op.instruction {
             Instruction::Run(_) => unreachable!("`advance` runs these once the warp is together"),
             Instruction::Retry { attempt, .. } => {
@@ -208,6 +210,7 @@ fn advance(strand: &mut Strand, warp: &mut Warp, limit: u32, steps: &mut u32) ->
     (warp.pc, warp.frame) = (strand.pc, strand.frame);
     let mut op = &ops[strand.pc as usize];
     strand.spin.watched = None;
+    let follows_pointers = warp.launch.pointers.vary();
     let stop = loop {
         if std::mem::take(&mut strand.is_lapping)
             && let Some(digest) = warp.state.polled.take()
@@ -225,6 +228,9 @@ fn advance(strand: &mut Strand, warp: &mut Warp, limit: u32, steps: &mut u32) ->
                 warp.active = lanes;
                 synchronize_if_aligned(op, warp);
                 body(warp)?;
+                if follows_pointers {
+                    warp.follow_pointers(warp.pc, Moment::Statement);
+                }
                 synchronize_if_aligned(op, warp);
                 warp.pc + 1
             }
@@ -278,6 +284,7 @@ fn enter(strand: &mut Strand, warp: &mut Warp, call: &Call, callee: usize) -> Ou
         let message = format!("calls are nested more than {} deep", limits::CALL_DEPTH);
         return Err(Violation::new(FaultKind::StackOverflow, message));
     }
+    warp.follow_pointers(strand.pc, Moment::Call);
     pass(warp, [&call.arguments, &routine.parameters], |warp| warp.enter(routine))?;
     strand.callers.push(Caller { pc: strand.pc, frame: strand.frame, callee });
     (strand.pc, strand.frame) = (entry, warp.frame);
@@ -292,6 +299,7 @@ fn leave(strand: &mut Strand, warp: &mut Warp, caller: Caller) -> Outcome {
             warp.frame = caller.frame;
             Ok(())
         })?;
+        warp.follow_pointers(caller.pc, Moment::Return);
     }
     strand.step(program);
     Ok(())

@@ -6,6 +6,8 @@ mod shared_matrix;
 mod tcgen05;
 mod wgmma;
 
+use std::ops::Range;
+
 pub use copy::{Interleave, L2Promotion, OobFill, TensorDataType, TensorMap, TensorMapError};
 pub use ptx_table::Swizzle;
 
@@ -97,6 +99,19 @@ fn by_each_lane(issue: impl Fn(&mut Warp) -> Outcome + Send + Sync + 'static) ->
 fn locate(warp: &Warp, address: Address) -> Outcome<Location> {
     warp.read_uniform::<u64>(address.base, "an address")?;
     warp.locate(address.space, warp.addresses(address)?[warp.first_lane()])
+}
+
+/// Faults if `bytes`, counted from `address`, leave the slice or array that it came from.
+fn confine(warp: &Warp, address: Address, bytes: Range<usize>, verb: Verb) -> Outcome {
+    let offset = address.offset.wrapping_add(bytes.start as i64);
+    warp.accessed(Address { offset, ..address }, bytes.len(), verb).map(drop)
+}
+
+/// [Locates](locate) an object that is as large as its alignment, and [confines](confine) it.
+fn locate_object(warp: &Warp, address: Address, size: usize, verb: Verb) -> Outcome<Location> {
+    let at = locate(warp, address)?.aligned(size)?;
+    confine(warp, address, 0..size, verb)?;
+    Ok(at)
 }
 
 /// The memory of an operation that one lane issued.

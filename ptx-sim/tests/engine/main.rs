@@ -1,6 +1,7 @@
 //! The simulator through its public interface, on small kernels with exact results.
 
 mod asynchronous;
+mod bounds;
 mod calls;
 mod collectives;
 mod device;

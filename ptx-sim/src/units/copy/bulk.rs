@@ -1,9 +1,11 @@
 //! Copies and reductions of contiguous bytes.
 
+use std::ops::Range;
+
 use super::{Reduction, Signal, accept_spaces_and_hints, deliver, take_operation};
 use crate::matrix::Tile;
 use crate::prelude::*;
-use crate::units::{by_each_lane, invalid, locate, memory};
+use crate::units::{by_each_lane, confine, invalid, locate, memory};
 
 /// What addresses and sizes are multiples of.
 const GRAIN: usize = 16;
@@ -31,9 +33,19 @@ struct BulkCopy {
 }
 
 impl BulkCopy {
+    /// All its bytes but so many at the start and at the end.
+    fn without(&self, [first, last]: [usize; 2]) -> Range<usize> {
+        first..self.size.saturating_sub(last).max(first)
+    }
+
+    /// From the first byte that it writes to the last.
+    fn written(&self) -> Range<usize> {
+        let masked = [self.byte_mask.trailing_zeros(), self.byte_mask.leading_zeros()];
+        self.without(masked.map(|bytes| bytes as usize))
+    }
+
     fn run(&self, port: &mut Port, destination: Location) -> Outcome {
-        let wanted =
-            self.ignored[0]..self.size.saturating_sub(self.ignored[1]).max(self.ignored[0]);
+        let wanted = self.without(self.ignored);
         for start in (0..self.size).step_by(STEP) {
             let length = STEP.min(self.size - start);
             let [first, end] =
@@ -82,8 +94,8 @@ pub(in crate::units) fn bulk(decoder: &mut Decoder) -> Decoded {
                 Err(invalid(format!("a copy may ignore up to 15 bytes at each end, not {count}")))
             }
         };
-        let (destination, bytes) =
-            (locate(warp, destination)?.aligned(GRAIN)?, read_size(warp, size)?);
+        let target = locate(warp, destination)?.aligned(GRAIN)?;
+        let bytes = read_size(warp, size)?;
         let copy = BulkCopy {
             source: locate(warp, source)?.aligned(GRAIN)?,
             size: bytes as usize,
@@ -92,11 +104,13 @@ pub(in crate::units) fn bulk(decoder: &mut Decoder) -> Decoded {
                 .map_or(Ok(u16::MAX), |mask| warp.read_uniform(mask, "a byte mask"))?,
             reduction,
         };
+        confine(warp, source, copy.without(copy.ignored), Verb::Read)?;
+        confine(warp, destination, copy.written(), Verb::Write)?;
         match signal {
             Some(signal) => {
-                signal.start(warp, destination, bytes, move |port, at| copy.run(port, at))?
+                signal.start(warp, target, bytes, move |port, at| copy.run(port, at))?
             }
-            None => warp.defer(Queue::Bulk, move |agent| copy.run(&mut memory(agent), destination)),
+            None => warp.defer(Queue::Bulk, move |agent| copy.run(&mut memory(agent), target)),
         }
         Ok(())
     })

@@ -5,7 +5,7 @@ use super::tensor_map::Field;
 use crate::matrix::Tile;
 use crate::prelude::*;
 use crate::race::Scope;
-use crate::units::{by_each_lane, locate};
+use crate::units::{by_each_lane, locate_object};
 
 pub(in crate::units) fn replace(decoder: &mut Decoder) -> Decoded {
     decoder.accept(&[Modifier::Tile, Modifier::B1024, Modifier::B32, Modifier::B64]);
@@ -30,7 +30,7 @@ pub(in crate::units) fn replace(decoder: &mut Decoder) -> Decoded {
     let bytes = field.bytes(decoder.constant("ord").map_or(0, |ord| ord.min(4) as usize));
     let (map, value) = (decoder.address("addr")?, decoder.operand("new_val")?);
     by_each_lane(move |warp| {
-        let at = locate(warp, map)?.aligned(TensorMap::BYTES)?.plus(bytes.start as u64);
+        let at = locate_object(warp, map, TensorMap::BYTES, Verb::Write)?.plus(bytes.start as u64);
         let value = warp.read_uniform::<u64>(value, "a tensor map")?.to_le_bytes();
         warp.memory(warp.first_lane()).write(at, &value[..bytes.len()], &Holes::NONE)
     })
@@ -43,11 +43,11 @@ pub(in crate::units) fn cp_fenceproxy(decoder: &mut Decoder) -> Decoded {
     let [destination, source] = decoder.addresses()?;
     Ok(Instruction::new(move |warp| {
         let whole = 0..TensorMap::BYTES;
-        let [destination, source] =
-            [destination, source].map(|address| locate(warp, address)?.aligned(whole.len()));
+        let source = locate_object(warp, source, whole.len(), Verb::Read)?;
+        let destination = locate_object(warp, destination, whole.len(), Verb::Write)?;
         let (mut map, mut port) = (self::Tile::zeros(whole.len()), warp.memory(warp.first_lane()));
-        map.read(whole.clone(), &mut port, source?)?;
-        map.write(whole, &mut port, destination?)?;
+        map.read(whole.clone(), &mut port, source)?;
+        map.write(whole, &mut port, destination)?;
         warp.state
             .order
             .fence(warp.active, if is_wide { self::Scope::Device } else { self::Scope::Cluster });

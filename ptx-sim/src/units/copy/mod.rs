@@ -15,7 +15,7 @@ pub(super) use editing::{cp_fenceproxy, replace};
 pub(super) use tensor::{prefetch_tensor, tensor};
 pub use tensor_map::{Interleave, L2Promotion, OobFill, TensorDataType, TensorMap, TensorMapError};
 
-use super::{destinations, in_block, invalid, locate, memory, owner, take_multicast};
+use super::{destinations, in_block, invalid, locate_object, memory, owner, take_multicast};
 use crate::matrix::Tile;
 use crate::prelude::*;
 
@@ -101,7 +101,7 @@ impl Signal {
         bytes: u32,
         copy: impl Fn(&mut Port, Location) -> Outcome + Clone + 'static,
     ) -> Outcome {
-        let mbarrier = locate(warp, self.mbarrier)?.aligned(8)?;
+        let mbarrier = locate_object(warp, self.mbarrier, 8, Verb::Access)?;
         let (receiver, signalled) = (owner(destination)?, owner(mbarrier)?);
         let pairing = u8::from(self.paired);
         if self.multicast.is_none() && receiver | pairing != signalled | pairing {

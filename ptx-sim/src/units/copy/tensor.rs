@@ -7,7 +7,7 @@ use super::traversal::{Rows, Traversal};
 use super::{Interleave, Reduction, Signal, TensorDataType, TensorMap};
 use super::{accept_spaces_and_hints, take_operation};
 use crate::prelude::*;
-use crate::units::{Swizzle, by_each_lane, invalid, locate, memory};
+use crate::units::{Swizzle, by_each_lane, confine, invalid, locate, memory};
 
 const MAP_ALIGNMENT: usize = 64;
 const BOX_ALIGNMENT: usize = 128;
@@ -44,6 +44,7 @@ impl TensorOperand {
                 "a tensor map must be a parameter or in global or constant memory, not at {at}"
             )));
         }
+        confine(warp, self.map, 0..TensorMap::BYTES, Verb::Read)?;
         let mut encoded = Encoded([0; TensorMap::BYTES]);
         warp.memory(warp.first_lane()).read(at, &mut encoded.0)?;
         let (map, address) = encoded.decode().map_err(|error| malformed(error.to_string()))?;
@@ -125,10 +126,13 @@ fn reduction(operation: Modifier, data_type: TensorDataType) -> Outcome<Reductio
 pub(in crate::units) fn tensor(decoder: &mut Decoder) -> Decoded {
     let (tensor, operation) = (TensorOperand::take(decoder)?, take_operation(decoder));
     let signal = Signal::take(decoder)?;
-    let shared = decoder.address(if signal.is_some() { "dst_mem" } else { "src_mem" })?;
+    let (name, verb) =
+        if signal.is_some() { ("dst_mem", Verb::Write) } else { ("src_mem", Verb::Read) };
+    let address = decoder.address(name)?;
     by_each_lane(move |warp| {
-        let (traversal, shared) =
-            (tensor.read(warp)?, locate(warp, shared)?.aligned(BOX_ALIGNMENT)?);
+        let traversal = tensor.read(warp)?;
+        let shared = locate(warp, address)?.aligned(BOX_ALIGNMENT)?;
+        confine(warp, address, 0..traversal.shared_bytes(shared), verb)?;
         if let Some(signal) = signal {
             let traversal = Rc::new(traversal);
             return signal

@@ -92,6 +92,13 @@ impl Traversal {
         })
     }
 
+    /// How far the box at `start` reaches in shared memory. No swizzle reorders rows.
+    pub(super) fn shared_bytes(&self, start: Location) -> usize {
+        let last_row = self.pieces(start, self.row_count() - 1);
+        let end = last_row.map(|(bytes, at)| at.offset as usize + bytes.len()).max();
+        end.unwrap_or(0).saturating_sub(start.offset as usize)
+    }
+
     pub(super) fn load(&self, port: &mut Port, destination: Location) -> Outcome {
         for row in 0..self.row_count() {
             let mut tile = Tile::zeros(self.row_bytes());

@@ -7,7 +7,7 @@ use crate::fault::Site;
 
 use crate::prelude::*;
 use crate::race::Clock;
-use crate::units::{locate, owner};
+use crate::units::{locate_object, owner};
 
 #[derive(Default)]
 pub(in crate::units) struct Allocator {
@@ -111,7 +111,7 @@ pub(in crate::units) fn alloc(decoder: &mut Decoder) -> Decoded {
     let (read_count, destination) = (take_count(decoder)?, decoder.address("dst")?);
     Ok(Instruction::retry("free columns of tensor memory", move |warp| {
         let (count, rank, site) = (read_count(warp)?, warp.rank(), warp.site());
-        let destination = locate(warp, destination)?.aligned(CELL)?;
+        let destination = locate_object(warp, destination, CELL, Verb::Write)?;
         if owner(destination)? != rank {
             return Err(misuse(
                 "the address of an allocation must go to the block's own shared memory",

@@ -16,7 +16,7 @@ pub(super) use copy::{cp, shift};
 pub(super) use mma::mma;
 pub(super) use registers::{ld, st};
 
-use super::{by_each_lane, destinations, in_block, invalid, locate, owner, take_multicast};
+use super::{by_each_lane, destinations, in_block, invalid, locate_object, owner, take_multicast};
 use crate::matrix::Tile;
 use crate::prelude::*;
 
@@ -117,7 +117,7 @@ pub(super) fn commit(decoder: &mut Decoder) -> Decoded {
     decoder.accept(&[Modifier::MbarrierArriveOne, Modifier::SharedCluster, Modifier::B64]);
     let (mbarrier, multicast) = (decoder.address("mbar")?, take_multicast(decoder));
     by_each_lane(move |warp| {
-        let mbarrier = locate(warp, mbarrier)?.aligned(8)?;
+        let mbarrier = locate_object(warp, mbarrier, 8, Verb::Access)?;
         for rank in destinations(warp, multicast, owner(mbarrier)?)? {
             warp.signal_after(Queue::Tensor, move |agent| agent.arrive(in_block(mbarrier, rank)));
         }
