@@ -14,6 +14,7 @@ mod graphs;
 mod guards;
 mod running_examples;
 mod simulator;
+mod slices;
 
 use std::ffi::OsStr;
 use std::fmt::Debug;

@@ -95,7 +95,8 @@ impl<T: BufferElement> Buffer<T> {
         Err(Error::Argument(format!("cannot copy {len} elements to a buffer of {}", self.len)))
     }
 
-    /// Some of the elements, as a buffer that shares their memory.
+    /// Some of the elements, as a buffer that shares their memory. On the simulator, a kernel that
+    /// is given a slice faults if it goes outside it.
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Self> {
         let start = match range.start_bound() {
             Bound::Included(&start) => start,

@@ -6,6 +6,7 @@ use ptx_table::Type;
 
 use super::argument::Given;
 use super::driver::{Command, Kernel, KernelLaunch};
+use super::slices::Slices;
 use super::{Error, Result, guard};
 use crate::ir::*;
 
@@ -79,7 +80,9 @@ impl Variant {
             // A tensor map's register holds its place among the arguments.
             Given::TensorMap(_) => at as u64,
         });
-        let mut run = Run { variant: self, arguments, narrow, commands: Vec::new(), steps: 0 };
+        let slices = Slices::of(&self.module, id, arguments);
+        let mut run =
+            Run { variant: self, arguments, slices, narrow, commands: Vec::new(), steps: 0 };
         let results = run.call(id, values.collect(), 0)?;
         Ok((run.commands, results))
     }
@@ -88,6 +91,7 @@ impl Variant {
 struct Run<'a> {
     variant: &'a Variant,
     arguments: &'a [Given],
+    slices: Slices<'a>,
     narrow: bool,
     commands: Vec<Command>,
     steps: u64,
@@ -241,7 +245,8 @@ impl Run<'_> {
             parameters.resize((offset + size) as usize, 0);
         }
         let dynamic_shared_bytes = extents[6] as u32;
-        let launch = KernelLaunch { kernel, grid, block, dynamic_shared_bytes, parameters };
+        let slices = self.slices.for_launch(&self.variant.module, id, values);
+        let launch = KernelLaunch { kernel, grid, block, dynamic_shared_bytes, parameters, slices };
         if let Some(reason) = guard::shape(&launch, self.variant.shared_limit, self.narrow) {
             return Err(format!("cannot launch `{}`: {reason}", function.name));
         }

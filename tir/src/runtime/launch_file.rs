@@ -49,6 +49,7 @@ impl Device {
             block: config.block,
             dynamic_shared_bytes: config.dynamic_shared_bytes,
             parameters: kernel.pack(values.iter().map(Vec::as_slice))?,
+            slices: Vec::new(),
         };
         if let Some(reason) = guard::shape(&launch, driver.facts().shared_limit(target), false) {
             return Err(Error::refused(reason));

@@ -36,6 +36,7 @@ mod host;
 #[cfg(feature = "cli")]
 mod launch_file;
 mod program;
+mod slices;
 
 pub use argument::{Argument, Arguments, Results};
 pub use buffer::{Buffer, EncodedTensorMap};

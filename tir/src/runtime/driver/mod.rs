@@ -5,9 +5,10 @@ mod cuda;
 mod simulator;
 
 use std::any::Any;
+use std::ops::Range;
 use std::sync::Arc;
 
-use ptx_sim::TensorMap;
+use ptx_sim::{Slice, TensorMap};
 use ptx_table::Target;
 pub use simulator::Simulator;
 
@@ -36,6 +37,11 @@ pub trait Driver: Any + Send + Sync {
 
     /// Tells faults what to call the memory at `address`.
     fn label(&self, _address: u64, _name: &str) {}
+
+    /// Whether these bytes are only a part of their allocation, and kernels can be held to them.
+    fn checks_as_slice(&self, _addresses: Range<u64>) -> bool {
+        false
+    }
 
     /// Encodes a map that has been validated.
     fn encode(&self, map: &TensorMap, address: u64) -> Result<TensorMapBytes>;
@@ -184,6 +190,8 @@ pub struct KernelLaunch {
     pub dynamic_shared_bytes: u32,
     /// Packed as [`Kernel::layout`] says.
     pub parameters: Vec<u8>,
+    /// Empty unless the device [checks them](Driver::checks_as_slice).
+    pub slices: Vec<Slice>,
 }
 
 /// One piece of work for a stream.

@@ -1,6 +1,7 @@
 //! The simulator as a device. Each command runs to its end as it is submitted.
 
 use std::io::Write;
+use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use ptx_sim::{LaunchConfig, Options, TensorMap};
@@ -101,12 +102,12 @@ impl Simulated {
     }
 
     fn launch(&self, launch: &KernelLaunch) -> Result<()> {
-        let KernelLaunch { kernel, grid, block, dynamic_shared_bytes, parameters } = launch;
+        let KernelLaunch { kernel, grid, block, dynamic_shared_bytes, parameters, slices } = launch;
         let mut config = LaunchConfig::new(*grid, *block);
         config.cluster = kernel.attributes.cluster;
         config.dynamic_shared_bytes = *dynamic_shared_bytes;
         let mut machine = self.machine();
-        let outcome = machine.launch_packed(kernel.handle(), config, parameters);
+        let outcome = machine.launch_with_slices(kernel.handle(), config, parameters, slices);
         if !self.captures_output {
             // As on a GPU, output that nobody reads is no fault of the kernel's.
             std::io::stdout().write_all(machine.take_output().as_bytes()).ok();
@@ -150,6 +151,11 @@ impl Driver for Simulated {
 
     fn label(&self, address: u64, name: &str) {
         self.machine().set_name(address, name).ok();
+    }
+
+    fn checks_as_slice(&self, addresses: Range<u64>) -> bool {
+        let machine = self.machine();
+        [addresses.start - 1, addresses.end].iter().any(|&beside| machine.bytes(beside, 1).is_ok())
     }
 
     fn encode(&self, map: &TensorMap, address: u64) -> Result<TensorMapBytes> {
