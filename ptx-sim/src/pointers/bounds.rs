@@ -65,10 +65,14 @@ impl Bounds {
         if self.is_shared { (1 << window::RANK_SHIFT) - 1 } else { u64::MAX }
     }
 
+    pub(super) fn holds(&self, at: Location, length: u64) -> bool {
+        self.parts.iter().any(|part| part.holds(at.offset, length))
+    }
+
     /// The nearest part, if an access is in none. One that is in another buffer or state space
     /// altogether is no overrun, and is left to that memory's own checks.
     pub(super) fn left_by(&self, at: Location, length: u64) -> Option<&Part> {
-        if self.parts.iter().any(|part| part.holds(at.offset, length)) {
+        if self.holds(at, length) {
             return None;
         }
         let is_near = |part: &&Part| match at.region {

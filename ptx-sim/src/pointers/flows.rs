@@ -51,12 +51,17 @@ pub(super) struct Flow {
     pub(super) sources: [Source; Rule::SOURCES],
 }
 
+/// The two registers that a `setp` tests for equality, and their provenance.
+pub(super) type Equality = [(Operand, Source); 2];
+
 /// What the functions of a kernel do with provenance. Every write to a cell has a flow.
 #[derive(Default)]
 pub(super) struct Flows {
     pub(super) flows: Vec<Flow>,
     /// The base of each address operand, by its operation and its place among the operands.
     pub(super) addresses: Vec<((u32, u16), Source)>,
+    /// By operation.
+    pub(super) equalities: Vec<(u32, Equality)>,
     /// The cells that are written with no flow: parameters, where a call is indirect.
     pub(super) lost: Vec<Cell>,
     cells: FxHashMap<Holder, Cell>,
@@ -124,6 +129,13 @@ impl Reader<'_> {
         Some(self.all.cell(Holder::Register(self.function, id)))
     }
 
+    /// The register as the warp reads it.
+    fn rows(&self, operand: &Written) -> Option<Operand> {
+        let Term::Register(id) = operand.term else { return None };
+        let rows = self.program.routines[self.function.index()].registers[id.index()];
+        Some(Operand { negated: operand.decoration.not, ..rows })
+    }
+
     /// The operand as a value, in which a variable's name is its address.
     fn value(&mut self, operand: &Written) -> Source {
         if let Some(cell) = self.register(operand) {
@@ -173,6 +185,13 @@ impl Reader<'_> {
             let value = if is_whole { self.value(&values[0]) } else { INTEGER };
             self.copy(Moment::Statement, variable, value);
         }
+        if let ("setp", [a, b, ..]) = (name, sources)
+            && (form.has(Modifier::Eq) || form.has(Modifier::Ne))
+            && let (Some(rows_a), Some(rows_b)) = (self.rows(a), self.rows(b))
+        {
+            let equality = [(rows_a, self.value(a)), (rows_b, self.value(b))];
+            self.all.equalities.push((self.pc, equality));
+        }
         let (rule, used) = rule(form, leaves, written, sources);
         let used: SmallVec<[_; Rule::SOURCES]> = used.iter().map(|one| self.value(one)).collect();
         for (result, leaf) in results.iter().zip(leaves) {
@@ -184,12 +203,12 @@ impl Reader<'_> {
                     let loaded = self.loaded(address, written);
                     self.copy(Moment::Statement, to, loaded);
                 }
-                ("selp", [a, b, Written { term: Term::Register(predicate), decoration, .. }]) => {
-                    let registers = &self.program.routines[self.function.index()].registers;
-                    for (choice, negated) in [(a, decoration.not), (b, !decoration.not)] {
-                        let condition = Operand { negated, ..registers[predicate.index()] };
+                ("selp", [a, b, predicate]) if self.rows(predicate).is_some() => {
+                    let holds = self.rows(predicate);
+                    let fails = holds.map(|it| Operand { negated: !it.negated, ..it });
+                    for (choice, condition) in [(a, holds), (b, fails)] {
                         let choice = self.value(choice);
-                        self.copy(Moment::Statement, to, choice).condition = Some(condition);
+                        self.copy(Moment::Statement, to, choice).condition = condition;
                     }
                 }
                 _ => _ = self.push(Moment::Statement, to, rule, &used),

@@ -6,6 +6,8 @@
 //! - An access is checked only if its address is one origin plus an integer. Whatever the rules do
 //!   not follow is unknown and goes unchecked, so a doubt never becomes a fault.
 //! - What is loaded from memory is an integer, even if a pointer was stored there.
+//! - Where a test finds two pointers equal, a compiler may use either for the other. From then on,
+//!   that warp may reach the bytes of both through each.
 //! - Most registers have one provenance throughout a launch, which is found beforehand, in time
 //!   linear in the code. Only the others, such as two pointers that a loop swaps, are followed in
 //!   each lane as the kernel runs. One set of rules serves both.

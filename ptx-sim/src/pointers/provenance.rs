@@ -1,7 +1,7 @@
 //! What a value is made of, and what arithmetic makes of that.
 
 /// An index among a launch's [`Origins`](super::Origins).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct OriginId(pub(super) u32);
 
 /// The origins in a value. Keeping a subtracted one makes `a + (b - a)` come from `b`.

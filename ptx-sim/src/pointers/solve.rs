@@ -6,7 +6,7 @@
 use ptx_read::FunctionId;
 use rustc_hash::FxHashMap;
 
-use super::flows::{Flow, Flows, Source};
+use super::flows::{Equality, Flow, Flows, Source};
 use super::{Moment, Origins, Provenance};
 use crate::program::Program;
 
@@ -27,6 +27,8 @@ pub(crate) struct Pointers {
     pub(super) addresses: FxHashMap<(u32, u16), Source>,
     /// The flows into cells that vary, by operation.
     pub(super) flows: FxHashMap<(u32, Moment), Vec<Flow>>,
+    /// The tests that may find pointers from different origins equal, by operation.
+    pub(super) equalities: FxHashMap<u32, Equality>,
 }
 
 impl Pointers {
@@ -55,13 +57,19 @@ impl Pointers {
             let flow = Flow { sources: flow.sources.map(settle), ..flow };
             pointers.flows.entry((flow.pc, flow.moment)).or_default().push(flow);
         }
+        for (pc, equality) in all.equalities {
+            match equality.map(|(rows, source)| (rows, settle(source))) {
+                [(_, Source::Fixed(a)), (_, Source::Fixed(b))] if a.origin() == b.origin() => {}
+                equality => _ = pointers.equalities.insert(pc, equality),
+            }
+        }
         pointers
     }
 
-    /// Whether any provenance must be followed as the kernel runs.
+    /// Whether anything must be followed as the kernel runs.
     #[inline]
-    pub(crate) fn vary(&self) -> bool {
-        !self.flows.is_empty()
+    pub(crate) fn need_following(&self) -> bool {
+        !(self.flows.is_empty() && self.equalities.is_empty())
     }
 }
 

@@ -1,22 +1,28 @@
 //! Follows the provenance that varies as a warp runs, and holds its accesses to their bounds.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::bounds::{Bounds, Part};
-use super::flows::{Cell, Source};
+use super::flows::{Cell, Equality, Source};
+use super::provenance::OriginId;
 use super::{Moment, Provenance};
 use crate::machine::{Transfer, groups, mask_where};
 use crate::prelude::*;
 
-/// What each cell that varies holds in each lane, by the first row of its frame.
+/// What a warp learns of its pointers as it runs.
 #[derive(Default)]
-pub(crate) struct Followed(FxHashMap<(u32, Cell), [Provenance; WARP]>);
+pub(crate) struct Followed {
+    /// What each cell that varies holds in each lane, by the first row of its frame.
+    cells: FxHashMap<(u32, Cell), [Provenance; WARP]>,
+    /// The origins of pointers that it found equal to others. `None` is a value without bounds.
+    equated: FxHashSet<Option<OriginId>>,
+}
 
 impl Followed {
     fn get(&self, frame: u32, source: Source) -> [Provenance; WARP] {
         match source {
             Source::Fixed(provenance) => [provenance; WARP],
-            Source::Cell(cell) => *self.0.get(&(frame, cell)).unwrap_or(&UNKNOWN),
+            Source::Cell(cell) => *self.cells.get(&(frame, cell)).unwrap_or(&UNKNOWN),
         }
     }
 }
@@ -53,6 +59,9 @@ impl Stray<'_> {
 impl<'a> Warp<'a> {
     /// Carries out, in the active lanes, the flows that the operation at `pc` has for `moment`.
     pub(crate) fn follow_pointers(&mut self, pc: u32, moment: Moment) {
+        if let Some(&equality) = self.launch.pointers.equalities.get(&pc) {
+            self.equate(equality);
+        }
         let Some(flows) = self.launch.pointers.flows.get(&(pc, moment)) else { return };
         let from = if moment == Moment::Return { self.frame.rows_end } else { self.frame.rows };
         let to = if moment == Moment::Call { self.frame.rows_end } else { self.frame.rows };
@@ -60,11 +69,29 @@ impl<'a> Warp<'a> {
             let chosen = flow.condition.map_or(FULL, |condition| self.read_predicate(condition).0);
             let followed = &mut self.state.followed;
             let sources = flow.sources.map(|source| followed.get(from, source));
-            let results = followed.0.entry((to, flow.to)).or_insert(UNKNOWN);
+            let results = followed.cells.entry((to, flow.to)).or_insert(UNKNOWN);
             for lane in lanes_of(self.active & chosen) {
                 results[lane] = flow.rule.apply(std::array::from_fn(|at| sources[at][lane]));
             }
         }
+    }
+
+    fn equate(&mut self, equality: Equality) {
+        let [a, b] = equality.map(|(rows, _)| self.read::<u64>(rows));
+        let followed = &mut self.state.followed;
+        for lane in lanes_of(self.active).filter(|&lane| a[lane] == b[lane]) {
+            let origins = equality.map(|(_, it)| followed.get(self.frame.rows, it)[lane].origin());
+            if origins[0] != origins[1] {
+                followed.equated.extend(origins);
+            }
+        }
+    }
+
+    /// Whether an access from `origin` may be one that the source makes through an equal pointer.
+    fn may_stand_in(&self, origin: OriginId, at: Location, length: u64) -> bool {
+        let equated = &self.state.followed.equated;
+        let holds = |other| self.launch.pointers.origins.bounds(other).holds(at, length);
+        equated.contains(&Some(origin)) && equated.iter().any(|other| other.is_none_or(holds))
     }
 
     /// Each lane's address, at which it accesses `length` bytes.
@@ -141,6 +168,7 @@ impl<'a> Warp<'a> {
                 // An address that points nowhere is reported by the access itself.
                 if let Ok(at) = self.locate(space, starts[lane])
                     && let Some(part) = bounds.left_by(at, lengths[lane])
+                    && !self.may_stand_in(origin, at, lengths[lane])
                 {
                     strays.push(Stray { lane, at, length: lengths[lane], bounds, part });
                 }

@@ -210,7 +210,7 @@ fn advance(strand: &mut Strand, warp: &mut Warp, limit: u32, steps: &mut u32) ->
     (warp.pc, warp.frame) = (strand.pc, strand.frame);
     let mut op = &ops[strand.pc as usize];
     strand.spin.watched = None;
-    let follows_pointers = warp.launch.pointers.vary();
+    let follows_pointers = warp.launch.pointers.need_following();
     let stop = loop {
         if std::mem::take(&mut strand.is_lapping)
             && let Some(digest) = warp.state.polled.take()

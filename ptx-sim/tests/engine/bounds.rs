@@ -230,6 +230,17 @@ fn an_address_that_is_not_one_array_s_goes_unchecked() {
 }
 
 #[test]
+fn a_pointer_may_stand_in_for_one_that_was_found_equal_to_it() {
+    let test = |end: u32| {
+        pool(&format!(
+            "add.u32 %r0, %a, {end}; setp.eq.u32 %p0, %r0, %b; st.shared.u32 [%a + AT], 7;"
+        ))
+    };
+    holds(&test(256), 508, &[512, -4]);
+    holds(&test(252), 252, &[256]);
+}
+
+#[test]
 fn a_widened_load_may_straddle_an_edge_but_not_use_what_is_outside() {
     let mut test = pool(
         "ld.shared.v4.u32 {%r0, %r1, %r2, %r3}, [c_bytes_260_to_268 + 256]; st.u32 [%own], USED;",

@@ -41,7 +41,7 @@ fn assert_leaves(outcome: Result<impl std::fmt::Debug>, place: &str) {
 
 #[test]
 fn an_access_outside_a_slice_faults_though_the_neighbour_is_an_argument() {
-    let bodies: [Body; 8] = [
+    let bodies: [Body; 9] = [
         |k, a, b, n| once(k, || (a + n).store(b.load())),
         |k, a, b, n| once(k, || b.store((a + n).load())),
         |k, a, _, n| once(k, || _ = (a + n).atomic_update(|old| old + 1)),
@@ -52,6 +52,11 @@ fn an_access_outside_a_slice_faults_though_the_neighbour_is_an_argument() {
                 ptx!(k, cp.async.ca.shared.global [staged], [from], 4);
                 ptx!(k, cp.async.wait_all);
                 b.store(staged.load());
+            })
+        },
+        |k, a, b, n| {
+            once(k, || {
+                k.for_(range(n.min(0), n.max(0) + 1), |i| b.store(b.load() + (a + i).load()))
             })
         },
         // The kernel chooses.
@@ -94,6 +99,36 @@ fn an_access_outside_a_slice_faults_though_the_neighbour_is_an_argument() {
             assert_leaves(f.call((&a, &b, n)), &format!("at byte {} of {slice}", 4 * n));
             assert_eq!(all.read().unwrap()[..16], before[..16]);
         }
+    }
+}
+
+#[test]
+fn a_slice_is_followed_through_private_functions() {
+    tests::tools();
+    let m = ModuleBuilder::new();
+    let second = m.private("second", |_, p: Ptr<u32>| p + 1);
+    // It recurses, so that neither back end inlines it.
+    let descend = m.declare::<(Ptr<u32>, Reg<i32>), ()>("descend");
+    m.define(descend, |k, (p, n)| {
+        k.if_(n.gt(0), || k.call(descend, (p + 1, n - 1)));
+        p.store(7);
+    });
+    m.exposed("f", |k| {
+        let [a, b] = ["a", "b"].map(|name| k.param::<Ptr<u32>>(name));
+        let n = k.param::<Reg<i32>>("n");
+        let start = k.call(second, a);
+        once(k, || {
+            k.call(descend, (b, k.var(15)));
+            k.call(descend, (start, n - 1));
+        });
+    });
+    let compiled = m.finish().unwrap().compile(Target::Sm90).unwrap();
+    for backend in tests::BACKENDS {
+        let device = Device::simulator();
+        let program = device.load(&compiled, backend).unwrap();
+        let [a, b, _] = neighbours(&device);
+        program.call("f", (&a, &b, 15)).unwrap();
+        assert_leaves(program.call("f", (&a, &b, 16)), "at byte 64 of the slice `a`");
     }
 }
 
@@ -153,6 +188,7 @@ fn a_program_that_stays_in_its_slices_never_faults() {
     }
 }
 
+/// NVRTC uses one of two equal pointers for both.
 #[test]
 fn slices_with_one_start_keep_their_own_ends() {
     let in_place: Body = |k, a, b, n| {
@@ -162,9 +198,13 @@ fn slices_with_one_start_keep_their_own_ends() {
         once(k, || k.if_(b.addr().eq(a.addr()), || (b + n).store((a + 1).load())));
     };
     for (device, f) in [in_place, reversed].into_iter().flat_map(functions) {
-        let [long, ..] = neighbours(&device);
-        f.call((&long.slice(..2).unwrap(), &long, 15)).unwrap();
+        let [long, _, all] = neighbours(&device);
+        let short = long.slice(..2).unwrap();
+        f.call((&short, &long, 15)).unwrap();
         assert_eq!(long.read().unwrap()[15], 17);
+        assert_leaves(f.call((&short, &long, 16)), "at byte 64 of the slice");
+        f.call((&all.slice(..2).unwrap(), &all, 63)).unwrap();
+        assert_eq!(all.read().unwrap()[63], 1);
     }
 }
 

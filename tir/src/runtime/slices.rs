@@ -68,7 +68,10 @@ impl Flows {
         };
         match statement.op {
             Op::Compute(_) | Op::For(_) => {
-                let moves = !matches!(statement.op, Op::Compute(ScalarOp::Copy | ScalarOp::Select));
+                let moves = match statement.op {
+                    Op::Compute(ScalarOp::Index) => sources[1].bits() != Some(0),
+                    op => !matches!(op, Op::Compute(ScalarOp::Copy | ScalarOp::Select)),
+                };
                 // A comparison of pointers holds nothing of them.
                 if function.common_type(results) != Some(Type::Pred) {
                     sources.iter().for_each(|it| link(holder(it), holder(&results[0]), moves));
