@@ -121,6 +121,16 @@ fn extrema_order_zeros_and_treat_nan_as_asked() {
         "
         min.f32 0 80000000 = 80000000
         max.f32 0 80000000 = 0
+        min.f32 80000000 0 = 80000000
+        max.f32 80000000 0 = 0
+        min.f64 0 8000000000000000 = 8000000000000000
+        min.f64 8000000000000000 0 = 8000000000000000
+        max.f64 0 8000000000000000 = 0
+        max.f64 8000000000000000 0 = 0
+        min.f32 3f800000 ffc00000 = 3f800000
+        min.f32 7fc00001 ffc00000 = 7fffffff
+        min.f64 7ff0000000000001 3ff0000000000000 = 3ff0000000000000
+        max.f64 bff0000000000000 7ff8000000000000 = bff0000000000000
         max.f32 7fc00001 bf800000 = bf800000
         max.NaN.f32 bf800000 7fc00001 = 7fffffff
         min.xorsign.abs.f32 c0000000 3f800000 = bf800000
@@ -190,6 +200,18 @@ fn integers_convert_by_their_signs() {
         cvt.rzi.s32.f32 7fc00000 = 0
         cvt.rzi.s32.f64 7ff8000000000000 = 80000000
         cvt.rzi.u64.f32 7fc00000 = 8000000000000000
+        cvt.rzi.s64.f32 7fc00000 = 8000000000000000
+        cvt.rzi.u32.f32 ffc00000 = 0
+        cvt.rzi.s16.f32 7fc00000 = 0
+        cvt.rzi.u8.f32 7fc00000 = 0
+        cvt.rzi.s32.f16 7e00 = 0
+        cvt.rzi.s64.f16 7e00 = 8000000000000000
+        cvt.rzi.s64.f64 7ff8000000000000 = 8000000000000000
+        cvt.rzi.u32.f64 7ff8000000000000 = 80000000
+        cvt.rzi.u16.f64 7ff8000000000000 = 8000
+        cvt.rzi.s16.f64 7ff8000000000000 = 8000
+        cvt.rzi.u8.f64 7ff8000000000000 = 80
+        cvt.rzi.s8.f64 7ff8000000000000 = 80
         cvt.rn.f32.u64 8000008000000001 = 5f000001
         cvt.rz.f64.s64 7fffffffffffffff = 43dfffffffffffff
         cvt.rm.f16.s32 20000 = 7bff
