@@ -41,6 +41,8 @@ pub enum FaultKind {
     StepLimit,
     /// An operand's value asks for something that the simulator does not model.
     Unsupported,
+    /// The host has too little memory for what the simulator must remember of the launch.
+    OutOfMemory,
 }
 
 /// A line of the source that the PTX was compiled from.

@@ -62,7 +62,10 @@ impl Device {
     /// A copy of a buffer's elements.
     pub fn read<T: Pod>(&self, buffer: Buffer<T>) -> Result<Vec<T>, Error> {
         let bytes = self.bytes(buffer.address, buffer.len * size_of::<T>())?;
-        Ok(bytemuck::pod_collect_to_vec(bytes))
+        let mut values = bytemuck::try_zeroed_vec(buffer.len)
+            .map_err(|()| Error::OutOfMemory(bytes.len() as u64))?;
+        bytemuck::cast_slice_mut(&mut values).copy_from_slice(bytes);
+        Ok(values)
     }
 
     /// Replaces a buffer's first elements.
@@ -90,8 +93,10 @@ impl Device {
 
     /// Copies `len` bytes within the device. The two ranges may overlap.
     pub fn copy(&mut self, to: u64, from: u64, len: usize) -> Result<(), Error> {
-        let bytes = self.bytes(from, len)?.to_vec();
-        self.write_bytes(to, &bytes)
+        let (source_slot, _, source) = self.find(from, len)?;
+        let (target_slot, _, target) = self.find(to, len)?;
+        self.heap.copy((target_slot, target), (source_slot, source), len);
+        Ok(())
     }
 
     /// Frees the allocation that starts at `address`. A kernel that still uses it faults.

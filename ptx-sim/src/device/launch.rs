@@ -154,9 +154,17 @@ impl Device {
         let ending = schedule::run(&launch, routine, &self.options);
         self.launches += 1;
         ending.writes.into_iter().for_each(|writes| writes.commit(&mut self.heap));
-        self.output.extend(ending.output.values().map(|text| String::from_utf8_lossy(text)));
+        let printed = ending.output.into_values().try_for_each(|text| self.print(&text));
         let instructions = ending.result.map_err(|fault| Error::Fault(Box::new(fault)))?;
-        Ok(Statistics { instructions })
+        printed.map(|()| Statistics { instructions })
+    }
+
+    fn print(&mut self, text: &[u8]) -> Result<(), Error> {
+        let text = String::from_utf8_lossy(text);
+        let total = (self.output.len() + text.len()) as u64;
+        self.output.try_reserve(text.len()).map_err(|_| Error::OutOfMemory(total))?;
+        self.output += &text;
+        Ok(())
     }
 }
 

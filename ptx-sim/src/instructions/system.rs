@@ -79,6 +79,8 @@ fn vprintf(warp: &mut Warp, [format, list]: [Slot; 2], result: Option<&Slot>) ->
         counts.values[lane] = reader.count;
         let output = warp.world.output.entry(warp.cluster.index).or_default();
         let room = limits::OUTPUT_BYTES as usize - output.len();
+        let length = output.len() + text.len().min(room);
+        warp.world.headroom.take_growth(output.capacity(), length, 1)?;
         output.extend(text.into_iter().take(room));
     }
     result.map_or(Ok(()), |result| warp.give(*result, &[counts]))

@@ -165,6 +165,8 @@ impl Warp<'_> {
     fn issue(&mut self, group: [u32; WARP], work: Work) -> Deferred {
         self.state.queues.issued += 1;
         let clock = Rc::new(self.state.order.release(self.active));
+        let bytes = size_of::<Deferred>() + size_of_val(&*work);
+        self.world.headroom.note(bytes + Clock::rough_bytes(self.cluster.warps));
         let serial = self.state.queues.issued;
         Deferred { work, lanes: self.active, site: self.site(), clock, serial, group }
     }

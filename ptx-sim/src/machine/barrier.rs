@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use super::{Mask, WARP, Warp, lanes_of};
+use super::{Block, Launch, Mask, WARP, Warp, lanes_of};
 use crate::fault::{FaultKind, Outcome, Violation};
 use crate::race::{Clock, Scope};
 
@@ -45,8 +45,19 @@ pub(crate) struct Barriers {
     exited: Clock,
 }
 
+impl Block {
+    /// Opens the barriers that wait for no one else.
+    fn open_barriers(&mut self, launch: &Launch) {
+        if self.barriers.open_complete(self.live_warps) {
+            self.age_exchanges(launch);
+        }
+    }
+}
+
 impl Barriers {
-    fn open_complete(&mut self, live_warps: u32) {
+    /// Returns whether one of them was for the whole block.
+    fn open_complete(&mut self, live_warps: u32) -> bool {
+        let mut is_for_all = false;
         let is_complete = |gathering: &mut Gathering| match gathering.wants {
             Arrival::Warps(warps) => warps & live_warps & !gathering.warps == 0,
             Arrival::Count(count) => gathering.count >= count,
@@ -54,9 +65,11 @@ impl Barriers {
         for mut gathering in self.open.extract_if(.., is_complete) {
             if gathering.wants == Arrival::Warps(u32::MAX) {
                 gathering.release.clock.join(&self.exited);
+                is_for_all = true;
             }
             gathering.ticket.get_or_init(|| gathering.release);
         }
+        is_for_all
     }
 
     /// Says how far the barrier that will fill `ticket` has come.
@@ -128,7 +141,7 @@ impl Warp<'_> {
         gathering.release.clock.join(&own.clock);
         gathering.release.votes.iter_mut().zip(own.votes).for_each(|(all, own)| *all += own);
         let ticket = gathering.ticket.clone();
-        block.barriers.open_complete(block.live_warps);
+        block.open_barriers(self.launch);
         Ok(ticket)
     }
 
@@ -175,7 +188,7 @@ impl Warp<'_> {
             let block = &mut self.cluster.blocks[usize::from(self.state.rank)];
             block.live_warps &= !(1 << self.state.index);
             block.barriers.exited.join(&self.state.order.release(super::FULL));
-            block.barriers.open_complete(block.live_warps);
+            block.open_barriers(self.launch);
         }
     }
 }

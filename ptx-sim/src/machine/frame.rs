@@ -24,6 +24,7 @@ impl Warp<'_> {
         let local = self.grow_stack(routine.local_bytes.into(), routine.local_alignment)?;
         self.frame = Frame { rows, rows_end: rows + routine.rows, local, ..self.frame };
         let rows = rows as usize..self.frame.rows_end as usize;
+        self.state.registers.make_room(rows.end, &mut self.world.headroom)?;
         self.state.registers.open(rows, self.active, self.launch.fill);
         Ok(())
     }
@@ -42,6 +43,7 @@ impl Warp<'_> {
             self.state.stacks.resize_with(WARP, Default::default);
             for lane in lanes_of(self.active) {
                 let stack = &mut self.state.stacks[lane];
+                stack.make_room(end as usize, &mut self.world.headroom)?;
                 stack.forget(start as usize..end as usize, self.launch.fill, cause);
             }
         }

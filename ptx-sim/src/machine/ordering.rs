@@ -2,6 +2,8 @@
 //!
 //! Memory itself is sequentially consistent. Orderings matter only to race detection.
 
+use rustc_hash::FxHashMap;
+
 use super::Warp;
 use crate::fault::Outcome;
 use crate::memory::{Location, Region};
@@ -71,10 +73,22 @@ impl Warp<'_> {
         let own: Option<Clock> = semantics.releases.then(|| order.release(1 << lane));
         let released = |scope| Some(own.as_ref().unwrap_or(order.fenced(scope)));
         let released = |scope| released(scope).filter(|clock| !clock.is_empty());
+        let room = &mut self.world.headroom;
+        let mut make_room = |clocks: &FxHashMap<Location, Clock>| {
+            room.note(Clock::rough_bytes(self.cluster.warps));
+            // A table has more places than entries.
+            room.take_growth(
+                clocks.capacity(),
+                clocks.len() + 1,
+                2 * size_of::<(Location, Clock)>(),
+            )
+        };
         if let Some(clock) = released(Scope::Cluster) {
+            make_room(&self.cluster.released)?;
             self.cluster.released.entry(at).or_default().join(clock);
         }
         if let Some(clock) = released(Scope::Device).filter(|_| reaches_device) {
+            make_room(&self.world.released)?;
             self.world.released.entry(at).or_default().publish(clock, self.cluster.index);
         }
         Ok(())

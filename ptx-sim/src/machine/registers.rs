@@ -5,6 +5,7 @@ use std::hash::Hasher;
 
 use super::{Cause, FULL, Lanes, Mask, Undefined, Value, WARP, Warp, lanes_of, mask_where};
 use crate::fault::{Outcome, Violation};
+use crate::memory::Headroom;
 use crate::program::{Operand, Storage};
 
 pub(crate) type Row = [u32; WARP];
@@ -21,6 +22,11 @@ pub(crate) struct Registers {
 }
 
 impl Registers {
+    /// Precedes its growth to so many rows.
+    pub(super) fn make_room(&self, rows: usize, room: &mut Headroom) -> Outcome {
+        room.take_growth(self.rows.capacity(), rows, size_of::<(Row, Mask, Undefined)>())
+    }
+
     /// Starts a frame for `lanes`, in which every word holds `fill`.
     pub(super) fn open(&mut self, rows: std::ops::Range<usize>, lanes: Mask, fill: u32) {
         let (row, predicate) = ([fill; WARP], if fill & 1 != 0 { FULL } else { 0 });

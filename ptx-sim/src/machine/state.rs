@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Background, Barriers, Cause, ClusterBarrier, Geometry, Mbarrier, Stream};
 use crate::fault::{FaultKind, Outcome, Violation};
-use crate::memory::{Arena, Heap, Location, Overlay, SharedLayout};
+use crate::memory::{Arena, Headroom, Heap, Location, Overlay, SharedLayout};
 use crate::pointers::Pointers;
 use crate::program::Program;
 use crate::race::Clock;
@@ -60,8 +60,8 @@ impl Launch<'_> {
 }
 
 /// What the clusters on one host thread share.
-#[derive(Default)]
 pub(crate) struct World {
+    pub(crate) headroom: Headroom,
     pub(crate) global: Overlay,
     /// Counts every change that a waiting thread could notice.
     pub(crate) changes: u64,
@@ -76,6 +76,19 @@ pub(crate) struct World {
 }
 
 impl World {
+    /// For one of so many host threads.
+    pub(crate) fn new(threads: usize) -> Self {
+        Self {
+            headroom: Headroom::new(threads),
+            global: Overlay::default(),
+            changes: 0,
+            released: FxHashMap::default(),
+            polls_device: false,
+            output: BTreeMap::new(),
+            is_parallel: threads > 1,
+        }
+    }
+
     /// Precedes a step whose outcome depends on the order of clusters. Any fault on parallel host
     /// threads makes the launch start again on one, so this one is never reported.
     #[inline]
@@ -93,9 +106,30 @@ pub(crate) struct Block {
     pub(crate) live_warps: u32,
     pub(crate) barriers: Barriers,
     pub(crate) shared: Arena,
+    /// Whether what lasts for one barrier held anything at the last one.
+    pub(crate) has_exchanged: bool,
     /// Empty until it is used.
     pub(crate) tensor: Arena,
     pub(crate) units: units::BlockState,
+}
+
+impl Block {
+    /// Empties the variables that last for one barrier.
+    pub(crate) fn expire_exchanges(&mut self, launch: &Launch) {
+        for bytes in launch.shared.exchanges().filter(|_| launch.checks) {
+            self.shared.forget(bytes, launch.fill, Some(Cause::Expired));
+        }
+        self.has_exchanged = false;
+    }
+
+    /// Follows the opening of a barrier of the whole block.
+    pub(super) fn age_exchanges(&mut self, launch: &Launch) {
+        if self.has_exchanged {
+            self.expire_exchanges(launch);
+        } else {
+            self.has_exchanged = launch.shared.exchanges().any(|it| self.shared.defines_any(it));
+        }
+    }
 }
 
 /// Blocks that run together. A launch without clusters has one block in each.

@@ -13,6 +13,8 @@ use crate::FaultKind;
 pub(crate) enum Cause {
     Register,
     SharedMemory,
+    /// It is in a variable that lasts for one barrier, and nothing wrote it in time.
+    Expired,
     LocalMemory,
     TensorMemory,
     AbsentLane,
@@ -29,7 +31,7 @@ pub(crate) enum Cause {
 impl Cause {
     pub(crate) fn fault_kind(self) -> FaultKind {
         match self {
-            Self::SharedMemory => FaultKind::UninitializedSharedRead,
+            Self::SharedMemory | Self::Expired => FaultKind::UninitializedSharedRead,
             Self::OutsideArray => FaultKind::OutOfBounds,
             Self::InFlight | Self::ReadEarly => FaultKind::MissingWait,
             Self::Register
@@ -44,6 +46,9 @@ impl Cause {
         match self {
             Self::Register => "a register that nothing wrote",
             Self::SharedMemory => "shared memory that nothing wrote",
+            Self::Expired => {
+                "a thread that has returned or skipped a collective, which all of the block must call"
+            }
             Self::LocalMemory => "local memory that nothing wrote",
             Self::TensorMemory => "tensor memory that nothing wrote",
             Self::AbsentLane => "a lane that took no part",

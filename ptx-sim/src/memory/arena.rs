@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::pages;
+use super::{Headroom, pages};
+use crate::fault::Outcome;
 use crate::machine::Cause;
 use crate::race::{Access, Actor, PAGE, Shadow};
 
@@ -45,6 +46,14 @@ pub(crate) struct Arena {
 }
 
 impl Arena {
+    /// What each of its bytes takes of the host's memory, without race detection.
+    pub(super) const COST: usize = 1 + size_of::<Option<Cause>>();
+
+    /// Precedes its growth to `size` bytes.
+    pub(crate) fn make_room(&self, size: usize, room: &mut Headroom) -> Outcome {
+        room.take_growth(self.bytes.capacity(), size, Self::COST)
+    }
+
     /// Makes `bytes` exist, hold `fill`, and be undefined if there is a `cause`.
     pub(crate) fn forget(&mut self, bytes: Range<usize>, fill: u32, cause: Option<Cause>) {
         let length = self.bytes.len().max(bytes.end);
@@ -58,6 +67,11 @@ impl Arena {
             self.undefined.resize(length, cause);
             self.undefined[bytes].fill(cause);
         }
+    }
+
+    /// Whether any of `bytes` is known to be defined, which none is when checks are off.
+    pub(crate) fn defines_any(&self, bytes: Range<usize>) -> bool {
+        self.undefined.get(bytes).is_some_and(|causes| causes.contains(&None))
     }
 
     /// Looks for races from now on, with no access remembered.
@@ -84,10 +98,11 @@ impl Arena {
         offset: usize,
         length: usize,
         actor: &Actor,
+        room: &mut Headroom,
     ) -> Result<(), Access> {
         if !self.shadows.is_empty() {
             for (page, bytes, at) in pages(offset, length) {
-                self.shadows[page].read(bytes, &actor.at(at))?;
+                self.shadows[page].read(bytes, &actor.at(at), room)?;
             }
         }
         Ok(())
@@ -101,11 +116,12 @@ impl Arena {
         data: &[u8],
         holes: &Holes,
         actor: &Actor,
+        room: &mut Headroom,
     ) -> Result<bool, Access> {
         let whole = offset..offset + data.len();
         if !self.shadows.is_empty() {
             for (page, bytes, at) in pages(offset, data.len()) {
-                self.shadows[page].write(bytes, &actor.at(at), |cell| {
+                self.shadows[page].write(bytes, &actor.at(at), room, |cell| {
                     let start = page * PAGE + cell.start;
                     self.bytes[start..][..cell.len()] == data[start - offset..][..cell.len()]
                 })?;

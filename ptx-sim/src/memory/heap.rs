@@ -76,6 +76,16 @@ impl Heap {
             .then_some((slot, allocation, offset))
     }
 
+    /// Copies `length` bytes in place. Each end is a slot and an offset that [`Self::find`] gave.
+    pub(crate) fn copy(&mut self, to: (usize, usize), from: (usize, usize), length: usize) {
+        let bytes = from.1..from.1 + length;
+        if let Ok([Some(target), Some(source)]) = self.slots.get_disjoint_mut([to.0, from.0]) {
+            target.bytes[to.1..][..length].copy_from_slice(&source.bytes[bytes]);
+        } else if let Some(both) = self.slot_mut(to.0) {
+            both.bytes.copy_within(bytes, to.1);
+        }
+    }
+
     /// Says where `address` is, relative to the nearest allocation.
     pub(crate) fn describe(&self, address: u64) -> String {
         let (slot, offset) = Self::split(address);

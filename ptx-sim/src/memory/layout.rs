@@ -5,12 +5,17 @@ use std::ops::Range;
 /// Variables start at multiples of this, so that one table says which of them a byte is in.
 const GRAIN: usize = 16;
 
+/// In a variable's name, this says that what is written before one barrier of the whole block may
+/// be read only until the next. Compilers add to both ends of a name.
+const EXCHANGE_MARK: &str = "_for_one_barrier";
+
 /// The shared memory of each block of a launch.
 #[derive(Clone, Default)]
 pub(crate) struct SharedLayout {
     variables: Vec<(String, Range<usize>)>,
     /// For each grain, where the variable that it belongs to ends; 0 between variables.
     ends: Vec<u32>,
+    exchanges: Vec<Range<usize>>,
 }
 
 impl SharedLayout {
@@ -35,7 +40,13 @@ impl SharedLayout {
     fn insert(&mut self, name: &str, bytes: Range<usize>) {
         self.ends.resize(bytes.start / GRAIN, 0);
         self.ends.resize(bytes.end.div_ceil(GRAIN), bytes.end as u32);
+        self.exchanges.extend(name.contains(EXCHANGE_MARK).then(|| bytes.clone()));
         self.variables.push((name.to_owned(), bytes));
+    }
+
+    /// The variables that last for one barrier.
+    pub(crate) fn exchanges(&self) -> impl Iterator<Item = Range<usize>> {
+        self.exchanges.iter().cloned()
     }
 
     pub(crate) fn size(&self) -> usize {

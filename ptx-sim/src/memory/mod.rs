@@ -1,6 +1,7 @@
 //! State spaces, and checked access to them.
 
 mod arena;
+mod headroom;
 mod heap;
 mod layout;
 mod location;
@@ -8,6 +9,7 @@ mod overlay;
 mod port;
 
 pub(crate) use arena::{Arena, Holes};
+pub(crate) use headroom::Headroom;
 pub(crate) use heap::{Allocation, Heap};
 pub(crate) use layout::SharedLayout;
 pub(crate) use location::{Location, Region, window};

@@ -5,7 +5,8 @@
 
 use std::ops::Range;
 
-use super::{Allocation, Heap, pages};
+use super::{Allocation, Headroom, Heap, pages};
+use crate::fault::Outcome;
 use crate::race::{Access, Actor, PAGE, Shadow};
 
 /// One bit for each byte of a page.
@@ -47,16 +48,32 @@ pub(crate) struct Overlay {
 type Found<'a> = (usize, &'a Allocation, usize);
 
 impl Overlay {
+    /// Precedes an access of `length` bytes.
     #[inline]
-    fn page(&mut self, slot: usize, page: usize) -> &mut Page {
+    pub(super) fn make_room(
+        &mut self,
+        (slot, _, offset): Found,
+        length: usize,
+        room: &mut Headroom,
+    ) -> Outcome {
         if self.slots.len() <= slot {
             self.slots.resize_with(slot + 1, Vec::new);
         }
         let pages = &mut self.slots[slot];
-        if pages.len() <= page {
-            pages.resize_with(page + 1, || None);
+        let count = (offset + length).div_ceil(PAGE);
+        if pages.len() < count {
+            room.take_growth(pages.capacity(), count, size_of::<Option<Box<Page>>>())?;
+            pages.resize_with(count, || None);
         }
-        pages[page].get_or_insert_default()
+        Ok(())
+    }
+
+    #[inline]
+    fn page(&mut self, slot: usize, page: usize, room: &mut Headroom) -> &mut Page {
+        self.slots[slot][page].get_or_insert_with(|| {
+            room.note(size_of::<Page>());
+            Box::default()
+        })
     }
 
     /// Reads into `data`. With an `actor`, it looks for races.
@@ -66,15 +83,16 @@ impl Overlay {
         (slot, allocation, offset): Found,
         data: &mut [u8],
         actor: Option<&Actor>,
+        room: &mut Headroom,
     ) -> Result<(), Access> {
         for (number, bytes, at) in pages(offset, data.len()) {
-            let page = self.page(slot, number);
+            let page = self.page(slot, number, room);
             let original = &allocation.bytes[number * PAGE..];
             let source = if page.copy.is_empty() { original } else { &page.copy };
             data[at..][..bytes.len()].copy_from_slice(&source[bytes.clone()]);
             page.read.insert(&bytes);
             if let Some(actor) = actor {
-                page.shadow.read(bytes, &actor.at(at))?;
+                page.shadow.read(bytes, &actor.at(at), room)?;
             }
         }
         Ok(())
@@ -87,16 +105,18 @@ impl Overlay {
         (slot, allocation, offset): Found,
         data: &[u8],
         actor: Option<&Actor>,
+        room: &mut Headroom,
     ) -> Result<bool, Access> {
         let mut changed = false;
         for (number, bytes, at) in pages(offset, data.len()) {
-            let (page, new) = (self.page(slot, number), &data[at..][..bytes.len()]);
+            let (page, new) = (self.page(slot, number, room), &data[at..][..bytes.len()]);
             if page.copy.is_empty() {
                 let original = &allocation.bytes[number * PAGE..];
                 page.copy = original[..PAGE.min(original.len())].to_vec();
+                room.note(PAGE);
             }
             if let Some(actor) = actor {
-                page.shadow.write(bytes.clone(), &actor.at(at), |cell| {
+                page.shadow.write(bytes.clone(), &actor.at(at), room, |cell| {
                     page.copy[cell.clone()] == new[cell.start - bytes.start..][..cell.len()]
                 })?;
             }

@@ -4,7 +4,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Arena, Holes, Location, Region};
+use super::{Arena, Headroom, Holes, Location, Region};
 use crate::fault::{FaultKind, Outcome, Violation};
 use crate::machine::{Block, Cause, Launch, WARP, World};
 use crate::race::{Access, Actor, Scope};
@@ -56,11 +56,14 @@ impl<'a> Port<'a> {
     #[inline]
     fn fetch(&mut self, at: Location, data: &mut [u8], is_seen: bool) -> Outcome<Holes> {
         let (length, offset) = (data.len(), at.offset as usize);
+        self.world.headroom.check()?;
         let raced = match at.region {
             Region::Global => {
                 let found = self.launch.heap.find(at.offset, length);
                 let found = found.ok_or_else(|| self.out_of_bounds("read", at, length))?;
-                let read = self.world.global.read(found, data, is_seen.then_some(&self.actor));
+                let World { global, headroom, .. } = self.world;
+                global.make_room(found, length, headroom)?;
+                let read = global.read(found, data, is_seen.then_some(&self.actor), headroom);
                 read.map(|()| Holes::NONE)
             }
             Region::Parameters => {
@@ -69,10 +72,11 @@ impl<'a> Port<'a> {
                 Ok(Holes::NONE)
             }
             Region::Shared(_) | Region::Tensor(_) | Region::Local => {
-                let Some((arena, actor)) = self.arena(at, length, false) else {
+                let Some((arena, actor, room)) = self.arena(at, length, false) else {
                     return Err(self.out_of_bounds("read", at, length));
                 };
-                let noted = if is_seen { arena.note_read(offset, length, actor) } else { Ok(()) };
+                let noted =
+                    if is_seen { arena.note_read(offset, length, actor, room) } else { Ok(()) };
                 noted.map(|()| arena.peek(offset, data))
             }
         };
@@ -83,6 +87,7 @@ impl<'a> Port<'a> {
     #[inline]
     pub(crate) fn write(&mut self, at: Location, data: &[u8], holes: &Holes) -> Outcome {
         let length = data.len();
+        self.world.headroom.check()?;
         let changed = match at.region {
             Region::Global => {
                 let found = self.launch.heap.find(at.offset, length);
@@ -91,14 +96,16 @@ impl<'a> Port<'a> {
                     return Err(self.read_only(at));
                 }
                 self.require_defined(holes, "global memory")?;
-                self.world.global.write(found, data, self.launch.checks.then_some(&self.actor))
+                let World { global, headroom, .. } = self.world;
+                global.make_room(found, length, headroom)?;
+                global.write(found, data, self.launch.checks.then_some(&self.actor), headroom)
             }
             Region::Parameters => return Err(self.read_only(at)),
             Region::Shared(_) | Region::Tensor(_) | Region::Local => {
-                let Some((arena, actor)) = self.arena(at, length, true) else {
+                let Some((arena, actor, room)) = self.arena(at, length, true) else {
                     return Err(self.out_of_bounds("write", at, length));
                 };
-                arena.write(at.offset as usize, data, holes, actor)
+                arena.write(at.offset as usize, data, holes, actor, room)
             }
         };
         let changed = changed.map_err(|earlier| self.race("write", at, earlier))?;
@@ -128,7 +135,7 @@ impl<'a> Port<'a> {
     /// Makes `length` bytes of shared or tensor memory undefined, as a new allocation is.
     pub(crate) fn forget(&mut self, at: Location, length: usize, cause: Cause) -> Outcome {
         let (fill, cause) = (self.launch.fill, self.launch.checks.then_some(cause));
-        let Some((arena, _)) = self.arena(at, length, true) else {
+        let Some((arena, ..)) = self.arena(at, length, true) else {
             return Err(self.out_of_bounds("write", at, length));
         };
         arena.forget(at.offset as usize..at.offset as usize + length, fill, cause);
@@ -155,7 +162,7 @@ impl<'a> Port<'a> {
         at: Location,
         length: usize,
         is_write: bool,
-    ) -> Option<(&mut Arena, &Actor<'a>)> {
+    ) -> Option<(&mut Arena, &Actor<'a>, &mut Headroom)> {
         let launch = self.launch;
         let end = usize::try_from(at.offset).ok()?.checked_add(length)?;
         let arena = match at.region {
@@ -172,6 +179,7 @@ impl<'a> Port<'a> {
                 let arena = &mut self.blocks.get_mut(usize::from(rank))?.tensor;
                 if arena.bytes.is_empty() {
                     launch.reset(arena, TENSOR_BYTES, Cause::TensorMemory);
+                    self.world.headroom.note(TENSOR_BYTES * Arena::COST);
                 }
                 arena
             }
@@ -183,7 +191,7 @@ impl<'a> Port<'a> {
             }
             Region::Global | Region::Parameters => return None,
         };
-        (end <= arena.bytes.len()).then_some((arena, &self.actor))
+        (end <= arena.bytes.len()).then_some((arena, &self.actor, &mut self.world.headroom))
     }
 
     fn violation(&self, kind: FaultKind, message: String) -> Violation {

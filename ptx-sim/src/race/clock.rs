@@ -99,6 +99,11 @@ pub(crate) struct Clock {
 }
 
 impl Clock {
+    /// About what one allocates for a cluster of so many warps, with a path to it in the trie.
+    pub(crate) fn rough_bytes(warps: usize) -> usize {
+        warps * size_of::<Stamp>() + Far::WAYS * size_of::<Node>()
+    }
+
     /// Whether `access` is ordered before the holder, who is in `cluster`.
     #[inline]
     pub(super) fn covers(&self, access: &Access, cluster: u32) -> bool {

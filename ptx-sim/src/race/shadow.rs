@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::Clock;
+use crate::memory::Headroom;
 
 /// The bytes that one [`Shadow`] covers.
 pub(crate) const PAGE: usize = 1024;
@@ -143,16 +144,16 @@ impl Shadow {
     }
 
     #[inline]
-    fn cells(&mut self, bytes: &Range<usize>, actor: &Actor) -> Range<usize> {
+    fn cells(&mut self, bytes: &Range<usize>, actor: &Actor, room: &mut Headroom) -> Range<usize> {
         let alignment = (bytes.start | bytes.end).trailing_zeros().min(actor.lane_shift);
         if alignment < self.shift() {
-            self.split(self.shift() - alignment);
+            self.split(self.shift() - alignment, room);
         }
         bytes.start >> self.shift()..bytes.end >> self.shift()
     }
 
     #[cold]
-    fn split(&mut self, times: u32) {
+    fn split(&mut self, times: u32, room: &mut Headroom) {
         fn repeat<T: Copy>(cells: &mut Vec<T>, times: u32) {
             let known = cells.len();
             cells.extend_from_within(..);
@@ -162,14 +163,21 @@ impl Shadow {
         repeat(&mut self.writes, times);
         repeat(&mut self.reads, times);
         self.splits += times;
+        room.note(size_of_val(&self.writes[..]) + size_of_val(&self.reads[..]));
     }
 
     /// Records a read, or returns the write that it races with.
     #[inline]
-    pub(crate) fn read(&mut self, bytes: Range<usize>, actor: &Actor) -> Result<(), Access> {
-        let (cells, shift) = (self.cells(&bytes, actor), self.shift());
+    pub(crate) fn read(
+        &mut self,
+        bytes: Range<usize>,
+        actor: &Actor,
+        room: &mut Headroom,
+    ) -> Result<(), Access> {
+        let (cells, shift) = (self.cells(&bytes, actor, room), self.shift());
         if self.reads.is_empty() {
             self.reads.resize(PAGE >> shift, Default::default());
+            room.note(size_of_val(&self.reads[..]));
         }
         for (at, cell) in cells.enumerate() {
             let (actor, reads) = (actor.at(at << shift), &mut self.reads[cell]);
@@ -193,11 +201,13 @@ impl Shadow {
         &mut self,
         bytes: Range<usize>,
         actor: &Actor,
+        room: &mut Headroom,
         is_silent: impl Fn(Range<usize>) -> bool,
     ) -> Result<(), Access> {
-        let (cells, shift) = (self.cells(&bytes, actor), self.shift());
+        let (cells, shift) = (self.cells(&bytes, actor, room), self.shift());
         if self.writes.is_empty() {
             self.writes.resize(PAGE >> shift, Access::default());
+            room.note(size_of_val(&self.writes[..]));
         }
         for (at, cell) in cells.enumerate() {
             let (actor, last) = (actor.at(at << shift), &mut self.writes[cell]);

@@ -43,13 +43,17 @@ impl Resident {
         let (threads, warps) = (geometry.threads_per_block(), geometry.warps_per_block());
         let mut blocks = std::mem::take(&mut self.cluster.blocks);
         blocks.resize_with(geometry.blocks_per_cluster() as usize, Default::default);
+        let pc = kernel.entry.unwrap_or_default();
         for block in &mut blocks {
             let mut shared = std::mem::take(&mut block.shared);
+            let room = shared.make_room(launch.shared.size(), &mut world.headroom);
+            room.map_err(|violation| violation.at(Site { cluster: index, warp: 0, pc }, FULL))?;
             launch.reset(&mut shared, launch.shared.size(), Cause::SharedMemory);
             // Cooperative groups clear only the bits that they use, which bytes cannot track.
             shared.forget(0..SharedLayout::RESERVED.end.min(launch.shared.size()), 0, None);
             let live_warps = u32::MAX >> (32 - warps);
             *block = crate::machine::Block { shared, live_warps, ..Default::default() };
+            block.expire_exchanges(launch);
         }
         let all_warps = blocks.len() * warps as usize;
         let barrier = ClusterBarrier::new(blocks.len() as u32 * threads);
@@ -60,6 +64,8 @@ impl Resident {
         });
         (self.rounds, self.steps) = (0, 0);
 
+        let new_warps = all_warps.saturating_sub(self.warps.len());
+        world.headroom.note(new_warps * size_of::<(WarpState, Flow)>());
         self.warps.resize_with(all_warps, Default::default);
         for (id, (state, flow)) in (0..).zip(&mut self.warps) {
             let (rank, index) = (u32::from(id) / warps, u32::from(id) % warps);
@@ -70,7 +76,6 @@ impl Resident {
             let (rank, index, order) = (rank as u8, index as u8, Order::new(id));
             *state =
                 WarpState { id, rank, index, live, registers, stacks, order, ..Default::default() };
-            let pc = kernel.entry.unwrap_or_default();
             let frame = Frame { local_end: STACK_START, ..Frame::default() };
             let cluster = &mut self.cluster;
             let mut warp = Warp { active: live, pc, frame, state, cluster, world, launch };
@@ -103,6 +108,7 @@ impl Resident {
             let (frame, cluster, mut left) = (Frame::default(), &mut self.cluster, quantum);
             let mut warp = Warp { active: FULL, pc: 0, frame, state, cluster, world, launch };
             let pause = flow.run(&mut warp, &mut left);
+            let pause = pause.and_then(|pause| warp.world.headroom.check().and(Ok(pause)));
             flow.pause = pause.map_err(|violation| violation.at(warp.site(), warp.active))?;
             liveliest = liveliest.max(flow.pause);
             polls |= flow.pause == Pause::Polling;

@@ -16,7 +16,7 @@ use super::report;
 use super::warp::Pause;
 use crate::fault::{Fault, FaultKind, Outcome};
 use crate::machine::{Launch, World};
-use crate::memory::Overlay;
+use crate::memory::{Headroom, Overlay};
 use crate::program::{Instruction, Routine};
 use crate::{Options, Progress, limits};
 
@@ -40,7 +40,8 @@ struct Attempt<'a> {
     launch: &'a Launch<'a>,
     kernel: &'a Routine,
     options: &'a Options,
-    is_parallel: bool,
+    /// How many host threads it has.
+    threads: usize,
     /// The kernel's first `ret`, which is blamed for what a block leaves behind.
     exit_pc: u32,
     /// A cluster at whose end it stops.
@@ -63,14 +64,14 @@ pub(crate) fn run(launch: &Launch, kernel: &Routine, options: &Options) -> Endin
     let is_return =
         |pc: &u32| matches!(launch.program.ops[*pc as usize].instruction, Instruction::Return);
     let exit_pc = (kernel.entry.unwrap_or_default()..).find(is_return).unwrap_or_default();
-    let attempt = |is_parallel| {
+    let attempt = |threads| {
         launch.next_cluster.store(0, Relaxed);
         let (is_abandoned, clusters, steps) = Default::default();
         Attempt {
             launch,
             kernel,
             options,
-            is_parallel,
+            threads,
             exit_pc,
             until: None,
             is_abandoned,
@@ -83,11 +84,14 @@ pub(crate) fn run(launch: &Launch, kernel: &Routine, options: &Options) -> Endin
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         let threads = if options.threads == 0 { cores() } else { options.threads };
         let threads = threads.min(launch.geometry.clusters() as usize);
-        if let Some(ending) = (threads > 1).then(|| attempt(true).in_parallel(threads)).flatten() {
+        if threads > 1
+            && Headroom::allows_threads(threads)
+            && let Some(ending) = attempt(threads).in_parallel()
+        {
             return ending;
         }
     }
-    let mut ending = attempt(false).work();
+    let mut ending = attempt(1).work();
     if let Err(fault) = &mut ending.result
         && fault.kind == FaultKind::UninitializedSharedRead
     {
@@ -95,7 +99,7 @@ pub(crate) fn run(launch: &Launch, kernel: &Routine, options: &Options) -> Endin
         launch.tolerates_undefined.store(true, Relaxed);
         let options = Options { step_limit: options.step_limit / 8, ..options.clone() };
         let until = Some(launch.geometry.cluster_of(fault.place.block));
-        let second = Attempt { options: &options, until, ..attempt(false) };
+        let second = Attempt { options: &options, until, ..attempt(1) };
         if let Err(race) = second.work().result
             && race.kind == FaultKind::Race
         {
@@ -106,11 +110,11 @@ pub(crate) fn run(launch: &Launch, kernel: &Routine, options: &Options) -> Endin
 }
 
 impl Attempt<'_> {
-    fn in_parallel(&self, threads: usize) -> Option<Ending> {
+    fn in_parallel(&self) -> Option<Ending> {
         let endings: Vec<Ending> = std::thread::scope(|scope| {
             // A thread that the host refuses leaves its share to the others.
             let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, || self.work()).ok();
-            let helpers: Vec<_> = (1..threads).filter_map(spawn).collect();
+            let helpers: Vec<_> = (1..self.threads).filter_map(spawn).collect();
             let own = self.work();
             let joined = helpers.into_iter().map(|helper| helper.join());
             let joined =
@@ -133,7 +137,7 @@ impl Attempt<'_> {
 
     /// One host thread's share.
     fn work(&self) -> Ending {
-        let mut world = World { is_parallel: self.is_parallel, ..World::default() };
+        let mut world = World::new(self.threads);
         let result = match self.run_clusters(&mut world) {
             Ok(()) => Ok(self.steps.load(Relaxed)),
             Err(violation) => {
@@ -161,7 +165,7 @@ impl Attempt<'_> {
     fn run_clusters(&self, world: &mut World) -> Outcome {
         let Self { launch, kernel, options, .. } = *self;
         let (capacity, mut random) = (self.capacity(), fastrand::Rng::with_seed(options.seed));
-        let usual = if options.seed == 0 || self.is_parallel { 1 } else { SEEDED_CLUSTERS };
+        let usual = if options.seed == 0 || world.is_parallel { 1 } else { SEEDED_CLUSTERS };
         let (mut residents, mut spare) = (Vec::<Resident>::new(), Vec::new());
         let (mut wanted, mut polling_rounds, mut unreported) = (usual, 0, 0);
         let mut stall = Stall::default();

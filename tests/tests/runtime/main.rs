@@ -12,6 +12,8 @@ mod driver;
 mod examples;
 mod graphs;
 mod guards;
+#[cfg(target_os = "linux")]
+mod out_of_memory;
 mod running_examples;
 mod simulator;
 mod slices;

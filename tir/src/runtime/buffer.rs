@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
-use bytemuck::Zeroable;
+use bytemuck::Pod;
 use ptx_sim::TensorMap;
 
 use super::driver::{Command, Driver, Facts, TensorMapBytes};
@@ -27,6 +27,12 @@ impl Drop for Allocation {
             self.driver.free(self.address);
         }
     }
+}
+
+/// `len` zeros in the host's memory. Where `vec!` would abort the process, this is an error.
+pub(super) fn host_zeros<T: Pod>(len: usize) -> Result<Vec<T>> {
+    let bytes = len.saturating_mul(size_of::<T>()) as u64;
+    Ok(bytemuck::try_zeroed_vec(len).map_err(|()| ptx_sim::Error::OutOfMemory(bytes))?)
 }
 
 /// An array in a device's memory. As an argument, it is a pointer to its first element.
@@ -77,7 +83,7 @@ impl<T: BufferElement> Buffer<T> {
 
     /// Waits for the device, and copies the elements to the host.
     pub fn read(&self) -> Result<Vec<T>> {
-        let mut values = vec![T::Stored::zeroed(); self.len];
+        let mut values = host_zeros::<T::Stored>(self.len)?;
         self.allocation.driver.read(self.address, bytemuck::cast_slice_mut(&mut values))?;
         Ok(T::from_stored(values))
     }
@@ -85,7 +91,13 @@ impl<T: BufferElement> Buffer<T> {
     /// Waits for the device, and replaces all the elements.
     pub fn write(&self, values: &[T]) -> Result<()> {
         self.require_length(values.len())?;
-        self.allocation.driver.write(self.address, bytemuck::cast_slice(&T::to_stored(values)))
+        // Elements may need converting, which must not take a second copy of them all.
+        const PIECE_BYTES: usize = 16 << 20;
+        let addresses = (self.address..).step_by(PIECE_BYTES);
+        for (piece, address) in values.chunks(PIECE_BYTES / size_of::<T>()).zip(addresses) {
+            self.allocation.driver.write(address, bytemuck::cast_slice(&T::to_stored(piece)?))?;
+        }
+        Ok(())
     }
 
     fn require_length(&self, len: usize) -> Result<()> {

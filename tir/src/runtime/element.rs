@@ -5,6 +5,9 @@ use std::borrow::Cow;
 use bytemuck::Pod;
 use ptx_stubs::{B8, B16, B32, B64, Bf16x2, Data, F16x2, bf16, f16};
 
+use super::Result;
+use super::buffer::host_zeros;
+
 /// What a [`Buffer`](super::Buffer) can hold: an integer, a float, or up to 64 untyped bits.
 #[diagnostic::on_unimplemented(message = "a buffer cannot hold `{Self}`")]
 pub trait BufferElement: Data {
@@ -13,7 +16,7 @@ pub trait BufferElement: Data {
     type Stored: Pod;
 
     #[doc(hidden)]
-    fn to_stored(values: &[Self]) -> Cow<'_, [Self::Stored]>;
+    fn to_stored(values: &[Self]) -> Result<Cow<'_, [Self::Stored]>>;
 
     #[doc(hidden)]
     fn from_stored(stored: Vec<Self::Stored>) -> Vec<Self>;
@@ -24,8 +27,8 @@ macro_rules! primitives {
         impl BufferElement for $ty {
             type Stored = Self;
 
-            fn to_stored(values: &[Self]) -> Cow<'_, [Self]> {
-                Cow::Borrowed(values)
+            fn to_stored(values: &[Self]) -> Result<Cow<'_, [Self]>> {
+                Ok(Cow::Borrowed(values))
             }
 
             fn from_stored(stored: Vec<Self>) -> Vec<Self> {
@@ -41,12 +44,17 @@ macro_rules! wrappers {
             type Stored = $stored;
 
             #[inline]
-            fn to_stored(values: &[Self]) -> Cow<'_, [$stored]> {
-                Cow::Owned(values.iter().map(|value| value.to_raw() as $stored).collect())
+            fn to_stored(values: &[Self]) -> Result<Cow<'_, [$stored]>> {
+                let mut stored = host_zeros(values.len())?;
+                for (stored, value) in stored.iter_mut().zip(values) {
+                    *stored = value.to_raw() as $stored;
+                }
+                Ok(Cow::Owned(stored))
             }
 
             #[inline]
             fn from_stored(stored: Vec<$stored>) -> Vec<Self> {
+                // The two types have one size, so this reuses the allocation.
                 stored.into_iter().map($wrap).collect()
             }
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use ptx_sim::launch_file::{LaunchFile, Value};
 use ptx_table::Target;
 
+use super::buffer::host_zeros;
 use super::driver::{Code, Command, Entry, KernelLaunch};
 use super::{Device, Error, Result, guard};
 use crate::ir::Attributes;
@@ -24,7 +25,7 @@ impl Device {
         let buffers = file.buffers.iter().map(|source| {
             // The device goes first, and refuses a size that the host should not try either.
             let buffer = self.zeros::<u8>(source.bytes)?;
-            let mut bytes = vec![0; source.bytes];
+            let mut bytes = host_zeros(source.bytes)?;
             source.read_into(&mut bytes).map_err(|error| Error::Argument(error.to_string()))?;
             buffer.write(&bytes).map(|()| buffer)
         });
