@@ -1,10 +1,12 @@
 //! Collectives, checked in every lane.
 
+use std::ops::Range;
+
 use tir::library::{Group, Word};
 use tir::prelude::*;
-use tir::runtime::{BufferElement, Device, FaultKind, Simulator};
+use tir::runtime::{BufferElement, Device, FaultKind, Result, Simulator};
 
-use crate::{compile, load};
+use crate::{assert_fails, compile, load};
 
 /// The width of a group, or `None` for the block; and the block's extents.
 type Shape = (Option<u32>, [u32; 3]);
@@ -206,6 +208,70 @@ fn a_reduction_that_assumes_32_lanes_is_caught_in_a_short_warp() {
     let device = Device::simulator();
     let error = load(&device, &compiled).call("f", &device.zeros::<u32>(20).unwrap()).unwrap_err();
     assert_eq!(error.fault().unwrap().kind, FaultKind::UndefinedValue);
+}
+
+type Operation = fn(Group, Reg<u32>) -> Reg<u32>;
+
+/// Has 96 threads do `operation` on ones. Those in `gone` then return, and the rest do it on twos.
+fn after_returns(
+    backend: Backend,
+    width: Option<u32>,
+    gone: Range<u32>,
+    operation: Operation,
+) -> Result<Vec<u32>> {
+    let compiled = compile(|k| {
+        let out = k.param::<Ptr<u32>>("out");
+        k.device_entry(Launch::new(1, 96), || {
+            let (tid, group) = (k.thread_index(), group(k, width));
+            (out + tid).store(operation(group, k.var(1)));
+            k.if_(tid.ge(gone.start) & tid.lt(gone.end), || k.return_(()));
+            (out + tid).store(operation(group, k.var(2)));
+        });
+    });
+    let device = Device::simulator();
+    let out = device.zeros::<u32>(96)?;
+    device.load(&compiled, backend)?.call("f", &out)?;
+    out.read()
+}
+
+const SUM: Operation = |group, value| group.reduce(value, |a, b| a + b);
+const PREFIX: Operation = |group, value| group.inclusive_scan(value, |a, b| a + b);
+const NEXT: Operation = |group, value| group.shuffle_down(value, 1);
+
+#[test]
+fn the_value_of_a_thread_that_has_returned_is_a_fault() {
+    tests::tools();
+    let before: Operation = |group, value| group.exclusive_scan(value, 0, |a, b| a + b);
+    let wide_next: Operation = |group, value| group.shuffle_down(value.cast::<u64>(), 1).cast();
+    for backend in tests::BACKENDS {
+        for operation in [SUM, PREFIX, before, NEXT, wide_next] {
+            let error = after_returns(backend, None, 32..64, operation).unwrap_err();
+            assert_eq!(error.fault().unwrap().kind, FaultKind::UninitializedSharedRead);
+            let text = error.to_string();
+            assert!(
+                text.contains("a thread that has returned") && text.contains(file!()),
+                "{text}"
+            );
+        }
+    }
+    // The first, a middle and the last lane of a warp.
+    for lane in [32, 45, 63] {
+        for (width, operation) in [(None, SUM), (None, PREFIX), (None, NEXT), (Some(32), SUM)] {
+            let outcome = after_returns(Backend::Direct, width, lane..lane + 1, operation);
+            assert_fails(outcome, "an undefined value reaches global memory");
+        }
+    }
+}
+
+#[test]
+fn threads_may_return_if_no_result_needs_their_values() {
+    tests::tools();
+    for backend in tests::BACKENDS {
+        let prefixes = after_returns(backend, None, 50..96, PREFIX).unwrap();
+        assert_eq!(prefixes[..50], Vec::from_iter((1..=50).map(|count| 2 * count)));
+        assert_eq!(after_returns(backend, Some(64), 0..64, SUM).unwrap()[64..], [64; 32]);
+        assert_eq!(after_returns(backend, None, 0..40, NEXT).unwrap()[40..], [2; 56]);
+    }
 }
 
 #[test]

@@ -11,11 +11,17 @@ use crate::{FindingKind, Kernel, Ptr, Reg, Value, ptx, range};
 const WARP: u32 = 32;
 const MAX_THREADS: u32 = Target::MAX_BLOCK_THREADS;
 
+// A barrier does not wait for a thread that has returned, whose slot keeps an earlier operation's
+// value. The end of these names has the simulator forget each value after its one use.
+const SHUFFLE_SLOTS: &str = "shuffle_for_one_barrier";
+const TOTAL_SLOTS: &str = "totals_for_one_barrier";
+
 /// Consecutive threads of a block that exchange values; see [`Kernel::group`].
 ///
 /// The last group of a block may be short, and every operation takes only the threads that exist.
 /// All of a group's threads must call an operation together. For a group wider than a warp all of
-/// the block's must, because it goes through shared memory and barrier 0.
+/// the block's must, because it goes through shared memory and barrier 0. On the simulator,
+/// using a result that needs the value of a thread which has returned is a fault.
 #[derive(Clone, Copy, Debug)]
 pub struct Group {
     /// The thread's index in the block.
@@ -224,7 +230,7 @@ impl Group {
             return self.segment.shuffle(value, mode, amount);
         }
         let k = Kernel::current();
-        let slots = k.scratch::<u32>("shuffle", MAX_THREADS as usize);
+        let slots = k.scratch::<u32>(SHUFFLE_SLOTS, MAX_THREADS as usize);
         // Where a thread reads depends on the rank that it names alone, not on its own warp.
         let source = self.thread - self.rank + source_rank(mode, amount, self.rank, self.size);
         in_words(value, |word| {
@@ -266,7 +272,7 @@ impl Group {
     #[track_caller]
     fn with_totals<T: Word>(self, total: Reg<T>, read: impl FnOnce(Ptr<T, Shared>)) {
         let k = Kernel::current();
-        let totals = k.scratch::<u64>("totals", (MAX_THREADS / WARP) as usize).cast::<T>();
+        let totals = k.scratch::<u64>(TOTAL_SLOTS, (MAX_THREADS / WARP) as usize).cast::<T>();
         let is_last = self.segment.rank.eq(self.segment.size - 1);
         k.if_(is_last, || (totals + self.thread / WARP).store(total));
         ptx!(k, bar.sync 0);
