@@ -47,7 +47,7 @@ impl Cause {
             Self::Register => "a register that nothing wrote",
             Self::SharedMemory => "shared memory that nothing wrote",
             Self::Expired => {
-                "a thread that has returned or skipped a collective, which all of the block must call"
+                "a thread that has returned, or has skipped a collective of the whole block"
             }
             Self::LocalMemory => "local memory that nothing wrote",
             Self::TensorMemory => "tensor memory that nothing wrote",

@@ -53,7 +53,7 @@ impl Headroom {
         self.check()
     }
 
-    /// Precedes the growth of a collection to `length` elements of `size` bytes, which may double it.
+    /// Precedes a collection's growth to `length` elements of `size` bytes, which may double it.
     #[inline]
     pub(crate) fn take_growth(&mut self, capacity: usize, length: usize, size: usize) -> Outcome {
         if length > capacity { self.take(length.max(2 * capacity) * size) } else { Ok(()) }

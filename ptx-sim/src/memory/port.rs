@@ -156,7 +156,7 @@ impl<'a> Port<'a> {
     }
 
     /// The arena that holds all of `length` bytes at `at`.
-    #[inline]
+    #[inline(always)]
     fn arena(
         &mut self,
         at: Location,
