@@ -13,9 +13,13 @@ use crate::FaultKind;
 pub(crate) enum Cause {
     Register,
     SharedMemory,
+    /// It is in a variable that lasts for one barrier, and nothing wrote it in time.
+    Expired,
     LocalMemory,
     TensorMemory,
     AbsentLane,
+    /// It is the part of a load that is outside the array that its address came from.
+    OutsideArray,
     /// The manual leaves the instruction's result undefined.
     Unspecified,
     /// An asynchronous operation has yet to deliver it. A plain copy stays in flight.
@@ -27,7 +31,8 @@ pub(crate) enum Cause {
 impl Cause {
     pub(crate) fn fault_kind(self) -> FaultKind {
         match self {
-            Self::SharedMemory => FaultKind::UninitializedSharedRead,
+            Self::SharedMemory | Self::Expired => FaultKind::UninitializedSharedRead,
+            Self::OutsideArray => FaultKind::OutOfBounds,
             Self::InFlight | Self::ReadEarly => FaultKind::MissingWait,
             Self::Register
             | Self::LocalMemory
@@ -41,9 +46,13 @@ impl Cause {
         match self {
             Self::Register => "a register that nothing wrote",
             Self::SharedMemory => "shared memory that nothing wrote",
+            Self::Expired => {
+                "a thread that has returned, or has skipped a collective of the whole block"
+            }
             Self::LocalMemory => "local memory that nothing wrote",
             Self::TensorMemory => "tensor memory that nothing wrote",
             Self::AbsentLane => "a lane that took no part",
+            Self::OutsideArray => "the part of a load that is outside its array in shared memory",
             Self::Unspecified => "a result that PTX leaves undefined",
             Self::InFlight | Self::ReadEarly => {
                 "an asynchronous operation's register, read before the wait for it"

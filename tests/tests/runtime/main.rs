@@ -13,9 +13,12 @@ mod examples;
 mod graphs;
 mod guards;
 #[cfg(target_os = "linux")]
+mod out_of_memory;
+#[cfg(target_os = "linux")]
 mod own_cudarc;
 mod running_examples;
 mod simulator;
+mod slices;
 #[cfg(target_os = "linux")]
 mod toolkits;
 

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
-use bytemuck::Zeroable;
+use bytemuck::Pod;
 use ptx_sim::TensorMap;
 
 use super::driver::{Command, Driver, Facts, TensorMapBytes};
@@ -29,6 +29,12 @@ impl Drop for Allocation {
             self.driver.free(self.address);
         }
     }
+}
+
+/// `len` zeros in the host's memory. Where `vec!` would abort the process, this is an error.
+pub(super) fn host_zeros<T: Pod>(len: usize) -> Result<Vec<T>> {
+    let bytes = len.saturating_mul(size_of::<T>()) as u64;
+    Ok(bytemuck::try_zeroed_vec(len).map_err(|()| ptx_sim::Error::OutOfMemory(bytes))?)
 }
 
 /// An array in a device's memory. As an argument, it is a pointer to its first element.
@@ -79,7 +85,7 @@ impl<T: BufferElement> Buffer<T> {
 
     /// Waits for the device, and copies the elements to the host.
     pub fn read(&self) -> Result<Vec<T>> {
-        let mut values = vec![T::Stored::zeroed(); self.len];
+        let mut values = host_zeros::<T::Stored>(self.len)?;
         self.allocation.driver.read(self.address, bytemuck::cast_slice_mut(&mut values))?;
         Ok(T::from_stored(values))
     }
@@ -87,7 +93,13 @@ impl<T: BufferElement> Buffer<T> {
     /// Waits for the device, and replaces all the elements.
     pub fn write(&self, values: &[T]) -> Result<()> {
         self.require_length(values.len())?;
-        self.allocation.driver.write(self.address, bytemuck::cast_slice(&T::to_stored(values)))
+        // Elements may need converting, which must not take a second copy of them all.
+        const PIECE_BYTES: usize = 16 << 20;
+        let addresses = (self.address..).step_by(PIECE_BYTES);
+        for (piece, address) in values.chunks(PIECE_BYTES / size_of::<T>()).zip(addresses) {
+            self.allocation.driver.write(address, bytemuck::cast_slice(&T::to_stored(piece)?))?;
+        }
+        Ok(())
     }
 
     fn require_length(&self, len: usize) -> Result<()> {
@@ -97,7 +109,8 @@ impl<T: BufferElement> Buffer<T> {
         Err(Error::Argument(format!("cannot copy {len} elements to a buffer of {}", self.len)))
     }
 
-    /// Some of the elements, as a buffer that shares their memory.
+    /// Some of the elements, as a buffer that shares their memory. On the simulator, a kernel that
+    /// is given a slice faults if it goes outside it.
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Self> {
         let start = match range.start_bound() {
             Bound::Included(&start) => start,
