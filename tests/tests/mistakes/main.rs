@@ -13,7 +13,7 @@ mod values;
 
 use tests::BACKENDS;
 use tir::prelude::*;
-use tir::runtime::{Device, Result};
+use tir::runtime::{Result, Simulator};
 use tir::{Compiled, Finding, FindingKind, Severity};
 
 /// What `n` holds in every call.
@@ -83,7 +83,7 @@ impl Outcome {
     #[track_caller]
     fn run(&self, backend: Backend) -> Result<Vec<u32>> {
         tests::tools();
-        let device = Device::simulator();
+        let device = Simulator::new().step_limit(1 << 20).open();
         let out = device.zeros::<u32>(WORDS)?;
         device.load(self.compiled(), backend)?.call("f", (&out, N))?;
         out.read()

@@ -164,7 +164,7 @@ fn virtual_threads_do_not_meet() {
 #[test]
 fn a_kernel_that_starts_early_should_wait() {
     let early = Launch::new(1, 1).programmatic();
-    launch(early, |k, _, _| ptx!(k, griddepcontrol.launch_dependents))
+    host(|k, _, _| k.device_entry(early, || ptx!(k, griddepcontrol.launch_dependents)))
         .warns(Synchronization, "griddepcontrol.wait");
     module(|m| {
         let wait = m.private("wait", |k, ()| ptx!(k, griddepcontrol.wait));

@@ -1,6 +1,5 @@
 //! A value is the same wherever and whenever it is used.
 
-use tests::BACKENDS;
 use tir::FindingKind::Side;
 use tir::library::{Barrier, SharedPool, Swizzle, WgmmaDescriptor};
 use tir::prelude::*;
@@ -171,8 +170,7 @@ fn an_endless_loop_is_not_deleted() {
             endless(k, n);
             out.store(1);
         });
-        let [direct, nvrtc] = BACKENDS.map(|backend| outcome.run(backend).unwrap_err().to_string());
-        assert!(direct.contains("deadlock") && nvrtc.contains("deadlock"), "{direct}\n{nvrtc}");
+        outcome.fails("still running");
     }
 }
 

@@ -94,18 +94,19 @@ impl Kernel {
 /// Moves a value through `transfer` 32 bits at a time.
 #[track_caller]
 fn in_words<T: Word>(value: Reg<T>, transfer: impl Fn(Reg<u32>) -> Reg<u32>) -> Reg<T> {
-    match T::TYPE.bits() {
+    let k = Kernel::current();
+    k.attributed(|| match T::TYPE.bits() {
         16 => transfer(value.bitcast::<u16>().cast()).cast::<u16>().bitcast(),
         32 => transfer(value.bitcast()).bitcast(),
         _ => {
-            let (k, bits) = (Kernel::current(), value.bitcast::<u64>());
+            let bits = value.bitcast::<u64>();
             let [low, high] = k.regs::<u32, 2>();
             ptx!(k, mov.b64 {low, high}, bits);
             let (low, high) = (transfer(low), transfer(high));
             ptx!(k, mov.b64 bits, {low, high});
             bits.bitcast()
         }
-    }
+    })
 }
 
 /// The rank that a shuffle reads: the thread's own, where the one that it names does not exist.

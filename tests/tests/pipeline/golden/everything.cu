@@ -94,58 +94,65 @@ extern "C" __global__ void __launch_bounds__(64, 2) __cluster_dims__(2, 1, 1) ev
   unsigned long long r0;
   unsigned r1;
   unsigned long long r2;
-  unsigned r3;
-  bool r4;
-  unsigned r5;
-  double r6;
-  unsigned r7, r8, r9, r10, r11, r12;
-  float r13, r14;
+  unsigned r3, r4, r5, r6, r7, r8;
+  float r9, r10;
+  bool r11;
+  unsigned r12;
+  unsigned long long r13;
+  unsigned r14;
   bool r15;
-  unsigned r16;
-  unsigned long long r17;
+  float r16;
+  bool r17;
   unsigned r18;
-  bool r19;
-  float r20;
-  bool r21;
-  unsigned r22;
-  double r23;
-  unsigned long long r24;
-  unsigned r25, r26, r27;
+  double r19;
+  unsigned long long r20;
+  unsigned r21, r22, r23, r24, r25, r26, r27, r28, r29, r30, r31;
   r0 = data_param0;
   r1 = n_param1;
   r2 = (unsigned long long)&map_param2;
-  ptx_mov_u32_op1_ctaid_x(r7);
-  ptx_mov_u32_op1_ntid_x(r8);
-  r9 = r7 * r8;
-  ptx_mov_u32_op1_tid_x(r10);
-  r11 = r9 + r10;
-  r12 = __cvta_generic_to_shared(everything_kernel_dynamic_array0);
-  r15 = r11 < r1;
-  r16 = __cvta_generic_to_shared(barrier_array1);
-  r17 = r0 + (unsigned long long)r11 * 4u;
-  ptx_ld_global_nc_v2_f32_pred_undef<-8>(r13, r14, r17, r15);
-  ptx_mov_b64_shape2_pred_keep((unsigned&)r13, (unsigned&)r14, 0ull, !r15);
-  ptx_vmad_s32_s32_u32_op1_minus_op2_b1(r11, r11, r1, r1);
-  ptx_setp_lt_and_f32_shape1_op1_sink_op4_not(r15, r13, __uint_as_float(0x3e800000u), r15);
-  ptx_cp_async_bulk_tensor_1d_shared_cluster_global_mbarrier_complete_tx_bytes<0, 0>(r12, r2, r11, r16);
+  ptx_mov_u32_op1_ctaid_x(r3);
+  ptx_mov_u32_op1_ntid_x(r4);
+  r5 = r3 * r4;
+  ptx_mov_u32_op1_tid_x(r6);
+  r7 = r5 + r6;
+  r8 = __cvta_generic_to_shared(everything_kernel_dynamic_array0);
+  r11 = r7 < r1;
+  r12 = __cvta_generic_to_shared(barrier_array1);
+  r13 = r0 + (unsigned long long)r7 * 4u;
+  ptx_ld_global_nc_v2_f32_pred_undef<-8>(r9, r10, r13, r11);
+  ptx_mov_b64_shape2_pred_keep((unsigned&)r9, (unsigned&)r10, 0ull, !r11);
+  ptx_vmad_s32_s32_u32_op1_minus_op2_b1(r7, r7, r1, r1);
+  ptx_setp_lt_and_f32_shape1_op1_sink_op4_not(r11, r9, __uint_as_float(0x3e800000u), r11);
+  ptx_cp_async_bulk_tensor_1d_shared_cluster_global_mbarrier_complete_tx_bytes<0, 0>(r8, r2, r7, r12);
+  r21 = 0u > r1 ? 0u : r1;
+  r22 = r21 - 0u;
+  r23 = r22;
+  r24 = r23 < 1u ? r23 : 1u;
+  r25 = r23 - r24;
+  r26 = r25 / 2u;
+  r27 = r26 + r24;
+  r28 = 0u;
 #pragma unroll 2
-  for (r18 = 0u; r18 < r1; r18 += 2u) {
-    if (r15) {
+  for (r29 = 0u; r29 < r27; r29 += 1u) {
+    r30 = r29;
+    r31 = r30 * 2u;
+    r14 = r28 + r31;
+    if (r11) {
       continue;
     } else {
-      r19 = r18 > 9u;
-      if (r19) break;
+      r15 = r14 > 9u;
+      if (r15) break;
     }
   }
-  for (;;) {
-    ptx_ld_global_b32<0>((unsigned&)r20, r0);
-    r21 = r20 < __uint_as_float(0x00000000u);
-    if (!r21) break;
-    halve__it__fn(r22, r23, r11);
-    printf("waiting\011%u\n", r22);
+  for (;;) { asm volatile("");
+    ptx_ld_global_b32<0>((unsigned&)r16, r0);
+    r17 = r16 < __uint_as_float(0x00000000u);
+    if (!r17) break;
+    halve__it__fn(r18, r19, r7);
+    printf("waiting\011%u\n", r18);
   }
-  r24 = __cvta_generic_to_local(scratch_array2);
-  if (r15) __assertfail("done", "tests/tests/pipeline/text.rs", 33, "everything_kernel", 1);
+  r20 = __cvta_generic_to_local(scratch_array2);
+  if (r11) __assertfail("done", "tests/tests/pipeline/text.rs", 33, "everything_kernel", 1);
   return;
 }
 
@@ -153,30 +160,14 @@ extern "C" __global__ void everything_kernel_1(unsigned long long data_param0, u
   unsigned long long r0;
   unsigned r1;
   unsigned long long r2;
-  unsigned r3;
-  bool r4;
-  unsigned r5;
-  double r6;
-  unsigned r7, r8, r9, r10, r11, r12;
-  float r13, r14;
-  bool r15;
-  unsigned r16;
-  unsigned long long r17;
-  unsigned r18;
-  bool r19;
-  float r20;
-  bool r21;
-  unsigned r22;
-  double r23;
-  unsigned long long r24;
-  unsigned r25, r26, r27;
+  unsigned r3, r4, r5, r6;
   r0 = data_param0;
   r1 = n_param1;
   r2 = (unsigned long long)&map_param2;
-  ptx_mov_u32_op1_ctaid_z(r25);
-  ptx_mov_u32_op1_tid_y(r26);
-  r26 = r26 + 1u;
+  ptx_mov_u32_op1_ctaid_z(r3);
+  ptx_mov_u32_op1_tid_y(r6);
+  r4 = r6 + 1u;
 #pragma unroll
-  for (r27 = 0u; r27 < 2u; r27 += 1u) {
+  for (r5 = 0u; r5 < 2u; r5 += 1u) {
   }
 }

@@ -53,17 +53,20 @@ impl Writer<'_, '_> {
         if ty.is_signed() { format!("({}){value}", signed_name(ty)) } else { value }
     }
 
-    /// Whether a division with these operands could be by 0, or of the lowest integer by -1. C++
-    /// takes it that neither happens, even where the result is not used.
-    pub(super) fn may_be_undefined(&self, operands: &[Operand]) -> bool {
-        let Some(ty) = self.function.common_type(operands).filter(|ty| ty.is_integer()) else {
-            return false;
-        };
-        self.constants.of(operands[2]).is_none_or(|bits| matches!(to_integer(ty, bits), 0 | -1))
+    /// Whether C++ could make something else of an operation than PTX does.
+    pub(super) fn needs_instruction(&self, op: ScalarOp, operands: &[Operand]) -> bool {
+        let ty = self.function.common_type(operands).unwrap_or(Type::U32);
+        if ty.is_float() {
+            // `fmin` may give either of two zeros.
+            return matches!(op, ScalarOp::Min | ScalarOp::Max);
+        }
+        // C++ takes it that no divisor is 0, and that no quotient overflows, even an unused one.
+        matches!(op, ScalarOp::Div | ScalarOp::Rem)
+            && self.constants.of(operands[2]).is_none_or(|it| matches!(to_integer(ty, it), 0 | -1))
     }
 
     /// Appends the very instruction that the direct back end would.
-    pub(super) fn division(&mut self, op: ScalarOp, operands: &[Operand]) {
+    pub(super) fn as_instruction(&mut self, op: ScalarOp, operands: &[Operand]) {
         let ty = self.function.common_type(operands).unwrap_or(Type::U32);
         let name = CudaType::of(ty).name();
         let letter = CudaType::of(ty).constraint();
@@ -110,7 +113,6 @@ impl Writer<'_, '_> {
             Add | Sub | Mul | Div if ty.is_float() => {
                 call(&format!("__{}{op}_rn", if single { "f" } else { "d" }))
             }
-            Min | Max if ty.is_float() => call(&format!("f{op}{}", if single { "f" } else { "" })),
             Min | Max => format!(
                 "{} ? {} : {}",
                 infix(if op == Min { "<" } else { ">" }),

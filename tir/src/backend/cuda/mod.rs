@@ -200,10 +200,8 @@ impl Writer<'_, '_> {
         let condition = |guard: Option<Guard>| guard.map(expression::guard).unwrap_or_default();
         match op {
             Op::Instruction { form, .. } => self.instruction(statement, form.asynchrony()),
-            Op::Compute(op @ (ScalarOp::Div | ScalarOp::Rem))
-                if self.may_be_undefined(operands) =>
-            {
-                self.division(op, operands);
+            Op::Compute(op) if self.needs_instruction(op, operands) => {
+                self.as_instruction(op, operands)
             }
             Op::Compute(op) => put!(
                 self.out,
