@@ -54,6 +54,21 @@ fn a_loop_ends_where_its_variable_would_wrap() {
 }
 
 #[test]
+fn an_end_that_leaves_room_for_a_step_is_told_from_one_that_does_not() {
+    let most = |n: Reg<u32>| 2 - n;
+    takes(2, &UNROLLS, |_, n| range(0, most(n) / 2).step(1 << 30), |_, _| ());
+    takes(2, &UNROLLS, |_, n| range(0, most(n) / 1).step(3 << 30), |_, _| ());
+    takes(1, &UNROLLS, |_, n| range(1 << 30, most(n) >> 1).step(3 << 30), |_, _| ());
+    takes(2, &UNROLLS, |_, n| range(0, most(n).min(u32::MAX - 1)).step(3 << 30), |_, _| ());
+    takes(
+        2,
+        &UNROLLS,
+        |_, n| range(0, most(n).cast::<i16>().cast::<u32>()).step(3 << 30),
+        |_, _| (),
+    );
+}
+
+#[test]
 fn a_step_that_goes_nowhere_is_refused() {
     kernel(|k, out, _| k.for_(range(4, 0).step(k.var(-1)), |_| out.store(1)))
         .is_refused(Range, "must be positive, not -1");

@@ -1,8 +1,10 @@
 //! A value is the same wherever and whenever it is used.
 
+use tests::BACKENDS;
 use tir::FindingKind::Side;
 use tir::library::{Barrier, SharedPool, Swizzle, WgmmaDescriptor};
 use tir::prelude::*;
+use tir::runtime::Simulator;
 
 use crate::{Outcome, expose, host, kernel, module, once};
 
@@ -146,15 +148,19 @@ fn one_that_the_host_uses_is_an_error_at_the_division() {
 
 #[test]
 fn a_value_that_is_only_assumed_takes_one_branch_or_the_other() {
-    kernel(|k, out, _| {
+    let outcome = kernel(|k, out, _| {
         let x = k.reg::<u32>();
         k.assume_defined(x);
-        out.store(1);
-        let source = (out + 4).load();
-        ptx!(k, selp.u32 x, source, x, true);
-        k.if_else(x.lt(5), || (out + 1).store(2), || (out + 1).store(3));
-    })
-    .gives(&[1, 2]);
+        k.if_else(x.lt(5), || out.store(1), || out.store(2));
+        (out + 1).store(x - x + 3);
+    });
+    tests::tools();
+    let device = Simulator::new().checks(false).open();
+    for backend in BACKENDS {
+        let out = device.zeros::<u32>(2).unwrap();
+        device.load(outcome.compiled(), backend).unwrap().call("f", (&out, 0_u32)).unwrap();
+        assert!(matches!(out.read().unwrap()[..], [1 | 2, 3]), "from {backend}");
+    }
 }
 
 #[test]

@@ -107,6 +107,7 @@ extern "C" __global__ void __launch_bounds__(64, 2) __cluster_dims__(2, 1, 1) ev
   double r19;
   unsigned long long r20;
   unsigned r21, r22, r23, r24, r25, r26, r27, r28, r29, r30, r31;
+  r20 = {};
   r0 = data_param0;
   r1 = n_param1;
   r2 = (unsigned long long)&map_param2;

@@ -156,6 +156,11 @@ impl Writer<'_, '_> {
             run[1..].iter().for_each(|&(index, _)| put!(self.out, ", r", index));
             self.out.push_str(";\n");
         }
+        // An assumed register may hold anything, but C++ may drop code that reads an unset variable.
+        let assumptions = function.statements.iter().filter(|it| it.op == Op::AssumeDefined);
+        for register in assumptions.flat_map(|statement| function.reads(statement)) {
+            put!(self.out, "  r", register.0, " = {};\n");
+        }
         for (index, parameter) in function.parameters.iter().enumerate() {
             let by_value = function.kernel.is_some()
                 && function.type_of(parameter.register) == ValueType::TensorMap;

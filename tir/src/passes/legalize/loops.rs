@@ -27,7 +27,8 @@ pub(super) fn stop_at_overflow(function: &mut Function) {
     let ends = function.block_ends();
     // Each open loop's `End`, and what it must watch.
     let mut open: Vec<(usize, Option<Watched>)> = Vec::new();
-    for (at, statement) in function.statements.restart().iter().enumerate() {
+    let statements = function.statements.restart();
+    for (at, statement) in statements.iter().enumerate() {
         if let Some(&(end, Some(watched))) = open.last()
             && (at == end || statement.op == Op::Continue)
         {
@@ -36,7 +37,9 @@ pub(super) fn stop_at_overflow(function: &mut Function) {
         open.pop_if(|(end, _)| *end == at);
         match statement.op {
             Op::For(unroll) => {
-                let watched = counted(function, statement, unroll, &uses, at + 1..ends[at]);
+                let end = function.operands(statement)[2];
+                let end = highest_value(function, &statements, &uses, end);
+                let watched = counted(function, statement, unroll, end, &uses, at + 1..ends[at]);
                 open.push((ends[at], watched));
             }
             op => {
@@ -47,11 +50,41 @@ pub(super) fn stop_at_overflow(function: &mut Function) {
     }
 }
 
+/// A bound on a register that is written once, by an operation that cannot fill its type. Most ends
+/// are such, as `n / 4` is, and leave room for a step.
+fn highest_value(
+    function: &Function,
+    statements: &[Statement],
+    uses: &Uses,
+    end: Operand,
+) -> Option<i128> {
+    let register = end.register()?;
+    let is_parameter = function.parameters.iter().any(|parameter| parameter.register == register);
+    let (&[write], false) = (uses.writes(register), is_parameter) else { return None };
+    let operands = function.operands(&statements[write]);
+    let ty = function.type_of(register).storage();
+    let highest = *values_of(ty).end();
+    match (statements[write].op, operands) {
+        (Op::Compute(Div), &[_, _, Operand::Integer(divisor @ 1..)]) => {
+            Some(highest / i128::from(divisor))
+        }
+        (Op::Compute(Shr), &[_, _, Operand::Integer(bits @ 0..64)]) => Some(highest >> bits),
+        (Op::Compute(Min), &[_, _, Operand::Integer(bound @ 0..)]) => Some(bound.into()),
+        (Op::Compute(Cast), &[_, source]) => {
+            let from = function.common_type(&[source]).filter(|from| from.is_integer())?;
+            let keeps_sign = ty.is_signed() || !from.is_signed();
+            (keeps_sign && from.bits() < ty.bits()).then(|| *values_of(from).end())
+        }
+        _ => None,
+    }
+}
+
 /// Writes the opening of a counted loop, and says what its body must watch.
 fn counted(
     function: &mut Function,
     opening: &Statement,
     unroll: Unroll,
+    highest_end: Option<i128>,
     uses: &Uses,
     body: Range<usize>,
 ) -> Option<Watched> {
@@ -66,7 +99,8 @@ fn counted(
     let constant_step =
         step.bits().map(|bits| to_integer(ty, bits)).filter(|_| !is_written(variable));
     let highest = *values_of(ty).end();
-    let highest_end = end.bits().map_or(highest, |bits| to_integer(ty, bits));
+    let highest_end =
+        end.bits().map(|bits| to_integer(ty, bits)).or(highest_end).unwrap_or(highest);
     match constant_step {
         Some(step) if highest_end - 1 + step <= highest => function.statements.push(*opening),
         Some(_) if !is_written(end) && !is_read_outside => count_turns(function, opening, ty),
