@@ -49,7 +49,6 @@ mod compile;
 mod error;
 mod ir;
 pub mod library;
-mod list;
 mod passes;
 #[cfg(feature = "sim")]
 pub mod runtime;

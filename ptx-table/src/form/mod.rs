@@ -181,17 +181,6 @@ impl Form {
         fitting.ok_or_else(|| mismatch::explain(self, arguments))
     }
 
-    /// Whether operands that were matched to the signature at `index` still are when an integer
-    /// among them changes to any other that its place [takes](Leaf::takes).
-    pub fn ignores_integers(&self, index: usize) -> bool {
-        let length = self.signatures[index].leaves.len();
-        let mut rivals = (0..).zip(&self.signatures[..=index]);
-        rivals.all(|(at, rival)| {
-            let compares = rival.leaves.iter().any(|leaf| leaf.at_most_previous);
-            rival.leaves.len() != length || !(compares || (at < index && rival.limits_constants))
-        })
-    }
-
     /// Like [`match_operands`](Self::match_operands), where each register's type is the one that
     /// PTX text declares.
     #[inline]

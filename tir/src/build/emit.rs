@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use ptx_stubs::{Emitter, Lower, Operands, mode};
-use ptx_table::{Spelling, SpellingError, Type, Value, nearest_spelling};
+use ptx_table::{Form, Spelling, SpellingError, Type, Value, nearest_spelling};
 
 use super::kernel::Draft;
 use super::register::Handle;
@@ -68,7 +68,9 @@ impl<Mode> Guarded<'_, Mode> {
     /// As [`Kernel::instruction`], under the guard.
     #[track_caller]
     pub fn instruction(self, opcode: &str, operands: impl Operands) {
-        self.kernel.draft().emit_opcode(opcode, &operands, self.guard, self.keep, Site::caller());
+        let site = Site::caller();
+        let form = Form::parse(opcode).map_err(|error| misspelt(opcode, &error, site));
+        self.kernel.draft().emit(form, &operands, self.guard, self.keep, site);
     }
 }
 
@@ -78,13 +80,10 @@ impl<Mode> Emitter for Guarded<'_, Mode> {
     #[inline]
     #[track_caller]
     fn emit(self, spelling: &Spelling, operands: &dyn Lower) {
-        self.kernel.draft().emit_spelling(
-            spelling,
-            operands,
-            self.guard,
-            self.keep,
-            Site::caller(),
-        );
+        let site = Site::caller();
+        let form =
+            Form::get(*spelling).map_err(|error| misspelt(&spelling.to_string(), &error, site));
+        self.kernel.draft().emit(form, operands, self.guard, self.keep, site);
     }
 }
 
@@ -105,36 +104,9 @@ impl Draft {
         Guard { register: self.own(handle, ValueType::Scalar(Type::Pred), site), negated }
     }
 
-    fn emit_spelling(
-        &mut self,
-        spelling: &Spelling,
-        operands: &dyn Lower,
-        guard: Condition,
-        keep: bool,
-        site: Site,
-    ) {
-        let form =
-            self.forms.of_spelling(spelling).map_err(|error| misspelt(spelling, &error, site));
-        self.emit(form, operands, guard, keep, site);
-    }
-
-    fn emit_opcode(
-        &mut self,
-        opcode: &str,
-        operands: &dyn Lower,
-        guard: Condition,
-        keep: bool,
-        site: Site,
-    ) {
-        let form = self.forms.of_opcode(opcode).map_err(|error| misspelt(&opcode, &error, site));
-        self.emit(form, operands, guard, keep, site);
-    }
-
-    /// `form` is an index into `self.forms`.
-    #[inline(always)]
     fn emit(
         &mut self,
-        form: Result<u32, Box<Finding>>,
+        form: Result<&'static Form, Box<Finding>>,
         operands: &dyn Lower,
         guard: Condition,
         keep: bool,
@@ -143,13 +115,13 @@ impl Draft {
         self.scratch.elements.clear();
         operands.lower_all(&mut self.scratch);
         let guard = guard.map(|guard| self.guard(guard, site));
-        let precedent = match form {
-            Ok(index) => self.forms.precedent(index),
+        let form = match form {
+            Ok(form) => form,
             Err(finding) => return self.refuse(*finding, site),
         };
-        let (form, elements) = (precedent.form, &self.scratch.elements);
+        let elements = &self.scratch.elements;
         let request = Request { form, elements, owner: self.id, guard, keep, site };
-        if let Err((kind, message)) = precedent.push(&mut self.function, &request) {
+        if let Err((kind, message)) = self.function.push_instruction(&request) {
             self.refuse(Finding::new(kind, site.locate(""), message), site);
         }
     }
@@ -178,10 +150,10 @@ impl Draft {
 }
 
 #[cold]
-fn misspelt(opcode: &dyn ToString, error: &SpellingError, site: Site) -> Box<Finding> {
+fn misspelt(opcode: &str, error: &SpellingError, site: Site) -> Box<Finding> {
     let mut finding = Finding::new(FindingKind::Spelling, site.locate(""), error);
     finding.help.extend(
-        nearest_spelling(&opcode.to_string())
+        nearest_spelling(opcode)
             .map(|nearest| format!("the nearest legal spelling is `{nearest}`")),
     );
     Box::new(finding)

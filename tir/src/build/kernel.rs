@@ -9,7 +9,6 @@ use ptx_table::Target;
 
 use super::blocks::{LoopBody, OpenBlock};
 use super::entry::OpenEntry;
-use super::forms::Forms;
 use super::register::{Handle, Source};
 use super::{Reg, Value, Variable, assignment, snapshot};
 use crate::ir::*;
@@ -36,7 +35,6 @@ pub(crate) struct Draft {
     /// Whether `param` may add parameters, which a declared signature does not allow.
     pub open_signature: bool,
     pub scratch: OperandList,
-    pub forms: Forms,
     /// The blocks that are open, innermost last.
     pub(super) open: Vec<OpenBlock>,
     pub(super) entry: Option<OpenEntry>,
@@ -60,15 +58,13 @@ pub(super) fn fresh_id() -> u32 {
 
 impl Draft {
     fn new(module: u32, function: Function) -> Self {
-        let (scratch, forms) = Default::default();
         Self {
             id: fresh_id(),
             module,
             function,
             findings: Vec::new(),
             open_signature: true,
-            scratch,
-            forms,
+            scratch: OperandList::default(),
             open: Vec::new(),
             entry: None,
             loops: Vec::new(),

@@ -8,7 +8,6 @@ mod debug;
 mod emit;
 mod entry;
 mod extension;
-mod forms;
 mod kernel;
 mod memory;
 mod module;

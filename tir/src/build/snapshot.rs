@@ -47,9 +47,9 @@ pub(super) fn drop_needless(function: &mut Function, snapshots: &[Register]) {
 
 /// Takes out the snapshots, their statements and their register numbers.
 fn remove(function: &mut Function, originals: &FxHashMap<Register, Register>) {
-    for statement in function.statements.restart().iter() {
-        if !function.writes(statement).any(|register| originals.contains_key(&register)) {
-            function.statements.push(*statement);
+    for statement in std::mem::take(&mut function.statements) {
+        if !function.writes(&statement).any(|register| originals.contains_key(&register)) {
+            function.statements.push(statement);
         }
     }
     let mut numbers: Vec<Register> = Vec::new();

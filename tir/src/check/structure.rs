@@ -40,12 +40,6 @@ pub(crate) fn structure(module: &Module) -> Vec<Finding> {
         }
         let mut walk = Walk { module, function, open: Vec::new(), unrolled: 0 };
         for statement in &function.statements {
-            // Most statements are instructions with no guard, which need only be counted.
-            let is_plain =
-                matches!(statement.op, Op::Instruction { .. }) && statement.guard.is_none();
-            if is_plain && walk.count() {
-                continue;
-            }
             if let Err(message) = walk.operands(statement) {
                 report(statement.site, message);
             }
@@ -87,21 +81,10 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    /// How many times the statement at hand is printed.
-    fn copies(&self) -> u64 {
-        self.open.last().map_or(1, |block| block.copies)
-    }
-
-    /// Counts a statement, and says whether there is room for it.
-    #[inline]
-    fn count(&mut self) -> bool {
-        self.unrolled = self.unrolled.saturating_add(self.copies());
-        self.unrolled <= MAX_UNROLLED
-    }
-
     fn nesting(&mut self, statement: &Statement) -> Verdict {
-        let copies = self.copies();
-        if !self.count() {
+        let copies = self.open.last().map_or(1, |block| block.copies);
+        self.unrolled = self.unrolled.saturating_add(copies);
+        if self.unrolled > MAX_UNROLLED {
             return Err(format!("unrolled, this function has more than {MAX_UNROLLED} statements"));
         }
         match statement.op {

@@ -3,7 +3,6 @@
 use ptx_table::{Role, Space, Target, Type};
 
 use super::{Guard, Op, Operand, ScalarOp, Site, Statement};
-use crate::list::List;
 
 macro_rules! handles {
     ($($name:ident),*) => {$(
@@ -156,9 +155,9 @@ pub(crate) struct Function {
     pub arrays: Vec<Array>,
     pub texts: Vec<String>,
     pub attributes: Vec<Attributes>,
-    pub statements: List<Statement>,
+    pub statements: Vec<Statement>,
     /// The operands of all statements.
-    pub arena: List<Operand>,
+    pub arena: Vec<Operand>,
 }
 
 impl Function {
@@ -176,8 +175,8 @@ impl Function {
             arrays: Vec::new(),
             texts: Vec::new(),
             attributes: Vec::new(),
-            statements: List::default(),
-            arena: List::default(),
+            statements: Vec::new(),
+            arena: Vec::new(),
         }
     }
 

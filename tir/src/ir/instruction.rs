@@ -19,7 +19,7 @@ pub(crate) struct Request<'a> {
 
 impl Request<'_> {
     #[inline]
-    pub(super) fn register(&self, element: &Element) -> Option<Register> {
+    fn register(&self, element: &Element) -> Option<Register> {
         (element.bits >> 32 == u64::from(self.owner)).then_some(Register(element.bits as u32))
     }
 }
@@ -45,7 +45,7 @@ impl Function {
         for (at, leaf) in leaves.iter().enumerate() {
             let Some(operand) = operand(request, leaf, &arguments[at], &elements[at]) else {
                 self.arena.truncate(start);
-                return self.mend(request, leaves, at);
+                return self.widen_or_refuse(request, leaves, at);
             };
             self.arena.push(operand);
         }
@@ -56,7 +56,7 @@ impl Function {
 
     /// Where the IR refused the element at `at` only for being too narrow a pointer, tries again
     /// with a copy in a 64-bit register. Otherwise says why it was refused.
-    fn mend(
+    fn widen_or_refuse(
         &mut self,
         request: &Request,
         leaves: &[Leaf],
@@ -103,7 +103,7 @@ fn needs_widening(leaf: &Leaf) -> bool {
 
 /// The operand in the one form that the IR has for it. The IR is stricter than ptxas: an address is
 /// a pointer, and a constant fits its type.
-pub(super) fn operand(
+fn operand(
     request: &Request,
     leaf: &Leaf,
     argument: &Argument,

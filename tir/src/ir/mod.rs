@@ -6,7 +6,6 @@
 mod analysis;
 mod function;
 mod instruction;
-mod precedent;
 mod scalar;
 mod statement;
 mod text;
@@ -15,7 +14,6 @@ pub(crate) use analysis::{Constants, Uses};
 pub use function::Binding;
 pub(crate) use function::*;
 pub(crate) use instruction::Request;
-pub(crate) use precedent::Precedent;
 pub(crate) use scalar::*;
 pub(crate) use statement::*;
 pub use statement::{Axis, Unroll};

@@ -13,7 +13,7 @@ pub(crate) fn specialize(function: &mut Function, target: Target) {
     let mut decided = FxHashMap::default();
     // For each open block, whether the branch at hand is taken, if the target decides that.
     let mut open: Vec<Option<bool>> = Vec::new();
-    for &statement in &function.statements.restart() {
+    for statement in std::mem::take(&mut function.statements) {
         let Statement { op, guard, site, .. } = statement;
         let is_live = !open.contains(&Some(false));
         let is_decided = match op {

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use ptx_table::Type;
 
-use super::{Text, Unit, Writer, names, put};
+use super::{Unit, Writer, names, put};
 use crate::ir::*;
 
 /// A device function's results lie this far apart, in one parameter.
@@ -15,7 +15,7 @@ const VPRINTF: &str =
 const ASSERTFAIL: &str = ".extern .func __assertfail(.param .b64 message, .param .b64 file, .param .b32 line, .param .b64 function, .param .b64 size);\n";
 
 /// What precedes the functions: prototypes, strings, and dynamic shared memory.
-pub(super) fn declarations(out: &mut Text, unit: Unit) {
+pub(super) fn declarations(out: &mut String, unit: Unit) {
     let mut declared = Vec::new();
     for (function, symbol) in unit.device_functions() {
         if function.kernel.is_none() {
@@ -77,7 +77,7 @@ fn results(count: usize, name: &str) -> String {
     format!(".param .align {RESULT_BYTES} .b8 {name}[{}]", count * RESULT_BYTES)
 }
 
-pub(super) fn header(out: &mut Text, function: &Function, symbol: &str) {
+pub(super) fn header(out: &mut String, function: &Function, symbol: &str) {
     match (function.kernel, function.results.len()) {
         (Some(_), _) => out.push_str(".visible .entry "),
         (None, 0) => out.push_str(".func "),
@@ -92,7 +92,7 @@ pub(super) fn header(out: &mut Text, function: &Function, symbol: &str) {
         );
         put!(*out, if index == 0 { "\n\t" } else { ",\n\t" }, &slot);
     }
-    out.push_str(")");
+    out.push(')');
     let Some(attributes) = function.kernel else { return };
     // As in CUDA C++, a limit on registers takes the place of the launch bounds.
     if let Some(registers) = attributes.max_registers {

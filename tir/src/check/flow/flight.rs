@@ -1,6 +1,6 @@
 //! Accumulators that an asynchronous instruction is still working on.
 
-use ptx_table::{Asynchrony, Form, Queue, Role};
+use ptx_table::{Asynchrony, Queue, Role};
 use rustc_hash::FxHashMap;
 
 use super::Flow;
@@ -25,13 +25,6 @@ pub(super) struct Flights {
 }
 
 impl Flow<'_> {
-    /// Whether an instruction of this form could meet a register in flight, or put one there.
-    /// Only such instructions have accumulators.
-    #[inline]
-    pub(super) fn may_fly(&self, form: &Form) -> bool {
-        form.asynchrony().is_some() || !self.flights.registers.is_empty()
-    }
-
     /// Checks a statement's registers against those in flight, then lets it issue, commit or wait.
     pub(super) fn touch(&mut self, statement: &Statement, threads: Formula) {
         let asynchrony =

@@ -4,8 +4,7 @@
 //! operation gets a fixed number of steps, which is what keeps the checks linear; one that needs
 //! more gives [`Formula::TOO_BIG`], about which nothing is ever reported.
 
-use super::memo::Memo;
-use crate::list::List;
+use rustc_hash::FxHashMap;
 
 const STEPS: u32 = 1024;
 
@@ -28,9 +27,9 @@ impl From<bool> for Formula {
 type Node = (u32, Formula, Formula);
 
 pub(super) struct Logic {
-    nodes: List<Node>,
-    unique: Memo<Node, Formula>,
-    known: Memo<[Formula; 3], Formula>,
+    nodes: Vec<Node>,
+    unique: FxHashMap<Node, Formula>,
+    known: FxHashMap<[Formula; 3], Formula>,
     steps: u32,
 }
 
@@ -38,9 +37,8 @@ impl Logic {
     pub fn new() -> Self {
         let constants = [Formula::FALSE, Formula::TRUE, Formula::TOO_BIG]
             .map(|constant| (0, constant, constant));
-        let mut nodes = List::default();
-        nodes.extend_from_slice(&constants);
-        Self { nodes, unique: Memo::default(), known: Memo::default(), steps: 0 }
+        let nodes = constants.to_vec();
+        Self { nodes, unique: FxHashMap::default(), known: FxHashMap::default(), steps: 0 }
     }
 
     /// A formula that says nothing of any other. Its variable is its own index.
@@ -60,9 +58,8 @@ impl Logic {
     }
 
     fn expand(&mut self, parts: [Formula; 3]) -> Option<Formula> {
-        let newest = parts[0].0.max(parts[1].0).max(parts[2].0);
         if let Some(result) =
-            simple(parts[0], parts[1], parts[2]).or_else(|| self.known.get(newest, parts))
+            simple(parts[0], parts[1], parts[2]).or_else(|| self.known.get(&parts).copied())
         {
             return Some(result);
         }
@@ -78,17 +75,16 @@ impl Logic {
             (Formula::TRUE, Formula::FALSE) => Formula(variable),
             _ => self.node((variable, high, low)),
         };
-        Some(self.known.keep(newest, parts, result))
+        self.known.insert(parts, result);
+        Some(result)
     }
 
     /// The one formula that is this node.
-    fn node(&mut self, node @ (variable, high, low): Node) -> Formula {
-        let fresh = Formula(self.nodes.len() as u32);
-        let formula = self.unique.keep(variable.max(high.0).max(low.0), node, fresh);
-        if formula == fresh {
+    fn node(&mut self, node: Node) -> Formula {
+        *self.unique.entry(node).or_insert_with(|| {
             self.nodes.push(node);
-        }
-        formula
+            Formula(self.nodes.len() as u32 - 1)
+        })
     }
 
     #[inline]

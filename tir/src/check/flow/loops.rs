@@ -13,7 +13,7 @@ use super::{Block, Cause, Definedness, Flow, State};
 use crate::ir::*;
 
 /// How many statements may be walked again in one function. Past it, loops keep their assumptions.
-pub(super) fn patience(function: &Function) -> usize {
+pub(super) fn walk_budget(function: &Function) -> usize {
     100_000 + 8 * function.statements.len()
 }
 
@@ -206,8 +206,10 @@ impl Flow<'_> {
             }
             unsettled |= weakened;
         }
-        if let Some(patience) = self.patience.checked_sub(self.at - it.at).filter(|_| unsettled) {
-            self.patience = patience;
+        if let Some(rewalk_budget) =
+            self.rewalk_budget.checked_sub(self.at - it.at).filter(|_| unsettled)
+        {
+            self.rewalk_budget = rewalk_budget;
             return self.start_turn(it);
         }
         // The turn that was walked now stands for the last one. Only a counted loop that is known

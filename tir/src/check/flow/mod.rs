@@ -10,7 +10,6 @@ mod device;
 mod flight;
 mod logic;
 mod loops;
-mod memo;
 mod numbers;
 mod predicates;
 mod report;
@@ -103,7 +102,7 @@ struct Flow<'a> {
     here: Formula,
     open: Vec<Block>,
     /// How many more statements may be walked again, to settle loops.
-    patience: usize,
+    rewalk_budget: usize,
     /// Whether this is the second walk, which tells paths apart that the first does not.
     is_thorough: bool,
     /// How many more statements may be walked as part of a loop's first turn.
@@ -148,9 +147,9 @@ impl<'a> Flow<'a> {
             broken: Formula::FALSE,
             here: Formula::TRUE,
             open: Vec::new(),
-            patience: loops::patience(function),
+            rewalk_budget: loops::walk_budget(function),
             is_thorough,
-            first_turns: if is_thorough { loops::patience(function) } else { 0 },
+            first_turns: if is_thorough { loops::walk_budget(function) } else { 0 },
             ends: function.block_ends(),
             reached: vec![false; function.statements.len()],
             faults: Faults::default(),
@@ -159,12 +158,7 @@ impl<'a> Flow<'a> {
             flow.write(parameter.register, Formula::TRUE, Definedness::EVERYWHERE, None);
         }
         while let Some(statement) = function.statements.get(flow.at) {
-            let condition = statement.guard.map_or(Formula::TRUE, |guard| flow.truth(guard));
-            let threads = flow.logic.and(flow.here, condition);
-            flow.reached[flow.at] |= flow.logic.and(threads, flow.alive) != Formula::FALSE;
-            if !flow.plain(statement) {
-                flow.statement(statement, condition, threads);
-            }
+            flow.statement(statement);
             flow.at += 1;
         }
         flow
@@ -264,38 +258,10 @@ impl Flow<'_> {
         self.alive = if alive == Formula::TOO_BIG { self.alive } else { alive };
     }
 
-    /// Takes a short cut through the commonest statement, which needs no formula: an instruction
-    /// with no hidden state, whose sources are wholly defined. False if it is not such a one.
-    #[inline]
-    fn plain(&mut self, statement: &Statement) -> bool {
-        const HIDDEN: Traits =
-            Traits::READS_CARRY.union(Traits::WRITES_CARRY).union(Traits::TERMINATES);
-        let Op::Instruction { form, .. } = statement.op else { return false };
-        let (written, read) = self.function.operands(statement).split_at(statement.op.written());
-        let sound = |register: Register| {
-            let state = &self.states[register.index()];
-            state.written == Formula::TRUE && state.defined == Formula::TRUE
-        };
-        let overwrites = |operand: &Operand| {
-            operand.register().is_none_or(|register| !self.numbers.is_wanted(register))
-        };
-        let plain = self.here == Formula::TRUE
-            && !form.traits().intersects(HIDDEN)
-            && !self.may_fly(form)
-            && statement.guard.is_none_or(|guard| written.is_empty() && sound(guard.register))
-            && read.iter().all(|operand| operand.register().is_none_or(sound))
-            && written.len() <= 1
-            && written.iter().all(overwrites);
-        if plain {
-            for register in written.iter().filter_map(|operand| operand.register()) {
-                self.states[register.index()] = State::of_version(self.numbers.fresh());
-            }
-        }
-        plain
-    }
-
-    /// A statement that is run by `threads`: those here for which `condition` holds.
-    fn statement(&mut self, statement: &Statement, condition: Formula, threads: Formula) {
+    fn statement(&mut self, statement: &Statement) {
+        let condition = statement.guard.map_or(Formula::TRUE, |guard| self.truth(guard));
+        let threads = self.logic.and(self.here, condition);
+        self.reached[self.at] |= self.logic.and(threads, self.alive) != Formula::FALSE;
         if let Some(guard) = statement.guard {
             self.consume(guard.register, self.here);
         }
@@ -369,7 +335,7 @@ impl Flow<'_> {
         }
     }
 
-    /// An instruction or an operator.
+    /// An instruction or an operator, run by `threads`: those here for which `condition` holds.
     #[inline]
     fn compute(&mut self, statement: &Statement, condition: Formula, threads: Formula) {
         let (traits, effect, keep) = match statement.op {

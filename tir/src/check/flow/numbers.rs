@@ -17,7 +17,7 @@ use crate::ir::*;
 
 /// Later numbers are higher.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Number(pub u32);
+pub(super) struct Number(u32);
 
 /// What has a number of its own.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -51,11 +51,6 @@ impl Numbers {
             }
         }
         Self { count: 0, known: FxHashMap::default(), ranges: FxHashMap::default(), wanted }
-    }
-
-    #[inline]
-    pub fn is_wanted(&self, register: Register) -> bool {
-        self.wanted[register.index()]
     }
 
     /// A number that is equal to no other.
@@ -194,8 +189,7 @@ impl Flow<'_> {
     /// The number of a statement's one result, if that is wanted and depends on the operands alone.
     pub(super) fn number_of_result(&mut self, statement: &Statement) -> Option<Number> {
         let (destination, sources) = self.function.operands(statement).split_first()?;
-        let register =
-            destination.register().filter(|&register| self.numbers.is_wanted(register))?;
+        let register = destination.register().filter(|it| self.numbers.wanted[it.index()])?;
         if self.is_predicate(register) || statement.op.written() != 1 || sources.len() > 3 {
             return None;
         }

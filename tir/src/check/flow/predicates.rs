@@ -4,7 +4,6 @@ use ptx_table::Type;
 use rustc_hash::FxHashMap;
 
 use super::logic::Formula;
-use super::memo::Memo;
 use super::numbers::{Number, is_integral};
 use super::{Definedness, Flow};
 use crate::check::meaning::{Comparison, Meaning, comparison, meaning};
@@ -17,7 +16,7 @@ const MAX_BOUNDS: usize = 16;
 #[derive(Default)]
 pub(super) struct Comparisons {
     /// With the type, unless integers are compared.
-    made: Memo<(ScalarOp, Option<Type>, Number, Number), Formula>,
+    made: FxHashMap<(ScalarOp, Option<Type>, Number, Number), Formula>,
     /// For an integer, the formulas for "it is below this constant", in rising order.
     bounds: FxHashMap<Number, Vec<(i128, Formula)>>,
 }
@@ -96,11 +95,11 @@ impl Flow<'_> {
             Le => (Lt, b, a, true),
             _ => (Lt, a, b, true),
         };
-        let newest = a.max(b).0;
         let key = (op, Some(ty).filter(|&ty| !is_integral(ty)), a, b);
-        let value = self.comparisons.made.get(newest, key).unwrap_or_else(|| {
+        let value = self.comparisons.made.get(&key).copied().unwrap_or_else(|| {
             let value = self.against_constant(op, ty, a, b).unwrap_or_else(|| self.logic.unknown());
-            self.comparisons.made.keep(newest, key, value)
+            self.comparisons.made.insert(key, value);
+            value
         });
         Some(if opposite { self.logic.not(value) } else { value })
     }

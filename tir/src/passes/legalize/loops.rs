@@ -27,7 +27,7 @@ pub(super) fn stop_at_overflow(function: &mut Function) {
     let ends = function.block_ends();
     // Each open loop's `End`, and what it must watch.
     let mut open: Vec<(usize, Option<Watched>)> = Vec::new();
-    let statements = function.statements.restart();
+    let statements = std::mem::take(&mut function.statements);
     for (at, statement) in statements.iter().enumerate() {
         if let Some(&(end, Some(watched))) = open.last()
             && (at == end || statement.op == Op::Continue)

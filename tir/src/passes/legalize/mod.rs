@@ -43,7 +43,7 @@ fn keeps_nan_apart(function: &Function, statement: &Statement) -> bool {
 }
 
 fn operations(function: &mut Function, checks_indices: bool) {
-    for &statement in &function.statements.restart() {
+    for statement in std::mem::take(&mut function.statements) {
         let site = statement.site;
         match (statement.op, function.operands(&statement)) {
             (Op::Confine(_), &[to, pointer, index, count]) if checks_indices => {

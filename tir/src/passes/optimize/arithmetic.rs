@@ -43,7 +43,7 @@ pub(super) fn simplify(function: &mut Function) {
         return;
     }
     let (statements, count, site) =
-        (function.statements.restart(), function.registers.len(), function.site);
+        (std::mem::take(&mut function.statements), function.registers.len(), function.site);
     let mut simplifier = Simplifier {
         function,
         site,

@@ -5,7 +5,6 @@ use ptx_table::{Space, Type};
 
 use crate::check::CallGraph;
 use crate::ir::*;
-use crate::list::List;
 
 /// The most statements or registers, its own inlined calls' included, of a function that is printed
 /// more than once.
@@ -35,9 +34,7 @@ pub(super) fn inline(module: &mut Module) {
         if !function.is_device() {
             continue;
         }
-        let own =
-            if graph.0[index].is_empty() { List::default() } else { function.statements.restart() };
-        for &statement in &own {
+        for statement in std::mem::take(&mut function.statements) {
             match statement.op.callee().and_then(|callee| bodies[callee.index()].as_ref()) {
                 Some(callee) => splice(function, &statement, callee),
                 None => function.statements.push(statement),

@@ -12,7 +12,7 @@ const BUDGET: usize = 40;
 
 /// Returns whether any loop was unrolled.
 pub(super) fn unroll(function: &mut Function) -> bool {
-    let statements = function.statements.restart();
+    let statements = std::mem::take(&mut function.statements);
     let mut rest = &statements[..];
     while let [first, after @ ..] = rest {
         rest = match small_loop(function, first, after) {

@@ -15,7 +15,7 @@ pub(super) fn lower(
     is_unproven: impl Fn(Axis) -> bool,
 ) {
     let ends = function.block_ends();
-    let statements = function.statements.restart();
+    let statements = std::mem::take(&mut function.statements);
     let mut launches = launches.into_iter();
     let mut tracker = ScopeTracker::default();
     let site = function.site;

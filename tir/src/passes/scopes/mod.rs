@@ -47,7 +47,7 @@ fn add_entries(function: &mut Function) {
     const ONE_THREAD: [i64; LAUNCH_OPERANDS] = [1, 1, 1, 1, 1, 1, 0];
     let mut tracker = ScopeTracker::default();
     let mut is_added = false;
-    for &statement in &function.statements.restart() {
+    for statement in std::mem::take(&mut function.statements) {
         let Statement { op, site, .. } = statement;
         if !tracker.is_open() && op.opens_gpu_scope() && !matches!(op, Op::DeviceEntry(_)) {
             let entry = Op::DeviceEntry(function.add_attributes(Attributes::default()));
