@@ -151,13 +151,17 @@ fn prepared_calls_and_graphs_keep_their_slices() {
 #[test]
 fn a_program_that_stays_in_its_slices_never_faults() {
     // Each stores 99 in the first element of `b`.
-    let bodies: [Body; 7] = [
+    let bodies: [Body; 8] = [
         |k, a, b, _| once(k, || k.if_((a + 16).addr().eq(b.addr()), || b.store(99))),
         |k, a, b, n| once(k, || k.if_((a + n).addr().eq(b.addr()), || b.store(99))),
         |k, a, b, _| once(k, || a.byte_add(b.addr() - a.addr()).store(99)),
         |k, a, b, _| {
             let distance = b.addr() - a.addr();
             once(k, || a.byte_add(distance).store(99));
+        },
+        |k, a, b, _| {
+            let elements = ((b.addr() - a.addr()) / 4).cast::<u32>();
+            once(k, || (a + elements).store(99));
         },
         |k, a, b, n| {
             let end = a + n;
@@ -185,6 +189,33 @@ fn a_program_that_stays_in_its_slices_never_faults() {
             f.call((&a, &b, 16)).unwrap_or_else(|error| panic!("case {case}: {error}"));
             assert_eq!(b.read().unwrap()[0], 99, "case {case}");
         }
+    }
+}
+
+/// NVRTC cancels the whole buffer's address, and is left with the slice's.
+#[test]
+fn the_whole_buffer_reaches_past_a_slice_whose_place_it_is_told() {
+    let bodies: [Body; 2] = [
+        |k, a, all, n| once(k, || (all.byte_add(a.addr() - all.addr()) + n).store(99)),
+        |k, a, all, n| once(k, || (all + (a.addr() - all.addr()) / 4 + n).store(99)),
+    ];
+    for (device, f) in bodies.into_iter().flat_map(functions) {
+        let [a, _, all] = neighbours(&device);
+        f.call((&a, &all, 16)).unwrap();
+        assert_eq!(all.read().unwrap()[31..34], [31, 99, 33]);
+    }
+}
+
+#[test]
+fn a_subtraction_frees_a_slice_only_for_the_other_buffer() {
+    let own_length: Body =
+        |k, a, b, n| once(k, || a.byte_add((a + n).addr() - a.addr()).store(b.load()));
+    let distance: Body =
+        |k, a, b, n| once(k, || (a + 2 * n).store((b.addr() - a.addr()).cast::<u32>()));
+    for (device, f) in [own_length, distance].into_iter().flat_map(functions) {
+        let [a, b, _] = neighbours(&device);
+        f.call((&a, &b, 15)).unwrap();
+        assert_leaves(f.call((&a, &b, 16)), "at byte 64 of the slice");
     }
 }
 

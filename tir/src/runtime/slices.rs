@@ -3,6 +3,10 @@
 //! An address cannot say: the end of one slice is the start of the next. So each buffer among a
 //! call's arguments is followed through the host part, over all its paths at once. A parameter that
 //! several buffers may reach gets them all, and one that was made from an integer gets none.
+//!
+//! Where the program subtracts addresses in two buffers, a parameter that gets one gets both. The
+//! simulator cannot see to that: the distance may come from the host, and NVRTC turns `a + (b - a)`
+//! into `b`.
 
 use ptx_sim::Slice;
 use ptx_table::Type;
@@ -26,10 +30,20 @@ struct Flows {
     next: FxHashMap<Holder, Vec<(Holder, bool)>>,
     /// The pointers that are made from integers.
     forged: Vec<Holder>,
+    /// The results of subtractions.
+    differences: FxHashSet<Holder>,
+}
+
+/// Where some values go.
+#[derive(Default)]
+struct Reach {
+    /// Each kernel's parameter among those places, and whether they may have been moved on the way.
+    parameters: Vec<((FunctionId, usize), bool)>,
+    differences: FxHashSet<Holder>,
 }
 
 impl Flows {
-    /// Those of a host function and all that it calls.
+    /// Those of a host function, and of all that it calls and launches.
     fn of(module: &Module, entry: FunctionId) -> Self {
         let mut flows = Self::default();
         let mut seen = FxHashSet::from_iter([entry]);
@@ -38,8 +52,7 @@ impl Flows {
             let function = &module.functions[id.index()];
             function.statements.iter().for_each(|statement| flows.add(module, id, statement));
             let callees = function.callees().map(|(_, callee)| callee);
-            let on_host = callees.filter(|callee| !module.functions[callee.index()].is_device());
-            pending.extend(on_host.filter(|&callee| seen.insert(callee)));
+            pending.extend(callees.filter(|&callee| seen.insert(callee)));
         }
         flows
     }
@@ -60,6 +73,9 @@ impl Flows {
             && first.bits() != Some(0)
         {
             self.forged.extend(holder(result));
+        }
+        if statement.op == Op::Compute(ScalarOp::Sub) {
+            self.differences.extend(holder(&results[0]));
         }
         let mut link = |from: Option<Holder>, to: Option<Holder>, moves: bool| {
             if let (Some(from), Some(to)) = (from, to) {
@@ -96,11 +112,15 @@ impl Flows {
                 }
             }
             Op::Launch(kernel) => {
-                for (at, argument) in sources[LAUNCH_OPERANDS..].iter().enumerate() {
-                    link(holder(argument), Some(Holder::Parameter(kernel, at)), false);
+                let parameters = &module.functions[kernel.index()].parameters;
+                let pairs = sources[LAUNCH_OPERANDS..].iter().zip(parameters);
+                for (at, (argument, parameter)) in pairs.enumerate() {
+                    let passed = Some(Holder::Parameter(kernel, at));
+                    link(holder(argument), passed, false);
+                    link(passed, Some(Holder::Register(kernel, parameter.register)), false);
                 }
             }
-            // These write nothing, or are not in checked host code.
+            // These write nothing, or are only in kernels, where the simulator follows them.
             Op::If
             | Op::Else
             | Op::Loop
@@ -119,11 +139,7 @@ impl Flows {
         }
     }
 
-    /// The kernels' parameters that `starts` reach, and whether they may have been moved.
-    fn reach(
-        &self,
-        starts: &[Holder],
-    ) -> impl Iterator<Item = ((FunctionId, usize), bool)> + use<> {
+    fn reach(&self, starts: &[Holder]) -> Reach {
         let mut reached = FxHashMap::<Holder, bool>::default();
         let mut pending: Vec<_> = starts.iter().map(|&start| (start, false)).collect();
         while let Some((holder, is_moved)) = pending.pop() {
@@ -133,14 +149,19 @@ impl Flows {
                 pending.extend(next.map(|&(to, moves)| (to, is_moved || moves)));
             }
         }
-        reached.into_iter().filter_map(|(holder, is_moved)| match holder {
-            Holder::Parameter(kernel, at) => Some(((kernel, at), is_moved)),
-            Holder::Register(..) | Holder::Result(..) => None,
-        })
+        let mut reach = Reach::default();
+        for (holder, is_moved) in reached {
+            if let Holder::Parameter(kernel, at) = holder {
+                reach.parameters.push(((kernel, at), is_moved));
+            }
+            reach.differences.extend(self.differences.get(&holder));
+        }
+        reach
     }
 }
 
 /// A buffer among a call's arguments that may reach a kernel's parameter.
+#[derive(Clone, Copy)]
 struct Source<'a> {
     name: &'a str,
     memory: &'a Memory,
@@ -169,14 +190,24 @@ impl<'a> Slices<'a> {
             return slices;
         }
         let flows = Flows::of(module, id);
-        for (Parameter { name, register, .. }, memory) in buffers {
-            let is_slice = is_slice(memory);
-            for (parameter, is_moved) in flows.reach(&[Holder::Register(id, *register)]) {
-                let source = Source { name, memory, is_slice, is_moved };
-                slices.0.entry(parameter).or_default().push(source);
+        let followed = Vec::from_iter(buffers.map(|(Parameter { name, register, .. }, memory)| {
+            let source = Source { name, memory, is_slice: is_slice(memory), is_moved: true };
+            (source, flows.reach(&[Holder::Register(id, *register)]))
+        }));
+        for (own, (source, reach)) in followed.iter().enumerate() {
+            let partners = followed.iter().enumerate().filter(|&(other, (_, theirs))| {
+                other != own && !theirs.differences.is_disjoint(&reach.differences)
+            });
+            let partners = Vec::from_iter(partners.map(|(_, (partner, _))| *partner));
+            for &(parameter, is_moved) in &reach.parameters {
+                let sources = slices.0.entry(parameter).or_default();
+                sources.push(Source { is_moved, ..*source });
+                sources.extend(&partners);
             }
         }
-        flows.reach(&flows.forged).for_each(|(parameter, _)| _ = slices.0.remove(&parameter));
+        for (parameter, _) in flows.reach(&flows.forged).parameters {
+            slices.0.remove(&parameter);
+        }
         slices
     }
 
@@ -193,7 +224,7 @@ impl<'a> Slices<'a> {
                     slices.extend(sources.map(|it| Slice::new(at, it.name, it.memory.addresses())));
                 }
             } else if ty.storage().bits() == 64 {
-                // It may be the distance between two slices, so what it is added to has no bounds.
+                // It may be an address as a number, so what it is added to has no bounds.
                 slices.push(Slice::new(at, &parameter.name, 0..u64::MAX));
             }
         }
