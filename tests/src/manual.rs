@@ -9,6 +9,7 @@ macro_rules! pages {
 
 pages! {
     readme = "README.md";
+    checks = "docs/checks.md";
     collectives = "docs/collectives.md";
     ir = "docs/ir.md";
     predication = "docs/predication.md";

@@ -1,35 +1,106 @@
-//! The pipeline: bind, split, check; then text.
+//! The pipeline: the passes and the checks in their order, and then text.
+
+use std::sync::OnceLock;
 
 use ptx_table::{Target, Version};
 
 use crate::backend::{self, Unit};
 use crate::{Error, Finding, FindingKind, Module, Result, check, passes};
 
-impl Module {
-    /// Binds the module to `target`, splits host from device, and runs every check.
-    pub fn compile(self, target: Target) -> Result<Compiled> {
-        let (module, findings, version) = self.lower(target);
-        Error::unless(findings, Compiled::new(module, target, version))
+/// A step from a module as it was written to one that a back end prints, in the order of running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[strum(serialize_all = "snake_case")]
+pub enum Pass {
+    /// Gives each function its side
+    Bind,
+    /// Drops the branches that are for other targets
+    Specialize,
+    /// Leaves `device_entry` as the only GPU scope
+    Scopes,
+    /// Makes each GPU scope a kernel and a launch
+    Split,
+    /// Stops loops whose step turns out negative
+    Steps,
+    /// Spells out what PTX and C++ would take differently; the CUDA back end prints this
+    Legalize,
+    /// Inlines, unrolls and simplifies; the direct back end prints this
+    Optimize,
+}
+
+/// A module on its way through the passes.
+struct Pipeline {
+    module: Module,
+    target: Target,
+    checks_indices: bool,
+    findings: Vec<Finding>,
+}
+
+impl Pipeline {
+    fn new(module: Module, target: Target) -> Self {
+        Self { module, target, checks_indices: false, findings: Vec::new() }
     }
 
-    fn lower(self, target: Target) -> (Self, Vec<Finding>, Version) {
-        let mut module = self.bind_target(target);
-        let mut findings = Vec::new();
-        module.functions.iter_mut().for_each(|function| passes::specialize(function, target));
-        passes::lower_scopes(&mut module, &mut findings);
-        findings.extend(check::values(&module));
-        passes::split(&mut module, target);
-        let (checked, version) = check::kernels(&module, target);
-        findings.extend(checked);
+    fn run(&mut self, passes: impl IntoIterator<Item = Pass>) {
+        for pass in passes {
+            let (module, target) = (&mut self.module, self.target);
+            match pass {
+                Pass::Bind => *module = std::mem::take(module).bind_target(target),
+                Pass::Specialize => {
+                    module.functions.iter_mut().for_each(|it| passes::specialize(it, target))
+                }
+                Pass::Scopes => passes::lower_scopes(module, &mut self.findings),
+                Pass::Split => passes::split(module, target),
+                Pass::Steps => module.functions.iter_mut().for_each(passes::guard_steps),
+                Pass::Legalize => passes::legalize(module, self.checks_indices),
+                Pass::Optimize => passes::optimize(module),
+            }
+            if cfg!(debug_assertions) {
+                let faults = check::verify(module, pass == Pass::Optimize);
+                assert!(faults.is_empty(), "the pass `{pass}` left malformed IR: {faults:#?}");
+            }
+        }
+    }
+
+    /// Runs the checks, with the passes that they need, and returns the PTX version that is needed.
+    fn check(&mut self) -> Version {
+        self.run(BEFORE_VALUE_CHECKS);
+        self.findings.extend(check::values(&self.module));
+        self.run(BEFORE_KERNEL_CHECKS);
+        let (findings, version) = check::kernels(&self.module, self.target);
+        self.findings.extend(findings);
         // A function called from both sides is checked twice.
         let mut seen = rustc_hash::FxHashSet::default();
-        findings.retain(|finding| {
+        self.findings.retain(|finding| {
             seen.insert((
                 finding.location.as_ref().map(ToString::to_string),
                 finding.message.clone(),
             ))
         });
-        (module, findings, version)
+        version
+    }
+}
+
+const BEFORE_VALUE_CHECKS: [Pass; 3] = [Pass::Bind, Pass::Specialize, Pass::Scopes];
+const BEFORE_KERNEL_CHECKS: [Pass; 2] = [Pass::Split, Pass::Steps];
+const FOR_CUDA: [Pass; 1] = [Pass::Legalize];
+const FOR_PTX: [Pass; 2] = [Pass::Legalize, Pass::Optimize];
+
+impl Module {
+    /// Binds the module to `target`, splits host from device, and runs every check.
+    pub fn compile(self, target: Target) -> Result<Compiled> {
+        let mut pipeline = Pipeline::new(self, target);
+        let version = pipeline.check();
+        Error::unless(pipeline.findings, Compiled::new(pipeline.module, target, version))
+    }
+
+    /// The IR as it is after `last`, for the command to show. The module must compile for `target`.
+    #[doc(hidden)]
+    pub fn text_after(self, last: Pass, target: Target) -> String {
+        let mut pipeline = Pipeline::new(self, target);
+        let passes = BEFORE_VALUE_CHECKS.into_iter().chain(BEFORE_KERNEL_CHECKS).chain(FOR_PTX);
+        pipeline.run(passes.take_while(|&pass| pass <= last));
+        pipeline.module.to_string()
     }
 
     /// Takes back the IR of a [`Compiled`], which passed the checks of the release that wrote it.
@@ -41,10 +112,9 @@ impl Module {
 
     /// What compiling would find, whatever the target.
     pub(crate) fn findings_on_any_target(self) -> impl Iterator<Item = Finding> {
-        self.lower(Target::ALL[0])
-            .1
-            .into_iter()
-            .filter(|finding| finding.kind != FindingKind::Target)
+        let mut pipeline = Pipeline::new(self, Target::ALL[0]);
+        pipeline.check();
+        pipeline.findings.into_iter().filter(|finding| finding.kind != FindingKind::Target)
     }
 }
 
@@ -72,18 +142,28 @@ pub struct Compiled {
     pub(crate) line_info: bool,
     /// Whether an access faults where the library was given an index out of range.
     checks_indices: bool,
+    /// What the direct back end prints, once that has been asked for.
+    optimized: OnceLock<Module>,
 }
 
 impl Compiled {
     fn new(module: Module, target: Target, version: Version) -> Self {
         let symbols = backend::symbols(&module);
-        Self { module, target, version, symbols, line_info: false, checks_indices: false }
+        Self {
+            module,
+            target,
+            version,
+            symbols,
+            line_info: false,
+            checks_indices: false,
+            optimized: OnceLock::new(),
+        }
     }
 
     /// With what lets the simulator find and place faults, and a GPU has no use for.
     #[cfg(feature = "sim")]
     pub(crate) fn for_simulator(self) -> Self {
-        Self { checks_indices: true, ..self.with_line_info() }
+        Self { checks_indices: true, optimized: OnceLock::new(), ..self.with_line_info() }
     }
 
     /// Makes the output point at the lines that its statements were written on.
@@ -114,18 +194,25 @@ impl Compiled {
         named.filter(|(function, _)| function.kernel.is_some()).map(|(_, symbol)| symbol.as_str())
     }
 
-    fn print(&self, backend: impl FnOnce(Unit) -> String) -> String {
-        let module = passes::legalize(&self.module, self.checks_indices);
-        backend(Unit { module: &module, symbols: &self.symbols, line_info: self.line_info })
+    fn after(&self, passes: impl IntoIterator<Item = Pass>) -> Module {
+        let mut pipeline = Pipeline::new(self.module.clone(), self.target);
+        pipeline.checks_indices = self.checks_indices;
+        pipeline.run(passes);
+        pipeline.module
+    }
+
+    fn unit<'a>(&'a self, module: &'a Module) -> Unit<'a> {
+        Unit { module, symbols: &self.symbols, line_info: self.line_info }
     }
 
     /// PTX, from the direct back end.
     pub fn ptx(&self) -> String {
-        self.print(|unit| backend::ptx(unit, self.target, self.version))
+        let module = self.optimized.get_or_init(|| self.after(FOR_PTX));
+        backend::ptx(self.unit(module), self.target, self.version)
     }
 
     /// CUDA C++ that includes no header.
     pub fn cuda(&self) -> String {
-        self.print(backend::cuda)
+        backend::cuda(self.unit(&self.after(FOR_CUDA)))
     }
 }

@@ -59,6 +59,8 @@ pub use assemble::Binary;
 pub use build::{Bitwise, CastFrom, Extents, Integer, Number, PointerIndex, Predicate, Value};
 pub use build::{Func, Guarded, Kernel, Launch, LoopRange, ModuleBuilder, range};
 pub use build::{Negated, Ptr, Reg, TensorMapPtr, Variable, Variables};
+#[doc(hidden)]
+pub use compile::Pass;
 pub use compile::{Backend, Compiled};
 pub use error::{Error, Finding, FindingKind, Location, Result, Severity};
 pub use ir::{Axis, Binding, Module, Unroll};

@@ -82,7 +82,8 @@ fn a_step_that_goes_nowhere_is_refused() {
 #[test]
 fn or_stops_the_call_if_it_is_known_only_then() {
     let backwards = |n: Reg<u32>| range(4, 0).step(-n.cast::<i32>());
-    host(|k, out, n| k.for_(backwards(n), |_| once(k, || out.store(1)))).fails("positive, not -3");
+    host(|k, out, n| k.for_(backwards(n), |_| once(k, || out.store(1))))
+        .fails("step must be positive");
     kernel(|k, out, n| k.for_(backwards(n), |_| out.store(1))).fails("trap");
 }
 

@@ -17,7 +17,7 @@ mod target;
 pub(crate) use calls::CallGraph;
 pub(crate) use constants::no_such;
 use ptx_table::{Target, Version};
-pub(crate) use structure::structure;
+pub(crate) use structure::{structure, verify};
 
 use crate::ir::{Module, Site};
 use crate::{Finding, FindingKind};

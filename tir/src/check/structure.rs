@@ -38,7 +38,7 @@ pub(crate) fn structure(module: &Module) -> Vec<Finding> {
         if let Err(message) = header(function) {
             report(function.site, message);
         }
-        let mut walk = Walk { module, function, open: Vec::new(), unrolled: 0 };
+        let mut walk = Walk::new(module, function);
         for statement in &function.statements {
             if let Err(message) = walk.operands(statement) {
                 report(statement.site, message);
@@ -50,6 +50,22 @@ pub(crate) fn structure(module: &Module) -> Vec<Finding> {
         }
     }
     findings
+}
+
+/// What a pass has broken: operands that do not fit, or blocks that do not close. Limits on size
+/// are for the author's code, and do not apply. The optimiser keeps only the widths of types.
+pub(crate) fn verify(module: &Module, by_width: bool) -> Vec<String> {
+    let mut faults = Vec::new();
+    for function in &module.functions {
+        let mut walk = Walk { by_width, ..Walk::new(module, function) };
+        for (at, statement) in function.statements.iter().enumerate() {
+            let fault = walk.operands(statement).and_then(|()| walk.blocks(statement)).err();
+            faults
+                .extend(fault.map(|fault| format!("`{}`, statement {at}: {fault}", function.name)));
+        }
+        faults.extend(walk.open.first().map(|_| format!("`{}` has an open block", function.name)));
+    }
+    faults
 }
 
 fn header(function: &Function) -> Verdict {
@@ -78,17 +94,34 @@ struct Walk<'a> {
     function: &'a Function,
     open: Vec<Block>,
     unrolled: u64,
+    /// Whether a register may stand for one of another type that is as wide.
+    by_width: bool,
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
+    fn new(module: &'a Module, function: &'a Function) -> Self {
+        Self { module, function, open: Vec::new(), unrolled: 0, by_width: false }
+    }
+
+    /// How many times the statement at hand is printed.
+    fn copies(&self) -> u64 {
+        self.open.last().map_or(1, |block| block.copies)
+    }
+
     fn nesting(&mut self, statement: &Statement) -> Verdict {
-        let copies = self.open.last().map_or(1, |block| block.copies);
-        self.unrolled = self.unrolled.saturating_add(copies);
+        self.unrolled = self.unrolled.saturating_add(self.copies());
         if self.unrolled > MAX_UNROLLED {
             return Err(format!("unrolled, this function has more than {MAX_UNROLLED} statements"));
         }
+        self.blocks(statement)?;
+        if self.open.len() > MAX_NESTING {
+            return Err(format!("blocks are nested more than {MAX_NESTING} deep"));
+        }
+        Ok(())
+    }
+
+    fn blocks(&mut self, statement: &Statement) -> Verdict {
         match statement.op {
-            Op::Instruction { .. } => {}
             Op::End => self.open.pop().map(drop).ok_or("there is no block to close")?,
             Op::Else => {
                 self.open
@@ -108,11 +141,8 @@ impl Walk<'_> {
                 )?;
             }
             op if op.opens_block() => {
-                let copies = copies.saturating_mul(self.function.copies(statement));
+                let copies = self.copies().saturating_mul(self.function.copies(statement));
                 self.open.push(Block { op, copies });
-                if self.open.len() > MAX_NESTING {
-                    return Err(format!("blocks are nested more than {MAX_NESTING} deep"));
-                }
             }
             _ => {}
         }
@@ -122,6 +152,9 @@ impl Walk<'_> {
     /// Whether `operand` is a register or a constant of type `ty`.
     fn is(&self, operand: Operand, ty: ValueType) -> bool {
         match (operand.register(), ty) {
+            (Some(register), _) if self.by_width => {
+                self.function.type_of(register).storage().bits() == ty.storage().bits()
+            }
             (Some(register), _) => self.function.type_of(register) == ty,
             (None, ValueType::Scalar(ty)) => {
                 operand.bits().is_some_and(|bits| Operand::constant(ty, bits) == operand)

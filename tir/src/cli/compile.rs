@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use tir::{Backend, Binding, Compiled, Error, FindingKind, Module, Target};
+use tir::{Backend, Binding, Compiled, Error, FindingKind, Module, Pass, Target};
 
 use crate::report::{self, Failure, MOST_SHOWN};
 use crate::{console, files};
@@ -23,6 +23,9 @@ pub struct Compile {
     /// What to make
     #[arg(long, value_enum, default_value_t = Emit::Ptx)]
     emit: Emit,
+    /// Print the IR as it is after this pass
+    #[arg(long, value_enum, value_name = "PASS", conflicts_with = "emit")]
+    after: Option<Pass>,
     /// The GPU, such as sm_90a [default: the one that the IR is bound to, or else the first that
     /// can run it]
     #[arg(long, short)]
@@ -72,7 +75,7 @@ impl Compile {
 
     fn compile(&self, module: Module) -> tir::Result<Vec<u8>> {
         let mut compiled = match self.target.or_else(|| bound_target(&module)) {
-            Some(target) => module.compile(target)?,
+            Some(target) => module.clone().compile(target)?,
             None => {
                 let compiled = for_first_target(&module)?;
                 // Unlike PTX, machine code neither shows its target nor runs on later ones.
@@ -85,6 +88,9 @@ impl Compile {
                 compiled
             }
         };
+        if let Some(pass) = self.after {
+            return Ok(module.text_after(pass, compiled.target()).into());
+        }
         if self.line_info {
             compiled = compiled.with_line_info();
         }
@@ -107,18 +113,21 @@ fn bound_target(module: &Module) -> Option<Target> {
 
 /// Compiles for the first target that lacks nothing, or else fails as the nearest one does.
 fn for_first_target(module: &Module) -> tir::Result<Compiled> {
-    let lacks = |result: &tir::Result<Compiled>| {
+    let attempt = |target| tir::take_warnings(|| module.clone().compile(target));
+    let lacks = |(result, _): &(tir::Result<Compiled>, _)| {
         let findings = result.as_ref().err().map_or(&[][..], Error::findings);
         findings.iter().filter(|finding| finding.kind == FindingKind::Target).count()
     };
-    let mut nearest = module.clone().compile(Target::ALL[0]);
+    let mut nearest = attempt(Target::ALL[0]);
     for &target in &Target::ALL[1..] {
         if lacks(&nearest) == 0 {
             break;
         }
-        nearest = std::cmp::min_by_key(nearest, module.clone().compile(target), lacks);
+        nearest = std::cmp::min_by_key(nearest, attempt(target), lacks);
     }
-    nearest
+    let (result, warnings) = nearest;
+    warnings.iter().for_each(|warning| console::complain(&format!("{warning}\n\n")));
+    result
 }
 
 fn failure(name: &str, error: &Error) -> Failure {

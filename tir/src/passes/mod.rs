@@ -6,9 +6,11 @@ mod optimize;
 mod scopes;
 mod specialize;
 mod split;
+mod steps;
 
 pub(crate) use legalize::legalize;
 pub(crate) use optimize::optimize;
 pub(crate) use scopes::lower_scopes;
 pub(crate) use specialize::specialize;
 pub(crate) use split::split;
+pub(crate) use steps::guard_steps;

@@ -201,10 +201,7 @@ impl Run<'_> {
                 (Op::Confine(_), true) => frame.set(operands[0], frame.get(operands[1])),
                 (Op::For(_), true) => {
                     frame.set(operands[0], frame.get(operands[1]));
-                    let [start, end, step] = frame.counters(operands).map_err(undefined)?;
-                    if step < 0 {
-                        return fail(&format!("a loop's step must be positive, not {step}"));
-                    }
+                    let [start, end, _] = frame.counters(operands).map_err(undefined)?;
                     if start >= end {
                         at = partner + 1;
                     }

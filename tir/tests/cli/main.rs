@@ -235,6 +235,24 @@ fn a_rendered_header_compiles() {
 }
 
 #[test]
+fn compile_prints_the_ir_after_any_pass() {
+    let halving = IR.replace("    [pred]", "    %1 = div %1, 2\n    [pred]");
+    let folder = Folder::with("a.tir", halving);
+    let after = |pass| folder.tir(&["compile", "a.tir", "--after", pass]);
+    after("bind").says(0, &["device_with_host(sm_90)", "device_entry"]);
+    after("split").says(0, &["launch \"first_kernel\"", "div %1, 2"]);
+    after("optimize").says(0, &["shr %1, 1"]);
+    after("nothing").says(2, &["legalize"]);
+}
+
+#[test]
+fn compile_gives_a_warning_once_however_many_targets_it_tries() {
+    let folder = Folder::with("a.tir", IR.replace("device_entry", "device_entry programmatic"));
+    let run = folder.tir(&["compile", "a.tir"]);
+    assert_eq!((run.status, run.err.matches("warning[").count()), (0, 1), "{run:?}");
+}
+
+#[test]
 fn compile_picks_the_first_target_that_can_run_the_kernel() {
     let folder = Folder::with("a.tir", IR);
     folder.tir(&["compile", "a.tir", "--emit", "ptx"]).says(0, &[".target sm_90\n", "elect.sync"]);

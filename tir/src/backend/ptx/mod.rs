@@ -13,8 +13,6 @@ use super::{Unit, names, put};
 use crate::ir::*;
 
 pub(crate) fn ptx(unit: Unit, target: Target, version: Version) -> String {
-    let module = crate::passes::optimize(unit.module);
-    let unit = Unit { module: &module, ..unit };
     let mut out = String::with_capacity(unit.capacity(48));
     _ = writeln!(
         out,

@@ -23,6 +23,9 @@ struct Watched {
 }
 
 pub(super) fn stop_at_overflow(function: &mut Function) {
+    if !function.statements.iter().any(|statement| statement.op.is_loop()) {
+        return;
+    }
     let uses = Uses::new(function);
     let ends = function.block_ends();
     // Each open loop's `End`, and what it must watch.
@@ -105,11 +108,6 @@ fn counted(
         Some(step) if highest_end - 1 + step <= highest => function.statements.push(*opening),
         Some(_) if !is_written(end) && !is_read_outside => count_turns(function, opening, ty),
         _ => {
-            if ty.is_signed() && step.register().is_some() {
-                let backwards =
-                    function.compute(Lt, Type::Pred, &[step, Operand::Integer(0)], opening.site);
-                function.push(Op::of_table("trap", &[]), Some(backwards.into()), &[], opening.site);
-            }
             // A full unrolling has no tests, so it would not notice a variable that the body moves.
             let unroll =
                 if unroll == Unroll::Full && is_written(variable) { Unroll::Auto } else { unroll };

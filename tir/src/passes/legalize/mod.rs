@@ -3,8 +3,6 @@
 
 mod loops;
 
-use std::borrow::Cow;
-
 use ptx_table::Type;
 
 use crate::ir::ScalarOp::*;
@@ -13,22 +11,13 @@ use crate::ir::*;
 /// Past all shared and tensor memory, and yet short of the bits that give a block's rank.
 const OUT_OF_REACH: i64 = 1 << 23;
 
-/// The module with no `Confine`, no counted loop that could wrap, and no cast of NaN to anything but
-/// 0. With `checks_indices`, an access through a pointer whose index was out of range faults.
-pub(crate) fn legalize(module: &Module, checks_indices: bool) -> Cow<'_, Module> {
-    let mut module = Cow::Borrowed(module);
-    for index in 0..module.functions.len() {
-        let function = &module.functions[index];
-        let may_change = |it: &Statement| {
-            matches!(it.op, Op::For(_) | Op::Confine(_)) || keeps_nan_apart(function, it)
-        };
-        if function.is_device() && function.statements.iter().any(may_change) {
-            let function = &mut module.to_mut().functions[index];
-            loops::stop_at_overflow(function);
-            operations(function, checks_indices);
-        }
+/// Leaves device code with no `Confine`, no counted loop that could wrap, and no cast of NaN to
+/// anything but 0. With `checks_indices`, an access faults where its index was out of range.
+pub(crate) fn legalize(module: &mut Module, checks_indices: bool) {
+    for function in module.functions.iter_mut().filter(|function| function.is_device()) {
+        loops::stop_at_overflow(function);
+        operations(function, checks_indices);
     }
-    module
 }
 
 /// Whether this is a cast for which `cvt` makes NaN the integer with only its top bit set.

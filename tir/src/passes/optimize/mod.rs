@@ -8,18 +8,12 @@ mod division;
 mod inline;
 mod unroll;
 
-use std::borrow::Cow;
-
 use crate::ir::*;
 
-/// The module with calls inlined, small loops unrolled and integer arithmetic simplified.
-pub(crate) fn optimize(module: &Module) -> Cow<'_, Module> {
-    if !module.functions.iter().any(can_gain) {
-        return Cow::Borrowed(module);
-    }
-    let mut module = module.clone();
+/// Inlines calls, unrolls small loops and simplifies integer arithmetic.
+pub(crate) fn optimize(module: &mut Module) {
     let gaining: Vec<bool> = module.functions.iter().map(can_gain).collect();
-    inline::inline(&mut module);
+    inline::inline(module);
     for (function, gains) in module.functions.iter_mut().zip(gaining) {
         if gains && function.is_device() {
             // The first walk finds the loops whose count is a constant after all.
@@ -29,7 +23,6 @@ pub(crate) fn optimize(module: &Module) -> Cow<'_, Module> {
             }
         }
     }
-    Cow::Owned(module)
 }
 
 /// With no call, loop or division, ptxas does as well by itself.
