@@ -42,6 +42,8 @@ bitflags::bitflags! {
         const MEETS = 1 << 9;
         /// Waits for the grids that this one depends on.
         const AWAITS_GRIDS = 1 << 10;
+        /// Only puts its operands' values in the memory that it addresses.
+        const STORES = 1 << 11;
     }
 }
 

@@ -56,6 +56,40 @@ fn so_is_one_in_any_other_loop() {
 }
 
 #[test]
+fn however_long_or_winding_the_way_from_the_variable() {
+    kernel(|k, out, _| {
+        let mut s = k.var(0);
+        k.for_(0..10_u32, |_| (0..200).for_each(|_| s = s + out.load() * 2 + 1));
+        out.store(s);
+    })
+    .is_refused(Assignment, "is read after the loop");
+    kernel(|k, out, _| {
+        let mut s = k.var(0);
+        k.for_(0..10, |i| {
+            let t = k.var(s);
+            k.if_(i.gt(2), || t.set(t + i));
+            s = t;
+        });
+        out.store(s);
+    })
+    .is_refused(Assignment, "is read after the loop");
+}
+
+#[test]
+fn a_walk_within_one_turn_may_assign() {
+    kernel(|k, out, _| {
+        k.for_(0..2_u32, |i| {
+            let mut p = out + i * 2;
+            for value in [5, 6] {
+                p.store(value);
+                p = p + 1;
+            }
+        });
+    })
+    .gives(&[5, 6, 5, 6]);
+}
+
+#[test]
 fn so_is_a_pointer_that_never_moves() {
     kernel(|k, mut p, _| {
         k.for_(0..4, |i| {

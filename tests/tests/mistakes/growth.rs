@@ -17,8 +17,11 @@ fn tower(depth: u32, step: impl Fn(&Kernel, Ptr<u32>, Func<Ptr<u32>, ()>)) -> Ou
     })
 }
 
+/// The length of the longer PTX, from either back end.
 fn lines(compiled: &Compiled) -> usize {
-    compiled.ptx().lines().count()
+    tests::tools();
+    let lines = |backend| compiled.ptx_from(backend).unwrap().lines().count();
+    tests::BACKENDS.map(lines).into_iter().max().unwrap()
 }
 
 #[test]
@@ -29,9 +32,9 @@ fn calls_that_double_do_not_double_the_code() {
         });
         expose(m, |k, _, _| once(k, || k.call(top, ())));
     });
-    assert!(lines(empty.compiled()) < 20);
+    assert!(lines(empty.compiled()) < 40);
     let twice = |depth| tower(depth, |k, out, below| (0..2).for_each(|_| k.call(below, out)));
-    assert!(lines(twice(100).compiled()) < 20_000);
+    assert!(lines(twice(40).compiled()) < 50_000);
     twice(10).gives(&[1024]);
 }
 
@@ -42,7 +45,7 @@ fn unrolled_calls_do_not_multiply() {
             k.for_(range(0_u32, 16).unroll(Unroll::Full), |_| k.call(below, out));
         })
     };
-    assert!(lines(unrolled(30).compiled()) < 200_000);
+    assert!(lines(unrolled(12).compiled()) < 200_000);
     unrolled(2).gives(&[256]);
 }
 

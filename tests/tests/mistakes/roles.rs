@@ -33,6 +33,15 @@ fn warps_are_counted_over_the_whole_block() {
     host(|k, out, n| k.device_entry(Launch::new(1, n * 32), || two_warps(k, out))).fails("trap");
 }
 
+#[test]
+fn a_block_cannot_grow_once_its_warps_are_counted() {
+    launch(Launch::new(1, 32), |k, out, _| {
+        let warp = warp_index(k);
+        k.thread_extent(Axis::ThreadY, 2, |_| count(k, out + warp));
+    })
+    .is_refused(tir::FindingKind::Scope, "give the `Launch` the block's whole shape");
+}
+
 fn roles(k: &Kernel, out: Ptr<u32>, [first, second]: [RegisterBudget; 2]) {
     WarpRoles::new(k)
         .role(4, first, |_| count(k, out))

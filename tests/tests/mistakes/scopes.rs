@@ -9,6 +9,7 @@ use crate::{count, expose, host, kernel, launch, module, once};
 const OUTSIDE: &str = "would run once for each of that scope's turns";
 
 #[test]
+#[expect(clippy::redundant_closure, reason = "without it, the place of the call is in `std`")]
 fn what_is_beside_a_scope_is_not_repeated_by_it() {
     kernel(|k, out, _| {
         k.thread_loop(ThreadX, 5, 6, |_| count(k, out));
@@ -28,7 +29,7 @@ fn what_is_beside_a_scope_is_not_repeated_by_it() {
     })
     .is_refused(Scope, OUTSIDE);
     module(|m| {
-        let bump = m.private("bump", count);
+        let bump = m.private("bump", |k, out| count(k, out));
         expose(m, |k, out, n| {
             once(k, || {
                 k.call(bump, out);
@@ -58,12 +59,79 @@ fn it_may_compute_and_wait_and_choose_its_thread() {
 }
 
 #[test]
+fn only_a_test_of_the_axis_own_index_chooses_a_thread() {
+    kernel(|k, out, _| {
+        k.thread_extent(ThreadX, 4, |_| ());
+        out.store(out.load() + 1);
+    })
+    .is_refused(Scope, OUTSIDE);
+    kernel(|k, out, _| {
+        k.thread_loop(ThreadX, 0, 4, |t| k.if_(t.ge(100), || k.return_(())));
+        count(k, out);
+    })
+    .is_refused(Scope, OUTSIDE);
+    kernel(|k, out, _| {
+        k.thread_extent(ThreadX, 128, |_| ());
+        k.if_(k.lane().eq(0), || count(k, out));
+    })
+    .warns(Scope, OUTSIDE);
+    kernel(|k, out, _| {
+        let leads = k.var(false);
+        k.thread_extent(ThreadX, 4, |t| k.if_(t.eq(0), || leads.set(true)));
+        k.if_(leads, || count(k, out));
+    })
+    .gives(&[1]);
+}
+
+#[test]
+fn each_block_fills_its_own_shared_memory() {
+    kernel(|k, out, n| {
+        let word = k.shared::<u32>("word", 1);
+        word.store(n);
+        k.thread_extent(BlockX, 2, |block| (out + block).store(word.load()));
+    })
+    .gives(&[3, 3]);
+}
+
+#[test]
+fn a_called_function_is_judged_by_where_its_effects_are() {
+    let beside_scope = |body: fn(&Kernel, Ptr<u32>)| {
+        module(|m| {
+            let g = m.private("g", body);
+            expose(m, |k, out, _| {
+                once(k, || {
+                    k.call(g, out);
+                    k.thread_extent(ThreadX, 8, |_| ());
+                });
+            });
+        })
+    };
+    beside_scope(|k, out| k.if_(k.thread_index().eq(0), || count(k, out))).gives(&[1]);
+    beside_scope(|k, out| k.thread_extent(ThreadX, 8, |_| count(k, out))).gives(&[8]);
+    beside_scope(|k, out| {
+        count(k, out);
+        k.thread_extent(ThreadX, 8, |_| ());
+    })
+    .is_refused(Scope, OUTSIDE);
+}
+
+#[test]
+fn siblings_on_two_axes_of_a_launch_get_a_warning() {
+    launch(Launch::new(1, (2, 3)), |k, out, _| {
+        k.thread_loop(ThreadX, 0, 2, |_| count(k, out));
+        k.thread_loop(ThreadY, 0, 3, |_| count(k, out + 1));
+    })
+    .warns(Scope, "put it in a scope on that axis too");
+}
+
+#[test]
 fn an_empty_scope_takes_nothing_with_it() {
     kernel(|k, out, n| {
         out.store(1);
         k.thread_loop(ThreadX, 3, n, |_| count(k, out + 1));
     })
-    .is_refused(Scope, OUTSIDE);
+    .warns(Scope, OUTSIDE)
+    .computes(&[1]);
     for (start, turns) in [(3, 0), (1, 2)] {
         kernel(|k, out, n| {
             k.if_(k.thread_index().eq(0), || count(k, out));
@@ -145,6 +213,17 @@ fn a_return_ends_only_its_virtual_thread() {
 fn a_virtual_threads_index_is_not_written() {
     host(|k, _, _| k.virtual_thread(8, |v| k.if_(v.eq(1), || v.set(8))))
         .is_refused(Scope, "write a copy of it");
+}
+
+#[test]
+fn their_number_is_read_once() {
+    kernel(|k, out, n| {
+        k.virtual_thread(n, |_| {
+            n.set(0);
+            count(k, out);
+        });
+    })
+    .gives(&[3]);
 }
 
 #[test]

@@ -99,6 +99,18 @@ fn a_row_that_is_never_accessed_is_no_mistake() {
 }
 
 #[test]
+fn a_pointer_to_the_end_of_a_tile_has_its_true_value() {
+    kernel(|k, out, n| {
+        let tile = SharedPool::new(k).tile::<u32>(8, 4, Swizzle::None);
+        let end = tile.element(n + 5, 0);
+        (end + -1).store(7);
+        out.store(end.addr() - tile.start().addr());
+        (out + 1).store(tile.element(7, 3).load());
+    })
+    .gives(&[128, 7]);
+}
+
+#[test]
 fn a_tensor_load_names_the_blocks_own_memory_from_sm_100() {
     for (target, space) in
         [(Target::Sm90a, "cluster"), (Target::Sm100a, "cta"), (Target::Sm120, "cta")]

@@ -28,6 +28,17 @@ fn a_negation_keeps_its_value() {
         });
     })
     .gives(&[1, 1]);
+    // The write comes before the negation, but also after the last turn's.
+    kernel(|k, out, _| {
+        let (p, mut q) = (k.var(false), None);
+        k.for_(0..4_u32, |i| {
+            p.set(i.eq(3));
+            k.break_if(i.eq(3));
+            q = Some(!p);
+        });
+        out.store(k.var(q.unwrap()).cast::<u32>());
+    })
+    .computes(&[1]);
 }
 
 #[test]
@@ -86,7 +97,8 @@ fn host_and_device_agree_on_zeros_and_nan() {
         (x >> 32).cast()
     }
     const SIGN: u32 = 1 << 31;
-    let cases: [(Value, u32); 10] = [
+    let cases: [(Value, u32); 11] = [
+        (|_, n| (zero(n).cast::<f32>() / zero(n).cast::<f32>()).bitcast(), !SIGN),
         (|k, _| k.var(0.0_f32).min(-0.0).bitcast(), SIGN),
         (|k, _| k.var(-0.0_f32).min(0.0).bitcast(), SIGN),
         (|k, _| k.var(-0.0_f32).max(0.0).bitcast(), 0),
@@ -133,6 +145,16 @@ fn a_division_by_zero_that_is_not_used_does_no_harm() {
         });
     })
     .gives(&[9]);
+}
+
+#[test]
+fn one_that_a_kernel_may_select_away_gets_a_warning() {
+    let outcome = host(|k, out, n| {
+        let quotient = n / (n - 3);
+        once(k, || out.store(n.eq(3).select(9, quotient + 1)));
+    });
+    let ((), warnings) = tir::take_warnings(|| outcome.gives(&[9]));
+    assert!(warnings.len() == 2 && warnings[0].message.contains("divides by zero"));
 }
 
 #[test]
@@ -206,6 +228,15 @@ fn what_a_kernel_writes_to_a_register_stays_there() {
                 (out + i).store(n);
             });
         });
+    })
+    .warns(Side, "a later kernel reads");
+    host(|k, out, _| {
+        let x = k.var(0);
+        once(k, || {
+            x.set(out.load());
+            (out + 1).store(x);
+        });
+        once(k, || out.store(x));
     })
     .is_refused(Side, "a later kernel reads");
 }

@@ -8,6 +8,7 @@
 //! A correct program can show the same, as `last = Some(base + i)` does. So it is a warning, and an
 //! error only with the further evidence that [`Search::is_certain`] lists.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use rustc_hash::FxHashSet;
@@ -16,8 +17,8 @@ use super::blocks::{LoopBody, Owner, SET_HELP, repeats};
 use crate::ir::*;
 use crate::{Finding, FindingKind};
 
-/// The most registers that are followed back from one result, which keeps the search linear.
-const MAX_ANCESTORS: usize = 64;
+/// How many registers may be followed back in all, for each statement. It keeps the search linear.
+const STEPS_PER_STATEMENT: usize = 64;
 
 /// `bodies` has an item for each loop of `function`, in order.
 pub(super) fn find(function: &Function, bodies: &[LoopBody]) -> Vec<Finding> {
@@ -80,11 +81,14 @@ struct Search<'a> {
     uses: Uses,
     /// The types of the variables that are never read. Such a one is what `=` replaced, if any is.
     unread: Vec<ValueType>,
+    steps_left: Cell<usize>,
 }
 
 impl<'a> Search<'a> {
     fn new(function: &'a Function) -> Self {
-        let mut search = Self { function, uses: Uses::new(function), unread: Vec::new() };
+        let steps_left = Cell::new(STEPS_PER_STATEMENT * function.statements.len());
+        let mut search =
+            Self { function, uses: Uses::new(function), unread: Vec::new(), steps_left };
         for (register, &ty) in (0..).map(Register).zip(&function.registers) {
             let is_unread = search.uses.reads(register).is_empty() && search.is_idle(register);
             if is_unread && !search.unread.contains(&ty) {
@@ -135,6 +139,17 @@ impl<'a> Search<'a> {
         if ancestry.origins.is_empty() || !ancestry.computes {
             return None;
         }
+        // A walk that starts afresh on each turn, and is unrolled in Rust, ends on an unused step.
+        let walked = self
+            .function
+            .operands(&self.function.statements[at])
+            .get(1)
+            .and_then(|it| it.register());
+        let ends_walk = walked
+            .is_some_and(|from| it.registers.contains(&from) && self.uses.reads(from).len() > 1);
+        if later_read.is_none() && ends_walk && ancestry.varies {
+            return None;
+        }
         let fate = if later_read.is_some() { "is read after the loop" } else { "is never read" };
         let message = format!(
             "this result {fate}, and no turn of the loop sees what the one before computed"
@@ -158,7 +173,7 @@ impl<'a> Search<'a> {
     /// not read again, as if its name had gone to the result, and one of these holds:
     ///
     /// - The result is read after the loop, and the origin is a `k.var` that nothing writes.
-    /// - The result is read after the loop, and is the same on every turn.
+    /// - The result is read after the loop, and is a pointer that is the same on every turn.
     /// - The result is a step from an origin that the loop has used, such as `p + 1`. It is never
     ///   read, and either ends the body or is a step from such a `k.var`.
     fn is_certain(&self, it: &Loop, result: Register) -> bool {
@@ -171,7 +186,8 @@ impl<'a> Search<'a> {
         let is_evidence = |&origin: &Register| {
             if is_read {
                 let has_rival = self.unread.contains(&self.function.type_of(result));
-                return !has_rival && (self.is_idle(origin) || !ancestry.varies);
+                let is_pointer = matches!(self.function.type_of(result), ValueType::Pointer(..));
+                return !has_rival && (self.is_idle(origin) || (is_pointer && !ancestry.varies));
             }
             is_step
                 && self.function.operands(statement)[1] == origin.into()
@@ -190,27 +206,33 @@ impl<'a> Search<'a> {
         let mut ancestry = Ancestry::default();
         let mut seen = FxHashSet::default();
         let mut pending = vec![result];
-        while let Some(register) = pending.pop().filter(|_| seen.len() < MAX_ANCESTORS) {
+        while let Some(register) = pending.pop() {
+            let Some(left) = self.steps_left.get().checked_sub(1) else {
+                return Ancestry::default();
+            };
+            self.steps_left.set(left);
             if !seen.insert(register) {
                 continue;
             }
             let write = self.uses.first_write_in(register, it.statements.clone());
-            let Some(at) = write.filter(|_| register >= it.registers.start) else {
+            if write.is_none() || register < it.registers.start {
                 ancestry.varies |= write.is_some();
                 let same_type = self.function.type_of(register) == self.function.type_of(result);
                 ancestry
                     .origins
                     .extend((same_type && Some(register) != it.variable).then_some(register));
                 continue;
-            };
-            let statement = &self.function.statements[at];
-            ancestry.computes |= statement.op != Op::Compute(ScalarOp::Copy);
-            ancestry.varies |= !follows(statement.op) || self.uses.writes(register).len() > 1;
-            if follows(statement.op) {
-                pending.extend(self.function.reads(statement));
+            }
+            let writes = self.uses.writes(register);
+            for &at in writes.iter().take_while(|&&at| at < it.statements.end) {
+                let statement = &self.function.statements[at];
+                ancestry.computes |= statement.op != Op::Compute(ScalarOp::Copy);
+                ancestry.varies |= !follows(statement.op) || writes.len() > 1;
+                if follows(statement.op) {
+                    pending.extend(self.function.reads(statement));
+                }
             }
         }
-        ancestry.varies |= seen.len() == MAX_ANCESTORS;
         ancestry
     }
 }

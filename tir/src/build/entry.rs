@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::Kernel;
 use super::kernel::Draft;
-use crate::ir::{Attributes, AttributesId, Axis, LAUNCH_OPERANDS, Op, Operand};
+use crate::ir::{Attributes, AttributesId, Axis, LAUNCH_OPERANDS, Operand, Site};
+use crate::{Finding, FindingKind};
 
 pub(super) struct OpenEntry {
     /// Where the launch's operands start in the arena.
@@ -14,6 +15,10 @@ pub(super) struct OpenEntry {
     first_array: usize,
     /// The dynamic shared memory that the author asked for, once a pool has added to it.
     declared_bytes: Option<u32>,
+    /// The axes that have had a scope, which decides an extent that the launch leaves at 1.
+    scoped: Vec<Axis>,
+    /// Where the library first relied on the block having one dimension.
+    taken_as_flat: Option<Site>,
 }
 
 impl Draft {
@@ -24,6 +29,8 @@ impl Draft {
             attributes,
             first_array: self.function.arrays.len(),
             declared_bytes: None,
+            scoped: Vec::new(),
+            taken_as_flat: None,
         })
     }
 
@@ -44,12 +51,39 @@ impl Kernel {
     pub(crate) fn block_extents(&self) -> [Option<u32>; 3] {
         let draft = self.draft();
         [Axis::ThreadX, Axis::ThreadY, Axis::ThreadZ].map(|axis| {
-            let extent = draft.function.arena[draft.entry.as_ref()?.operands + axis as usize];
-            // A scope decides an extent that the launch leaves at 1.
-            let scopes = [Op::ThreadExtent(axis), Op::ThreadLoop(axis)];
-            let in_scope = draft.open.iter().any(|block| scopes.contains(&block.op));
-            extent.bits().filter(|&bits| bits != 1 || !in_scope).map(|bits| bits as u32)
+            let entry = draft.entry.as_ref()?;
+            let bits = draft.function.arena[entry.operands + axis as usize].bits()?;
+            (bits != 1 || !entry.scoped.contains(&axis)).then_some(bits as u32)
         })
+    }
+
+    /// Whether the block has one dimension. If so, no later scope may give it another.
+    #[track_caller]
+    pub(crate) fn relies_on_flat_block(&self) -> bool {
+        let is_flat = matches!(self.block_extents(), [_, Some(1), Some(1)]);
+        if let Some(entry) = self.draft().entry.as_mut().filter(|_| is_flat) {
+            entry.taken_as_flat.get_or_insert(Site::caller());
+        }
+        is_flat
+    }
+
+    /// Notes a scope on `axis` that may have more than one turn.
+    #[track_caller]
+    pub(super) fn note_scope(&self, axis: Axis) {
+        let draft = &mut *self.draft();
+        let Some(entry) = draft.entry.as_mut().filter(|entry| !entry.scoped.contains(&axis)) else {
+            return;
+        };
+        entry.scoped.push(axis);
+        if let (Axis::ThreadY | Axis::ThreadZ, Some(earlier)) = (axis, entry.taken_as_flat) {
+            let message =
+                "this scope gives the block a dimension that it lacked when warps were counted";
+            draft.findings.push(
+                Finding::new(FindingKind::Scope, Site::caller().locate(""), message)
+                    .related(earlier.locate(""), "they are counted here")
+                    .help("give the `Launch` the block's whole shape"),
+            );
+        }
     }
 
     /// The threads in a block of the open `device_entry`, if they are a constant.

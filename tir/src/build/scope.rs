@@ -113,6 +113,14 @@ impl Kernel {
 
     #[track_caller]
     fn indexed_scope(&self, op: Op, bounds: &[Source], body: impl FnOnce(Reg<u32>)) {
+        let has_one_turn = match *bounds {
+            [Source::Constant(_, end)] => end == 1,
+            [Source::Constant(_, start), Source::Constant(_, end)] => end == start + 1,
+            _ => false,
+        };
+        if let (Op::ThreadExtent(axis) | Op::ThreadLoop(axis), false) = (op, has_one_turn) {
+            self.note_scope(axis);
+        }
         let index = self.reg::<u32>();
         self.open(op, &[&[index.as_source()], bounds].concat(), Owner::Author);
         body(index);

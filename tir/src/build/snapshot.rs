@@ -4,6 +4,8 @@
 //! Nearly always neither is written while the snapshot is in use. Those snapshots are taken out
 //! again when the function is finished, and so cost nothing.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use super::{Kernel, Variable};
@@ -34,7 +36,7 @@ pub(super) fn drop_needless(function: &mut Function, snapshots: &[Register]) {
         let Some(original) = original.filter(|&original| original < snapshot) else { continue };
         let original = originals.get(&original).copied().unwrap_or(original);
         let last_use = uses.reads(snapshot).last().copied().unwrap_or(taken);
-        let changes = uses.first_write_in(original, taken..loops.reach(taken, last_use)).is_some();
+        let changes = uses.first_write_in(original, loops.between(taken, last_use)).is_some();
         // One that has no value yet can only be meant as a name for the later one.
         let has_value = uses.first_write_in(original, 0..taken).is_some()
             || function.parameters.iter().any(|parameter| parameter.register == original);
@@ -80,11 +82,13 @@ impl Loops {
         Self { ends, around }
     }
 
-    /// Where the statements end that can run between those at `from` and `to`. If only `to` is in
-    /// a loop, all of that loop can.
-    fn reach(&self, from: usize, to: usize) -> usize {
-        let enclosing = std::iter::successors(self.around[to], |&opening| self.around[opening]);
-        let outermost = enclosing.take_while(|&opening| opening > from).last();
-        outermost.map_or(to, |opening| self.ends[opening])
+    /// The statements that can run between those at `from` and `to`. If only one of the two is in a
+    /// loop, all of that loop can.
+    fn between(&self, from: usize, to: usize) -> Range<usize> {
+        let enclosing =
+            |at: usize| std::iter::successors(self.around[at], |&opening| self.around[opening]);
+        let left = enclosing(from).take_while(|&opening| self.ends[opening] < to).last();
+        let entered = enclosing(to).take_while(|&opening| opening > from).last();
+        left.unwrap_or(from)..entered.map_or(to, |opening| self.ends[opening])
     }
 }

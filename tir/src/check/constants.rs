@@ -218,7 +218,7 @@ fn derive(known: &[Known], result: ValueType, Meaning { op, ty, operands }: Mean
         (_, [Constant(a), Constant(b), Constant(c)]) => {
             op.evaluate(result.storage(), ty, &[a, b, c]).map_or(Nothing, Constant)
         }
-        (Copy, [same, ..]) | (Index, [same @ Astray(_), ..]) => same,
+        (Copy, [same, ..]) | (Index, [same @ Astray(_), Constant(0..SMALL), _]) => same,
         (Index, [Pointer(base), index, Constant(stride)]) => moved(base, index, stride),
         (Add, [Pointer(base), bytes, _]) => moved(base, bytes, 1),
         (Add, _) => bounded(a.zip(b).map(|(a, b)| a + b)),

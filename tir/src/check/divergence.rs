@@ -14,7 +14,7 @@ use super::meaning::{Meaning, elected, meaning};
 use crate::FindingKind;
 use crate::ir::*;
 
-const WARP: usize = 32;
+const WARP: usize = ptx_table::WARP_THREADS as usize;
 /// The most operations that are evaluated in one function, counting each thread's.
 const MAX_EVALUATIONS: usize = 1 << 23;
 

@@ -110,6 +110,32 @@ impl Function {
         ends
     }
 
+    /// Whether the first value of `register`, or one computed from it, is used under no condition.
+    #[cfg(feature = "sim")]
+    pub fn always_uses(&self, register: Register) -> bool {
+        let mut derived = rustc_hash::FxHashSet::from_iter([register]);
+        let mut depth = 0;
+        for statement in self.statements.iter().take_while(|statement| statement.op != Op::Return) {
+            let is_derived = |register| derived.contains(&register);
+            let is_choice = statement.op == Op::Compute(ScalarOp::Select);
+            if depth == 0 && statement.guard.is_some_and(|guard| is_derived(guard.register)) {
+                return true;
+            }
+            if depth == 0
+                && statement.guard.is_none()
+                && !is_choice
+                && self.reads(statement).any(is_derived)
+            {
+                if !matches!(statement.op, Op::Compute(_)) {
+                    return true;
+                }
+                derived.extend(self.writes(statement));
+            }
+            depth += i32::from(statement.op.opens_block()) - i32::from(statement.op == Op::End);
+        }
+        false
+    }
+
     /// The outermost GPU scopes, each with its opening and its `End`.
     pub fn gpu_scopes(&self) -> Vec<Range<usize>> {
         let mut tracker = ScopeTracker::default();
@@ -124,6 +150,20 @@ impl Function {
             }
         }
         scopes
+    }
+
+    /// Each statement, with how many times unrolling prints it.
+    pub fn printed(&self) -> impl Iterator<Item = (&Statement, u64)> {
+        let mut open: Vec<u64> = Vec::new();
+        self.statements.iter().map(move |statement| {
+            let count = open.last().copied().unwrap_or(1);
+            if statement.op.opens_block() {
+                open.push(count.saturating_mul(self.copies(statement)));
+            } else if statement.op == Op::End {
+                open.pop();
+            }
+            (statement, count)
+        })
     }
 
     /// How many times the block that `opening` opens is printed, once it is unrolled.

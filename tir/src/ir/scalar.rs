@@ -57,7 +57,13 @@ fn to_float(ty: Type, bits: u64) -> f64 {
 }
 
 fn from_float(ty: Type, value: f64) -> u64 {
-    if ty == Type::F32 { (value as f32).to_bits().into() } else { value.to_bits() }
+    /// The one NaN that a GPU's single-precision arithmetic gives.
+    const NAN: u64 = 0x7fff_ffff;
+    match ty {
+        Type::F32 if value.is_nan() => NAN,
+        Type::F32 => (value as f32).to_bits().into(),
+        _ => value.to_bits(),
+    }
 }
 
 /// The number that these bits stand for in the integer type `ty`.

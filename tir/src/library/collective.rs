@@ -1,13 +1,12 @@
 //! Shuffles, reductions and scans over groups of threads.
 
 use ptx_stubs::{Data, Shared, special};
-use ptx_table::Target;
+use ptx_table::{Target, WARP_THREADS as WARP};
 
 use super::Word;
 use crate::build::{Owner, Source};
 use crate::{FindingKind, Kernel, Ptr, Reg, Value, ptx, range};
 
-const WARP: u32 = 32;
 const MAX_THREADS: u32 = Target::MAX_BLOCK_THREADS;
 
 // A barrier does not wait for a thread that has returned, whose slot keeps an earlier operation's

@@ -10,7 +10,7 @@ const WARPGROUP_WARPS: u32 = 4;
 /// The thread's index in the block, in the order in which threads are put into warps.
 #[track_caller]
 fn thread_rank(k: &Kernel) -> Reg<u32> {
-    if let [_, Some(1), Some(1)] = k.block_extents() {
+    if k.relies_on_flat_block() {
         return k.thread_index();
     }
     let plane = k.read_special(special::TID_Z) * k.read_special(special::NTID_Y);

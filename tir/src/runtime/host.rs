@@ -9,6 +9,7 @@ use super::driver::{Command, Kernel, KernelLaunch};
 use super::slices::Slices;
 use super::{Error, Result, guard};
 use crate::ir::*;
+use crate::{Finding, FindingKind};
 
 const MAX_CALL_DEPTH: usize = 500;
 const MAX_STATEMENTS: u64 = 1 << 24;
@@ -161,6 +162,23 @@ fn used(module: &Module, values: Vec<Value>) -> Result<Vec<u64>> {
     values.into_iter().map(|value| value.map_err(|site| divides_by_zero(module, site))).collect()
 }
 
+/// The values of a launch. A kernel that uses a quotient only under a condition may well have ruled
+/// out the zero, so it gets one with a warning.
+fn arguments_of(module: &Module, kernel: FunctionId, mut values: Vec<Value>) -> Result<Vec<u64>> {
+    let kernel = &module.functions[kernel.index()];
+    for (parameter, value) in kernel.parameters.iter().zip(&mut values[LAUNCH_OPERANDS..]) {
+        if let Err(site) = *value
+            && !kernel.always_uses(parameter.register)
+        {
+            let message = "the host part divides by zero, and a kernel gets the undefined result";
+            let finding = Finding::new(FindingKind::Undefined, module.locate(site), message);
+            crate::warning::warn(finding.help("select it away before the GPU scope"));
+            *value = Ok(0);
+        }
+    }
+    used(module, values)
+}
+
 impl Run<'_> {
     fn call(&mut self, id: FunctionId, arguments: Vec<Value>, depth: usize) -> Result<Vec<Value>> {
         let module = &self.variant.module;
@@ -231,7 +249,8 @@ impl Run<'_> {
                     results.iter().zip(values).for_each(|(&to, value)| frame.set(to, value));
                 }
                 (Op::Launch(kernel), true) => {
-                    let launched = self.launch(kernel, &used(module, frame.get_all(operands))?);
+                    let values = arguments_of(module, kernel, frame.get_all(operands))?;
+                    let launched = self.launch(kernel, &values);
                     launched.map_err(|reason| Error::refused(placed(&reason)))?;
                 }
                 (

@@ -1,5 +1,6 @@
 //! CUDA C++ with no headers, in which each PTX instruction is a call of an inline-asm helper.
 
+mod calls;
 mod expression;
 mod helpers;
 
@@ -20,11 +21,14 @@ const TENSOR_MAP: &str = "struct __align__(128) tir_tensor_map { unsigned char b
 
 pub(crate) fn cuda(unit: Unit) -> String {
     let (mut out, mut helpers) = (String::with_capacity(unit.capacity(64)), Helpers::default());
-    for (function, symbol) in
-        unit.device_functions().filter(|(function, _)| function.kernel.is_none())
+    let callees = calls::callees(unit.module);
+    for ((function, symbol), callee) in unit.module.functions.iter().zip(unit.symbols).zip(&callees)
     {
-        header(&mut out, function, symbol);
-        out.push_str(";\n");
+        if function.is_device() && function.kernel.is_none() {
+            out.push_str(if callee.stays_a_call { "__noinline__ " } else { "" });
+            header(&mut out, function, symbol);
+            out.push_str(";\n");
+        }
     }
     for (function, symbol) in unit.device_functions() {
         let mut writer = Writer {
@@ -33,6 +37,7 @@ pub(crate) fn cuda(unit: Unit) -> String {
             function,
             symbol,
             helpers: &mut helpers,
+            callees: &callees,
             depth: 1,
             constants: Constants::new(function),
             asynchronous: None,
@@ -114,6 +119,7 @@ struct Writer<'a, 'h> {
     function: &'a Function,
     symbol: &'a str,
     helpers: &'h mut Helpers,
+    callees: &'h [calls::Callee],
     depth: usize,
     constants: Constants,
     /// The registers that asynchronous instructions write, found when first needed.
@@ -258,8 +264,7 @@ impl Writer<'_, '_> {
             Op::Call { callee, .. } => {
                 let arguments: Vec<String> =
                     operands.iter().map(|&operand| self.value(operand, Type::B32)).collect();
-                // A function's call may be a recursion that never ends.
-                if self.function.kernel.is_none() {
+                if self.callees[callee.index()].may_recurse {
                     put!(self.out, PROGRESS, " ");
                 }
                 put!(

@@ -1,7 +1,5 @@
 //! A kernel gets the host's registers by value, so what it writes to them ends with it.
 
-use rustc_hash::FxHashSet;
-
 use super::logic::Formula;
 use super::report::Fault;
 use super::{Block, Cause, Definedness, Flow};
@@ -29,32 +27,32 @@ impl Flow<'_> {
     #[cold]
     pub(super) fn read_after_kernel(&mut self, register: Register, write: u32) {
         let by_kernel = self.open.iter().any(|block| matches!(block, Block::Device { .. }));
-        self.faults.add(self.at, register, Fault::LeftOnDevice { write, by_kernel });
+        let fault =
+            if by_kernel { Fault::LeftForKernel { write } } else { Fault::LeftForHost { write } };
+        self.faults.add(self.at, register, fault);
     }
 }
 
 /// Whether the kernel that has the statement at `write` seems to use the host's `register` as a
-/// variable of its own, as in `p += tid`. It then reads the register, and makes it a pointer or a
-/// value that the host could not have computed.
+/// variable of its own, as in `p += tid`: it starts from the host's value, and uses the new one.
 pub(super) fn is_used_as_own(function: &Function, register: Register, write: usize) -> bool {
     let is_entry = |statement: &Statement| matches!(statement.op, Op::DeviceEntry(_));
     let opening = function.statements[..write].iter().rposition(is_entry).unwrap_or(0);
-    let mut device_values = FxHashSet::default();
-    let mut is_read = false;
+    let mut is_written = false;
+    let mut uses_old_value = false;
+    let mut uses_new_value = false;
     // For each open block, whether it is a loop.
     let mut open = Vec::new();
     for statement in &function.statements[opening..] {
-        let writes_it = function.writes(statement).any(|written| written == register);
-        is_read |= !writes_it && function.reads(statement).any(|read| read == register);
-        let is_device_value = !matches!(statement.op, Op::Compute(_))
-            || open.contains(&true)
-            || function.reads(statement).any(|read| device_values.contains(&read));
-        device_values.extend(function.writes(statement).filter(|_| is_device_value));
+        let reads = function.reads(statement).any(|read| read == register);
+        let writes = function.writes(statement).any(|written| written == register);
+        uses_old_value |= reads && !is_written && !is_entry(statement);
+        uses_new_value |= reads && !writes && (is_written || open.contains(&true));
+        is_written |= writes;
         open.extend(statement.op.opens_block().then_some(statement.op.is_loop()));
         if statement.op == Op::End && open.pop().is_some() && open.is_empty() {
             break;
         }
     }
-    let is_pointer = matches!(function.type_of(register), ValueType::Pointer(..));
-    is_read && (is_pointer || device_values.contains(&register))
+    uses_old_value && uses_new_value
 }

@@ -1,5 +1,7 @@
 //! The walk's faults, as findings.
 
+use std::mem::{Discriminant, discriminant};
+
 use ptx_table::{Effect, Role, Traits};
 use rustc_hash::FxHashSet;
 
@@ -16,10 +18,13 @@ pub(super) enum Fault {
     Undefined {
         cause: Cause,
     },
-    /// A kernel wrote the register at `write`, and the host or a later kernel reads it.
-    LeftOnDevice {
+    /// A kernel wrote the register at `write`, and the host reads it.
+    LeftForHost {
         write: u32,
-        by_kernel: bool,
+    },
+    /// The same, where a later kernel reads it.
+    LeftForKernel {
+        write: u32,
     },
     InFlight {
         issue: u32,
@@ -31,20 +36,21 @@ pub(super) enum Fault {
 pub(super) struct Faults {
     found: Vec<(usize, Register, Fault)>,
     /// Each kind with the registers or statements that caused one.
-    causes: FxHashSet<(u8, u32)>,
-    places: FxHashSet<(u8, usize)>,
+    causes: FxHashSet<(Discriminant<Fault>, u32)>,
+    places: FxHashSet<(Discriminant<Fault>, usize)>,
 }
 
 impl Faults {
     #[cold]
     pub fn add(&mut self, at: usize, register: Register, fault: Fault) {
-        let (kind, cause) = match fault {
-            Fault::Unwritten { .. } => (0, register.0),
+        let kind = discriminant(&fault);
+        let cause = match fault {
+            Fault::Unwritten { .. } => register.0,
             Fault::Undefined {
                 cause: Cause::Guarded(at) | Cause::Repeated(at) | Cause::OnDevice(at),
-            } => (1, at),
-            Fault::LeftOnDevice { write, by_kernel } => (3 + u8::from(by_kernel), write),
-            Fault::InFlight { issue } => (2, issue),
+            } => at,
+            Fault::LeftForHost { write } | Fault::LeftForKernel { write } => write,
+            Fault::InFlight { issue } => issue,
         };
         if self.causes.insert((kind, cause)) && self.places.insert((kind, at)) {
             self.found.push((at, register, fault));
@@ -98,7 +104,8 @@ impl Faults {
                         .related(report.module.locate(statement.site), "its value is used here")
                         .help("`[k.var(0.0); 4]` is one register four times; `[0.0; 4].map(|x| k.var(x))` and `k.regs()` make four")
                 }
-                Fault::LeftOnDevice { write, by_kernel } => {
+                Fault::LeftForHost { write } | Fault::LeftForKernel { write } => {
+                    let by_kernel = matches!(fault, Fault::LeftForKernel { .. });
                     let reader = if by_kernel { "a later kernel" } else { "the host" };
                     let written = function.statements[write as usize].site;
                     let finding = finding(FindingKind::Side, format!("{reader} reads a register that the device wrote"))

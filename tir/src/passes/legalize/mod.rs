@@ -1,6 +1,7 @@
 //! Spells out what the IR means where PTX and C++ would each mean something else. Both back ends
 //! print the result, so they cannot differ in these things.
 
+mod indices;
 mod loops;
 
 use ptx_table::Type;
@@ -8,15 +9,15 @@ use ptx_table::Type;
 use crate::ir::ScalarOp::*;
 use crate::ir::*;
 
-/// Past all shared and tensor memory, and yet short of the bits that give a block's rank.
-const OUT_OF_REACH: i64 = 1 << 23;
-
 /// Leaves device code with no `Confine`, no counted loop that could wrap, and no cast of NaN to
 /// anything but 0. With `checks_indices`, an access faults where its index was out of range.
 pub(crate) fn legalize(module: &mut Module, checks_indices: bool) {
     for function in module.functions.iter_mut().filter(|function| function.is_device()) {
         loops::stop_at_overflow(function);
-        operations(function, checks_indices);
+        if checks_indices {
+            indices::misdirect_accesses(function);
+        }
+        operations(function);
     }
 }
 
@@ -31,18 +32,10 @@ fn keeps_nan_apart(function: &Function, statement: &Statement) -> bool {
     })
 }
 
-fn operations(function: &mut Function, checks_indices: bool) {
+fn operations(function: &mut Function) {
     for statement in std::mem::take(&mut function.statements) {
         let site = statement.site;
         match (statement.op, function.operands(&statement)) {
-            (Op::Confine(_), &[to, pointer, index, count]) if checks_indices => {
-                let index = function.compute(Copy, Type::U32, &[index], site);
-                let fits = function.compute(Lt, Type::Pred, &[index.into(), count], site);
-                let choices = [Operand::Integer(0), Operand::Integer(OUT_OF_REACH), fits.into()];
-                let distance = function.compute(Select, Type::U32, &choices, site);
-                let operands = [to, pointer, distance.into(), Operand::Integer(1)];
-                function.push(Op::Compute(Index), None, &operands, site);
-            }
             (Op::Confine(_), &[to, pointer, ..]) => {
                 function.push(Op::Compute(Copy), None, &[to, pointer], site);
             }

@@ -20,7 +20,7 @@ pub(super) fn inline(module: &mut Module) {
     // How many times each function's calls are printed.
     let mut copies = vec![0_u64; module.functions.len()];
     let mut room = GROWTH.0;
-    for (statement, count) in module.functions.iter().flat_map(printed) {
+    for (statement, count) in module.functions.iter().flat_map(Function::printed) {
         room = room.saturating_add(count.saturating_mul(GROWTH.1));
         if let Some(callee) = statement.op.callee() {
             copies[callee.index()] = copies[callee.index()].saturating_add(count);
@@ -44,7 +44,7 @@ pub(super) fn inline(module: &mut Module) {
         if !is_acyclic[index] || function.kernel.is_some() || !suits(function, copies[index]) {
             continue;
         }
-        let size = printed(function).fold(0_u64, |size, (_, count)| size.saturating_add(count));
+        let size = function.printed().fold(0_u64, |size, (_, count)| size.saturating_add(count));
         if let Some(left) = room.checked_sub(size.saturating_mul(copies[index] - 1)) {
             room = left;
             // What stays behind is unbound, and so is not printed.
@@ -52,20 +52,6 @@ pub(super) fn inline(module: &mut Module) {
             bodies[index] = Some(std::mem::replace(function, unbound));
         }
     }
-}
-
-/// Each statement, with how many times unrolling prints it.
-fn printed(function: &Function) -> impl Iterator<Item = (&Statement, u64)> {
-    let mut open: Vec<u64> = Vec::new();
-    function.statements.iter().map(move |statement| {
-        let count = open.last().copied().unwrap_or(1);
-        if statement.op.opens_block() {
-            open.push(count.saturating_mul(function.copies(statement)));
-        } else if statement.op == Op::End {
-            open.pop();
-        }
-        (statement, count)
-    })
 }
 
 fn suits(function: &Function, copies: u64) -> bool {

@@ -2,10 +2,8 @@
 
 use std::ops::Range;
 
-use ptx_table::{Effect, SpecialRegister, Variation};
-use rustc_hash::{FxHashMap, FxHashSet};
-
-use super::summary::{self, Summary};
+use super::exposure::{Risk, exposures};
+use super::summary::Summary;
 use super::{Axes, Extent};
 use crate::ir::*;
 use crate::{Finding, FindingKind};
@@ -20,13 +18,13 @@ pub(super) struct Launch {
     pub never_empty: Axes,
 }
 
-/// A launch for each GPU scope of the host function `function`. A function whose scope on an axis
-/// can be compared with the launch only on the device is added to `unproven`.
+/// A launch for each GPU scope of the host function `function`. The axes along which a launch is
+/// known only at run time are added to the `unproven` ones of each function that its kernel calls.
 pub(super) fn plan(
     module: &Module,
     function: &Function,
     summaries: &[Summary],
-    unproven: &mut FxHashSet<(FunctionId, Axis)>,
+    unproven: &mut [Axes],
     findings: &mut Vec<Finding>,
 ) -> Vec<Launch> {
     let uses = Uses::new(function);
@@ -35,8 +33,16 @@ pub(super) fn plan(
         let extents = Axis::ALL.map(|axis| Extent::up_to(given[axis as usize]));
         let launch = Launch { extents, must_equal: Vec::new(), never_empty: Axes::default() };
         let body = &function.statements[scope.start + 1..scope.end - 1];
-        let mut planner =
-            Planner { module, function, summaries, body, launch, set_by: [None; 6], findings };
+        let mut planner = Planner {
+            module,
+            function,
+            summaries,
+            body,
+            launch,
+            set_by: [None; 6],
+            scoped: [None; 6],
+            findings,
+        };
         planner.scopes(extents, |register| uses.first_write_in(register, scope.clone()).is_some());
         planner.calls(unproven);
         planner.effects();
@@ -53,6 +59,8 @@ struct Planner<'a> {
     launch: Launch,
     /// The scope that gave each axis an extent, where the `Launch` left it at 1.
     set_by: [Option<Site>; 6],
+    /// A scope on each axis that has any, in the kernel or in what it calls.
+    scoped: [Option<Site>; 6],
     findings: &'a mut Vec<Finding>,
 }
 
@@ -66,6 +74,7 @@ impl Planner<'_> {
             let Some((axis, extent)) = Extent::of_scope(self.function, statement) else { continue };
             let site = statement.site;
             let launched = self.launch.extents[axis as usize];
+            self.scoped[axis as usize].get_or_insert(site);
             if self.function.reads(statement).any(&is_device_value) {
                 let message = "the extent of a launch must be known on the host";
                 let finding = self.finding(FindingKind::Side, site, message);
@@ -85,14 +94,17 @@ impl Planner<'_> {
         }
     }
 
-    fn calls(&mut self, unproven: &mut FxHashSet<(FunctionId, Axis)>) {
+    fn calls(&mut self, unproven: &mut [Axes]) {
         for call in self.body {
             let Some(callee) = call.op.callee() else { continue };
             for demand in &self.summaries[callee.index()].demands {
                 let axis = demand.axis;
-                match demand.extent.zip(self.launch.extents[axis as usize].constant()) {
-                    None => _ = unproven.insert((demand.owner, axis)),
-                    Some((wanted, launched)) if wanted != launched => {
+                self.scoped[axis as usize].get_or_insert(demand.site);
+                match (demand.extent, self.launch.extents[axis as usize].constant()) {
+                    (_, None) => {
+                        unproven[callee.index()] = unproven[callee.index()].with(Axes::of(axis))
+                    }
+                    (Some(wanted), Some(launched)) if wanted != launched => {
                         let message = format!(
                             "this scope has {wanted} turns, but its kernel is launched with \
                              {launched} along `{axis}`"
@@ -104,114 +116,56 @@ impl Planner<'_> {
                                 .help("a called function cannot size the launch; give the launch this extent, or use `for_`"),
                         );
                     }
-                    Some(_) => {}
+                    (_, Some(_)) => {}
                 }
             }
         }
     }
 
-    /// An effect outside the scopes that gave an axis its extent is repeated by all their threads.
+    /// An effect outside the scopes on an axis is repeated by all the threads along it. That is a
+    /// mistake where a scope sized the axis. Where the `Launch` did, it is what the author asked
+    /// for, unless the effect is in a scope on another axis and so seems to run once a turn.
     fn effects(&mut self) {
-        let function = self.function;
-        let mut dependence = Dependence::default();
-        let mut open: Vec<Block> = Vec::new();
-        // The axes on whose index some threads have returned.
-        let mut returned = Axes::default();
-        let mut reported = Axes::default();
-        for statement in self.body {
-            let operands = dependence.step(function, statement);
-            let guard =
-                statement.guard.map(|guard| dependence.of(guard.register)).unwrap_or_default();
-            let tested = || open.iter().map(|block| block.tests).collect::<Axes>().with(guard);
-            let summary = summary::of_statement(function, statement, self.summaries);
-            if summary.has_effect {
-                let inside =
-                    open.iter().map(|block| block.scope).collect::<Axes>().with(summary.axes());
-                for axis in Axis::ALL.into_iter().filter(|&axis| !inside.has(axis)) {
-                    let Some(scope) = self.set_by[axis as usize] else { continue };
+        let exposures = exposures(self.function, self.body, self.summaries);
+        for axis in Axis::ALL {
+            let at = axis as usize;
+            match (
+                self.set_by[at].zip(exposures.anywhere[at]),
+                self.scoped[at].zip(exposures.in_other_scope[at]),
+            ) {
+                (Some((scope, (risk, site))), _) => {
                     self.launch.never_empty = self.launch.never_empty.with(Axes::of(axis));
-                    if !tested().with(returned).with(reported).has(axis) {
-                        reported = reported.with(Axes::of(axis));
-                        self.repeated(statement.site, axis, scope, operands.has(axis));
+                    let finding = self
+                        .repeated(site, axis, scope)
+                        .help("to run it in every thread, give the `Launch` that extent");
+                    match risk {
+                        Risk::Chosen => {}
+                        Risk::Aware | Risk::Repeats => self.findings.push(finding.into_warning()),
+                        Risk::Multiplies => self.findings.push(finding),
                     }
                 }
-            }
-            if statement.op == Op::Return {
-                returned = returned.with(tested());
-            } else if statement.op == Op::End {
-                open.pop();
-            } else if statement.op.opens_block() {
-                let scope =
-                    Extent::of_scope(function, statement).filter(|(_, it)| *it != Extent::ONE);
-                let scope = scope.map(|(axis, _)| Axes::of(axis)).unwrap_or_default();
-                open.push(Block { scope, tests: guard });
+                (None, Some((scope, (Risk::Repeats | Risk::Multiplies, site))))
+                    if self.launch.extents[at] != Extent::ONE =>
+                {
+                    let finding = self
+                        .repeated(site, axis, scope)
+                        .help("to run it in every thread, put it in a scope on that axis too");
+                    self.findings.push(finding.into_warning());
+                }
+                (None, _) => {}
             }
         }
     }
 
-    /// An effect that itself uses the index along `axis` may be meant for each thread.
-    fn repeated(&mut self, site: Site, axis: Axis, scope: Site, uses_index: bool) {
+    fn repeated(&self, site: Site, axis: Axis, scope: Site) -> Finding {
         let message = format!(
             "this is outside the scope on `{axis}`, but would run once for each of that scope's turns"
         );
         let index = axis.special();
-        let finding = self
-            .finding(FindingKind::Scope, site, message)
-            .related(self.module.locate(scope), "this scope sizes the whole launch")
+        self.finding(FindingKind::Scope, site, message)
+            .related(self.module.locate(scope), "the whole launch has this scope's extent")
             .help(format!(
                 "to run it once, put it in an `if_` on `{index}` being 0, or in a kernel of its own"
             ))
-            .help("to run it in every thread, give the `Launch` that extent");
-        self.findings.push(if uses_index { finding.into_warning() } else { finding });
-    }
-}
-
-struct Block {
-    /// The axis that it is a scope on, if any.
-    scope: Axes,
-    /// The axes whose index its condition depends on.
-    tests: Axes,
-}
-
-/// Which axes' indices each register depends on, as far as a walk has come.
-#[derive(Default)]
-struct Dependence(FxHashMap<Register, Axes>);
-
-impl Dependence {
-    fn of(&self, register: Register) -> Axes {
-        self.0.get(&register).copied().unwrap_or_default()
-    }
-
-    /// Passes a statement, and returns what its operands depend on.
-    fn step(&mut self, function: &Function, statement: &Statement) -> Axes {
-        let of_operand = |operand: &Operand| match *operand {
-            Operand::Special(special) => of_special(special),
-            other => other.register().map(|register| self.of(register)).unwrap_or_default(),
-        };
-        let mut axes: Axes = function.operands(statement).iter().map(of_operand).collect();
-        if let Op::Instruction { form, .. } = statement.op
-            && form.effect() == Effect::Collective
-        {
-            axes = axes.with(thread_axes());
-        }
-        if let Some((axis, Extent::Between(..) | Extent::Constant(2..))) =
-            Extent::of_scope(function, statement)
-        {
-            axes = axes.with(Axes::of(axis));
-        }
-        self.0.extend(function.writes(statement).map(|register| (register, axes)));
-        axes
-    }
-}
-
-fn thread_axes() -> Axes {
-    [Axis::ThreadX, Axis::ThreadY, Axis::ThreadZ].into_iter().map(Axes::of).collect()
-}
-
-fn of_special(special: SpecialRegister) -> Axes {
-    match Axis::ALL.into_iter().find(|axis| axis.special() == special) {
-        Some(axis) => Axes::of(axis),
-        None if special.variation() == Variation::Thread => thread_axes(),
-        None => Axes::default(),
     }
 }

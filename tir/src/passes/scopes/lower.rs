@@ -8,12 +8,8 @@ use crate::ir::ScalarOp::*;
 use crate::ir::*;
 
 /// `launches` has one for each outermost `device_entry` of a host function. In a device function,
-/// `is_unproven` says along which axes the device must check that the launch fits the scopes.
-pub(super) fn lower(
-    function: &mut Function,
-    launches: Vec<Launch>,
-    is_unproven: impl Fn(Axis) -> bool,
-) {
+/// the device checks that the launch fits a scope along the `unproven` axes, and one of run-time size.
+pub(super) fn lower(function: &mut Function, launches: Vec<Launch>, unproven: Axes) {
     let ends = function.block_ends();
     let statements = std::mem::take(&mut function.statements);
     let mut launches = launches.into_iter();
@@ -25,7 +21,7 @@ pub(super) fn lower(
         let is_outermost = !tracker.is_open();
         tracker.step(statement.op);
         if let Some((axis, extent)) = Extent::of_scope(writer.function, statement) {
-            if is_unproven(axis) {
+            if writer.function.is_device() && (unproven.has(axis) || extent.constant().is_none()) {
                 writer.assert_launched(axis, extent);
             }
             writer.scope(statement, axis, extent);
@@ -162,6 +158,9 @@ impl Writer<'_> {
 
     fn virtual_thread(&mut self, statement: &Statement, returns: bool) {
         let &[index, extent] = self.function.operands(statement) else { return };
+        // The body may write the register, and a loop would read it again.
+        let extent =
+            extent.register().map_or(extent, |_| self.compute(Copy, Type::U32, &[extent]).into());
         let unroll = if extent.bits().is_some() { Unroll::Full } else { Unroll::Auto };
         self.push(
             Op::For(unroll),

@@ -11,13 +11,13 @@
 //! [`extents`] holds a kernel to that, from the [`summary`] of each function that it calls, and
 //! works out its launch. [`lower`] then rewrites the statements.
 
+mod exposure;
 mod extents;
 mod lower;
 mod summary;
 
-use rustc_hash::FxHashSet;
-
 use crate::Finding;
+use crate::check::CallGraph;
 use crate::ir::*;
 
 /// Lowers the scopes of a bound module.
@@ -30,15 +30,22 @@ pub(crate) fn lower_scopes(module: &mut Module, findings: &mut Vec<Finding>) {
     for function in module.functions.iter_mut().filter(|function| !function.is_device()) {
         add_entries(function);
     }
-    let summaries = summary::summarize(module, findings);
-    let mut unproven = FxHashSet::default();
+    let callees_first = CallGraph::new(module).bottom_up();
+    let summaries = summary::summarize(module, &callees_first, findings);
+    // For each function, the axes along which its callers' launches are known only at run time.
+    let mut unproven = vec![Axes::default(); module.functions.len()];
     let mut plan = |function: &Function| match function.is_device() {
         true => Vec::new(),
         false => extents::plan(module, function, &summaries, &mut unproven, findings),
     };
     let plans: Vec<_> = module.functions.iter().map(&mut plan).collect();
-    for ((id, function), launches) in (0..).zip(&mut module.functions).zip(plans) {
-        lower::lower(function, launches, |axis| unproven.contains(&(FunctionId(id), axis)));
+    for &caller in callees_first.iter().rev() {
+        for (_, callee) in module.functions[caller].callees() {
+            unproven[callee.index()] = unproven[callee.index()].with(unproven[caller]);
+        }
+    }
+    for ((function, launches), unproven) in module.functions.iter_mut().zip(plans).zip(unproven) {
+        lower::lower(function, launches, unproven);
     }
 }
 
@@ -103,6 +110,13 @@ impl Extent {
 struct Axes(u8);
 
 impl Axes {
+    const ALL: Self = Self(0b111_111);
+    const THREADS: Self = Self(0b111 << Axis::ThreadX as u8);
+
+    fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
     fn of(axis: Axis) -> Self {
         Self(1 << axis as u8)
     }
@@ -113,11 +127,5 @@ impl Axes {
 
     fn has(self, axis: Axis) -> bool {
         self.0 & Self::of(axis).0 != 0
-    }
-}
-
-impl FromIterator<Self> for Axes {
-    fn from_iter<I: IntoIterator<Item = Self>>(sets: I) -> Self {
-        sets.into_iter().fold(Self::default(), Self::with)
     }
 }

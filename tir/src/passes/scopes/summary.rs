@@ -2,92 +2,64 @@
 
 use std::ops::Range;
 
-use ptx_table::{Effect, Space, Traits};
+use ptx_table::Traits;
 
-use super::{Axes, Extent};
-use crate::check::CallGraph;
+use super::Extent;
+use super::exposure::{Exposures, exposures};
 use crate::ir::*;
 use crate::{Finding, FindingKind};
 
 /// A scope on an axis in a device function, which cannot decide a launch and must fit its caller's.
 #[derive(Clone, Copy)]
 pub(super) struct Demand {
-    pub owner: FunctionId,
     pub axis: Axis,
     pub extent: Option<u32>,
     pub site: Site,
 }
 
-/// About a statement, or a function with all that it calls.
+/// About a device function, with all that it calls.
 #[derive(Clone, Default)]
 pub(super) struct Summary {
-    /// Whether it changes anything that other threads or the host can see.
-    pub has_effect: bool,
+    pub exposures: Exposures,
     /// Whether threads meet in it, at a barrier or a collective.
     pub meets: bool,
     pub demands: Vec<Demand>,
 }
 
 impl Summary {
-    pub fn axes(&self) -> Axes {
-        self.demands.iter().map(|demand| Axes::of(demand.axis)).collect()
-    }
-
-    fn add(&mut self, other: &Self) {
-        self.has_effect |= other.has_effect;
-        self.meets |= other.meets;
-        for &demand in &other.demands {
-            let key = |it: &Demand| (it.owner, it.axis, it.extent);
-            if self.demands.iter().all(|known| key(known) != key(&demand)) {
-                self.demands.push(demand);
-            }
+    fn demand(&mut self, demand: Demand) {
+        // Of three different ones, two are constants, and no launch fits both. More add nothing.
+        const ENOUGH: usize = 3;
+        let rivals = || self.demands.iter().filter(|known| known.axis == demand.axis);
+        if rivals().count() < ENOUGH && rivals().all(|known| known.extent != demand.extent) {
+            self.demands.push(demand);
         }
     }
 }
 
-/// `summaries` has one for each function that the statement may call.
-pub(super) fn of_statement(
-    function: &Function,
-    statement: &Statement,
-    summaries: &[Summary],
-) -> Summary {
-    let is_shared_address = |(leaf, operand): (&ptx_table::Leaf, &Operand)| {
-        let ty = operand.register().map(|register| function.type_of(register));
-        leaf.is_address && !matches!(ty, Some(ValueType::Pointer(Space::Local, _)))
-    };
-    match statement.op {
-        Op::Instruction { form, .. } => Summary {
-            has_effect: form.effect() == Effect::Memory
-                && !form.traits().contains(Traits::LOADS)
-                && statement
-                    .op
-                    .leaves()
-                    .iter()
-                    .zip(function.operands(statement))
-                    .any(is_shared_address),
-            meets: form.traits().intersects(Traits::MEETS | Traits::COLLECTIVE),
-            demands: Vec::new(),
-        },
-        Op::Call { callee, .. } => summaries[callee.index()].clone(),
-        op => {
-            Summary { has_effect: matches!(op, Op::Debug(Debug::Printf, _)), ..Summary::default() }
-        }
-    }
+fn meets(op: Op, summaries: &[Summary]) -> bool {
+    op.traits().intersects(Traits::MEETS | Traits::COLLECTIVE)
+        || op.callee().is_some_and(|callee| summaries[callee.index()].meets)
 }
 
 /// A summary of each function, which for a host function is empty.
-pub(super) fn summarize(module: &Module, findings: &mut Vec<Finding>) -> Vec<Summary> {
+pub(super) fn summarize(
+    module: &Module,
+    callees_first: &[usize],
+    findings: &mut Vec<Finding>,
+) -> Vec<Summary> {
     let mut summaries = vec![Summary::default(); module.functions.len()];
-    for index in CallGraph::new(module).bottom_up() {
+    for &index in callees_first.iter().filter(|&&index| module.functions[index].is_device()) {
         let function = &module.functions[index];
-        let mut summary = Summary::default();
-        for statement in function.statements.iter().filter(|_| function.is_device()) {
-            summary.add(&of_statement(function, statement, &summaries));
+        let exposures = exposures(function, &function.statements, &summaries);
+        let mut summary = Summary { exposures, ..Summary::default() };
+        for statement in &function.statements {
+            summary.meets |= meets(statement.op, &summaries);
+            if let Some(callee) = statement.op.callee() {
+                summaries[callee.index()].demands.iter().for_each(|&demand| summary.demand(demand));
+            }
             if let Some((axis, extent)) = Extent::of_scope(function, statement) {
-                let owner = FunctionId(index as u32);
-                let demand =
-                    Demand { owner, axis, extent: extent.constant(), site: statement.site };
-                summary.add(&Summary { demands: vec![demand], ..Summary::default() });
+                summary.demand(Demand { axis, extent: extent.constant(), site: statement.site });
             }
         }
         summaries[index] = summary;
@@ -160,9 +132,7 @@ impl Rules<'_> {
             let finding = Finding::new(FindingKind::Scope, locate(write), message);
             self.findings.push(finding.help("write a copy of it, from `k.var(index)`"));
         }
-        if let Some(meeting) =
-            body.iter().find(|it| of_statement(function, it, self.summaries).meets)
-        {
+        if let Some(meeting) = body.iter().find(|it| meets(it.op, self.summaries)) {
             let message =
                 "virtual threads do not meet here: each runs to its end before the next starts";
             self.findings.push(
