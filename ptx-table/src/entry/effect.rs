@@ -42,8 +42,8 @@ bitflags::bitflags! {
         const MEETS = 1 << 9;
         /// Waits for the grids that this one depends on.
         const AWAITS_GRIDS = 1 << 10;
-        /// Only puts its operands' values in the memory that it addresses.
-        const STORES = 1 << 11;
+        /// Writes memory, and running it again with the same operands changes nothing more.
+        const IDEMPOTENT = 1 << 11;
     }
 }
 

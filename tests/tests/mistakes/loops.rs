@@ -80,6 +80,16 @@ fn a_step_that_goes_nowhere_is_refused() {
 }
 
 #[test]
+fn unless_its_loop_is_never_reached() {
+    kernel(|k, out, n| {
+        let step = k.var(0_u32);
+        k.if_(step.gt(0), || k.for_(range(0, n).step(step), |_| out.store(2)));
+        out.store(1);
+    })
+    .gives(&[1]);
+}
+
+#[test]
 fn or_stops_the_call_if_it_is_known_only_then() {
     let backwards = |n: Reg<u32>| range(4, 0).step(-n.cast::<i32>());
     host(|k, out, n| k.for_(backwards(n), |_| once(k, || out.store(1))))

@@ -59,6 +59,8 @@ const USUAL: [RegisterBudget; 2] = [Decrease(40), Increase(232)];
 fn budgets_that_would_hang_are_refused() {
     budgets(|it| it.min_blocks(2), USUAL).is_refused(Range, "each thread starts with 80");
     budgets(|it| it.max_registers(128), USUAL).is_refused(Range, "each thread starts with 128");
+    budgets(|it| it.max_registers(250), USUAL)
+        .is_refused(Range, "lacks the registers to start 384");
     budgets(|it| it.max_threads(1024), USUAL).is_refused(Range, "each thread starts with 64");
     budgets(|it| it, [Decrease(176), Decrease(40)])
         .is_refused(Range, "cannot decrease its registers to 176");
@@ -70,6 +72,7 @@ fn budgets_that_would_hang_are_refused() {
 fn ptxas_starts_a_thread_with_the_registers_that_were_counted_on() {
     let cases = [
         (budgets(|it| it, USUAL), 168),
+        (budgets(|it| it, [Keep, Decrease(40)]), 168),
         (host(|k, out, n| k.device_entry(Launch::new(1, n * 128), || roles(k, out, USUAL))), 168),
         (budgets(|it| it.min_blocks(2), [Decrease(32), Increase(104)]), 80),
         (budgets(|it| it.max_registers(128), [Decrease(32), Increase(176)]), 128),

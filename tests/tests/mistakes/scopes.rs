@@ -84,6 +84,61 @@ fn only_a_test_of_the_axis_own_index_chooses_a_thread() {
 }
 
 #[test]
+fn what_may_be_meant_beside_a_scope_still_builds() {
+    type Body = fn(&Kernel, Ptr<u32>, Reg<u32>);
+    let beside = |body: Body| {
+        kernel(|k, out, n| {
+            k.thread_extent(ThreadX, 4, |_| ());
+            body(k, out, n);
+        })
+    };
+    let doubtful: [Body; 5] = [
+        |_, out, _| out.store((out + 1).load()),
+        |k, out, n| ptx!(k, red.global.max.u32[out], n),
+        |k, out, n| k.for_(range(k.thread_index(), n).step(4), |_| count(k, out)),
+        |k, out, _| k.if_(k.thread_index().lt(1000), || count(k, out)),
+        |k, out, _| {
+            k.if_(k.global_index().ge(1000), || k.return_(()));
+            count(k, out);
+        },
+    ];
+    doubtful.into_iter().for_each(|body| _ = beside(body).warns(Scope, OUTSIDE));
+    beside(|k, out, _| {
+        ptx!(k, @(k.thread_index().ne(0)) exit);
+        count(k, out);
+    })
+    .gives(&[1]);
+    beside(|k, out, _| {
+        k.for_(0..2_u32, |_| {
+            k.if_(k.thread_index().gt(0), || k.continue_());
+            count(k, out);
+        });
+    })
+    .gives(&[2]);
+    kernel(|k, _, _| {
+        let barrier = tir::library::Barrier::new(tir::library::SharedPool::new(k), 4);
+        ptx!(k, bar.sync 0);
+        k.thread_extent(ThreadX, 4, |_| barrier.arrive());
+        barrier.wait(0);
+    })
+    .gives(&[]);
+}
+
+#[test]
+fn a_return_in_a_called_functions_scope_ends_the_thread() {
+    module(|m| {
+        let g = m.private("g", |k, n: Reg<u32>| {
+            k.thread_extent(ThreadX, 2, |t| k.if_(t.eq(0), || k.return_(())));
+            n + 1
+        });
+        expose(m, |k, out, n| {
+            k.device_entry(Launch::new(1, 2), || (out + k.thread_index()).store(k.call(g, n)));
+        });
+    })
+    .gives(&[0, 4]);
+}
+
+#[test]
 fn each_block_fills_its_own_shared_memory() {
     kernel(|k, out, n| {
         let word = k.shared::<u32>("word", 1);

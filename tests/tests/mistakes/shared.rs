@@ -86,6 +86,34 @@ fn so_is_a_row_that_a_tile_lacks() {
 }
 
 #[test]
+fn even_where_the_pointer_has_gone_on_from_there() {
+    type Access = fn(&Kernel, Ptr<u32, Shared>);
+    let accesses: [Access; 2] = [
+        |k, p| (p + k.thread_index()).store(7),
+        |k, mut p| {
+            k.for_(0..2_u32, |_| {
+                p.store(7);
+                p += 1;
+            });
+        },
+    ];
+    for access in accesses {
+        let row = |first: u32| {
+            among_neighbours(|k, pool, n| {
+                access(k, pool.tiles::<u32>(4, 8, 4, Swizzle::None).at(0).element(n + first, 0));
+            })
+        };
+        row(4).gives(&[]);
+        row(12).fails("out_of_bounds");
+    }
+    among_neighbours(|_, pool, n| {
+        let bands = pool.tiles::<u32>(4, 16, 4, Swizzle::None).at(0).split(8);
+        bands.at(n - 1).element(n - 3, 0).store(7);
+    })
+    .fails("out_of_bounds");
+}
+
+#[test]
 fn a_row_that_is_never_accessed_is_no_mistake() {
     among_neighbours(|k, pool, n| {
         let tile = pool.tile::<u32>(8, 4, Swizzle::None);

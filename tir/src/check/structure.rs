@@ -54,14 +54,17 @@ pub(crate) fn structure(module: &Module) -> Vec<Finding> {
 
 /// What a pass has broken: operands that do not fit, or blocks that do not close. Limits on size
 /// are for the author's code, and do not apply. The optimiser keeps only the widths of types.
-pub(crate) fn verify(module: &Module, by_width: bool) -> Vec<String> {
+pub(crate) fn verify(module: &Module, is_optimized: bool) -> Vec<String> {
     let mut faults = Vec::new();
     for function in &module.functions {
-        let mut walk = Walk { by_width, ..Walk::new(module, function) };
+        let mut walk = Walk { is_optimized, ..Walk::new(module, function) };
         for (at, statement) in function.statements.iter().enumerate() {
-            let fault = walk.operands(statement).and_then(|()| walk.blocks(statement)).err();
-            faults
-                .extend(fault.map(|fault| format!("`{}`, statement {at}: {fault}", function.name)));
+            for fault in [walk.operands(statement), walk.blocks(statement)]
+                .into_iter()
+                .filter_map(Result::err)
+            {
+                faults.push(format!("`{}`, statement {at}: {fault}", function.name));
+            }
         }
         faults.extend(walk.open.first().map(|_| format!("`{}` has an open block", function.name)));
     }
@@ -94,13 +97,13 @@ struct Walk<'a> {
     function: &'a Function,
     open: Vec<Block>,
     unrolled: u64,
-    /// Whether a register may stand for one of another type that is as wide.
-    by_width: bool,
+    /// If so, a register may stand for one of another type that is as wide.
+    is_optimized: bool,
 }
 
 impl<'a> Walk<'a> {
     fn new(module: &'a Module, function: &'a Function) -> Self {
-        Self { module, function, open: Vec::new(), unrolled: 0, by_width: false }
+        Self { module, function, open: Vec::new(), unrolled: 0, is_optimized: false }
     }
 
     /// How many times the statement at hand is printed.
@@ -152,7 +155,7 @@ impl<'a> Walk<'a> {
     /// Whether `operand` is a register or a constant of type `ty`.
     fn is(&self, operand: Operand, ty: ValueType) -> bool {
         match (operand.register(), ty) {
-            (Some(register), _) if self.by_width => {
+            (Some(register), _) if self.is_optimized => {
                 self.function.type_of(register).storage().bits() == ty.storage().bits()
             }
             (Some(register), _) => self.function.type_of(register) == ty,
@@ -262,7 +265,9 @@ impl<'a> Walk<'a> {
         let ty = ty.filter(|&ty| self.are(operands, [ValueType::Scalar(ty); 4]));
         let ty =
             ty.ok_or("a loop takes a start, an end and a step, of its variable's integer type")?;
-        let backwards = matches!(operands[3], Operand::Integer(step) if step == 0 || (step < 0 && ty.is_signed()));
+        // The optimiser may find a step to be 0, in a loop that is never reached.
+        let backwards = !self.is_optimized
+            && matches!(operands[3], Operand::Integer(step) if step == 0 || (step < 0 && ty.is_signed()));
         demand(!backwards, "a loop's step must be positive")?;
         demand(unroll != Unroll::By(0), "a loop cannot be unrolled by 0")?;
         demand(

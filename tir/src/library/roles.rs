@@ -187,8 +187,9 @@ impl<'a> WarpRoles<'a> {
             let finding = Finding::new(FindingKind::Range, place, message);
             return report(finding.help("dispatch in the `device_entry` itself").into_warning());
         };
-        // ptxas starts a thread with no more than any role asks for.
-        let start = limit.min(highest);
+        // Where a role grows, ptxas starts a thread with no more than any role asks for.
+        let grows = changes().any(|(action, _)| action == Modifier::Inc);
+        let start = if grows { limit.min(highest) } else { limit };
         let wanted = self.roles.iter().map(|role| {
             let count = role.registers.change().map_or(start, |(_, count)| count);
             u128::from(count) * u128::from(role.warps) * u128::from(WARP)
@@ -199,6 +200,9 @@ impl<'a> WarpRoles<'a> {
             if action == Modifier::Dec { count > start } else { count < start }
         };
         let message = match changes().find(goes_wrong_way) {
+            _ if start > registers_per_thread(threads, 1) => {
+                format!("a multiprocessor lacks the registers to start {threads} such threads")
+            }
             Some((Modifier::Dec, count)) => {
                 format!("a role cannot decrease its registers to {count}")
             }

@@ -34,6 +34,7 @@ fn red() -> Entry {
     let mut e = Entry::new("red", Effect::Memory, "Updates memory atomically.");
     e.optional("sem", [Relaxed, Release]);
     let update = Update::add(&mut e, &[], &[]);
+    e.has_when(update.op.is([And, Or, Min, Max]), Traits::IDEMPOTENT);
     e.operands(update.operands);
     e
 }

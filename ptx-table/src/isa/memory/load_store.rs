@@ -61,7 +61,7 @@ fn ldu() -> Entry {
 
 fn st() -> Entry {
     let mut e = Entry::new("st", Effect::Memory, "Stores to memory.");
-    e.has(Traits::STORES);
+    e.has(Traits::IDEMPOTENT);
     let spaces = [Global, Local, Param, ParamFunc, Shared, SharedCta, SharedCluster];
     let ordering = Ordering::add(&mut e, Release, spaces, [Wb, Cg, Cs, Wt]);
     let hints = Hints::add(&mut e, ordering);

@@ -94,6 +94,7 @@ fn try_wait() -> Entry {
 
 fn wait(name: &'static str, summary: &'static str, time_hint: Option<Operand>) -> Entry {
     let mut e = mbarrier(name, summary);
+    e.has(Traits::LOADS);
     let parity = e.flag(Parity);
     e.pin();
     let phase_type = e.optional("phase_type", [PhaseTypePrimary, PhaseTypeConditional]);

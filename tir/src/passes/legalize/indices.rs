@@ -14,43 +14,72 @@ use crate::ir::*;
 const OUT_OF_REACH: i64 = 1 << 23;
 
 pub(super) fn misdirect_accesses(function: &mut Function) {
-    let once = function.written_once();
-    // For each pointer that comes from a `Confine`, what to add to it: 0, or `OUT_OF_REACH`.
+    let statements = std::mem::take(&mut function.statements);
+    // For each pointer that may come from a `Confine`, a register with what to add to it at an
+    // access: 0, or `OUT_OF_REACH`.
     let mut distances: FxHashMap<Register, Operand> = FxHashMap::default();
-    for statement in std::mem::take(&mut function.statements) {
-        let site = statement.site;
-        let operands = function.operands(&statement).to_vec();
-        let distance_of = |operand: Operand| distances.get(&operand.register()?).copied();
-        for ((leaf, &operand), at) in
-            statement.op.leaves().iter().zip(&operands).zip(statement.start as usize..)
-        {
-            if let Operand::Register { register, offset: offset @ 0.., decoration } = operand
-                && let Some(distance) = distance_of(operand).filter(|_| leaf.is_address)
-            {
-                let moved = function.add_register(function.type_of(register));
-                let sum = [moved.into(), register.into(), distance, Operand::Integer(1)];
-                function.push(Op::Compute(Index), None, &sum, site);
-                function.arena[at] = Operand::Register { register: moved, offset, decoration };
-            }
+    for statement in &statements {
+        let is_suspect = matches!(statement.op, Op::Confine(_))
+            || base(function, statement).is_some_and(|base| distances.contains_key(&base));
+        let result = function.writes(statement).next().filter(|_| is_suspect);
+        if let Some(result) = result {
+            let zero =
+                || function.compute(Copy, Type::U32, &[Operand::Integer(0)], statement.site).into();
+            distances.entry(result).or_insert_with(zero);
         }
-        let distance = match (statement.op, &operands[..]) {
-            (Op::Confine(_), &[_, pointer, index, count]) => {
-                let index = function.compute(Copy, Type::U32, &[index], site);
-                let fits = function.compute(Lt, Type::Pred, &[index.into(), count], site);
-                let so_far = distance_of(pointer).unwrap_or(Operand::Integer(0));
-                let choices = [so_far, Operand::Integer(OUT_OF_REACH), fits.into()];
-                Some(function.compute(Select, Type::U32, &choices, site).into())
-            }
-            // Any other step might lead back into the tile.
-            (Op::Compute(Copy), &[_, pointer])
-            | (Op::Compute(Index), &[_, pointer, Operand::Integer(0..), _]) => distance_of(pointer),
-            _ => None,
-        };
-        let is_pointer =
-            |register: &Register| matches!(function.type_of(*register), ValueType::Pointer(..));
-        let result =
-            function.writes(&statement).next().filter(|it| once[it.index()] && is_pointer(it));
-        distances.extend(result.zip(distance));
+    }
+    for statement in statements {
+        misdirect(function, &statement, &distances);
+        let site = statement.site;
+        let inherited = base(function, &statement).and_then(|base| distances.get(&base).copied());
+        let mut distance = inherited.unwrap_or(Operand::Integer(0));
+        if let (Op::Confine(_), &[_, _, index, count]) =
+            (statement.op, function.operands(&statement))
+        {
+            let index = function.compute(Copy, Type::U32, &[index], site);
+            let fits = function.compute(Lt, Type::Pred, &[index.into(), count], site);
+            let choices = [distance, Operand::Integer(OUT_OF_REACH), fits.into()];
+            distance = function.compute(Select, Type::U32, &choices, site).into();
+        }
+        let written: Vec<Operand> =
+            function.writes(&statement).filter_map(|it| distances.get(&it).copied()).collect();
+        for own in written {
+            function.push(Op::Compute(Copy), None, &[own, distance], site);
+        }
         function.statements.push(statement);
+    }
+}
+
+/// The pointer that a statement's result is made from, unless it may step back, and so into the tile.
+fn base(function: &Function, statement: &Statement) -> Option<Register> {
+    let goes_on = |index: Operand| match index {
+        Operand::Integer(elements) => elements >= 0,
+        register => function.common_type(&[register]).is_some_and(|ty| !ty.is_signed()),
+    };
+    let is_pointer = |operand: Operand| {
+        operand.register().is_some_and(|it| matches!(function.type_of(it), ValueType::Pointer(..)))
+    };
+    match (statement.op, function.operands(statement)) {
+        (Op::Confine(_) | Op::Compute(Copy), &[to, from, ..]) if is_pointer(to) => from.register(),
+        (Op::Compute(Index), &[_, from, index, _]) if goes_on(index) => from.register(),
+        _ => None,
+    }
+}
+
+/// Adds its distance to each address of an instruction.
+fn misdirect(
+    function: &mut Function,
+    statement: &Statement,
+    distances: &FxHashMap<Register, Operand>,
+) {
+    for (leaf, at) in statement.op.leaves().iter().zip(statement.start as usize..) {
+        if let Operand::Register { register, offset: offset @ 0.., decoration } = function.arena[at]
+            && let Some(&distance) = distances.get(&register).filter(|_| leaf.is_address)
+        {
+            let moved = function.add_register(function.type_of(register));
+            let sum = [moved.into(), register.into(), distance, Operand::Integer(1)];
+            function.push(Op::Compute(Index), None, &sum, statement.site);
+            function.arena[at] = Operand::Register { register: moved, offset, decoration };
+        }
     }
 }

@@ -6,7 +6,7 @@
 //! thread_loop(thread_x) 0, 4 { red.add … }
 //! ```
 
-use ptx_table::{Effect, Space, SpecialRegister, Traits, Variation};
+use ptx_table::{Effect, Space, SpecialRegister, Traits, Type, Variation};
 use rustc_hash::FxHashMap;
 
 use super::summary::Summary;
@@ -43,11 +43,12 @@ fn keep_worst(worst: &mut Option<(Risk, Site)>, risk: Risk, site: Site) {
 /// What a value depends on.
 #[derive(Clone, Copy, Default)]
 struct Sources {
-    /// The axes whose own index it does.
+    /// The axes whose own index it does. A predicate has only those of which it picks one value.
     indices: Axes,
-    /// The axes along which it differs in another way, as the lane does.
+    /// The axes along which it differs in another way, as the lane and `tid < n` do.
     varies: Axes,
-    memory: bool,
+    /// The pointer that it was last loaded through.
+    loaded_from: Option<Register>,
 }
 
 impl Sources {
@@ -55,8 +56,13 @@ impl Sources {
         Self {
             indices: self.indices.with(other.indices),
             varies: self.varies.with(other.varies),
-            memory: self.memory || other.memory,
+            loaded_from: other.loaded_from.or(self.loaded_from),
         }
+    }
+
+    /// The same, for a condition that may hold for several values of an index.
+    fn loosely(self) -> Self {
+        Self { indices: Axes::default(), varies: self.varies.with(self.indices), ..self }
     }
 
     fn of_special(special: SpecialRegister) -> Self {
@@ -87,8 +93,8 @@ pub(super) fn exposures(
     let mut found = Exposures::default();
     let mut registers: FxHashMap<Register, Sources> = FxHashMap::default();
     let mut open: Vec<Place> = Vec::new();
-    // What decided that some threads have returned. A scope's own turns do not count.
-    let mut returned = Sources::default();
+    // What decided that some threads have left early. A scope's own turns do not count.
+    let mut left = Sources::default();
     for statement in body {
         let of = |register| registers.get(&register).copied().unwrap_or_default();
         let mut place = open.last().copied().unwrap_or_default();
@@ -101,7 +107,7 @@ pub(super) fn exposures(
         let operands = operands.fold(Sources::default(), Sources::with);
 
         let own = own_exposures(function, statement, operands, summaries);
-        let tests = place.tests.with(returned);
+        let tests = place.tests.with(left);
         for axis in Axis::ALL.into_iter().filter(|&axis| !place.scopes.has(axis)) {
             let most = match () {
                 () if tests.indices.has(axis) => Risk::Chosen,
@@ -121,7 +127,10 @@ pub(super) fn exposures(
             }
         }
 
-        let mut result = operands.with(place.tests).with(result_sources(statement.op));
+        if statement.op.is_loop() {
+            place.tests = place.tests.with(operands.loosely());
+        }
+        let mut result = result_sources(function, statement, operands).with(place.tests);
         if let Some((axis, _)) =
             Extent::of_scope(function, statement).filter(|(_, it)| *it != Extent::ONE)
         {
@@ -129,9 +138,11 @@ pub(super) fn exposures(
             place.scopes = place.scopes.with(Axes::of(axis));
         }
         registers.extend(function.writes(statement).map(|register| (register, result)));
-        if statement.op == Op::Return {
-            let indices = place.tests.indices.without(place.scopes);
-            returned = returned.with(Sources { indices, ..place.tests });
+        let terminates = statement.op.traits().contains(Traits::TERMINATES);
+        if terminates || matches!(statement.op, Op::Return | Op::Break | Op::Continue) {
+            let Sources { indices, varies, .. } = place.tests;
+            let [indices, varies] = [indices, varies].map(|axes| axes.without(place.scopes));
+            left = left.with(Sources { indices, varies, loaded_from: None });
         } else if statement.op == Op::End {
             open.pop();
         } else if statement.op.opens_block() {
@@ -141,13 +152,27 @@ pub(super) fn exposures(
     found
 }
 
-/// What a statement's results depend on beyond its operands.
-fn result_sources(op: Op) -> Sources {
-    let effect = if let Op::Instruction { form, .. } = op { form.effect() } else { Effect::Pure };
-    Sources {
-        varies: if effect == Effect::Collective { Axes::THREADS } else { Axes::default() },
-        memory: effect == Effect::Memory || op.callee().is_some(),
-        ..Sources::default()
+/// What a statement's results depend on, given what its `operands` do.
+fn result_sources(function: &Function, statement: &Statement, operands: Sources) -> Sources {
+    use ScalarOp::{Eq, Ge, Gt, Le, Lt, Ne};
+    let varying = |varies| operands.loosely().with(Sources { varies, ..Sources::default() });
+    let gives_predicate =
+        function.writes(statement).any(|it| function.type_of(it) == ValueType::Scalar(Type::Pred));
+    match (statement.op, function.operands(statement).last()) {
+        (Op::Compute(Eq | Ne), _)
+        | (Op::Compute(Lt | Ge), Some(Operand::Integer(1)))
+        | (Op::Compute(Le | Gt), Some(Operand::Integer(0))) => operands,
+        (Op::Compute(op), _) if op.is_comparison() => operands.loosely(),
+        (Op::Call { .. }, _) => varying(Axes::ALL),
+        (Op::Instruction { form, .. }, _) => match form.effect() {
+            Effect::Collective => varying(Axes::THREADS),
+            Effect::Memory => {
+                Sources { loaded_from: first_address(function, statement), ..operands.loosely() }
+            }
+            _ if gives_predicate => operands.loosely(),
+            _ => operands,
+        },
+        _ => operands,
     }
 }
 
@@ -164,8 +189,10 @@ fn own_exposures(
         Op::Instruction { form, .. }
             if form.effect() == Effect::Memory && !form.traits().contains(Traits::LOADS) =>
         {
-            let repeats = form.traits().contains(Traits::STORES) && !operands.memory;
-            (sharers(function, statement), if repeats { Risk::Repeats } else { Risk::Multiplies })
+            let address = first_address(function, statement);
+            let repeats =
+                form.traits().contains(Traits::IDEMPOTENT) && operands.loaded_from != address;
+            (sharers(function, address), if repeats { Risk::Repeats } else { Risk::Multiplies })
         }
         _ => return Exposures::default(),
     };
@@ -173,11 +200,14 @@ fn own_exposures(
     Exposures { anywhere, ..Exposures::default() }
 }
 
-/// The axes along which threads share what an instruction writes, which its first address names.
-fn sharers(function: &Function, statement: &Statement) -> Axes {
+/// An instruction's first address, which is the one that it writes if it writes any.
+fn first_address(function: &Function, statement: &Statement) -> Option<Register> {
     let mut places = statement.op.leaves().iter().zip(function.operands(statement));
-    let address =
-        places.find(|(leaf, _)| leaf.is_address).and_then(|(_, operand)| operand.register());
+    places.find(|(leaf, _)| leaf.is_address)?.1.register()
+}
+
+/// The axes along which threads share the memory at `address`.
+fn sharers(function: &Function, address: Option<Register>) -> Axes {
     match address.map(|register| function.type_of(register)) {
         None | Some(ValueType::Pointer(Space::Local, _)) => Axes::default(),
         Some(ValueType::Pointer(Space::Shared | Space::Tensor, _)) => Axes::THREADS,

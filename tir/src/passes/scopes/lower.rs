@@ -174,6 +174,10 @@ impl Writer<'_> {
     fn other(&mut self, statement: &Statement) {
         match statement.op {
             Op::Return if self.return_flag().is_some() => return self.end_virtual_thread(None),
+            // In a scope it ends the thread, and has no results to return with.
+            Op::Return if statement.start == statement.end && !self.function.results.is_empty() => {
+                return self.push(Op::of_table("exit", &[]), None, &[]);
+            }
             Op::End => {
                 let block = self.open.pop();
                 if !matches!(block, Some(Block::Vanished)) {
