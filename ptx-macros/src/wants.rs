@@ -140,7 +140,7 @@ fn collect(structure: &Structure, wants: &mut Vec<Want>) {
 /// Every want in the table, once. Builders refer to one by its index here.
 pub static WANTS: LazyLock<Vec<Want>> = LazyLock::new(|| {
     let mut wants = Vec::new();
-    let shapes = table().entries().iter().flat_map(|entry| &entry.shapes);
+    let shapes = table().entries().flat_map(|entry| &entry.shapes);
     shapes
         .flat_map(|shape| &shape.operands)
         .for_each(|operand| collect(&operand.structure, &mut wants));

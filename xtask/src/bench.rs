@@ -13,7 +13,7 @@ use crate::scratch::{cargo, git_url, output, package, root};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Suite {
-    /// From an empty builder to text, beside the Rust peers.
+    /// From an empty builder to text, beside the Rust peers, and from a fresh process.
     Build,
     /// What rustc takes over tir, and over a kernel.
     Rustc,
@@ -71,6 +71,7 @@ pub fn run(options: &Options) -> Result<()> {
     if wanted(Suite::Build) {
         merge(&mut figures, &bench("tests", "build")?)?;
         merge(&mut figures, &bench("tests", "memory")?)?;
+        cold(&mut figures["gamma"])?;
     }
     if wanted(Suite::Rustc) {
         figures["rustc"] = rustc()?;
@@ -96,6 +97,36 @@ pub fn run(options: &Options) -> Result<()> {
     for (_, package, name) in others.into_iter().filter(|(suite, ..)| wanted(*suite)) {
         println!("\n{}", bench(package, name)?);
     }
+    Ok(())
+}
+
+/// Adds the millions of machine instructions in the whole process `gamma --emit ptx`, which pays
+/// for all that the warm figures leave out.
+fn cold(figures: &mut Value) -> Result<()> {
+    if Command::new("valgrind").arg("--version").output().is_err() {
+        eprintln!("warning: the cold figure is left out, because valgrind is not installed");
+        return Ok(());
+    }
+    let build = ["build", "--quiet", "--release", "--package", "ptx-tir", "--example", "gamma"];
+    let messages = output(cargo(root()).args(build).arg("--message-format=json"))?;
+    let executable = |line| {
+        let message: Value = serde_json::from_str(line).ok()?;
+        message["executable"].as_str().map(str::to_owned)
+    };
+    let gamma = messages.lines().find_map(executable).context("cargo built no `gamma`")?;
+    let scratch = tempfile::tempdir()?;
+    output(
+        Command::new("valgrind")
+            .args(["--quiet", "--tool=callgrind", "--callgrind-out-file=profile"])
+            .args([&gamma, "--emit", "ptx"])
+            // Cargo sets this for xtask, and the loader's search of it would be counted.
+            .env_remove("LD_LIBRARY_PATH")
+            .current_dir(scratch.path()),
+    )?;
+    let profile = fs::read_to_string(scratch.path().join("profile"))?;
+    let total = profile.lines().find_map(|line| line.strip_prefix("summary: "));
+    let instructions: f64 = total.context("callgrind wrote no total")?.parse()?;
+    figures["cold_million_instructions"] = json!(instructions / 1e6);
     Ok(())
 }
 

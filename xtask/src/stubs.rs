@@ -16,7 +16,7 @@ fn generate() -> BTreeMap<String, String> {
     let mut files = BTreeMap::new();
     for (family, indices) in table().families() {
         let mut text = format!("{HEADER}//! {}\n\nptx_macros::builders! {{\n", family.summary);
-        let entries = indices.clone().map(|index| &table().entries()[usize::from(index)]);
+        let entries = indices.clone().map(|index| table().entry(index));
         for (at, entry) in entries.filter(|entry| has_builder(entry)).enumerate() {
             text.push_str(if at > 0 { "\n" } else { "" });
             for line in ptx_render::reference(entry).lines() {
@@ -97,7 +97,7 @@ mod tests {
     #[test]
     fn preserve_dst_is_shown_only_where_it_is_legal() {
         let shows = |name| {
-            let entry = &table().entries()[usize::from(table().index_of(name).unwrap())];
+            let entry = table().entry(table().index_of(name).unwrap());
             ptx_render::reference(entry).contains("preserve_dst")
         };
         assert!(shows("ld") && shows("setp"));

@@ -37,7 +37,7 @@ fn type_name(entry: &Entry) -> Ident {
 }
 
 fn builder(index: u16, function: &Ident, docs: &[Attribute]) -> TokenStream {
-    let entry = &table().entries()[usize::from(index)];
+    let entry = table().entry(index);
     let name = type_name(entry);
     let states: Vec<Ident> = (0..entry.slots.len()).map(state).collect();
     let this = quote!(#name<#(#states),*>);

@@ -80,7 +80,7 @@ impl Opcode {
         let Some((index, _)) = table().split_name(&opcode) else {
             return Err(explain(self.span, SpellingError::UnknownInstruction(opcode.clone())));
         };
-        let entry = &table().entries()[usize::from(index)];
+        let entry = table().entry(index);
         if !has_builder(entry) {
             let message = format!(
                 "a kernel has no `{}`; use its `if_`, `while_`, `for_` and `return_`",

@@ -82,7 +82,7 @@ fn page() -> Result<String, std::fmt::Error> {
     for (family, indices) in table().families() {
         let (mut plain, mut missing) = (Vec::new(), Vec::new());
         for index in indices.clone() {
-            let entry = &table().entries()[usize::from(index)];
+            let entry = table().entry(index);
             let (name, models) = (format!("`{}`", entry.name), decoder::models(entry.name));
             if models.is_empty() {
                 missing.push(name);

@@ -8,14 +8,14 @@ mod outline;
 mod signature;
 mod spelling;
 
-use std::sync::{LazyLock, PoisonError, RwLock};
+use std::sync::{PoisonError, RwLock};
 use std::{fmt, hash};
 
 pub use argument::{Argument, Decoration, Punctuation, Selector, Value};
 pub use error::{SpellingError, nearest_spelling};
 pub use mismatch::OperandError;
 pub use outline::Outline;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 pub use signature::{Leaf, Signature};
 pub use spelling::Spelling;
 
@@ -56,15 +56,25 @@ impl Spelling {
     }
 }
 
+/// The forms that have been asked for by one kind of key.
+type Known<Key> = RwLock<FxHashMap<Key, &'static Form>>;
+
 impl Form {
-    /// The form that `opcode` names, in any order of modifiers that PTX allows.
+    /// The form that `opcode` names, in any order of modifiers that PTX allows. Each legal opcode
+    /// is parsed once and kept.
     pub fn parse(opcode: &str) -> Result<&'static Self, SpellingError> {
-        Self::get(Spelling::parse(opcode)?)
+        static FORMS: Known<Box<str>> = RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
+        if let Some(form) = FORMS.read().unwrap_or_else(PoisonError::into_inner).get(opcode) {
+            return Ok(form);
+        }
+        let form = Self::get(Spelling::parse(opcode)?)?;
+        FORMS.write().unwrap_or_else(PoisonError::into_inner).insert(opcode.into(), form);
+        Ok(form)
     }
 
     /// The form of `spelling`. Each is worked out once and kept.
     pub fn get(spelling: Spelling) -> Result<&'static Self, SpellingError> {
-        static FORMS: LazyLock<RwLock<FxHashMap<Spelling, &Form>>> = LazyLock::new(RwLock::default);
+        static FORMS: Known<Spelling> = RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
         if let Some(form) = FORMS.read().unwrap_or_else(PoisonError::into_inner).get(&spelling) {
             return Ok(form);
         }

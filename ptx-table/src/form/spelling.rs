@@ -98,7 +98,7 @@ impl Spelling {
 
     /// The entry.
     pub fn entry(&self) -> &'static Entry {
-        &table().entries()[usize::from(self.entry_index())]
+        table().entry(self.entry_index())
     }
 
     /// The modifier in the slot at `index`.

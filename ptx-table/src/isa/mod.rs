@@ -1,4 +1,7 @@
 //! The entries, a folder for each chapter of the manual and a file for each family.
+//!
+//! A kernel uses few families, so each is built when one of its entries is first wanted. A family
+//! lists its entries' names, which lets the table number and find every entry without building any.
 
 mod arithmetic;
 mod control;
@@ -10,7 +13,8 @@ mod prelude;
 mod sync;
 mod texture;
 
-use std::sync::LazyLock;
+use std::ops::Range;
+use std::sync::{LazyLock, OnceLock};
 
 use rustc_hash::FxHashMap;
 
@@ -34,40 +38,66 @@ pub struct Family {
     pub name: &'static str,
     /// One sentence on what its instructions are for.
     pub summary: &'static str,
+    /// The names of the entries that `build` gives, in the same order.
+    names: &'static [&'static str],
     build: fn() -> Vec<Entry>,
 }
 
-/// The whole instruction set.
+impl Family {
+    fn entries(&self) -> Vec<Entry> {
+        let entries = (self.build)();
+        let built: Vec<&str> = entries.iter().map(|entry| entry.name).collect();
+        assert_eq!(built, self.names, "the family `{}` must list what it builds", self.name);
+        entries
+    }
+}
+
+/// The whole instruction set. A [`Spelling`](crate::Spelling) refers to an entry by its index.
 #[derive(Debug)]
 pub struct Table {
-    entries: Vec<Entry>,
-    families: Vec<(Family, std::ops::Range<u16>)>,
+    families: Vec<(Family, Range<u16>)>,
+    /// The entries of each of `families`, once they have been wanted.
+    built: Vec<OnceLock<Vec<Entry>>>,
     by_name: FxHashMap<&'static str, u16>,
 }
 
-/// The table, built on first use.
+/// The table.
 pub fn table() -> &'static Table {
-    static TABLE: LazyLock<Table> = LazyLock::new(|| {
-        let (mut entries, mut families) = (Vec::new(), Vec::new());
-        for &family in CHAPTERS.iter().copied().flatten() {
-            let start = entries.len() as u16;
-            entries.extend((family.build)());
-            families.push((family, start..entries.len() as u16));
-        }
-        let by_name = entries.iter().map(|entry| entry.name).zip(0..).collect();
-        Table { entries, families, by_name }
-    });
+    static TABLE: LazyLock<Table> = LazyLock::new(Table::new);
     &TABLE
 }
 
 impl Table {
-    /// Every entry. A [`Spelling`](crate::Spelling) refers to one by its index here.
-    pub fn entries(&self) -> &[Entry] {
-        &self.entries
+    fn new() -> Self {
+        let mut names = Vec::new();
+        let mut families = Vec::new();
+        for &family in CHAPTERS.iter().copied().flatten() {
+            let start = names.len() as u16;
+            names.extend_from_slice(family.names);
+            families.push((family, start..names.len() as u16));
+        }
+        Self {
+            built: vec![OnceLock::new(); families.len()],
+            families,
+            by_name: names.into_iter().zip(0..).collect(),
+        }
+    }
+
+    /// The entry at `index`. This builds its family, and no other.
+    pub fn entry(&self, index: u16) -> &Entry {
+        let at = self.families.partition_point(|(_, indices)| indices.end <= index);
+        let (family, indices) = &self.families[at];
+        &self.built[at].get_or_init(|| family.entries())[usize::from(index - indices.start)]
+    }
+
+    /// Every entry, in the order of their indices.
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        let indices = self.families.iter().flat_map(|(_, indices)| indices.clone());
+        indices.map(|index| self.entry(index))
     }
 
     /// Every family, with the indices of its entries.
-    pub fn families(&self) -> &[(Family, std::ops::Range<u16>)] {
+    pub fn families(&self) -> &[(Family, Range<u16>)] {
         &self.families
     }
 
@@ -83,5 +113,31 @@ impl Table {
         let ends = opcode.match_indices('.').map(|(at, _)| at).chain([opcode.len()]);
         let named = |end| Some((self.index_of(&opcode[..end])?, &opcode[end..]));
         ends.take(MAX_WORDS).filter_map(named).last()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn built(table: &Table) -> Vec<&'static str> {
+        let families = table.families.iter().zip(&table.built);
+        families.filter_map(|((family, _), entries)| entries.get().and(Some(family.name))).collect()
+    }
+
+    #[test]
+    fn only_the_family_of_a_wanted_entry_is_built() {
+        let table = Table::new();
+        let (index, _) = table.split_name("st.global.f32").unwrap();
+        assert_eq!(built(&table), [""; 0]);
+        assert_eq!(table.entry(index).name, "st");
+        assert_eq!(built(&table), ["load_store"]);
+    }
+
+    #[test]
+    fn each_name_leads_to_its_entry() {
+        for (index, entry) in (0..).zip(table().entries()) {
+            assert_eq!(table().index_of(entry.name), Some(index));
+        }
     }
 }

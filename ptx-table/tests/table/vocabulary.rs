@@ -11,7 +11,7 @@ fn words_are_read_as_they_are_printed() {
 
 #[test]
 fn every_word_fills_some_slot() {
-    let slots = || table().entries().iter().flat_map(|entry| &entry.slots);
+    let slots = || table().entries().flat_map(|entry| &entry.slots);
     let dead = Modifier::ALL.iter().filter(|word| slots().all(|slot| !slot.values.contains(word)));
     let dead: Vec<_> = dead.collect();
     assert!(dead.is_empty(), "no slot holds {dead:?}");

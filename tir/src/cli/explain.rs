@@ -46,10 +46,10 @@ impl Explain {
     }
 }
 
-fn families() -> impl Iterator<Item = (Family, &'static [Entry])> {
-    let entries =
-        |range: &std::ops::Range<u16>| &table().entries()[range.start.into()..range.end.into()];
-    table().families().iter().map(move |(family, range)| (*family, entries(range)))
+fn families() -> impl Iterator<Item = (Family, Vec<&'static Entry>)> {
+    table().families().iter().map(|(family, indices)| {
+        (*family, indices.clone().map(|index| table().entry(index)).collect())
+    })
 }
 
 fn overview() -> String {
@@ -65,7 +65,7 @@ fn overview() -> String {
 fn instruction(opcode: &str) -> Result<String, Failure> {
     let continues =
         |entry: &&Entry| entry.name.strip_prefix(opcode).is_some_and(|rest| rest.starts_with('.'));
-    let mut related: Vec<&Entry> = table().entries().iter().filter(continues).collect();
+    let mut related: Vec<&Entry> = table().entries().filter(continues).collect();
     if let Some(spelling) = Spelling::parse(opcode).ok().filter(is_incomplete) {
         let mut text = entry(spelling.entry());
         if !related.is_empty() {

@@ -130,7 +130,7 @@ fn subjects(options: &Options) -> Result<Vec<Subject>> {
         let before = indices.len();
         for (family, entries) in table().families() {
             indices.extend(entries.clone().filter(|&index| {
-                let rest = table().entries()[usize::from(index)].name.strip_prefix(name.as_str());
+                let rest = table().entry(index).name.strip_prefix(name.as_str());
                 family.name == name
                     || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
             }));
@@ -146,7 +146,6 @@ fn subjects(options: &Options) -> Result<Vec<Subject>> {
     }
     indices.sort_unstable();
     indices.dedup();
-    let subject =
-        |index: u16| Subject::new(index, &table().entries()[usize::from(index)], options.seed);
+    let subject = |index: u16| Subject::new(index, table().entry(index), options.seed);
     Ok(indices.into_par_iter().map(subject).collect())
 }

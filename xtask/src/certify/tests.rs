@@ -93,7 +93,7 @@ fn names_pick_families_and_entries() {
 /// Runs `stage` on `copies` of the entry `name` as `alter` leaves it, and gives the report.
 fn report(stage: Stage, name: &str, copies: usize, alter: impl FnOnce(&mut Entry)) -> String {
     let index = table().index_of(name).unwrap();
-    let mut entry = table().entries()[usize::from(index)].clone();
+    let mut entry = table().entry(index).clone();
     alter(&mut entry);
     let entry = &*Box::leak(Box::new(entry));
     let options = Options { targets: vec![Target::Sm80, Target::Sm90], ..sample() };

@@ -7,6 +7,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "addition",
     summary: "Sums and differences.",
+    names: &["add", "sub", "addc", "subc", "sad"],
     build: || {
         vec![
             add(),

@@ -6,6 +6,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "bit_fields",
     summary: "Counting and finding bits, and moving fields of them.",
+    names: &["popc", "clz", "bfind", "fns", "brev", "bfe", "bfi", "szext", "bmsk"],
     build: || {
         vec![
             count("popc", "Counts the bits that are set."),

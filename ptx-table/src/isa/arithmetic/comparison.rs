@@ -6,6 +6,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "comparison",
     summary: "Comparison and selection.",
+    names: &["set", "setp", "testp", "selp", "slct"],
     build: || vec![set(), setp(), testp(), selp(), slct()],
 };
 

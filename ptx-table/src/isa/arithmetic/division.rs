@@ -6,6 +6,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "division",
     summary: "Quotients, remainders, reciprocals and roots.",
+    names: &["div", "rem", "rcp", "sqrt", "rsqrt"],
     build: || vec![div(), rem(), rcp(), sqrt(), rsqrt()],
 };
 

@@ -6,6 +6,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "extremum",
     summary: "Minima and maxima.",
+    names: &["min", "max"],
     build: || {
         vec![
             extremum("min", "Gives the least value."),

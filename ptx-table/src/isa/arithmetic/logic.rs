@@ -6,6 +6,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "logic",
     summary: "Bitwise logic and shifts.",
+    names: &["and", "or", "xor", "not", "cnot", "lop3", "shf", "shl", "shr"],
     build: || {
         vec![
             bitwise("and", "Gives the bits that are set in both values.", &["a", "b"]),

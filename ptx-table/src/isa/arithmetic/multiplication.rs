@@ -7,6 +7,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "multiplication",
     summary: "Products, alone or added to a third value.",
+    names: &["mul", "mad", "madc", "fma", "mul24", "mad24", "clmad", "dp4a", "dp2a"],
     build: || vec![mul(), mad(), madc(), fma(), mul24(), mad24(), clmad(), dp4a(), dp2a()],
 };
 

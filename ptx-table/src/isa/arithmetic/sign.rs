@@ -3,8 +3,12 @@
 use super::numbers::*;
 use crate::isa::prelude::*;
 
-pub(super) const FAMILY: Family =
-    Family { name: "sign", summary: "Changes of sign.", build: || vec![abs(), neg(), copysign()] };
+pub(super) const FAMILY: Family = Family {
+    name: "sign",
+    summary: "Changes of sign.",
+    names: &["abs", "neg", "copysign"],
+    build: || vec![abs(), neg(), copysign()],
+};
 
 fn abs() -> Entry {
     let mut e = pure("abs", "Gives the absolute value.");

@@ -6,6 +6,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "transcendental",
     summary: "Fast approximations of transcendental functions.",
+    names: &["sin", "cos", "lg2", "ex2", "tanh"],
     build: || {
         vec![
             trigonometric("sin", "Approximates the sine."),

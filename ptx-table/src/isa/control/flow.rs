@@ -5,6 +5,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "flow",
     summary: "Branches and exits.",
+    names: &["bra", "brx.idx", "ret", "exit", "trap"],
     build: || {
         vec![
             branch("bra", "Jumps to a label.", vec![label("target")]),

@@ -5,6 +5,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "miscellaneous",
     summary: "Sleeping, debugging, profiling and the register budget.",
+    names: &["brkpt", "nanosleep", "pmevent", "trace.mark", "setmaxnreg"],
     build: || vec![brkpt(), nanosleep(), pmevent(), trace(), setmaxnreg()],
 };
 

@@ -5,6 +5,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "stack",
     summary: "The thread's stack.",
+    names: &["stacksave", "stackrestore", "alloca"],
     build: || {
         vec![
             stack("stacksave", "Reads the stack pointer.", |ty| vec![destination("d", ty)]),

@@ -7,6 +7,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "conversion",
     summary: "Conversions between types.",
+    names: &["cvt", "cvt.pack"],
     build: || vec![cvt(), cvt_pack()],
 };
 

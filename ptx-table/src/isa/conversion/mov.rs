@@ -5,6 +5,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "movement",
     summary: "Moves that copy, pack, unpack or permute bits.",
+    names: &["mov", "prmt"],
     build: || vec![mov(), prmt()],
 };
 

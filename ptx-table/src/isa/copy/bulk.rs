@@ -7,6 +7,13 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "bulk_copy",
     summary: "Asynchronous copies of contiguous bytes, and the groups of bulk operations.",
+    names: &[
+        "cp.async.bulk",
+        "multimem.cp.async.bulk",
+        "cp.async.bulk.prefetch",
+        "cp.async.bulk.commit_group",
+        "cp.async.bulk.wait_group",
+    ],
     build: || vec![copy(), multimem(), prefetch(), commit_group(), wait_group()],
 };
 

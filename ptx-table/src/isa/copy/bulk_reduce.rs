@@ -6,6 +6,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "bulk_reduce",
     summary: "Asynchronous element-wise reductions of one array into another.",
+    names: &["cp.reduce.async.bulk", "multimem.cp.reduce.async.bulk"],
     build: || vec![reduce(), multimem()],
 };
 

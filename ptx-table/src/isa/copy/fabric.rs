@@ -7,6 +7,18 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "fabric",
     summary: "Asynchronous operations on the memory of other GPUs, through logical endpoints.",
+    names: &[
+        "fabric.try_get.async",
+        "fabric.try_put.async",
+        "fabric.try_red.async",
+        "fabric.try_pullred.async",
+        "fabric.try_atom.async",
+        "fabric.try_get.async.tensor",
+        "fabric.try_put.async.tensor",
+        "fabric.try_red.async.tensor",
+        "fabric.submit",
+        "fabric.wait",
+    ],
     build: || {
         let bulk = [get(), put(), red(), pullred(), atom()];
         bulk.into_iter()

@@ -6,6 +6,13 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "async_copy",
     summary: "Asynchronous copies of 4, 8 or 16 bytes from global to shared memory.",
+    names: &[
+        "cp.async",
+        "cp.async.commit_group",
+        "cp.async.wait_group",
+        "cp.async.wait_all",
+        "cp.async.mbarrier.arrive",
+    ],
     build: || vec![copy(), commit_group(), wait_group(), wait_all(), mbarrier_arrive()],
 };
 

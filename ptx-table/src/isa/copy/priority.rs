@@ -7,6 +7,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "cache_priority",
     summary: "Changes to the eviction priority of data in the L2 cache.",
+    names: &["applypriority", "applypriority.async.bulk", "applypriority.async.bulk.tensor"],
     build: || vec![line(), bulk(), tensor()],
 };
 

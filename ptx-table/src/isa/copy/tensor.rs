@@ -7,6 +7,11 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "tensor_copy",
     summary: "Copies of a box of a tensor, through a tensor map (TMA).",
+    names: &[
+        "cp.async.bulk.tensor",
+        "cp.reduce.async.bulk.tensor",
+        "cp.async.bulk.prefetch.tensor",
+    ],
     build: || vec![copy(), reduce(), prefetch()],
 };
 

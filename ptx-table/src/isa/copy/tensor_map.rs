@@ -5,6 +5,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "tensor_map",
     summary: "Changes to a tensor map, made on the device.",
+    names: &["tensormap.replace", "tensormap.query", "tensormap.cp_fenceproxy"],
     build: || vec![replace(), query(), cp_fenceproxy()],
 };
 

@@ -6,6 +6,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "mma",
     summary: "Matrix multiplies by a warp: dense, sparse and block-scaled.",
+    names: &["mma"],
     build: || vec![mma()],
 };
 

@@ -6,6 +6,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "matrix_movement",
     summary: "Loads, stores and transposes of the fragments that `mma` uses.",
+    names: &["ldmatrix", "stmatrix", "movmatrix"],
     build: || vec![ldmatrix(), stmatrix(), movmatrix()],
 };
 

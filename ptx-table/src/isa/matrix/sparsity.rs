@@ -6,6 +6,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "sparsity",
     summary: "Conversions between dense and structured-sparse vectors.",
+    names: &["spcompress", "spdecompress"],
     build: || vec![spcompress(), spdecompress()],
 };
 

@@ -6,6 +6,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "wgmma",
     summary: "Asynchronous matrix multiplies by a warpgroup.",
+    names: &["wgmma.mma_async", "wgmma.fence", "wgmma.commit_group", "wgmma.wait_group"],
     build: || vec![mma_async(), fence(), commit_group(), wait_group()],
 };
 

@@ -6,6 +6,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "wmma",
     summary: "Matrix multiplies by a warp, on fragments whose layout is hidden.",
+    names: &["wmma.load.a", "wmma.load.b", "wmma.load.c", "wmma.store.d", "wmma.mma"],
     build: || {
         vec![
             load("wmma.load.a", Matrix::A, "Loads a warp's fragments of A."),

@@ -6,6 +6,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "address",
     summary: "Conversions of addresses, and questions about them.",
+    names: &["isspacep", "cvta", "mapa", "getctarank"],
     build: || vec![isspacep(), cvta(), mapa(), getctarank()],
 };
 

@@ -8,6 +8,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "async_store",
     summary: "Asynchronous stores and reductions, and bulk initialisation.",
+    names: &["st.async", "red.async", "st.bulk"],
     build: || vec![st_async(), red_async(), st_bulk()],
 };
 

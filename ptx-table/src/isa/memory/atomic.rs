@@ -6,6 +6,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "atomic",
     summary: "Atomic read-modify-write operations.",
+    names: &["atom", "red"],
     build: || vec![atom(), red()],
 };
 

@@ -5,6 +5,14 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "cache",
     summary: "Prefetches and cache policies.",
+    names: &[
+        "prefetch",
+        "prefetchu",
+        "discard",
+        "createpolicy.range",
+        "createpolicy.fractional",
+        "createpolicy.cvt",
+    ],
     build: || vec![prefetch(), prefetchu(), discard(), range(), fractional(), cvt()],
 };
 

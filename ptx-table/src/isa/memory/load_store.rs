@@ -3,8 +3,12 @@
 use super::access::{self, TYPES, bytes, global_only, vector_width};
 use crate::isa::prelude::*;
 
-pub(super) const FAMILY: Family =
-    Family { name: "load_store", summary: "Loads and stores.", build: || vec![ld(), ldu(), st()] };
+pub(super) const FAMILY: Family = Family {
+    name: "load_store",
+    summary: "Loads and stores.",
+    names: &["ld", "ldu", "st"],
+    build: || vec![ld(), ldu(), st()],
+};
 
 fn ld() -> Entry {
     let mut e = Entry::new("ld", Effect::Memory, "Loads from memory.");

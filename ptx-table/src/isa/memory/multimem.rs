@@ -8,6 +8,13 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "multimem",
     summary: "Accesses to an address that stands for memory on several GPUs.",
+    names: &[
+        "multimem.ld_reduce",
+        "multimem.st",
+        "multimem.red",
+        "multimem.st.async",
+        "multimem.red.async",
+    ],
     build: || vec![ld_reduce(), st(), red(), st_async(), red_async()],
 };
 

@@ -5,6 +5,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "barrier",
     summary: "Barriers of a warp, a block and a cluster.",
+    names: &["bar", "barrier", "bar.warp.sync", "barrier.cluster.arrive", "barrier.cluster.wait"],
     build: || vec![bar(), barrier(), bar_warp_sync(), cluster_arrive(), cluster_wait()],
 };
 

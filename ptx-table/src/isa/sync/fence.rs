@@ -5,6 +5,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "fence",
     summary: "Fences between memory accesses, and between proxies.",
+    names: &["fence", "fence.proxy", "membar", "membar.proxy"],
     build: || vec![fence(), fence_proxy(), membar(), membar_proxy()],
 };
 

@@ -5,6 +5,11 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "launch",
     summary: "Control over which grids and clusters start.",
+    names: &[
+        "griddepcontrol",
+        "clusterlaunchcontrol.try_cancel",
+        "clusterlaunchcontrol.query_cancel",
+    ],
     build: || vec![griddepcontrol(), try_cancel(), query_cancel()],
 };
 

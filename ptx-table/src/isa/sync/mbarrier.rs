@@ -6,6 +6,18 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "mbarrier",
     summary: "Barrier objects in shared memory, which count arrivals and bytes.",
+    names: &[
+        "mbarrier.init",
+        "mbarrier.inval",
+        "mbarrier.expect_tx",
+        "mbarrier.complete_tx",
+        "mbarrier.arrive",
+        "mbarrier.arrive_drop",
+        "mbarrier.test_wait",
+        "mbarrier.try_wait",
+        "mbarrier.pending_count",
+        "mbarrier.check_layout",
+    ],
     build: || {
         vec![
             init(),

@@ -5,6 +5,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "warp",
     summary: "Exchanges among the lanes of a warp.",
+    names: &["shfl", "vote", "match", "activemask", "redux", "elect"],
     build: || vec![shfl(), vote(), match_(), activemask(), redux(), elect()],
 };
 

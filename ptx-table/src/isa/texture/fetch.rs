@@ -6,6 +6,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "texture",
     summary: "Reads of a texture through its sampler.",
+    names: &["tex", "tld4"],
     build: || vec![tex(), tld4()],
 };
 

@@ -6,6 +6,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "image_query",
     summary: "Questions about a texture, a sampler or a surface.",
+    names: &["txq", "suq", "istypep"],
     build: || vec![txq(), suq(), istypep()],
 };
 

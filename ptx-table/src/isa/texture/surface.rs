@@ -6,6 +6,7 @@ use crate::isa::prelude::*;
 pub(super) const FAMILY: Family = Family {
     name: "surface",
     summary: "Loads, stores and reductions on a surface.",
+    names: &["suld", "sust", "sured"],
     build: || vec![suld(), sust(), sured()],
 };
 

@@ -6,6 +6,7 @@ use crate::isa::prelude::*;
 pub(in crate::isa::matrix) const FAMILY: Family = Family {
     name: "tcgen05_allocation",
     summary: "Allocation of tensor memory.",
+    names: &["tcgen05.alloc", "tcgen05.dealloc", "tcgen05.relinquish_alloc_permit"],
     build: || vec![alloc(), dealloc(), relinquish_alloc_permit()],
 };
 

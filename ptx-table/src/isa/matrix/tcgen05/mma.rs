@@ -7,6 +7,7 @@ use crate::isa::prelude::*;
 pub(in crate::isa::matrix) const FAMILY: Family = Family {
     name: "tcgen05_mma",
     summary: "Matrix multiplies that accumulate in tensor memory.",
+    names: &["tcgen05.mma", "tcgen05.mma.ws"],
     build: || vec![mma(), mma_ws()],
 };
 

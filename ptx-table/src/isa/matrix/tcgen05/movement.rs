@@ -7,6 +7,15 @@ use crate::isa::prelude::*;
 pub(in crate::isa::matrix) const FAMILY: Family = Family {
     name: "tcgen05_movement",
     summary: "Loads, stores and copies that reach tensor memory.",
+    names: &[
+        "tcgen05.ld",
+        "tcgen05.ld.red",
+        "tcgen05.ld.spcompress",
+        "tcgen05.ld.red.spcompress",
+        "tcgen05.st",
+        "tcgen05.cp",
+        "tcgen05.shift",
+    ],
     build: || vec![ld(), ld_red(), ld_spcompress(), ld_red_spcompress(), st(), cp(), shift()],
 };
 

@@ -6,6 +6,13 @@ use crate::isa::prelude::*;
 pub(in crate::isa::matrix) const FAMILY: Family = Family {
     name: "tcgen05_synchronization",
     summary: "Waits, fences and commits for operations on tensor memory.",
+    names: &[
+        "tcgen05.wait::ld",
+        "tcgen05.wait::st",
+        "tcgen05.fence::before_thread_sync",
+        "tcgen05.fence::after_thread_sync",
+        "tcgen05.commit",
+    ],
     build: || {
         vec![
             wait_ld(),
