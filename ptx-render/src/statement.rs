@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use ptx_table::{Decoration, Form, Leaf, Punctuation};
+use ptx_table::{Decoration, Form, Leaf};
 
 /// Appends `opcode operands;`, with no guard and no newline, to a buffer that cannot fail.
 ///
@@ -19,17 +19,7 @@ pub fn write_statement<Out: Write>(
     _ = out.write_str(form.opcode());
     for (at, leaf) in leaves.iter().enumerate() {
         let Decoration { not, minus, unified, offset: _, selector } = decoration(at);
-        // Literals append fastest, so the commonest case is spelt out.
-        if leaf.punctuation.is_empty() && !(not | minus | unified | selector.is_some()) {
-            _ = if at == 0 { out.write_str(" ") } else { out.write_str(", ") };
-            element(out, at);
-            continue;
-        }
-        _ = match (leaf.punctuation, at) {
-            (Punctuation::BRACKETS, 0) => out.write_str(" ["),
-            (Punctuation::BRACKETS, _) => out.write_str(", ["),
-            (marks, _) => out.write_str(marks.before(at == 0)),
-        };
+        _ = out.write_str(leaf.punctuation.before(at == 0));
         if not || minus {
             _ = out.write_str(if not { "!" } else { "-" });
         }
@@ -37,10 +27,7 @@ pub fn write_statement<Out: Write>(
         if let Some(selector) = selector {
             _ = write!(out, "{selector}");
         }
-        _ = match leaf.punctuation {
-            Punctuation::BRACKETS => out.write_str("]"),
-            marks => out.write_str(marks.after()),
-        };
+        _ = out.write_str(leaf.punctuation.after());
         if unified {
             _ = out.write_str(".unified");
         }

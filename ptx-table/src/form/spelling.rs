@@ -1,32 +1,16 @@
 //! From words to slots.
 
 use std::fmt;
-use std::hash::{Hash, Hasher};
 
 use super::SpellingError;
 use crate::{Entry, Modifier, Slot, table};
 
 /// An entry with some of its slots filled, legally or not.
-#[derive(Clone, Copy, Debug, Eq)]
-pub struct Spelling(
-    /// Fields of 16 bits: for each slot, its modifier plus one, or zero; then the entry. Whole
-    /// words are the quickest to hash and compare.
-    [u64; (Spelling::MAX_SLOTS + 1) / 4],
-);
-
-impl PartialEq for Spelling {
-    #[inline]
-    fn eq(&self, other: &Self) -> bool {
-        let ([a, b, c, d, e], [v, w, x, y, z]) = (self.0, other.0);
-        (a ^ v) | (b ^ w) | (c ^ x) | (d ^ y) | (e ^ z) == 0
-    }
-}
-
-impl Hash for Spelling {
-    #[inline]
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.0.iter().for_each(|&word| state.write_u64(word));
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Spelling {
+    /// For each slot, its modifier plus one, or zero. Integers are hashed and compared as one block.
+    slots: [u16; Spelling::MAX_SLOTS],
+    entry: u16,
 }
 
 impl Spelling {
@@ -36,19 +20,7 @@ impl Spelling {
     /// The entry at `index` in the table, with every slot empty.
     #[inline]
     pub const fn new(index: u16) -> Self {
-        let mut spelling = Self([0; _]);
-        spelling.set_field(Self::MAX_SLOTS, index);
-        spelling
-    }
-
-    #[inline]
-    const fn field(&self, at: usize) -> u16 {
-        (self.0[at / 4] >> (at % 4 * 16)) as u16
-    }
-
-    #[inline]
-    const fn set_field(&mut self, at: usize, value: u16) {
-        self.0[at / 4] ^= ((self.field(at) ^ value) as u64) << (at % 4 * 16);
+        Self { slots: [0; _], entry: index }
     }
 
     /// Puts each word of an opcode in its slot. Rules are not checked.
@@ -56,7 +28,8 @@ impl Spelling {
         let (index, rest) = table()
             .split_name(opcode)
             .ok_or_else(|| SpellingError::UnknownInstruction(opcode.to_owned()))?;
-        let (mut spelling, mut furthest) = (Self::new(index), 0);
+        let mut spelling = Self::new(index);
+        let mut furthest = 0;
         let entry = spelling.entry();
         for word in rest.split('.').skip(1) {
             let unknown = || SpellingError::UnknownModifier(entry.name, word.to_owned());
@@ -93,7 +66,7 @@ impl Spelling {
     /// The entry's index in the table.
     #[inline]
     pub fn entry_index(&self) -> u16 {
-        self.field(Self::MAX_SLOTS)
+        self.entry
     }
 
     /// The entry.
@@ -104,13 +77,13 @@ impl Spelling {
     /// The modifier in the slot at `index`.
     #[inline]
     pub fn get(&self, index: usize) -> Option<Modifier> {
-        self.field(index).checked_sub(1).map(|modifier| Modifier::ALL[usize::from(modifier)])
+        self.slots[index].checked_sub(1).map(|modifier| Modifier::ALL[usize::from(modifier)])
     }
 
     /// Fills or empties the slot at `index`.
     #[inline]
     pub const fn set(&mut self, index: usize, modifier: Option<Modifier>) {
-        self.set_field(index, if let Some(modifier) = modifier { modifier as u16 + 1 } else { 0 });
+        self.slots[index] = if let Some(modifier) = modifier { modifier as u16 + 1 } else { 0 };
     }
 
     /// The modifiers, in the order of printing.
