@@ -6,7 +6,7 @@
 //!
 //! [`read`] finds what is wrong on every target. [`Module::check`] adds what depends on the target,
 //! on `.version`, or on a whole kernel. [`check`] does both, and reports all that they find;
-//! [`verdict`] reports the same without keeping the module.
+//! [`verdict`] reports the same, and says where a module with no error runs.
 //!
 //! ```
 //! use ptx_table::Target;
@@ -37,12 +37,11 @@ mod parse;
 pub use decode::{DecodeError, decode};
 pub use diagnostic::{Diagnostic, Errors};
 pub use model::*;
-use parse::Keep;
 use ptx_table::{Availability, Target};
 
 /// Reads a module. [`decode`] turns a file's bytes into `text`.
 pub fn read(text: &str) -> Result<Module, Errors> {
-    let (module, found) = parse::module(text, Keep::All);
+    let (module, found) = parse::module(text);
     Errors::unless_empty(found).map(|()| module)
 }
 
@@ -50,7 +49,12 @@ pub fn read(text: &str) -> Result<Module, Errors> {
 ///
 /// The statements that could be read are checked even if others could not.
 pub fn check(text: &str, target: Option<Target>) -> Result<Module, Errors> {
-    read_and_check(text, target, Keep::All)
+    let (module, mut found) = parse::module(text);
+    let stated = module.target_directive.map(|_| module.target);
+    if let Some(target) = target.or(stated) {
+        check::module(&module, target, &mut found);
+    }
+    Errors::unless_empty(found).map(|()| module)
 }
 
 /// What [`verdict`] says of a module with no error.
@@ -63,17 +67,8 @@ pub struct Verdict {
     pub availability: Availability,
 }
 
-/// Finds the same errors as [`check`], faster and in less memory, by not keeping the module.
+/// Finds the same errors as [`check`], and otherwise says where the module runs.
 pub fn verdict(text: &str, target: Option<Target>) -> Result<Verdict, Errors> {
-    let outline = read_and_check(text, target, Keep::ForChecks(target))?;
-    Ok(Verdict { target: target.unwrap_or(outline.target), availability: outline.availability() })
-}
-
-fn read_and_check(text: &str, target: Option<Target>, keep: Keep) -> Result<Module, Errors> {
-    let (module, mut found) = parse::module(text, keep);
-    let stated = module.target_directive.map(|_| module.target);
-    if let Some(target) = target.or(stated) {
-        check::module(&module, target, &mut found);
-    }
-    Errors::unless_empty(found).map(|()| module)
+    let module = check(text, target)?;
+    Ok(Verdict { target: target.unwrap_or(module.target), availability: module.availability() })
 }

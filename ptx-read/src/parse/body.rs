@@ -97,20 +97,13 @@ impl<'a> Parser<'a> {
         if guard.is_none() && self.eat(b':') {
             return self.label(name);
         }
-        let statement = match name.text {
-            "call" => Some(self.call(name)?),
+        let (operation, span) = match name.text {
+            "call" => self.call(name)?,
             _ => self.instruction(name)?,
         };
-        if let Some((operation, span)) = statement {
-            let (operands, location) = (self.keep_operands(), self.location);
-            self.function().statements.push(Statement {
-                operation,
-                guard,
-                span,
-                location,
-                operands,
-            });
-        }
+        let operands = self.keep_operands();
+        let statement = Statement { operation, guard, span, location: self.location, operands };
+        self.function().statements.push(statement);
         Ok(())
     }
 

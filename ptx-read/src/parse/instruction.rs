@@ -3,20 +3,16 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use ptx_table::{Argument, Decoration, Form, Punctuation, SpellingError, Target, Value};
-use rustc_hash::FxHashMap;
+use ptx_table::{Argument, Decoration, Form, Punctuation, Value};
 
 use super::lexer::{Kind, Token};
 use super::names::JumpSite;
-use super::{Keep, Parsed, Parser, fail};
+use super::{Parsed, Parser, fail};
 use crate::{Diagnostic, Operand, Operation, Span, Term};
 
-/// The opcodes seen so far, and the operands of the statement being read.
+/// The operands of the statement being read.
 #[derive(Default)]
 pub(super) struct Workspace<'a> {
-    forms: FxHashMap<Cow<'a, str>, Result<Opcode, Box<SpellingError>>>,
-    /// For each signature of each opcode, whether further statements have nothing new to check.
-    settled: Vec<bool>,
     /// The form of the statement, unless it is a call.
     form: Option<&'static Form>,
     /// Each operand as the table judges it, as the module keeps it, and as it was written.
@@ -25,13 +21,6 @@ pub(super) struct Workspace<'a> {
     pub spans: Vec<Span>,
     /// The operands that can only be labels, with their indices.
     pub labels: Vec<(usize, Token<'a>)>,
-}
-
-#[derive(Clone, Copy)]
-struct Opcode {
-    form: &'static Form,
-    /// Where its signatures start in [`Workspace::settled`].
-    first_signature: usize,
 }
 
 impl Workspace<'_> {
@@ -72,9 +61,8 @@ impl Workspace<'_> {
 }
 
 impl<'a> Parser<'a> {
-    /// Reads an instruction, and returns it if it is to be kept.
-    pub(super) fn instruction(&mut self, name: Token<'a>) -> Parsed<Option<(Operation, Span)>> {
-        let (Opcode { form, first_signature }, span) = self.opcode(name)?;
+    pub(super) fn instruction(&mut self, name: Token<'a>) -> Parsed<(Operation, Span)> {
+        let (form, span) = self.opcode(name)?;
         self.instructions.clear();
         self.instructions.form = Some(form);
         let forgot_semicolon = self.starts_line() && !self.instructions.form_has(|_| true);
@@ -90,37 +78,7 @@ impl<'a> Parser<'a> {
         })?;
         self.check_labels(form)?;
         self.end_statement()?;
-        let kept = match self.keep {
-            Keep::All => true,
-            Keep::ForChecks(target) => {
-                self.bears_on_checks(form, signature, first_signature + signature, target)
-            }
-        };
-        Ok(kept.then_some((Operation::Instruction { form, signature }, span)))
-    }
-
-    /// A statement does not if it has only registers and constants, and one like it has passed.
-    #[inline]
-    fn bears_on_checks(
-        &mut self,
-        form: &Form,
-        signature: usize,
-        at: usize,
-        target: Option<Target>,
-    ) -> bool {
-        let Workspace { settled, operands, .. } = &mut self.instructions;
-        if settled[at] {
-            let is_plain = |operand: &Operand| {
-                matches!(operand.term, Term::Register(_) | Term::Constant(_) | Term::Sink)
-            };
-            return !operands.iter().all(is_plain);
-        }
-        let needed = form.signatures()[signature]
-            .availability
-            .version_on(target.unwrap_or(self.module.target));
-        settled[at] = needed.is_some_and(|needed| needed <= self.module.version)
-            && form.kernel_wide_modifier().is_none();
-        true
+        Ok((Operation::Instruction { form, signature }, span))
     }
 
     /// An instruction that takes a label and an index jumps through a list; others to one label.
@@ -150,39 +108,21 @@ impl<'a> Parser<'a> {
         first as u32..operands.len() as u32
     }
 
-    #[inline]
-    fn opcode(&mut self, name: Token<'a>) -> Parsed<(Opcode, Span)> {
+    fn opcode(&mut self, name: Token<'a>) -> Parsed<(&'static Form, Span)> {
         let mut span = name.span;
         if self.token.kind == Kind::Dotted && self.token.span.start == span.end {
             span.end = self.lexer.pass_dotted();
             self.advance();
             self.previous = span;
         }
-        let text = &self.text[span.range()];
-        if self.token.kind != Kind::Dotted
-            && let Some(Ok(known)) = self.instructions.forms.get(text)
-        {
-            return Ok((*known, span));
-        }
-        self.unusual_opcode(text, span)
-    }
-
-    /// Resolves an opcode that is new, illegal, or has blanks between its words.
-    #[inline(never)]
-    fn unusual_opcode(&mut self, start: &'a str, mut span: Span) -> Parsed<(Opcode, Span)> {
-        let mut text = Cow::Borrowed(start);
+        let mut text = Cow::Borrowed(&self.text[span.range()]);
+        // An opcode may have blanks between its words.
         while self.token.kind == Kind::Dotted {
             text.to_mut().push_str(self.token.text);
             span = span.to(self.advance().span);
         }
-        let Workspace { forms, settled, .. } = &mut self.instructions;
-        let resolved = forms.entry(text.clone()).or_insert_with(|| {
-            let (form, first_signature) = (Form::parse(&text)?, settled.len());
-            settled.resize(first_signature + form.signatures().len(), false);
-            Ok(Opcode { form, first_signature })
-        });
-        match resolved {
-            Ok(opcode) => Ok((*opcode, span)),
+        match Form::parse(&text) {
+            Ok(form) => Ok((form, span)),
             Err(why) => Err(Diagnostic::new(span, why.to_string()).with_nearest_to(&text).into()),
         }
     }

@@ -32,30 +32,20 @@ fn fail<T>(span: Span, message: impl Into<String>) -> Parsed<T> {
     Err(Diagnostic::new(span, message).into())
 }
 
-/// Which statements the module is to have.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Keep {
-    All,
-    /// Only those that bear on the checks for this target, or else for the module's own, and no
-    /// registers. Storing the rest would take most of the time.
-    ForChecks(Option<Target>),
-}
-
 /// Reads as much of a module as can be read.
-pub(crate) fn module(text: &str, keep: Keep) -> (Module, Vec<Diagnostic>) {
+pub(crate) fn module(text: &str) -> (Module, Vec<Diagnostic>) {
     if text.len() > limits::TEXT_BYTES {
-        let parser = Parser::new("", keep);
+        let parser = Parser::new("");
         let message = format!("the text is longer than the limit of {} bytes", limits::TEXT_BYTES);
         return (parser.module, vec![Diagnostic::new(parser.token.span, message)]);
     }
-    let mut parser = Parser::new(text, keep);
+    let mut parser = Parser::new(text);
     parser.directives();
     (parser.module, parser.errors)
 }
 
 struct Parser<'a> {
     text: &'a str,
-    keep: Keep,
     lexer: Lexer<'a>,
     /// The next token.
     token: Token<'a>,
@@ -83,7 +73,7 @@ struct Parser<'a> {
 type Checkpoint<'a> = (Lexer<'a>, Token<'a>);
 
 impl<'a> Parser<'a> {
-    fn new(text: &'a str, keep: Keep) -> Self {
+    fn new(text: &'a str) -> Self {
         let mut lexer = Lexer::new(text);
         let token = lexer.next();
         let module = Module {
@@ -99,7 +89,6 @@ impl<'a> Parser<'a> {
         };
         Self {
             text,
-            keep,
             lexer,
             token,
             previous: token.span,

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::call::Prototype;
 use super::lexer::Token;
-use super::{Keep, Parsed, Parser};
+use super::{Parsed, Parser};
 use crate::{Diagnostic, FunctionId, Register, RegisterId, Span, Variable, VariableId};
 
 /// What a declaration says that a name is.
@@ -236,13 +236,6 @@ impl Parser<'_> {
     /// The number of a register, or of a vector's first, which is given on first use.
     #[inline]
     pub(super) fn register(&mut self, name: &str, found: Found, ty: Type, lanes: u8) -> RegisterId {
-        match self.keep {
-            Keep::All => self.numbered_register(name, found, ty, lanes),
-            Keep::ForChecks(_) => RegisterId(0),
-        }
-    }
-
-    fn numbered_register(&mut self, name: &str, found: Found, ty: Type, lanes: u8) -> RegisterId {
         let key = self.names.key(found);
         if let Some(&known) = self.names.registers.get(&key) {
             return known;
