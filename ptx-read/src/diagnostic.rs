@@ -61,7 +61,7 @@ impl fmt::Display for Diagnostic {
 }
 
 /// The errors in a module: at least one, in the order of the text.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub struct Errors(Vec<Diagnostic>);
 
 impl Errors {
@@ -86,5 +86,3 @@ impl fmt::Display for Errors {
         Ok(())
     }
 }
-
-impl std::error::Error for Errors {}

@@ -16,26 +16,18 @@ pub enum Predication {
 }
 
 /// A `preserve_dst` that has nothing to preserve.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PredicationError {
     /// There is no guard.
-    #[strum(
-        to_string = "`preserve_dst` needs a predicate: without one, the destination is always written"
-    )]
+    #[error("`preserve_dst` needs a predicate: without one, the destination is always written")]
     NoPredicate,
     /// The instruction writes no register.
-    #[strum(
-        to_string = "`preserve_dst` needs a destination, and this instruction writes no register"
-    )]
+    #[error("`preserve_dst` needs a destination, and this instruction writes no register")]
     NoDestination,
     /// The instruction writes only an accumulator.
-    #[strum(
-        to_string = "`preserve_dst` does not apply to an accumulator, which always keeps its old value"
-    )]
+    #[error("`preserve_dst` does not apply to an accumulator, which always keeps its old value")]
     Accumulator,
 }
-
-impl std::error::Error for PredicationError {}
 
 impl Predication {
     /// The predication of a statement whose registers play these `roles`.

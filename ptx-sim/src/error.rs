@@ -1,16 +1,16 @@
 //! Why a module was not loaded, or a kernel did not run to its end.
 
-use std::fmt;
-
 use crate::Fault;
 
 /// Why an operation on a [`Device`](crate::Device) failed.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The text is not valid PTX.
-    Ptx(ptx_read::Errors),
+    #[error("{0}")]
+    Ptx(#[from] ptx_read::Errors),
     /// The kernel, or a function that it may call, uses something that has no model.
+    #[error("PTX line {line}: the simulator does not model {what}")]
     Unmodelled {
         /// The line of the PTX text.
         line: u32,
@@ -18,6 +18,7 @@ pub enum Error {
         what: String,
     },
     /// The module has nothing of that name.
+    #[error("the module has no {kind} `{name}`; it has {}", list(.known))]
     NotFound {
         /// "kernel" or "variable".
         kind: &'static str,
@@ -27,6 +28,7 @@ pub enum Error {
         known: Vec<String>,
     },
     /// A size is past one of the [`limits`](crate::limits).
+    #[error("too many {what}: {asked}, where the limit is {limit}")]
     Limit {
         /// What was counted.
         what: String,
@@ -36,41 +38,17 @@ pub enum Error {
         limit: u64,
     },
     /// The host could not provide so many bytes.
+    #[error("the host has no memory for {0} bytes")]
     OutOfMemory(u64),
     /// The host's own access is not within one allocation.
+    #[error("{0}")]
     Address(String),
     /// The launch's shape or arguments do not fit the kernel.
+    #[error("{0}")]
     Launch(String),
     /// The kernel started, and faulted.
-    Fault(Box<Fault>),
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Ptx(errors) => errors.fmt(f),
-            Self::Unmodelled { line, what } => {
-                write!(f, "PTX line {line}: the simulator does not model {what}")
-            }
-            Self::NotFound { kind, name, known } => {
-                write!(f, "the module has no {kind} `{name}`; it has {}", list(known))
-            }
-            Self::Limit { what, asked, limit } => {
-                write!(f, "too many {what}: {asked}, where the limit is {limit}")
-            }
-            Self::OutOfMemory(bytes) => write!(f, "the host has no memory for {bytes} bytes"),
-            Self::Address(message) | Self::Launch(message) => f.write_str(message),
-            Self::Fault(fault) => fault.fmt(f),
-        }
-    }
-}
-
-impl std::error::Error for Error {}
-
-impl From<ptx_read::Errors> for Error {
-    fn from(error: ptx_read::Errors) -> Self {
-        Self::Ptx(error)
-    }
+    #[error("{0}")]
+    Fault(#[source] Box<Fault>),
 }
 
 impl Error {

@@ -76,7 +76,7 @@ pub struct Place {
 }
 
 /// Why a kernel was stopped.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub struct Fault {
     /// Its kind.
@@ -114,8 +114,6 @@ impl fmt::Display for Fault {
         self.earlier.iter().try_for_each(|place| write!(f, "\n  earlier access at {place}"))
     }
 }
-
-impl std::error::Error for Fault {}
 
 /// The result of executing something.
 pub(crate) type Outcome<T = ()> = Result<T, Violation>;

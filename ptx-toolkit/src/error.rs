@@ -1,16 +1,20 @@
 //! What can go wrong with a tool.
 
-use std::fmt;
 use std::io;
 use std::process::ExitStatus;
 
 use crate::Log;
 
 /// Why a tool gave no result.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The tool is nowhere that we look.
+    #[error(
+        "cannot find {tool}; install the CUDA toolkit and set CUDA_PATH, or run \
+         `cargo xtask toolkit` in tir's repository. Tried:{}",
+        bullets(.tried)
+    )]
     NotFound {
         /// The tool's name.
         tool: &'static str,
@@ -18,6 +22,7 @@ pub enum Error {
         tried: Vec<String>,
     },
     /// The tool ran and refused its input.
+    #[error("{tool} refused its input:\n{log}")]
     Refused {
         /// The tool's name.
         tool: &'static str,
@@ -25,6 +30,7 @@ pub enum Error {
         log: Log,
     },
     /// The tool died with no verdict, as ptxas does on a few inputs.
+    #[error("{tool} crashed ({status}):\n{log}")]
     Crashed {
         /// The tool's name.
         tool: &'static str,
@@ -34,6 +40,7 @@ pub enum Error {
         log: Log,
     },
     /// The tool did not behave as that tool does.
+    #[error("{tool} failed: {reason}")]
     Failed {
         /// The tool's name.
         tool: &'static str,
@@ -41,35 +48,18 @@ pub enum Error {
         reason: String,
     },
     /// The tools could not be installed.
+    #[error("cannot install the CUDA tools: {0}")]
     Install(String),
     /// A file or process could not be used.
+    #[error("cannot {action}: {cause}")]
     Io {
         /// What was being done.
         action: String,
         /// The system's reason.
+        #[source]
         cause: io::Error,
     },
 }
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NotFound { tool, tried } => write!(
-                f,
-                "cannot find {tool}; install the CUDA toolkit and set CUDA_PATH, or run \
-                 `cargo xtask toolkit` in tir's repository. Tried:{}",
-                bullets(tried)
-            ),
-            Self::Refused { tool, log } => write!(f, "{tool} refused its input:\n{log}"),
-            Self::Crashed { tool, status, log } => write!(f, "{tool} crashed ({status}):\n{log}"),
-            Self::Failed { tool, reason } => write!(f, "{tool} failed: {reason}"),
-            Self::Install(reason) => write!(f, "cannot install the CUDA tools: {reason}"),
-            Self::Io { action, cause } => write!(f, "cannot {action}: {cause}"),
-        }
-    }
-}
-
-impl std::error::Error for Error {}
 
 pub(crate) fn bullets(items: &[String]) -> String {
     items.iter().flat_map(|item| ["\n  - ", item]).collect()

@@ -184,7 +184,7 @@ impl fmt::Display for Finding {
 }
 
 /// Every mistake that was found, in order.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, thiserror::Error)]
 pub struct Error(Vec<Finding>);
 
 impl Error {
@@ -227,5 +227,3 @@ impl fmt::Debug for Error {
         write!(f, "\n{self}")
     }
 }
-
-impl std::error::Error for Error {}

@@ -1,14 +1,15 @@
 //! Which functions a kernel can reach.
 
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::{Dfs, Reversed};
+
 use crate::{Callee, FunctionId, FunctionKind, Module, Operation, Symbol, Term};
 
 /// A node for each function, then one that stands for every indirect call.
 ///
 /// As ptxas does, it takes a function to be called wherever its address is taken, and an indirect
 /// call to reach every function whose address is taken anywhere.
-pub(super) struct CallGraph {
-    pub callees: Vec<Vec<usize>>,
-}
+pub(super) struct CallGraph(DiGraph<(), (), usize>);
 
 impl CallGraph {
     pub fn of(module: &Module) -> Self {
@@ -38,27 +39,34 @@ impl CallGraph {
                 }
             }
         }
-        for list in &mut callees {
+        let mut graph = DiGraph::default();
+        let nodes: Vec<_> = callees.iter().map(|_| graph.add_node(())).collect();
+        for (&caller, mut list) in nodes.iter().zip(callees) {
             list.sort_unstable();
             list.dedup();
+            graph.extend_with_edges(list.into_iter().map(|callee| (caller, nodes[callee])));
         }
-        Self { callees }
+        Self(graph)
+    }
+
+    pub fn node_count(&self) -> usize {
+        self.0.node_count()
+    }
+
+    /// What `caller` calls directly, each once.
+    pub fn callees(&self, caller: usize) -> impl Iterator<Item = usize> {
+        self.0.neighbors(NodeIndex::new(caller)).map(NodeIndex::index)
     }
 
     /// Gives each node with no mark that of some marked node that it reaches.
     pub fn spread_to_callers<T: Copy>(&self, marks: &mut [Option<T>]) {
-        let mut callers = vec![Vec::new(); self.callees.len()];
-        for (caller, callees) in self.callees.iter().enumerate() {
-            callees.iter().for_each(|&callee| callers[callee].push(caller));
-        }
-        let mut pending: Vec<usize> = (0..marks.len()).filter(|&at| marks[at].is_some()).collect();
-        while let Some(callee) = pending.pop() {
-            for &caller in &callers[callee] {
-                if marks[caller].is_none() {
-                    marks[caller] = marks[callee];
-                    pending.push(caller);
-                }
-            }
+        let callers = Reversed(&self.0);
+        let mut search = Dfs::empty(callers);
+        search.stack.extend(self.0.node_indices().filter(|node| marks[node.index()].is_some()));
+        // The search comes to a node from one of its callees, which has a mark by then.
+        while let Some(node) = search.next(callers).map(NodeIndex::index) {
+            marks[node] =
+                marks[node].or_else(|| self.callees(node).find_map(|callee| marks[callee]));
         }
     }
 }

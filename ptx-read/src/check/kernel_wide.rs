@@ -13,7 +13,7 @@ struct Uses {
 }
 
 pub(super) fn check(module: &Module, graph: &CallGraph, found: &mut Vec<Diagnostic>) {
-    let mut all = direct_uses(module, graph.callees.len());
+    let mut all = direct_uses(module, graph.node_count());
     all.iter_mut().for_each(|uses| graph.spread_to_callers(&mut uses.witnesses));
     for (node, kernel) in module.functions.iter().enumerate() {
         if kernel.kind != FunctionKind::Entry {

@@ -116,7 +116,7 @@ fn shared_above<'m>(
     if module.variable_ids().filter(is_shared).fold(0, size) <= limit {
         return Ok(Vec::new());
     }
-    let mut uses = vec![Vec::new(); graph.callees.len()];
+    let mut uses = vec![Vec::new(); graph.node_count()];
     for (uses, function) in uses.iter_mut().zip(&module.functions) {
         let named = function.operands.iter().filter_map(|operand| operand.term.variable());
         uses.extend(named.chain(function.variables.iter().copied()).filter(is_shared));
@@ -148,8 +148,8 @@ fn shared_above<'m>(
         while let Some(node) = pending.pop() {
             if leads[node].is_some() && visitor[node].replace(start) != Some(start) {
                 reached.extend(&uses[node]);
-                pending.extend(&graph.callees[node]);
-                steps += uses[node].len() + graph.callees[node].len();
+                pending.extend(graph.callees(node));
+                steps += uses[node].len() + graph.callees(node).count();
             }
         }
         if steps > SHARED_MEMORY_STEPS {

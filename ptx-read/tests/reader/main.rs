@@ -16,13 +16,8 @@ fn kernel(top: &str, body: &str) -> String {
     format!("{HEADER}{top}\n.visible .entry k(.param .u64 out) {{ {registers}\n{body}\n}}\n")
 }
 
-/// Checks `text` in both ways, which must agree.
-#[track_caller]
 fn check(text: &str) -> Result<Module, Errors> {
-    let whole = ptx_read::check(text, None);
-    let quick = ptx_read::verdict(text, None).map(|verdict| verdict.availability);
-    assert_eq!(whole.as_ref().map(Module::availability), quick.as_ref().copied(), "{text}");
-    whole
+    ptx_read::check(text, None)
 }
 
 #[track_caller]

@@ -5,7 +5,6 @@
 mod scalar;
 mod schema;
 
-use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -18,19 +17,22 @@ use crate::{Device, Kernel, LaunchConfig, Module, TensorMap};
 pub const MAX_TEXT_BYTES: u64 = 256 << 20;
 
 /// Why a launch file was not read or run.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// A file could not be read or written.
+    #[error("cannot {action} {path}: {error}")]
     Io {
         /// "read" or "write".
         action: &'static str,
         /// The file.
         path: PathBuf,
         /// What the system said.
+        #[source]
         error: io::Error,
     },
     /// The launch file is malformed, or does not fit its kernel.
+    #[error("{path}: {message}")]
     Invalid {
         /// The file.
         path: PathBuf,
@@ -38,27 +40,8 @@ pub enum Error {
         message: String,
     },
     /// The simulator refused the module or the launch, or the kernel faulted.
-    Simulator(crate::Error),
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Io { action, path, error } => {
-                write!(f, "cannot {action} {}: {error}", path.display())
-            }
-            Self::Invalid { path, message } => write!(f, "{}: {message}", path.display()),
-            Self::Simulator(error) => error.fmt(f),
-        }
-    }
-}
-
-impl std::error::Error for Error {}
-
-impl From<crate::Error> for Error {
-    fn from(error: crate::Error) -> Self {
-        Self::Simulator(error)
-    }
+    #[error("{0}")]
+    Simulator(#[from] crate::Error),
 }
 
 /// A launch file, checked in itself but not yet against its kernel.

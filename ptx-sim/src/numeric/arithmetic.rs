@@ -210,11 +210,12 @@ impl Arithmetic {
             Operation::Rcp => exact.div(1.0, a),
             Operation::Sqrt => exact.sqrt(a),
             Operation::Rsqrt => 1.0 / a.sqrt(),
-            Operation::Sin => a.sin(),
-            Operation::Cos => a.cos(),
-            Operation::Lg2 => a.log2(),
-            Operation::Ex2 => a.exp2(),
-            Operation::Tanh => a.tanh(),
+            // Not the standard library's, whose last bits differ from one system to another.
+            Operation::Sin => libm::sin(a),
+            Operation::Cos => libm::cos(a),
+            Operation::Lg2 => libm::log2(a),
+            Operation::Ex2 => libm::exp2(a),
+            Operation::Tanh => libm::tanh(a),
             Operation::Extremum(pick) if self.sources.len() == 3 => pick.of(pick.of(a, b), c),
             Operation::Extremum(pick) => pick.of(a, b),
         };

@@ -3,6 +3,9 @@
 //! Operations are ranked topologically, with each loop's in one run and its head first. The lanes
 //! of lowest rank go first, so the others wait for them where paths join, and after loops.
 
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::DiGraph;
+use petgraph::visit::Reversed;
 use rustc_hash::FxHashMap;
 
 use super::{Instruction, Op};
@@ -101,44 +104,22 @@ fn discovery_order(successors: &[Vec<usize>]) -> Vec<usize> {
     reached_at
 }
 
-/// The strongly connected components among `blocks`, in reverse topological order. This is
-/// Tarjan's search, with a stack in place of recursion.
+/// The strongly connected components among `blocks`, in reverse topological order. Where that
+/// leaves a choice, later blocks and later successors come first, so that they rank later.
 fn components(blocks: &[usize], successors: &[Vec<usize>]) -> Vec<Vec<usize>> {
-    const UNSEEN: usize = usize::MAX;
-    const PLACED: usize = usize::MAX - 1;
-    // For a block in `open`, the lowest position there that it is known to reach.
-    let mut lowest: FxHashMap<usize, usize> = blocks.iter().map(|&block| (block, UNSEEN)).collect();
-    let (mut open, mut components) = (Vec::new(), Vec::new());
-    // Each block being searched, its position in `open`, and its untried successors. The first
-    // stands for a block that leads to all. Later blocks go first, so that they rank later.
-    let mut path = vec![(None, blocks)];
-    while let Some((at_hand, untried)) = path.last_mut() {
-        let at_hand: Option<(usize, usize)> = *at_hand;
-        let Some((&next, rest)) = untried.split_last() else {
-            path.pop();
-            if let Some((_, position)) = at_hand.filter(|(block, own)| lowest[block] == *own) {
-                let component = open.split_off(position);
-                lowest.extend(component.iter().map(|&block| (block, PLACED)));
-                components.push(component);
-            }
-            continue;
-        };
-        match lowest.get(&next).copied() {
-            // It stays untried, so that what it reaches is taken over afterwards.
-            Some(UNSEEN) => {
-                lowest.insert(next, open.len());
-                path.push((Some((next, open.len())), &successors[next]));
-                open.push(next);
-            }
-            reached => {
-                *untried = rest;
-                if let Some(((block, _), reached)) = at_hand.zip(reached) {
-                    lowest.insert(block, reached.min(lowest[&block]));
-                }
-            }
+    // The search starts from the node added first, and follows the edge added first.
+    let mut graph = DiGraph::<usize, ()>::new();
+    let nodes: FxHashMap<_, _> =
+        blocks.iter().rev().map(|&block| (block, graph.add_node(block))).collect();
+    for block in blocks {
+        for &next in successors[*block].iter().rev().filter_map(|next| nodes.get(next)) {
+            graph.add_edge(nodes[block], next, ());
         }
     }
-    components
+    // Kosaraju's algorithm, unlike petgraph's Tarjan, does not recurse. It searches against the
+    // edges, so it is given them reversed, and its answer is reversed too.
+    let found = kosaraju_scc(Reversed(&graph)).into_iter().rev();
+    found.map(|component| component.into_iter().map(|node| graph[node]).collect()).collect()
 }
 
 #[cfg(test)]
@@ -169,5 +150,19 @@ mod tests {
                 assert!(!reaches(a, b) || place(b) <= place(a));
             }
         }
+    }
+
+    #[test]
+    fn the_later_arm_of_a_branch_comes_first() {
+        let diamond = [vec![1, 2], vec![3], vec![3], vec![]];
+        assert_eq!(components(&[0, 1, 2, 3], &diamond), [[3], [2], [1], [0]]);
+    }
+
+    #[test]
+    fn a_long_loop_does_not_overflow_the_stack() {
+        const BLOCKS: usize = 100_000;
+        let successors: Vec<_> = (0..BLOCKS).map(|block| vec![(block + 1) % BLOCKS]).collect();
+        let blocks: Vec<usize> = (0..BLOCKS).collect();
+        assert_eq!(components(&blocks, &successors).len(), 1);
     }
 }

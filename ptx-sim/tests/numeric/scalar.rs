@@ -260,3 +260,26 @@ fn an_undefined_half_spoils_only_its_own_result() {
         "register",
     );
 }
+
+#[test]
+fn transcendental_functions_give_the_same_bits_on_every_host() {
+    check(
+        "
+        sin.approx.f32 3f800000 = 3f576aa4
+        sin.approx.f32 40490fdb = b3bbbd2e
+        sin.approx.f32 7149f2ca = bf4a89b0
+        cos.approx.f32 3f800000 = 3f0a5140
+        cos.approx.f32 3fc90fdb = b33bbd2e
+        cos.approx.f32 7149f2ca = bf1c9222
+        lg2.approx.f32 40400000 = 3fcae00d
+        lg2.approx.f32 3f7fffff = b3b8aa3c
+        lg2.approx.f32 00000003 = c3136a40
+        ex2.approx.f32 3e99999a = 3f9d9624
+        ex2.approx.f32 42ffffff = 7f7fffa7
+        ex2.approx.f32 c30c8000 = 0000016a
+        tanh.approx.f32 3f000000 = 3eec9a9f
+        tanh.approx.f32 3a83126f = 3a83126c
+        tanh.approx.f32 c1000000 = bf7ffffc
+        ",
+    );
+}

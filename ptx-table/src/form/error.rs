@@ -1,57 +1,44 @@
 //! Why an opcode names no form, and the nearest one that does.
 
-use std::fmt;
-
 use super::Spelling;
 use crate::{Entry, Modifier, table};
 
 /// Why an opcode names no form.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum SpellingError {
     /// No entry's name starts the opcode.
+    #[error("`{0}` is not a PTX instruction")]
     UnknownInstruction(String),
     /// The entry has no slot for this word.
+    #[error("`{0}` has no modifier `.{1}`")]
     UnknownModifier(&'static str, String),
     /// A modifier chosen at run time is not one of its slot's.
+    #[error("`{2}` cannot be the {1} of `{0}`")]
     WrongSlot(&'static str, &'static str, Modifier),
     /// Two modifiers want one slot.
+    #[error("{}", conflict(.0, .1))]
     Conflict(Modifier, Modifier),
     /// Two types, spaces or layouts are in an order that the entry does not take.
+    #[error("`{0}` cannot come after `{1}`")]
     Order(Modifier, Modifier),
     /// A part of the name comes after other modifiers.
+    #[error("`{1}` must come right after `{0}`")]
     Misplaced(&'static str, Modifier),
     /// A rule of the entry forbids the combination.
+    #[error("{0}")]
     Rule(&'static str),
     /// Each modifier exists somewhere, but no target has them all.
+    #[error("no target has all the modifiers of `{0}` together")]
     NoTarget(Spelling),
 }
 
-impl fmt::Display for SpellingError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::UnknownInstruction(opcode) => write!(f, "`{opcode}` is not a PTX instruction"),
-            Self::UnknownModifier(entry, word) => write!(f, "`{entry}` has no modifier `.{word}`"),
-            Self::WrongSlot(entry, slot, stray) => {
-                write!(f, "`{stray}` cannot be the {slot} of `{entry}`")
-            }
-            Self::Conflict(first, second) if first == second => {
-                write!(f, "`{first}` is given too often")
-            }
-            Self::Conflict(first, second) => {
-                write!(f, "`{first}` and `{second}` cannot go together")
-            }
-            Self::Order(later, earlier) => write!(f, "`{later}` cannot come after `{earlier}`"),
-            Self::Misplaced(entry, part) => write!(f, "`{part}` must come right after `{entry}`"),
-            Self::Rule(message) => f.write_str(message),
-            Self::NoTarget(spelling) => {
-                write!(f, "no target has all the modifiers of `{spelling}` together")
-            }
-        }
+fn conflict(first: &Modifier, second: &Modifier) -> String {
+    match first == second {
+        true => format!("`{first}` is given too often"),
+        false => format!("`{first}` and `{second}` cannot go together"),
     }
 }
-
-impl std::error::Error for SpellingError {}
 
 /// The legal spelling closest to `opcode`, if one is within two changed modifiers.
 pub fn nearest_spelling(opcode: &str) -> Option<Spelling> {

@@ -1,28 +1,19 @@
 //! Says why operands fit none of a form's signatures.
 
-use std::fmt;
-
 use super::clash::clash;
 use super::{Argument, Form, Leaf, Punctuation, Signature, Value};
 use crate::{Allows, Range, Space, prose_list};
 
 /// Why operands fit none of a form's signatures.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
+#[error("{message}")]
 pub struct OperandError {
     /// The sentence that the author reads.
     pub message: String,
     /// The index of the argument at fault, if one is.
     pub argument: Option<usize>,
 }
-
-impl fmt::Display for OperandError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for OperandError {}
 
 /// How close a signature came: the closest one explains the failure.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

@@ -108,16 +108,9 @@ impl fmt::Display for Target {
 }
 
 /// A name that is not one of [`Target::ALL`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("unknown target `{0}`; the targets are {targets}", targets = prose_list(Target::ALL, "and"))]
 pub struct UnknownTarget(String);
-
-impl fmt::Display for UnknownTarget {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "unknown target `{}`; the targets are {}", self.0, prose_list(Target::ALL, "and"))
-    }
-}
-
-impl std::error::Error for UnknownTarget {}
 
 impl FromStr for Target {
     type Err = UnknownTarget;

@@ -1,6 +1,10 @@
 //! The call graph, and the rule that each statement is on a side that can run it.
 
-use std::collections::VecDeque;
+use petgraph::adj;
+use petgraph::visit::{
+    Bfs, DfsPostOrder, EdgeRef, IntoEdges, IntoNodeIdentifiers, VisitMap, Visitable, Walker,
+};
+use rustc_hash::FxHashMap;
 
 use super::Report;
 use crate::ir::*;
@@ -9,15 +13,24 @@ use crate::{Finding, FindingKind};
 /// The longest chain of calls, recursion aside.
 const MAX_CALL_DEPTH: usize = 200;
 
-/// For each function, its calls and launches.
-pub(crate) struct CallGraph(pub Vec<Vec<(Site, FunctionId)>>);
+/// A node for each function, by its index, and an edge for each call and launch.
+///
+/// No search here recurses, because a chain of calls can be of any length until [`depth`] has run.
+pub(crate) struct CallGraph(adj::List<Site, usize>);
 
 impl CallGraph {
     pub fn new(module: &Module) -> Self {
-        let calls = |function: &Function| {
-            function.callees().map(|(statement, callee)| (statement.site, callee)).collect()
-        };
-        Self(module.functions.iter().map(calls).collect())
+        let mut graph = adj::List::with_capacity(module.functions.len());
+        for function in &module.functions {
+            let calls = function.callees();
+            graph.add_node_from_edges(calls.map(|(call, callee)| (callee.index(), call.site)));
+        }
+        Self(graph)
+    }
+
+    /// The calls and launches of the function at `caller`, in order, each with its callee.
+    pub fn calls(&self, caller: usize) -> impl Iterator<Item = (Site, usize)> {
+        self.0.edges(caller).map(|call| (*call.weight(), call.target()))
     }
 
     /// What `roots` reach, themselves included, nearest first; each with the call that reached it.
@@ -25,16 +38,16 @@ impl CallGraph {
         &self,
         roots: impl IntoIterator<Item = usize>,
     ) -> Vec<(usize, Option<(usize, Site)>)> {
-        let mut pending: VecDeque<_> = roots.into_iter().map(|root| (root, None)).collect();
-        let (mut seen, mut reached) = (rustc_hash::FxHashSet::default(), Vec::new());
-        while let Some((index, call)) = pending.pop_front() {
-            if seen.insert(index) {
-                reached.push((index, call));
-                pending.extend(
-                    self.0[index]
-                        .iter()
-                        .map(|&(site, callee)| (callee.index(), Some((index, site)))),
-                );
+        let mut discovered = self.0.visit_map();
+        let stack = roots.into_iter().filter(|&root| discovered.visit(root)).collect();
+        let search = Bfs { stack, discovered };
+        let mut first_calls: FxHashMap<_, _> =
+            search.stack.iter().map(|&root| (root, None)).collect();
+        let mut reached = Vec::new();
+        for index in search.iter(&self.0) {
+            reached.push((index, first_calls[&index]));
+            for (site, callee) in self.calls(index) {
+                first_calls.entry(callee).or_insert(Some((index, site)));
             }
         }
         reached
@@ -42,25 +55,16 @@ impl CallGraph {
 
     /// Every function, callees before their callers wherever there is no recursion.
     pub fn bottom_up(&self) -> Vec<usize> {
-        let (mut order, mut seen) = (Vec::new(), vec![false; self.0.len()]);
-        let mut stack: Vec<(usize, bool)> = (0..self.0.len()).map(|index| (index, false)).collect();
-        while let Some((index, finished)) = stack.pop() {
-            if finished {
-                order.push(index);
-            } else if !std::mem::replace(&mut seen[index], true) {
-                stack.push((index, true));
-                stack.extend(self.0[index].iter().map(|(_, callee)| (callee.index(), false)));
-            }
-        }
-        order
+        let mut search = DfsPostOrder::empty(&self.0);
+        search.stack.extend(self.0.node_identifiers());
+        search.iter(&self.0).collect()
     }
 }
 
 pub(super) fn depth(report: &mut Report, graph: &CallGraph) {
-    let mut depths = vec![0; graph.0.len()];
+    let mut depths = vec![0; report.module.functions.len()];
     for index in graph.bottom_up() {
-        depths[index] =
-            1 + graph.0[index].iter().map(|(_, callee)| depths[callee.index()]).max().unwrap_or(0);
+        depths[index] = 1 + graph.calls(index).map(|(_, callee)| depths[callee]).max().unwrap_or(0);
         if depths[index] > MAX_CALL_DEPTH {
             let function = &report.module.functions[index];
             let message =
@@ -86,8 +90,8 @@ pub(super) fn sides(report: &mut Report, graph: &CallGraph) {
             }
             report.findings.push(finding);
         }
-        for &(site, callee) in &graph.0[index] {
-            let callee = &functions[callee.index()];
+        for (site, callee) in graph.calls(index) {
+            let callee = &functions[callee];
             if callee.kernel.is_none() && callee.is_device() != on_device {
                 let [here, there] = if on_device { ["device", "host"] } else { ["host", "device"] };
                 let message = format!(
@@ -116,7 +120,7 @@ fn misplaced(op: Op, on_device: bool) -> Option<String> {
 fn chain(report: &Report, graph: &CallGraph, mut index: usize, mut finding: Finding) -> Finding {
     let functions = &report.module.functions;
     let exposed = (0..functions.len()).filter(|&index| functions[index].exposed);
-    let callers: rustc_hash::FxHashMap<_, _> = graph.reach(exposed).into_iter().collect();
+    let callers: FxHashMap<_, _> = graph.reach(exposed).into_iter().collect();
     while let Some(&Some((caller, site))) = callers.get(&index) {
         let why =
             format!("`{}` calls `{}` on the host", functions[caller].name, functions[index].name);

@@ -8,55 +8,33 @@ use ptx_sim::{Fault, TensorMapError};
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why something did not load or run.
+#[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The module has a mistake, or one of NVIDIA's tools is missing or refused it.
-    Compile(crate::Error),
+    #[error("{0}")]
+    Compile(#[from] crate::Error),
     /// There is no driver, or no such GPU.
+    #[error("no GPU: {0}")]
     NoGpu(String),
     /// A name, an argument or a handle does not fit what it was given to.
+    #[error("{0}")]
     Argument(String),
     /// The driver would not take this tensor map.
-    TensorMap(TensorMapError),
+    #[error("{0}")]
+    TensorMap(#[from] TensorMapError),
     /// No variant passed its guard, and nothing was launched. There is a reason for each variant.
+    #[error("refused: {}", .0.join("\nand the next variant: "))]
     Refused(Vec<String>),
     /// The host part failed an assertion, divided by zero or never ended. Nothing was launched.
+    #[error("{0}")]
     Host(String),
     /// A kernel faulted on the simulator.
-    Fault(Box<Fault>),
+    #[error("{0}")]
+    Fault(#[source] Box<Fault>),
     /// The driver or the simulator could not do what was asked.
+    #[error("{0}")]
     Device(String),
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Compile(error) => error.fmt(f),
-            Self::NoGpu(reason) => write!(f, "no GPU: {reason}"),
-            Self::TensorMap(error) => error.fmt(f),
-            Self::Refused(reasons) => {
-                write!(f, "refused: {}", reasons.join("\nand the next variant: "))
-            }
-            Self::Fault(fault) => fault.fmt(f),
-            Self::Argument(message) | Self::Host(message) | Self::Device(message) => {
-                f.write_str(message)
-            }
-        }
-    }
-}
-
-impl std::error::Error for Error {}
-
-impl From<crate::Error> for Error {
-    fn from(error: crate::Error) -> Self {
-        Self::Compile(error)
-    }
-}
-
-impl From<TensorMapError> for Error {
-    fn from(error: TensorMapError) -> Self {
-        Self::TensorMap(error)
-    }
 }
 
 impl Error {

@@ -1,6 +1,5 @@
 //! Tensor maps: what the driver accepts, and the simulator's own 128-byte encoding of them.
 
-use std::fmt;
 use std::ops::Range;
 
 use ptx_table::Modifier;
@@ -150,16 +149,9 @@ pub struct TensorMap {
 }
 
 /// Why the driver would refuse a [`TensorMap`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("invalid tensor map: {0}")]
 pub struct TensorMapError(String);
-
-impl fmt::Display for TensorMapError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "invalid tensor map: {}", self.0)
-    }
-}
-
-impl std::error::Error for TensorMapError {}
 
 macro_rules! require {
     ($condition:expr, $($message:tt)*) => {

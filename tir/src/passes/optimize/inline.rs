@@ -40,7 +40,7 @@ pub(super) fn inline(module: &mut Module) {
                 None => function.statements.push(statement),
             }
         }
-        is_acyclic[index] = graph.0[index].iter().all(|(_, callee)| is_acyclic[callee.index()]);
+        is_acyclic[index] = graph.calls(index).all(|(_, callee)| is_acyclic[callee]);
         if !is_acyclic[index] || function.kernel.is_some() || !suits(function, copies[index]) {
             continue;
         }
