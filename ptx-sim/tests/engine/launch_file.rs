@@ -1,6 +1,7 @@
 //! Launch files, as tools write them and as people type them.
 
-use std::fs;
+use std::error::Error as _;
+use std::{fs, io};
 
 use ptx_sim::Device;
 use ptx_sim::launch_file::{Error, LaunchFile};
@@ -39,6 +40,19 @@ fn a_file_of_version_1_runs_and_replaces_its_outputs() {
     assert_eq!(fs::read(out.join("tensor.bin")).unwrap(), [0; 32]);
     assert_eq!(fs::read_dir(&out).unwrap().count(), 2);
     assert_contains(file.write_outputs(&out.join("text.bin"), &[]).unwrap_err(), "cannot write");
+}
+
+#[test]
+fn an_error_has_its_cause_as_its_source() {
+    let folder = tempfile::tempdir().unwrap();
+    let missing = LaunchFile::open(folder.path().join("launch.json")).unwrap_err();
+    let cause: &io::Error = missing.source().unwrap().downcast_ref().unwrap();
+    assert_eq!(cause.kind(), io::ErrorKind::NotFound);
+
+    let malformed = run(TYPED.as_bytes(), b"not PTX").unwrap_err();
+    let of_simulator = malformed.source().unwrap();
+    assert!(of_simulator.is::<ptx_sim::Error>());
+    assert!(of_simulator.source().unwrap().is::<ptx_read::Errors>());
 }
 
 #[test]

@@ -19,6 +19,7 @@ fn a_fault_names_the_thread_the_parameter_and_the_line_of_rust() {
         let error = program.call("f", &device.zeros::<u32>(4).unwrap()).unwrap_err();
         let fault = error.fault().unwrap();
         assert_eq!((fault.kind, fault.place.thread), (FaultKind::OutOfBounds, [4, 0, 0]));
+        assert_eq!(std::error::Error::source(&error).unwrap().to_string(), fault.to_string());
         let text = error.to_string();
         assert!(
             text.contains(&format!("{}:{line}", file!())) && text.contains("`counts`"),
