@@ -2,28 +2,30 @@
 
 use std::fmt::Display;
 
+use ptx_table::{Target, limits as hardware};
+
 use crate::Error;
 
 /// The bytes of all of a device's buffers and variables.
 pub const MEMORY_BYTES: u64 = 8 << 30;
 /// The threads of a block.
-pub const BLOCK_THREADS: u64 = 1024;
+pub const BLOCK_THREADS: u64 = Target::MAX_BLOCK_THREADS as u64;
 /// The extents of a block.
-pub const BLOCK: [u32; 3] = [1024, 1024, 64];
+pub const BLOCK: [u32; 3] = Target::MAX_BLOCK;
 /// The extents of a grid.
-pub const GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
+pub const GRID: [u32; 3] = hardware::GRID;
 /// The blocks of a grid.
 pub const GRID_BLOCKS: u64 = u32::MAX as u64;
 /// The blocks of a cluster.
-pub const CLUSTER_BLOCKS: u64 = 16;
+pub const CLUSTER_BLOCKS: u64 = hardware::CLUSTER_BLOCKS;
 /// A block's shared memory, static and dynamic together.
-pub const SHARED_BYTES: u64 = 227 << 10;
+pub const SHARED_BYTES: u64 = hardware::SHARED_BYTES;
 /// A kernel's parameters.
-pub const PARAMETER_BYTES: u64 = 32764;
+pub const PARAMETER_BYTES: u64 = hardware::PARAMETER_BYTES;
 /// A `.const` variable.
-pub const CONSTANT_BYTES: u64 = 64 << 10;
+pub const CONSTANT_BYTES: u64 = hardware::CONSTANT_BYTES;
 /// A thread's local memory.
-pub const STACK_BYTES: u64 = 512 << 10;
+pub const STACK_BYTES: u64 = hardware::LOCAL_BYTES;
 /// How deep calls may nest.
 pub const CALL_DEPTH: u64 = 1024;
 /// The threads in flight at once. Blocks that all wait for each other must fit.

@@ -9,12 +9,14 @@ use crate::{Diagnostic, Module, Parameter, Statement};
 enum Passing {
     Input,
     Result,
-    /// An argument or result of a call that it makes.
-    Call,
+    /// An argument or result of a call that it makes, and whether that call has come yet.
+    Call {
+        is_made: bool,
+    },
 }
 
 pub(super) fn check(module: &Module, found: &mut Vec<Diagnostic>) {
-    let in_param = |space| (space == Space::Param).then_some(Passing::Call);
+    let in_param = |space| (space == Space::Param).then_some(Passing::Call { is_made: false });
     let mut passing: Vec<_> =
         module.variables.iter().map(|variable| in_param(variable.space)).collect();
     for function in &module.functions {
@@ -37,20 +39,29 @@ pub(super) fn check(module: &Module, found: &mut Vec<Diagnostic>) {
                 Some(format!("`{}` {misuse}", module[id].name))
             });
             found.extend(fault.map(|message| Diagnostic::new(statement.span, message)));
+            let passed = function.operands(statement).iter().filter(|_| leaves.is_none());
+            for id in passed.filter_map(|operand| operand.term.variable()) {
+                if let Some(Passing::Call { is_made }) = &mut passing[id.index()] {
+                    *is_made = true;
+                }
+            }
         }
     }
 }
 
 fn misuse(passing: Passing, statement: &Statement, leaf: Option<&Leaf>) -> Option<&'static str> {
     let Some(((form, _), leaf)) = statement.operation.instruction().zip(leaf) else {
-        return (passing != Passing::Call)
+        return (!matches!(passing, Passing::Call { .. }))
             .then_some("is the caller's own, and cannot be passed on");
     };
     let loads = form.traits().contains(Traits::LOADS);
     match passing {
-        Passing::Call if !leaf.is_address => Some("belongs to a call, and has no address"),
-        Passing::Call if statement.guard.is_some() => {
+        Passing::Call { .. } if !leaf.is_address => Some("belongs to a call, and has no address"),
+        Passing::Call { .. } if statement.guard.is_some() => {
             Some("belongs to a call, and cannot be accessed under a predicate")
+        }
+        Passing::Call { is_made: false } if loads => {
+            Some("is read before any call has given it a value")
         }
         Passing::Input
             if leaf.space == Some(Space::Param) && leaf.is_address && !loads && leaf.access > 0 =>
@@ -58,6 +69,6 @@ fn misuse(passing: Passing, statement: &Statement, leaf: Option<&Leaf>) -> Optio
             Some("is an input parameter, and cannot be written")
         }
         Passing::Result if leaf.is_address && loads => Some("is a result, and cannot be read"),
-        Passing::Input | Passing::Result | Passing::Call => None,
+        Passing::Input | Passing::Result | Passing::Call { .. } => None,
     }
 }

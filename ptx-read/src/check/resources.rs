@@ -1,29 +1,21 @@
 //! The limits on shared memory, constant memory and kernel parameters.
 
+use ptx_table::limits::{
+    CONSTANT_BYTES, LARGE_PARAMETERS, PARAMETER_BYTES, SMALL_PARAMETER_BYTES, laid_out,
+};
 use ptx_table::{Availability, Space, Target, Version};
 
 use super::CallGraph;
 use crate::limits::SHARED_MEMORY_STEPS;
 use crate::{Diagnostic, Function, FunctionKind, Linkage, Module, Parameter, Variable, VariableId};
 
-const CONSTANT_BYTES: u64 = 64 * 1024;
-const PARAMETER_BYTES: u64 = 32764;
-/// The limit on parameters before [`LARGE_PARAMETERS`].
-const SMALL_PARAMETER_BYTES: u64 = 4352;
-const LARGE_PARAMETERS: Availability = Availability::EVERYWHERE.since(8, 1);
-
-/// Only an architecture-specific target can declare all of its shared memory statically.
-fn static_shared_limit(target: Target) -> u64 {
-    match target.name().ends_with('a') {
-        true => target.max_shared_bytes().into(),
-        false => Target::MAX_STATIC_SHARED_BYTES.into(),
-    }
-}
-
 pub(super) fn availability(module: &Module, graph: &CallGraph) -> Availability {
     let large = shared_above(module, graph, Target::MAX_STATIC_SHARED_BYTES.into());
     let most = large.unwrap_or_default().iter().map(|(_, bytes)| *bytes).max().unwrap_or(0);
-    let roomy = Target::ALL.iter().copied().filter(|&target| static_shared_limit(target) >= most);
+    let roomy = Target::ALL
+        .iter()
+        .copied()
+        .filter(|&target| u64::from(target.max_static_shared_bytes()) >= most);
     let availability = Availability::on(roomy.collect());
     match kernels(module).any(|(_, kernel)| parameter_bytes(module, kernel) > SMALL_PARAMETER_BYTES)
     {
@@ -38,7 +30,7 @@ pub(super) fn check(
     target: Target,
     found: &mut Vec<Diagnostic>,
 ) {
-    let limit = static_shared_limit(target);
+    let limit = target.max_static_shared_bytes().into();
     let large = shared_above(module, graph, limit).unwrap_or_else(|kernel| {
         let message = format!(
             "to total shared memory takes more than the limit of {SHARED_MEMORY_STEPS} steps"
@@ -95,16 +87,13 @@ fn is_static(variable: &Variable, space: Space) -> bool {
 }
 
 fn parameter_bytes(module: &Module, kernel: &Function) -> u64 {
-    kernel.parameters.iter().fold(0_u64, |end, parameter| match *parameter {
-        Parameter::Variable(id) => {
-            let start = end.checked_next_multiple_of(module[id].align.into());
-            start.unwrap_or(end).saturating_add(module[id].size)
-        }
-        Parameter::Register(_) => end,
-    })
+    laid_out(kernel.parameters.iter().filter_map(|parameter| match *parameter {
+        Parameter::Variable(id) => Some((module[id].size, module[id].align)),
+        Parameter::Register(_) => None,
+    }))
 }
 
-/// The kernels with more than `limit` bytes of static shared memory, not counting padding; or
+/// The kernels with more than `limit` bytes of static shared memory; or
 /// the kernel at which the steps ran out.
 fn shared_above<'m>(
     module: &'m Module,
@@ -112,8 +101,11 @@ fn shared_above<'m>(
     limit: u64,
 ) -> Result<Vec<(&'m Function, u64)>, &'m Function> {
     let is_shared = |id: &VariableId| is_static(&module[*id], Space::Shared);
-    let size = |sum: u64, id: VariableId| sum.saturating_add(module[id].size);
-    if module.variable_ids().filter(is_shared).fold(0, size) <= limit {
+    // No order of variables takes more than their sizes, each with the most padding before it.
+    let at_most = |sum: u64, id: VariableId| {
+        sum.saturating_add(module[id].size).saturating_add(module[id].align.into())
+    };
+    if module.variable_ids().filter(is_shared).fold(0, at_most) <= limit {
         return Ok(Vec::new());
     }
     let mut uses = vec![Vec::new(); graph.node_count()];
@@ -123,10 +115,10 @@ fn shared_above<'m>(
         uses.sort_unstable();
         uses.dedup();
     }
-    let distinct_bytes = |mut ids: Vec<VariableId>| {
+    let distinct = |mut ids: Vec<VariableId>| {
         ids.sort_unstable();
         ids.dedup();
-        ids.into_iter().fold(0, size)
+        ids.into_iter()
     };
 
     // Two bounds spare nearly every kernel a walk of its own: all that any `.func` uses, and
@@ -135,13 +127,14 @@ fn shared_above<'m>(
         .iter()
         .zip(&module.functions)
         .filter(|(_, function)| function.kind == FunctionKind::Func);
-    let through_calls = distinct_bytes(callable.flat_map(|(uses, _)| uses).copied().collect());
+    let through_calls =
+        distinct(callable.flat_map(|(uses, _)| uses).copied().collect()).fold(0, at_most);
     let mut leads: Vec<_> = uses.iter().map(|uses| (!uses.is_empty()).then_some(())).collect();
     graph.spread_to_callers(&mut leads);
 
     let (mut visitor, mut steps, mut large) = (vec![None; uses.len()], 0, Vec::new());
     for (start, kernel) in kernels(module) {
-        if distinct_bytes(uses[start].clone()).saturating_add(through_calls) <= limit {
+        if uses[start].iter().copied().fold(through_calls, at_most) <= limit {
             continue;
         }
         let (mut reached, mut pending) = (Vec::new(), vec![start]);
@@ -155,7 +148,8 @@ fn shared_above<'m>(
         if steps > SHARED_MEMORY_STEPS {
             return Err(kernel);
         }
-        large.extend(Some((kernel, distinct_bytes(reached))).filter(|(_, bytes)| *bytes > limit));
+        let bytes = laid_out(distinct(reached).map(|id| (module[id].size, module[id].align)));
+        large.extend((bytes > limit).then_some((kernel, bytes)));
     }
     Ok(large)
 }

@@ -91,6 +91,26 @@ fn global_and_generic_addresses_have_64_bits() {
 }
 
 #[test]
+fn static_shared_memory_counts_the_padding_between_arrays() {
+    let with = |bytes| kernel("", &format!(".shared .align 1024 .b8 a[1], b[{bytes}];"));
+    read(&with(48128));
+    assert_one_error(&with(49000), 5, "50024 bytes of static shared memory");
+}
+
+#[test]
+fn a_calls_parameter_is_read_only_after_a_call() {
+    let with = |call| {
+        kernel(
+            ".func (.param .b32 r) f() {}",
+            &format!(".param .b32 v; {call} ld.param.b32 %r0, [v];"),
+        )
+    };
+    read(&with("call (v), f;"));
+    assert_one_error(&with(""), 6, "`v` is read before any call");
+    assert_one_error(&with("st.param.b32 [v], 1;"), 6, "`v` is read before any call");
+}
+
+#[test]
 fn static_shared_memory_counts_what_a_kernel_reaches() {
     let top = ".shared .b8 a[40000], unused[40000]; .extern .shared .b8 dynamic[]; \
         .func f() { .reg .b32 r; mov.u32 r, a; mov.u32 r, dynamic; }";

@@ -170,7 +170,15 @@ impl LaunchFile {
 
     /// Runs it on the simulator, and returns what each buffer then holds.
     pub fn run<'a>(&self, device: &'a mut Device) -> Result<Vec<&'a [u8]>, Error> {
-        let kernel = self.kernel(&device.load(&self.ptx)?)?;
+        let module = device.load(&self.ptx)?;
+        let kernel = self.kernel(&module)?;
+        // A launch file names no GPU, so it is held to the one that its module is for.
+        let target = module.target();
+        crate::limits::check(
+            format_args!("bytes of static and dynamic shared memory on {target}"),
+            kernel.static_shared_bytes().saturating_add(self.config.dynamic_shared_bytes.into()),
+            target.max_shared_bytes().into(),
+        )?;
         let mut addresses = Vec::new();
         for buffer in &self.buffers {
             let address = device.insert(buffer.bytes as u64, Some(&buffer.name), false)?;

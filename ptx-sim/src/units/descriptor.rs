@@ -1,5 +1,8 @@
 //! Descriptors of matrices in shared memory, as `wgmma` and `tcgen05` read them.
 
+use ptx_table::Target;
+use ptx_table::limits::{DESCRIPTOR_FIELD_BITS, tcgen05_address_bits};
+
 use super::Swizzle;
 
 /// The bytes that stay together under every swizzle that a descriptor can name.
@@ -35,12 +38,11 @@ pub(super) struct MatrixDescriptor {
 }
 
 impl MatrixDescriptor {
-    fn new(word: u64, swizzle: Swizzle) -> Self {
-        let bytes = |start| field(word, start, 14) * CHUNK;
+    fn new(word: u64, swizzle: Swizzle, address_bits: u32) -> Self {
         Self {
-            start: bytes(0),
-            leading_offset: bytes(16),
-            stride_offset: bytes(32),
+            start: field(word, 0, address_bits) * CHUNK,
+            leading_offset: field(word, 16, address_bits) * CHUNK,
+            stride_offset: field(word, 32, DESCRIPTOR_FIELD_BITS) * CHUNK,
             base_offset: field(word, 49, 3),
             swizzle,
         }
@@ -54,11 +56,11 @@ impl MatrixDescriptor {
         if field(word, 46, 3) != 0 || field(word, 52, 10) != 0 {
             return Err("has bits set among 46 to 48 or 52 to 61, as only one for `tcgen05` may");
         }
-        Ok(Self::new(word, SWIZZLES[field(word, 62, 2) as usize]))
+        Ok(Self::new(word, SWIZZLES[field(word, 62, 2) as usize], DESCRIPTOR_FIELD_BITS))
     }
 
     /// Reads the descriptor of a `tcgen05.mma` or `tcgen05.cp`.
-    pub(super) fn tcgen05(word: u64) -> Result<Self, &'static str> {
+    pub(super) fn tcgen05(word: u64, target: Target) -> Result<Self, &'static str> {
         if field(word, 46, 3) != 1 {
             return Err("lacks the constant 0b001 in bits 46 to 48");
         }
@@ -76,7 +78,7 @@ impl MatrixDescriptor {
             6 => Swizzle::Bytes32,
             _ => return Err("names no swizzling mode in bits 61 to 63"),
         };
-        Ok(Self::new(word, swizzle))
+        Ok(Self::new(word, swizzle, tcgen05_address_bits(target)))
     }
 
     /// The address of a `line`'s `chunk`. A line is a row of a K-major matrix, and all the
@@ -120,9 +122,18 @@ mod tests {
     }
 
     #[test]
+    fn an_address_has_one_more_bit_on_sm_107() {
+        let word = FIELDS | 1 << 46 | 1 << 14 | 1 << 30;
+        let address =
+            |target| MatrixDescriptor::tcgen05(word, target).unwrap().address(Major::K, 0, 1);
+        assert_eq!(address(Target::Sm100a), 0x400 + 0x1000);
+        assert_eq!(address(Target::Sm107a), 0x4_0400 + 0x4_1000);
+    }
+
+    #[test]
     fn one_unit_refuses_the_descriptor_of_the_other() {
-        assert!(MatrixDescriptor::tcgen05(FIELDS).is_err());
+        assert!(MatrixDescriptor::tcgen05(FIELDS, Target::Sm100a).is_err());
         assert!(MatrixDescriptor::wgmma(FIELDS | 1 << 46).is_err());
-        assert!(MatrixDescriptor::tcgen05(FIELDS | 1 << 46 | 3 << 61).is_err());
+        assert!(MatrixDescriptor::tcgen05(FIELDS | 1 << 46 | 3 << 61, Target::Sm100a).is_err());
     }
 }

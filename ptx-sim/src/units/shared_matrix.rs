@@ -87,7 +87,7 @@ impl SharedMatrix {
 pub(super) fn read_descriptor(
     warp: &Warp,
     operand: Operand,
-    parse: fn(u64) -> Result<MatrixDescriptor, &'static str>,
+    parse: impl Fn(u64) -> Result<MatrixDescriptor, &'static str>,
 ) -> Outcome<MatrixDescriptor> {
     let word = warp.read_uniform::<u64>(operand, "a matrix descriptor")?;
     parse(word).map_err(|reason| {

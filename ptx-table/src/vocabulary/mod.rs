@@ -1,6 +1,7 @@
 //! The words that entries are written in.
 
 mod availability;
+pub mod limits;
 mod modifier;
 mod register_file;
 mod space;

@@ -123,7 +123,7 @@ impl FromStr for Target {
 
 /// A set of targets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct TargetSet(u32);
+pub struct TargetSet(u64);
 
 impl TargetSet {
     /// Every target.
@@ -141,7 +141,7 @@ impl TargetSet {
     pub const fn from_number(number: u32) -> Self {
         let (mut set, mut at) = (0, 0);
         while at < Target::ALL.len() {
-            set |= ((Target::ALL[at].number() >= number) as u32) << at;
+            set |= ((Target::ALL[at].number() >= number) as u64) << at;
             at += 1;
         }
         Self(set)

@@ -76,6 +76,17 @@ fn however_long_or_winding_the_way_from_the_variable() {
 }
 
 #[test]
+fn a_result_that_the_author_had_no_need_of_is_let_be() {
+    kernel(|k, out, n| {
+        k.for_(0..4, |i| {
+            let [row, _column] = [i / n, i % n * 2];
+            (out + i).store(row);
+        });
+    })
+    .gives(&[0, 0, 0, 1]);
+}
+
+#[test]
 fn a_walk_within_one_turn_may_assign() {
     kernel(|k, out, _| {
         k.for_(0..2_u32, |i| {

@@ -9,7 +9,6 @@ use crate::{count, expose, host, kernel, launch, module, once};
 const OUTSIDE: &str = "would run once for each of that scope's turns";
 
 #[test]
-#[expect(clippy::redundant_closure, reason = "without it, the place of the call is in `std`")]
 fn what_is_beside_a_scope_is_not_repeated_by_it() {
     kernel(|k, out, _| {
         k.thread_loop(ThreadX, 5, 6, |_| count(k, out));

@@ -30,6 +30,14 @@ fn the_table_has_every_example() {
 }
 
 #[test]
+fn no_example_gets_a_warning() {
+    for example in examples::all() {
+        let (compiled, warnings) = tir::take_warnings(|| (example.compile)(example.target, &[]));
+        assert!(compiled.is_ok() && warnings.is_empty(), "{}: {warnings:#?}", example.name);
+    }
+}
+
+#[test]
 fn the_first_examples_match_their_references() {
     for name in ["gamma", "device_helpers", "graph_update", "atomic_update"] {
         run(name, &[&[]]);

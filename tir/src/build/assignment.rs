@@ -135,6 +135,9 @@ impl<'a> Search<'a> {
         if later_read.is_none() && !(is_operator && self.uses.reads(result).is_empty()) {
             return None;
         }
+        if later_read.is_none() && !self.looks_like_update(it, result) {
+            return None;
+        }
         let ancestry = self.ancestry(it, result, |op| !op.opens_block());
         if ancestry.origins.is_empty() || !ancestry.computes {
             return None;
@@ -167,6 +170,27 @@ impl<'a> Search<'a> {
             None => "if the result is not needed, do not compute it",
         };
         Some(finding.help(if_meant).into_warning())
+    }
+
+    /// Whether an origin is an operand of the result, or begins its expression, as in `x * 2 + 1`.
+    /// An unused result of any other shape is only something that the author had no need of.
+    fn looks_like_update(&self, it: &Loop, result: Register) -> bool {
+        let sources = |register: Register| {
+            let write =
+                self.uses.writes(register).first().filter(|_| it.registers.contains(&register));
+            write.into_iter().flat_map(|&at| self.function.reads(&self.function.statements[at]))
+        };
+        let first_operands = std::iter::successors(Some(result), |&register| {
+            sources(register).next().filter(|&source| source < register)
+        });
+        let mut candidates = sources(result).chain(first_operands.take(STEPS_PER_STATEMENT));
+        candidates.any(|register| self.is_origin(it, register, result))
+    }
+
+    fn is_origin(&self, it: &Loop, register: Register, result: Register) -> bool {
+        register < it.registers.start
+            && Some(register) != it.variable
+            && self.function.type_of(register) == self.function.type_of(result)
     }
 
     /// Whether no correct program would look so. Operators make the result from an origin that is
@@ -217,10 +241,7 @@ impl<'a> Search<'a> {
             let write = self.uses.first_write_in(register, it.statements.clone());
             if write.is_none() || register < it.registers.start {
                 ancestry.varies |= write.is_some();
-                let same_type = self.function.type_of(register) == self.function.type_of(result);
-                ancestry
-                    .origins
-                    .extend((same_type && Some(register) != it.variable).then_some(register));
+                ancestry.origins.extend(self.is_origin(it, register, result).then_some(register));
                 continue;
             }
             let writes = self.uses.writes(register);

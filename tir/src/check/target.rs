@@ -3,7 +3,7 @@
 use std::fmt;
 
 use ptx_table::{
-    Availability, Form, Modifier, Space, SpecialRegister, Target, TargetSet, Type, Version,
+    Availability, Form, Modifier, Space, SpecialRegister, Target, TargetSet, Type, Version, limits,
 };
 
 use super::Report;
@@ -15,11 +15,6 @@ const CLUSTERS: Availability = Availability::on(TargetSet::from_number(90));
 const B128_REGISTERS: Availability = Availability::EVERYWHERE.since(8, 3);
 /// The address of a kernel's parameter is taken with `cvta.param`.
 const TENSOR_MAP_PARAMETERS: Availability = Availability::EVERYWHERE.since(7, 7);
-const MAX_CLUSTER_BLOCKS: u64 = 16;
-const MAX_REGISTERS: u32 = 255;
-const MAX_LOCAL_BYTES: u64 = 512 * 1024;
-/// The most bytes of kernel parameters; past the first figure they need PTX 8.1.
-const PARAMETER_BYTES: [u32; 2] = [4352, 32764];
 
 /// Checks the device functions against `target`, and returns the lowest PTX version that they need.
 pub(super) fn target(report: &mut Report, graph: &CallGraph, target: Target) -> Version {
@@ -98,10 +93,11 @@ impl Needs<'_, '_> {
         for (_, array) in function.used_arrays() {
             if array.space == Space::Shared {
                 summary.shared.push(array);
-            } else if array.bytes() > Some(MAX_LOCAL_BYTES) {
+            } else if array.bytes() > Some(limits::LOCAL_BYTES) {
                 let message = format!(
-                    "`{}` is past a thread's {MAX_LOCAL_BYTES} bytes of local memory",
-                    array.name
+                    "`{}` is past a thread's {} bytes of local memory",
+                    array.name,
+                    limits::LOCAL_BYTES
                 );
                 self.report.add(FindingKind::Target, function.site, message);
             }
@@ -147,8 +143,12 @@ impl Needs<'_, '_> {
         }
         let parameter_bytes =
             kernel.parameter_layout().last().map_or(0, |(offset, size)| offset + size);
-        if parameter_bytes > PARAMETER_BYTES[0] {
-            self.version = self.version.max(Version::new(8, 1));
+        if u64::from(parameter_bytes) > limits::SMALL_PARAMETER_BYTES {
+            self.need(
+                &limits::LARGE_PARAMETERS,
+                kernel.site,
+                format_args!("a long parameter list"),
+            );
         }
         let product = |extents: [u32; 3]| {
             extents.into_iter().fold(1_u64, |all, one| all.saturating_mul(one.into()))
@@ -176,23 +176,21 @@ impl Needs<'_, '_> {
             Target::MAX_BLOCK[2].into(),
         );
         limit("`max_threads`", max_threads.map(u64::from), 1, most_threads.into());
-        limit("`min_blocks`", min_blocks.map(u64::from), 1, 32);
-        limit("`max_registers`", max_registers.map(u64::from), 1, MAX_REGISTERS.into());
-        limit("the number of blocks in a cluster", cluster.map(product), 1, MAX_CLUSTER_BLOCKS);
+        limit("`min_blocks`", min_blocks.map(u64::from), 1, limits::RESIDENT_BLOCKS);
+        limit("`max_registers`", max_registers.map(u64::from), 1, limits::REGISTERS);
+        limit("the number of blocks in a cluster", cluster.map(product), 1, limits::CLUSTER_BLOCKS);
         limit(
             "the size of the parameters",
             Some(parameter_bytes.into()),
             0,
-            PARAMETER_BYTES[1].into(),
+            limits::PARAMETER_BYTES,
         );
     }
 
     fn shared_memory(&mut self, kernel: &Function, attributes: &Attributes, reached: &[&Summary]) {
         let arrays = || reached.iter().flat_map(|summary| &summary.shared);
-        let fixed = arrays().filter(|array| array.length.is_some());
-        let fixed = fixed.fold(0, |end: u64, array| {
-            end.next_multiple_of(array.align.into()) + array.bytes().unwrap_or(0)
-        });
+        let fixed =
+            limits::laid_out(arrays().filter_map(|array| Some((array.bytes()?, array.align))));
         let align = arrays()
             .filter(|array| array.length.is_none())
             .map(|array| array.align)

@@ -2,12 +2,11 @@
 
 use std::marker::PhantomData;
 
+use ptx_table::limits::{self, DESCRIPTOR_FIELD_BITS as FIELD_BITS};
+
 use super::shared::CHUNK;
 use super::{Swizzle, Tile};
 use crate::{Data, FindingKind, Kernel, Ptr, Reg, Shared, Target, Value, ptx};
-
-/// The width of an address or an offset, in 16-byte units.
-const FIELD_BITS: u32 = 14;
 
 /// Everything in a descriptor but the start address. Offsets are in bytes.
 ///
@@ -91,7 +90,7 @@ impl sealed::Format for Tcgen05 {
     }
 
     fn address_bits(target: Target) -> u32 {
-        FIELD_BITS + u32::from(target.number() == 107)
+        limits::tcgen05_address_bits(target)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use ptx_sim::limits;
+use ptx_table::limits;
 use ptx_table::{Space, Target, Type};
 
 use super::argument::{Given, Memory};

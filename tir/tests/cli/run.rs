@@ -44,6 +44,14 @@ fn folder(ptx: &str, launch: impl AsRef<[u8]>) -> Folder {
 }
 
 #[test]
+fn it_has_the_shared_memory_of_the_modules_target() {
+    let launch = LAUNCH.replace("\"params\"", "\"dynamic_shared_bytes\": 220000, \"params\"");
+    let on = |target| folder(&PTX.replace("sm_80", target), &launch).tir(&RUN);
+    on("sm_90").says(0, &[]);
+    on("sm_75").says(2, &["shared memory on sm_75", "65536"]);
+}
+
+#[test]
 fn it_writes_each_buffer_however_the_launch_file_was_saved() {
     for launch in
         [LAUNCH.into(), format!("\u{FEFF}{LAUNCH}").into(), utf16(&LAUNCH.replace('\n', "\r\n"))]

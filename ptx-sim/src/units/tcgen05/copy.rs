@@ -43,7 +43,9 @@ pub(in crate::units) fn cp(decoder: &mut Decoder) -> Decoded {
     let (address, descriptor) = (decoder.address("taddr")?, decoder.operand("s_desc")?);
     by_each_lane(move |warp| {
         let (ranks, Cell { lane, column }) = (group.ranks(warp)?, Cell::read(warp, address)?);
-        let descriptor = read_descriptor(warp, descriptor, MatrixDescriptor::tcgen05)?;
+        let descriptor = read_descriptor(warp, descriptor, |word| {
+            MatrixDescriptor::tcgen05(word, warp.launch.program.module.target)
+        })?;
         warp.defer(Queue::Tensor, move |agent| {
             let (port, size) = (&mut memory(agent), CHUNK as usize);
             for (rank, row) in ranks.clone().flat_map(|rank| (0..rows).map(move |row| (rank, row)))

@@ -126,7 +126,9 @@ fn shared_matrix(
     rows: usize,
     columns: usize,
 ) -> Outcome<SharedMatrix> {
-    let descriptor = read_descriptor(warp, operand, MatrixDescriptor::tcgen05)?;
+    let descriptor = read_descriptor(warp, operand, |word| {
+        MatrixDescriptor::tcgen05(word, warp.launch.program.module.target)
+    })?;
     if of.major == Major::Mn
         && (of.held.bits == 32) != (descriptor.swizzle == Swizzle::Bytes128Atom32)
     {
