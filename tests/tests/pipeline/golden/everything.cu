@@ -64,13 +64,6 @@ static __device__ __forceinline__ void ptx_ld_global_b32(unsigned& d, unsigned l
       : "memory");
 }
 
-static __device__ __forceinline__ void ptx_exit() {
-  asm volatile("exit;"
-      :
-      :
-      : "memory");
-}
-
 static __device__ __forceinline__ void ptx_mov_u32_op1_ctaid_z(unsigned& d) {
   asm("mov.u32 %0, %%ctaid.z;"
       : "=r"(d)
@@ -161,7 +154,7 @@ extern "C" __global__ void __launch_bounds__(64, 2) __cluster_dims__(2, 1, 1) ev
   }
   r20 = __cvta_generic_to_local(scratch_array2);
   if (r11) __assertfail("done", "tests/tests/pipeline/text.rs", 33, "everything_kernel", 1);
-  ptx_exit();
+  return;
 }
 
 extern "C" __global__ void everything_kernel_1(unsigned long long data_param0, unsigned n_param1, const __grid_constant__ tir_tensor_map map_param2) {

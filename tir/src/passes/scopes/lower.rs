@@ -175,7 +175,11 @@ impl Writer<'_> {
         match statement.op {
             Op::Return if self.return_flag().is_some() => return self.end_virtual_thread(None),
             // In a scope it ends the thread, and has no results to return with.
-            Op::Return if statement.start == statement.end && !self.function.results.is_empty() => {
+            Op::Return
+                if statement.start == statement.end
+                    && self.function.is_device()
+                    && !self.function.results.is_empty() =>
+            {
                 return self.push(Op::of_table("exit", &[]), None, &[]);
             }
             Op::End => {
