@@ -21,8 +21,7 @@ fn scaling(groups: u32, build: fn(u32) -> String) -> Value {
     let [small, large] = [groups, 10 * groups].map(|groups| {
         MEMORY.reset_peak_usage();
         let before = MEMORY.current_usage();
-        // A new thread has no spare blocks from an earlier kernel.
-        std::thread::spawn(move || std::hint::black_box(build(groups))).join().unwrap();
+        std::hint::black_box(build(groups));
         (MEMORY.peak_usage() - before) as f64 / f64::from(1 << 20)
     });
     json!({ "10k_mib": small, "100k_mib": large, "memory_ratio": large / small })
