@@ -180,3 +180,16 @@ impl Function {
         turns.unwrap_or(1).max(1)
     }
 }
+
+impl Module {
+    /// For each function, how many times a call of it is printed once loops are unrolled.
+    pub(crate) fn printed_calls(&self) -> Vec<u64> {
+        let mut copies = vec![0_u64; self.functions.len()];
+        for (statement, count) in self.functions.iter().flat_map(Function::printed) {
+            if let Some(callee) = statement.op.callee() {
+                copies[callee.index()] = copies[callee.index()].saturating_add(count);
+            }
+        }
+        copies
+    }
+}

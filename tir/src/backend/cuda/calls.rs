@@ -17,12 +17,7 @@ pub(super) struct Callee {
 
 /// One for each function.
 pub(super) fn callees(module: &Module) -> Vec<Callee> {
-    let mut copies = vec![0_u64; module.functions.len()];
-    for (statement, count) in module.functions.iter().flat_map(|function| function.printed()) {
-        if let Some(callee) = statement.op.callee() {
-            copies[callee.index()] = copies[callee.index()].saturating_add(count);
-        }
-    }
+    let copies = module.printed_calls();
     // Callees come first, so one that is not finished when its caller is lies on a cycle.
     let unfinished = Callee { may_recurse: true, stays_a_call: false, size: 1 };
     let mut callees = vec![unfinished; copies.len()];

@@ -11,21 +11,16 @@ use crate::ir::*;
 const BUDGET: usize = 500;
 /// What all such copies may add to a module once it is unrolled: so many statements, and so many
 /// times its own size. Nested calls and unrolled loops would otherwise multiply without bound.
-const GROWTH: (u64, u64) = (1 << 15, 32);
+const GROWTH_STATEMENTS: u64 = 1 << 15;
+const GROWTH_FACTOR: u64 = 32;
 /// Calls take turns with the stack, but inlined arrays lie side by side. So only small ones move.
 const MAX_LOCAL_BYTES: u64 = 1024;
 
 pub(super) fn inline(module: &mut Module) {
     let graph = CallGraph::new(module);
-    // How many times each function's calls are printed.
-    let mut copies = vec![0_u64; module.functions.len()];
-    let mut room = GROWTH.0;
-    for (statement, count) in module.functions.iter().flat_map(Function::printed) {
-        room = room.saturating_add(count.saturating_mul(GROWTH.1));
-        if let Some(callee) = statement.op.callee() {
-            copies[callee.index()] = copies[callee.index()].saturating_add(count);
-        }
-    }
+    let copies = module.printed_calls();
+    let module_size = module.functions.iter().map(printed_size).fold(0, u64::saturating_add);
+    let mut room = module_size.saturating_mul(GROWTH_FACTOR).saturating_add(GROWTH_STATEMENTS);
     let mut bodies: Vec<Option<Function>> = vec![None; copies.len()];
     // Callees come first, so one that is not finished when its caller is lies on a cycle.
     let mut is_acyclic = vec![false; copies.len()];
@@ -44,7 +39,7 @@ pub(super) fn inline(module: &mut Module) {
         if !is_acyclic[index] || function.kernel.is_some() || !suits(function, copies[index]) {
             continue;
         }
-        let size = function.printed().fold(0_u64, |size, (_, count)| size.saturating_add(count));
+        let size = printed_size(function);
         if let Some(left) = room.checked_sub(size.saturating_mul(copies[index] - 1)) {
             room = left;
             // What stays behind is unbound, and so is not printed.
@@ -52,6 +47,10 @@ pub(super) fn inline(module: &mut Module) {
             bodies[index] = Some(std::mem::replace(function, unbound));
         }
     }
+}
+
+fn printed_size(function: &Function) -> u64 {
+    function.printed().map(|(_, count)| count).fold(0, u64::saturating_add)
 }
 
 fn suits(function: &Function, copies: u64) -> bool {
