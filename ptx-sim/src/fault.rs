@@ -43,6 +43,8 @@ pub enum FaultKind {
     Unsupported,
     /// The host has too little memory for what the simulator must remember of the launch.
     OutOfMemory,
+    /// Two accesses are ordered but for a fence. The message names it, and says where it belongs.
+    MissingFence,
 }
 
 /// A line of the source that the PTX was compiled from.
@@ -75,7 +77,7 @@ pub struct Place {
     pub source: Option<SourceLine>,
 }
 
-/// Why a kernel was stopped.
+/// Why a kernel was stopped, or what it was warned of.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub struct Fault {
@@ -87,6 +89,8 @@ pub struct Fault {
     pub place: Place,
     /// The earlier access of a race.
     pub earlier: Option<Place>,
+    /// Whether the kernel went on; see [`Options::strict`](crate::Options::strict).
+    pub is_warning: bool,
 }
 
 impl fmt::Display for SourceLine {
@@ -110,7 +114,8 @@ impl fmt::Display for Place {
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "error[{}]: {}\n  at {}", self.kind, self.message, self.place)?;
+        let severity = if self.is_warning { "warning" } else { "error" };
+        write!(f, "{severity}[{}]: {}\n  at {}", self.kind, self.message, self.place)?;
         self.earlier.iter().try_for_each(|place| write!(f, "\n  earlier access at {place}"))
     }
 }

@@ -53,6 +53,8 @@ pub enum FindingKind {
     Overlap,
     /// A wait or a barrier that is missing, or that meets fewer threads than it seems to.
     Synchronization,
+    /// A warning of the simulator's, about a kernel that it ran.
+    Simulator,
 }
 
 /// Whether a [`Finding`] stops the work.
@@ -99,6 +101,9 @@ pub struct Finding {
     pub related: Vec<(Location, String)>,
     /// Ways to mend it.
     pub help: Vec<String>,
+    /// For a warning of the simulator's: its own kind, the thread and the PTX line.
+    #[cfg(feature = "sim")]
+    pub fault: Option<Box<ptx_sim::Fault>>,
 }
 
 impl Finding {
@@ -114,7 +119,20 @@ impl Finding {
             location: location.into(),
             related: Vec::new(),
             help: Vec::new(),
+            #[cfg(feature = "sim")]
+            fault: None,
         }
+    }
+
+    #[cfg(feature = "sim")]
+    pub(crate) fn of_fault(fault: ptx_sim::Fault) -> Self {
+        let location = fault.place.source.as_ref().map(|source| Location {
+            file: source.file.clone(),
+            line: source.line,
+            column: source.column.max(1),
+        });
+        let finding = Self::new(FindingKind::Simulator, location, &fault.message);
+        Self { fault: Some(Box::new(fault)), ..finding }
     }
 
     pub(crate) fn into_warning(self) -> Self {
@@ -158,6 +176,10 @@ fn with_place<'a>(group: Group<'a>, location: &'a Location, line: Option<&'a str
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        #[cfg(feature = "sim")]
+        if let Some(fault) = &self.fault {
+            return fault.fmt(f);
+        }
         let line = self.location.as_ref().and_then(source_line);
         let related_lines: Vec<_> =
             self.related.iter().map(|(location, _)| source_line(location)).collect();

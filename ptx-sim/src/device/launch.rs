@@ -148,10 +148,13 @@ impl Device {
             next_cluster: Default::default(),
             tolerates_undefined: false.into(),
             checks: self.options.checks,
+            strict: self.options.strict,
             fill: self.options.undefined_value,
         };
         let routine = &program.routines[kernel.function.index()];
         let ending = schedule::run(&launch, routine, &self.options);
+        let warnings = schedule::describe_warnings(ending.warnings, &launch);
+        self.report_warnings(&kernel.module, warnings);
         self.launches += 1;
         ending.writes.into_iter().for_each(|writes| writes.commit(&mut self.heap));
         let printed = ending.output.into_values().try_for_each(|text| self.print(&text));

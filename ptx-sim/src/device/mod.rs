@@ -5,6 +5,8 @@ mod launch;
 mod module;
 mod options;
 
+use std::io::Write;
+use std::sync::PoisonError;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use buffer::Buffer;
@@ -12,6 +14,8 @@ pub use launch::{Argument, Extent, LaunchConfig, Statistics};
 pub use module::{Kernel, Module, Parameter};
 pub use options::{Options, Progress};
 
+use crate::Fault;
+use crate::machine::WarningKey;
 use crate::memory::Heap;
 
 /// A simulated GPU: its memory, and the modules loaded into it.
@@ -23,6 +27,7 @@ pub struct Device {
     heap: Heap,
     launches: u64,
     output: String,
+    warnings: Vec<Fault>,
 }
 
 impl Device {
@@ -35,12 +40,38 @@ impl Device {
     pub fn with_options(options: Options) -> Self {
         static DEVICES: AtomicU64 = AtomicU64::new(0);
         let id = DEVICES.fetch_add(1, Ordering::Relaxed);
-        Self { options, id, heap: Heap::default(), launches: 0, output: String::new() }
+        Self {
+            options,
+            id,
+            heap: Heap::default(),
+            launches: 0,
+            output: String::new(),
+            warnings: Vec::new(),
+        }
     }
 
     /// What kernels have printed since the last call, each launch's in the order of its clusters.
     pub fn take_output(&mut self) -> String {
         std::mem::take(&mut self.output)
+    }
+
+    /// The warnings since the last call, if [`Options::capture_warnings`] is set. Each place in a
+    /// loaded module gives one at most, however often it is launched.
+    pub fn take_warnings(&mut self) -> Vec<Fault> {
+        std::mem::take(&mut self.warnings)
+    }
+
+    /// Reports those of a launch's warnings that `module` has not had before.
+    fn report_warnings(&mut self, module: &Module, warnings: Vec<(WarningKey, Fault)>) {
+        let mut reported = module.warned.lock().unwrap_or_else(PoisonError::into_inner);
+        for (_, warning) in warnings.into_iter().filter(|(key, _)| reported.insert(*key)) {
+            if self.options.capture_warnings {
+                self.warnings.push(warning);
+            } else {
+                // There is nowhere to report that this failed.
+                writeln!(std::io::stderr(), "{warning}\n").ok();
+            }
+        }
     }
 }
 

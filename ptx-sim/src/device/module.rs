@@ -1,13 +1,15 @@
 //! Loaded modules and their kernels.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use ptx_read::{FunctionId, FunctionKind, Tuning, VariableId};
 use ptx_table::{Target, Type};
+use rustc_hash::FxHashSet;
 
 use super::{Buffer, Device};
 use crate::Error;
+use crate::machine::WarningKey;
 use crate::program::{self, Home, Program};
 
 /// A PTX module, decoded and with its variables in one device's memory. Clones share it.
@@ -15,6 +17,8 @@ use crate::program::{self, Home, Program};
 pub struct Module {
     pub(super) program: Arc<Program>,
     pub(super) device: u64,
+    /// The warnings that its launches have given.
+    pub(super) warned: Arc<Mutex<FxHashSet<WarningKey>>>,
 }
 
 /// One of a kernel's parameters.
@@ -50,7 +54,7 @@ impl Device {
         let module = ptx_read::check(ptx, None)?;
         let (homes, routines) = program::lay_out(&module, self)?;
         let program = Arc::new(program::lower(ptx, module, homes, routines));
-        Ok(Module { program, device: self.id })
+        Ok(Module { program, device: self.id, warned: Arc::default() })
     }
 
     /// Frees a module's variables.

@@ -22,6 +22,12 @@ pub struct Options {
     /// Whether to look for races and undefined values; on by default. All other faults are always
     /// reported.
     pub checks: bool,
+    /// Whether warnings are errors; off by default. A warning is for something that the manual does
+    /// not promise, but that NVIDIA's own libraries or Triton rely on.
+    pub strict: bool,
+    /// Whether warnings are kept for [`Device::take_warnings`](crate::Device::take_warnings). By
+    /// default they go to standard error.
+    pub capture_warnings: bool,
     /// Picks the schedule. Under 0, the default, warps take long turns in order; any other seed
     /// interleaves warps and clusters finely.
     pub seed: u64,
@@ -40,6 +46,8 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             checks: true,
+            strict: false,
+            capture_warnings: false,
             seed: 0,
             step_limit: 500_000_000,
             threads: 0,
@@ -51,10 +59,25 @@ impl Default for Options {
 
 impl fmt::Debug for Options {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { checks, seed, step_limit, threads, undefined_value, progress } = self;
-        let mut options = f.debug_struct("Options");
-        options.field("checks", checks).field("seed", seed).field("step_limit", step_limit);
-        options.field("threads", threads).field("undefined_value", undefined_value);
-        options.field("progress", &progress.is_some()).finish()
+        let Self {
+            checks,
+            strict,
+            capture_warnings,
+            seed,
+            step_limit,
+            threads,
+            undefined_value,
+            progress,
+        } = self;
+        f.debug_struct("Options")
+            .field("checks", checks)
+            .field("strict", strict)
+            .field("capture_warnings", capture_warnings)
+            .field("seed", seed)
+            .field("step_limit", step_limit)
+            .field("threads", threads)
+            .field("undefined_value", undefined_value)
+            .field("progress", &progress.is_some())
+            .finish()
     }
 }

@@ -12,6 +12,7 @@ mod registers;
 mod state;
 mod transfer;
 mod undefined;
+mod warning;
 mod warp;
 
 pub(crate) use asynchronous::{Agent, Background, Queue, Queues, Stream};
@@ -24,4 +25,5 @@ pub(crate) use registers::{Registers, Row};
 pub(crate) use state::{Block, Cluster, Launch, STACK_START, World};
 pub(crate) use transfer::Transfer;
 pub(crate) use undefined::{Cause, Undefined};
+pub(crate) use warning::{WarningKey, Warnings};
 pub(crate) use warp::{Frame, Warp, WarpState};

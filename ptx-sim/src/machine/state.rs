@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use rustc_hash::FxHashMap;
 
-use super::{Background, Barriers, Cause, ClusterBarrier, Geometry, Mbarrier, Stream};
+use super::{Background, Barriers, Cause, ClusterBarrier, Geometry, Mbarrier, Stream, Warnings};
 use crate::fault::{FaultKind, Outcome, Violation};
 use crate::memory::{Arena, Headroom, Heap, Location, Overlay, SharedLayout};
 use crate::pointers::Pointers;
@@ -30,6 +30,8 @@ pub(crate) struct Launch<'a> {
     /// The first cluster that has not started.
     pub(crate) next_cluster: AtomicU64,
     pub(crate) checks: bool,
+    /// Whether warnings are errors.
+    pub(crate) strict: bool,
     /// Set to run on past an undefined value, in search of a race that explains it.
     pub(crate) tolerates_undefined: AtomicBool,
     /// What every undefined word holds.
@@ -71,6 +73,7 @@ pub(crate) struct World {
     pub(crate) polls_device: bool,
     /// What each cluster has printed.
     pub(crate) output: BTreeMap<u32, Vec<u8>>,
+    pub(crate) warnings: Warnings,
     /// Whether other host threads run clusters of the launch too.
     pub(crate) is_parallel: bool,
 }
@@ -85,6 +88,7 @@ impl World {
             released: FxHashMap::default(),
             polls_device: false,
             output: BTreeMap::new(),
+            warnings: Warnings::default(),
             is_parallel: threads > 1,
         }
     }

@@ -15,7 +15,7 @@ use super::cluster::Resident;
 use super::report;
 use super::warp::Pause;
 use crate::fault::{Fault, FaultKind, Outcome};
-use crate::machine::{Launch, World};
+use crate::machine::{Launch, Warnings, World};
 use crate::memory::{Headroom, Overlay};
 use crate::program::{Instruction, Routine};
 use crate::{Options, Progress, limits};
@@ -31,6 +31,7 @@ const REPORT_STEPS: u64 = 1 << 18;
 pub(crate) struct Ending {
     pub(crate) writes: Vec<Overlay>,
     pub(crate) output: BTreeMap<u32, Vec<u8>>,
+    pub(crate) warnings: Warnings,
     /// The instructions executed.
     pub(crate) result: Result<u64, Fault>,
 }
@@ -121,9 +122,9 @@ impl Attempt<'_> {
                 joined.map(|ending| ending.unwrap_or_else(|e| std::panic::resume_unwind(e)));
             joined.chain([own]).collect()
         });
-        let (writes, output) = Default::default();
-        let mut all = Ending { writes, output, result: Ok(self.steps.load(Relaxed)) };
-        for Ending { writes, output, result } in endings {
+        let (writes, output, warnings) = Default::default();
+        let mut all = Ending { writes, output, warnings, result: Ok(self.steps.load(Relaxed)) };
+        for Ending { writes, output, warnings, result } in endings {
             let conflicts =
                 |view: &Overlay| all.writes.iter().any(|seen| seen.conflicts_with(view));
             if result.is_err() || writes.iter().any(conflicts) {
@@ -131,6 +132,7 @@ impl Attempt<'_> {
             }
             all.writes.extend(writes);
             all.output.extend(output);
+            all.warnings.merge(warnings);
         }
         Some(all)
     }
@@ -145,7 +147,12 @@ impl Attempt<'_> {
                 Err(report::fault(violation, self.launch))
             }
         };
-        Ending { writes: vec![world.global], output: world.output, result }
+        Ending {
+            writes: vec![world.global],
+            output: world.output,
+            warnings: world.warnings,
+            result,
+        }
     }
 
     /// How many clusters may be in flight.

@@ -8,3 +8,4 @@ mod strand;
 mod warp;
 
 pub(crate) use grid::run;
+pub(crate) use report::describe_warnings;

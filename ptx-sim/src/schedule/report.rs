@@ -6,7 +6,7 @@ use super::cluster::Resident;
 use super::strand::{State, Strand};
 use super::warp::Flow;
 use crate::fault::{Details, Fault, FaultKind, Place, Site, Violation};
-use crate::machine::{Cluster, Launch, WARP, Warp, WarpState};
+use crate::machine::{Cluster, Launch, WARP, WarningKey, Warnings, Warp, WarpState};
 use crate::program::{Instruction, Program};
 
 /// How many groups of waiting threads a report lists.
@@ -31,7 +31,13 @@ pub(super) fn fault(violation: Violation, launch: &Launch) -> Fault {
         let site = Site { cluster: access.cluster, warp: access.warp, pc: access.pc };
         place(site, access.lane.into(), launch)
     });
-    Fault { kind, message, place: place(site, lane.unwrap_or_default(), launch), earlier }
+    let place = place(site, lane.unwrap_or_default(), launch);
+    Fault { kind, message, place, earlier, is_warning: false }
+}
+
+pub(crate) fn describe_warnings(warnings: Warnings, launch: &Launch) -> Vec<(WarningKey, Fault)> {
+    let describe = |(key, warning)| (key, Fault { is_warning: true, ..fault(warning, launch) });
+    warnings.into_entries().map(describe).collect()
 }
 
 /// What a strand is doing, to follow "threads ...".

@@ -117,6 +117,9 @@ struct Options<F: Args> {
     /// The simulator's schedule.
     #[arg(long, default_value_t)]
     seed: u64,
+    /// Make the simulator's warnings errors.
+    #[arg(long)]
+    strict: bool,
     /// Print the module in this form, and run nothing.
     #[arg(long, value_enum)]
     emit: Option<Emit>,
@@ -152,7 +155,8 @@ impl<F: Args> Example<F> {
             Some(Emit::Ptx) => compiled.ptx_from(backend)?,
             Some(Emit::Sass) => compiled.assemble(backend)?.sass()?,
             None => {
-                let device = open(options.device, target, options.seed)?;
+                let simulator = Simulator::new().seed(options.seed).strict(options.strict);
+                let device = open(options.device, target, simulator)?;
                 let outputs = self.check(&device, &device.load(&compiled, backend)?, flags)?;
                 let count: usize = outputs.iter().map(|output| output.actual.len()).sum();
                 let run = format!("{} for {target}, {backend} back end, on {device}", self.name);
@@ -175,7 +179,7 @@ impl<F: Args> Example<F> {
 }
 
 #[expect(unsafe_code, reason = "a GPU runs kernels unchecked")]
-fn open(choice: Choice, target: Target, seed: u64) -> runtime::Result<Device> {
+fn open(choice: Choice, target: Target, simulator: Simulator) -> runtime::Result<Device> {
     // SAFETY: the examples' kernels stay within their buffers, as the simulator confirms.
     let device = unsafe {
         match choice {
@@ -184,5 +188,5 @@ fn open(choice: Choice, target: Target, seed: u64) -> runtime::Result<Device> {
             Choice::Sim => Device::simulator(),
         }
     };
-    Ok(if device.is_gpu() { device } else { Simulator::new().seed(seed).open() })
+    Ok(if device.is_gpu() { device } else { simulator.open() })
 }

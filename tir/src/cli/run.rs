@@ -18,7 +18,9 @@ const QUIET_TIME: Duration = Duration::from_millis(500);
 ///
 /// The launch file names the PTX module, the grid and the parameters; its paths are relative to it.
 /// A fault, such as a race or an access out of bounds, is shown as `error[KIND]` with its block,
-/// thread and line. What the kernel prints goes to standard output.
+/// thread and line. Something that the manual does not promise, but that NVIDIA's libraries or
+/// Triton rely on, is shown as `warning[KIND]`, and the run goes on. What the kernel prints goes to
+/// standard output.
 #[derive(clap::Args)]
 #[command(after_help = r#"A launch file:
   {
@@ -46,6 +48,9 @@ pub struct Run {
     /// Pick another schedule; the same seed gives the same run
     #[arg(long, default_value_t = Options::default().seed)]
     seed: u64,
+    /// Make the simulator's warnings errors
+    #[arg(long)]
+    strict: bool,
     /// Do not look for races and undefined values, and so run faster
     #[arg(long)]
     no_checks: bool,
@@ -100,6 +105,9 @@ impl Run {
         let mut device = Device::new();
         device.options.seed = self.seed;
         device.options.checks = !self.no_checks;
+        device.options.strict = self.strict;
+        // They are shown once the bar is gone.
+        device.options.capture_warnings = true;
         device.options.step_limit = self.step_limit;
         device.options.threads = self.threads;
         let bar = show_progress(&mut device.options);
@@ -109,6 +117,9 @@ impl Run {
             Some(folder) => file.write_outputs(folder, &contents),
             None => Ok(()),
         });
+        for warning in device.take_warnings() {
+            console::complain(&format!("{warning}\n\n"));
+        }
         // What a kernel printed before its fault helps to find the cause.
         let printed = console::print(device.take_output());
         report::all([printed, outcome.map_err(|error| failure(file, error))].into_iter())

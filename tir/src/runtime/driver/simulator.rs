@@ -11,6 +11,7 @@ use super::{
     Code, Command, Driver, Entry, Executable, Facts, Kernel, KernelLaunch, TensorMapBytes,
 };
 use crate::runtime::{Device, Result};
+use crate::{Finding, warning};
 
 /// The options of a simulated device; [`Device::simulator`] has the defaults.
 ///
@@ -45,6 +46,13 @@ impl Simulator {
         self
     }
 
+    /// Whether warnings are errors. By default a launch goes on after one, and the warning goes to
+    /// standard error or to [`take_warnings`](crate::take_warnings).
+    pub fn strict(mut self, strict: bool) -> Self {
+        self.options.strict = strict;
+        self
+    }
+
     /// What every 32 bits of an undefined register, or of fresh shared memory, hold.
     pub fn undefined_value(mut self, bits: u32) -> Self {
         self.options.undefined_value = bits;
@@ -75,7 +83,8 @@ impl Simulator {
     }
 
     /// A new device with these options.
-    pub fn open(self) -> Device {
+    pub fn open(mut self) -> Device {
+        self.options.capture_warnings = true;
         let machine = Arc::new(Mutex::new(ptx_sim::Device::with_options(self.options)));
         let model = self.gpu.map(|gpu| format!(" (as sm_{})", gpu.number())).unwrap_or_default();
         let facts = Facts {
@@ -112,6 +121,7 @@ impl Simulated {
             // As on a GPU, output that nobody reads is no fault of the kernel's.
             std::io::stdout().write_all(machine.take_output().as_bytes()).ok();
         }
+        machine.take_warnings().into_iter().map(Finding::of_fault).for_each(warning::warn);
         outcome?;
         Ok(())
     }
