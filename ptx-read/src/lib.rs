@@ -27,16 +27,19 @@
 //! # Ok::<(), ptx_read::Errors>(())
 //! ```
 
-mod check;
 mod decode;
-mod diagnostic;
 pub mod limits;
-mod model;
 mod parse;
 
 pub use decode::{DecodeError, decode};
-pub use diagnostic::{Diagnostic, Errors};
-pub use model::*;
+// What a module holds changes with the simulator's and the checks' needs, and is not promised.
+#[doc(hidden)]
+pub use ptx_program::{
+    Call, Callee, Constant, Function, FunctionId, FunctionKind, Guard, Linkage, Location, Opaque,
+    Operand, Operation, Parameter, Register, RegisterId, Relocation, Statement, Symbol, Term,
+    Tuning, Variable, VariableId,
+};
+pub use ptx_program::{Diagnostic, Errors, Module, Span};
 use ptx_table::{Availability, Target};
 
 /// Reads a module. [`decode`] turns a file's bytes into `text`.
@@ -52,7 +55,7 @@ pub fn check(text: &str, target: Option<Target>) -> Result<Module, Errors> {
     let (module, mut found) = parse::module(text);
     let stated = module.target_directive.map(|_| module.target);
     if let Some(target) = target.or(stated) {
-        check::module(&module, target, &mut found);
+        found.extend(module.errors(target).0);
     }
     Errors::unless_empty(found).map(|()| module)
 }

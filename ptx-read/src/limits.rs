@@ -15,6 +15,4 @@ pub const VARIABLE_BYTES: u64 = 1 << 40;
 /// The most bytes in all of a module's initialisers, not counting the zeros that end each.
 pub const INITIALIZER_BYTES: u64 = 1 << 28;
 
-/// The most calls and uses of variables that are followed, over all kernels, to total their shared
-/// memory. Only a kernel that could be past the target's limit counts.
-pub const SHARED_MEMORY_STEPS: usize = 1 << 24;
+pub use ptx_program::SHARED_MEMORY_STEPS;

@@ -1,6 +1,6 @@
 //! The C++ types that hold PTX registers.
 
-use ptx_table::Type;
+use ptx_table::{Carrier, Type};
 
 /// What must precede a helper that has a [`CudaType::B128`] parameter. It includes no header.
 pub const CUDA_PRELUDE: &str = "\
@@ -62,5 +62,16 @@ impl CudaType {
             Self::F32 => 'f',
             Self::F64 => 'd',
         }
+    }
+
+    /// The register that it becomes and how it gets there, if no constraint takes it as it is.
+    pub(crate) fn carried(self) -> Option<(Type, Carrier)> {
+        let held = match self {
+            Self::Bool => Type::Pred,
+            Self::U8 => Type::B8,
+            Self::B128 => Type::B128,
+            Self::U16 | Self::U32 | Self::U64 | Self::F32 | Self::F64 => return None,
+        };
+        Some((held, Carrier::of(held)?))
     }
 }

@@ -6,7 +6,7 @@
 
 use std::fmt::Write;
 
-use ptx_table::{Effect, Role, Variation};
+use ptx_table::{Effect, Role, Transfer, Variation};
 
 use crate::helper::identifier;
 use crate::{Binding, CudaType, Helper, Predication, write_statement};
@@ -38,37 +38,21 @@ impl Block {
             (true, false) => "=",
             (true, true) => "+",
         };
-        let (letter, inner) = (ty.constraint(), format!("t_{name}"));
-        let (declared, move_in, move_out) = match ty {
-            CudaType::B128 => {
-                let halves =
-                    ["lo", "hi"].map(|half| self.add(mode, letter, &format!("{name}.{half}")));
-                let both = format!("{{{}}}", halves.join(", "));
-                ("b128", format!("mov.b128 {inner}, {both}"), format!("mov.b128 {both}, {inner}"))
-            }
-            CudaType::Bool => {
-                let outer = self.carry(name, CudaType::U32, mode);
-                let move_out = format!("selp.b32 {outer}, 1, 0, {inner}");
-                ("pred", format!("setp.ne.b32 {inner}, {outer}, 0"), move_out)
-            }
-            CudaType::U8 => {
-                let outer = self.carry(name, CudaType::U16, mode);
-                (
-                    "b8",
-                    format!("cvt.u8.u16 {inner}, {outer}"),
-                    format!("cvt.u16.u8 {outer}, {inner}"),
-                )
-            }
-            CudaType::U16 | CudaType::U32 | CudaType::U64 | CudaType::F32 | CudaType::F64 => {
-                return self.add(mode, letter, name);
-            }
+        let letter = ty.constraint();
+        let Some((held, carrier)) = ty.carried() else { return self.add(mode, letter, name) };
+        let inner = format!("t_{name}");
+        let outer = if carrier.ty.bits() < held.bits() {
+            let halves = ["lo", "hi"].map(|half| self.add(mode, letter, &format!("{name}.{half}")));
+            format!("{{{}}}", halves.join(", "))
+        } else {
+            self.carry(name, CudaType::of(carrier.ty), mode)
         };
-        _ = write!(self.before, ".reg .{declared} {inner}; ");
+        _ = write!(self.before, ".reg .{held} {inner}; ");
         if read {
-            _ = write!(self.before, "{move_in}; ");
+            _ = write!(self.before, "{}; ", transfer(carrier.unpack, &inner, &outer));
         }
         if written {
-            _ = write!(self.after, " {move_out};");
+            _ = write!(self.after, " {};", transfer(carrier.pack, &outer, &inner));
         }
         inner
     }
@@ -84,6 +68,12 @@ impl Block {
         _ = writeln!(self.teardown, "  {name} = {name}_carrier;");
         self.add(mode, letter, &format!("{name}_carrier"))
     }
+}
+
+fn transfer(Transfer { opcode, before, after }: Transfer, to: &str, from: &str) -> String {
+    let constants =
+        |list: &[i64]| -> String { list.iter().map(|value| format!(", {value}")).collect() };
+    format!("{opcode} {to}{}, {from}{}", constants(before), constants(after))
 }
 
 impl Helper<'_> {

@@ -155,14 +155,9 @@ impl<'a> Parser<'a> {
         }
     }
 
-    pub(super) fn add_variable(&mut self, variable: Variable) -> VariableId {
-        self.module.variables.push(variable);
-        VariableId(self.module.variables.len() as u32 - 1)
-    }
-
     /// Adds a variable that is not a parameter, and lists it in the function that owns it.
     pub(super) fn add_local_or_global(&mut self, variable: Variable) -> VariableId {
-        let (owner, id) = (variable.owner, self.add_variable(variable));
+        let (owner, id) = (variable.owner, self.module.add_variable(variable));
         if let Some(owner) = owner {
             self.module.functions[owner.index()].variables.push(id);
         }
@@ -233,7 +228,7 @@ impl<'a> Parser<'a> {
         } else if specifiers.element_size() > 16 {
             self.report(span, "a vector cannot be wider than 128 bits");
         } else if ty == Type::B128 {
-            self.require_version(span, "`.b128`", 8, 3);
+            self.require(span, "`.b128`", ptx_table::limits::WIDE_REGISTERS);
         }
     }
 

@@ -161,7 +161,11 @@ impl<'a> Parser<'a> {
     /// Pragmas only advise the optimiser, so none is kept.
     pub(super) fn pragma(&mut self) -> Parsed {
         self.advance();
-        self.list(|this| this.expect_kind(Kind::String, "a string"))?;
+        let pragmas = self.list(|this| this.expect_kind(Kind::String, "a string"))?;
+        if self.current.is_some() && pragmas.iter().any(|pragma| pragma.text == "\"nounroll\"") {
+            let function = self.function();
+            function.never_unrolled.push(function.statements.len() as u32);
+        }
         self.end_statement()
     }
 }

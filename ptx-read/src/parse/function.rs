@@ -1,5 +1,6 @@
 //! The headers of kernels and functions, and aliases.
 
+use ptx_table::limits::CLUSTERS;
 use ptx_table::{Availability, TargetSet};
 
 use super::call::Prototype;
@@ -12,7 +13,6 @@ use crate::{
 };
 
 const AMPERE: Availability = Availability::on(TargetSet::from_number(80));
-const CLUSTERS: Availability = Availability::on(TargetSet::from_number(90));
 
 /// What a function and a `.callprototype` both say.
 pub(super) struct Header<'a> {
@@ -37,20 +37,10 @@ impl<'a> Parser<'a> {
             return fail(name.span, "an `.extern` function cannot have a body");
         }
         let function = Function {
-            name: name.text.to_owned(),
             span: name.span,
-            kind,
-            linkage,
             is_defined,
-            alias_of: None,
-            parameters: Vec::new(),
-            results: Vec::new(),
             tuning: header.tuning,
-            variables: Vec::new(),
-            registers: Vec::new(),
-            statements: Vec::new(),
-            branch_targets: Vec::new(),
-            operands: Vec::new(),
+            ..Function::new(name.text.to_owned(), kind, linkage)
         };
         let Some(id) = self.add_function(name, function, Prototype::of(&header)) else {
             return Ok(());
@@ -108,7 +98,8 @@ impl<'a> Parser<'a> {
             let (name, Specifiers { space, ty, lanes, .. }) =
                 (declaration.name, declaration.specifiers);
             let variable = space.map(|space| {
-                self.add_variable(self.new_variable(declaration, space, Linkage::Internal))
+                let variable = self.new_variable(declaration, space, Linkage::Internal);
+                self.module.add_variable(variable)
             });
             let is_named = self.function().is_defined && name.text != "_";
             if is_named {

@@ -204,7 +204,7 @@ impl<'a> Lexer<'a> {
     fn take(&mut self, kind: Kind, end: usize) -> Token<'a> {
         let start = std::mem::replace(&mut self.at, end);
         let column = (start - self.line_start + 1) as u32;
-        let span = Span { line: self.line, column, start: start as u32, end: end as u32 };
+        let span = Span::new(self.line, column, start..end);
         Token { kind, mark: 0, text: &self.text[start..end], span }
     }
 

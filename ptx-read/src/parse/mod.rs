@@ -20,10 +20,11 @@ mod operand;
 use std::rc::Rc;
 
 use lexer::{Kind, Lexer, Token};
+use ptx_program::Requirement;
 use ptx_table::{Availability, Target, Version};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Diagnostic, Function, FunctionId, Location, Module, Requirement, Span, limits};
+use crate::{Diagnostic, Function, FunctionId, Location, Module, Span, limits};
 
 type Parsed<T = ()> = Result<T, Box<Diagnostic>>;
 
@@ -76,17 +77,7 @@ impl<'a> Parser<'a> {
     fn new(text: &'a str) -> Self {
         let mut lexer = Lexer::new(text);
         let token = lexer.next();
-        let module = Module {
-            version: Version::LATEST,
-            target: Target::ALL[0],
-            files: FxHashMap::default(),
-            call_sites: Vec::new(),
-            variables: Vec::new(),
-            functions: Vec::new(),
-            version_span: None,
-            target_directive: None,
-            requirements: Vec::new(),
-        };
+        let module = Module::new(Target::ALL[0], Version::LATEST);
         Self {
             text,
             lexer,
@@ -231,7 +222,7 @@ impl<'a> Parser<'a> {
     }
 
     fn require(&mut self, span: Span, what: &'static str, availability: Availability) {
-        self.module.requirements.push(Requirement { span, what, availability });
+        self.module.requirements.push(Requirement { place: span.into(), what, availability });
     }
 
     fn require_version(&mut self, span: Span, what: &'static str, major: u8, minor: u8) {

@@ -6,7 +6,7 @@ use super::expression::is_name;
 use super::lexer::{Kind, Token};
 use super::names::{Found, Meaning, special_register};
 use super::{Parsed, Parser, fail};
-use crate::{Constant, FunctionKind, RegisterId, Term};
+use crate::{Constant, RegisterId, Term};
 
 /// The index that `.x` or `.r` and their like pick from a vector.
 fn component(suffix: &str) -> Option<u8> {
@@ -179,15 +179,7 @@ impl<'a> Parser<'a> {
         if special.is_vector() && self.token.kind == Kind::Dotted {
             special.part = Some(self.component(name, 4)?);
         }
-        let function = self.function();
-        let is_bare_kernel =
-            function.kind == FunctionKind::Entry && function.tuning.min_block_memory.is_none();
-        match special.kernel_directive().filter(|_| is_bare_kernel) {
-            Some(directive) => {
-                fail(name.span, format!("a kernel that reads `{special}` needs `{directive}`"))
-            }
-            None => Ok(special),
-        }
+        Ok(special)
     }
 
     fn index_register(&mut self) -> Parsed<RegisterId> {

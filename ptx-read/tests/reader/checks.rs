@@ -16,11 +16,7 @@ fn statements_registers_and_directives_need_their_target() {
     for (top, body, line) in cases {
         let text = kernel(top, body);
         assert_eq!(read(&text).availability().targets().to_string(), "sm_90 and later");
-        assert_one_error(
-            &on("9.0", "sm_89", text),
-            line,
-            "not available on sm_89, only on sm_90 and",
-        );
+        assert_one_error(&on("9.0", "sm_89", text), line, "is not on sm_89; it is on sm_90 and");
     }
 }
 
@@ -76,7 +72,7 @@ fn a_kernel_and_its_callees_agree_on_cta_group() {
         assert_one_error(
             &module(more, body, 2),
             6,
-            "`k` mixes `.cta_group::1` and `.cta_group::2`",
+            "`.cta_group::2` and `.cta_group::1` cannot be mixed",
         );
         read(&module(more, body, 1));
     }

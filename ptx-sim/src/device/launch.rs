@@ -1,7 +1,7 @@
 //! Checks a launch against its kernel, and runs it.
 
 use bytemuck::NoUninit;
-use ptx_read::Linkage;
+use ptx_program::Linkage;
 
 use super::{Buffer, Device, Kernel};
 use crate::machine::{Geometry, Launch, tabulate};
@@ -240,7 +240,7 @@ impl Kernel {
         let mut origins = Origins::default();
         for slice in slices {
             match module[self.function].parameters.get(slice.parameter) {
-                Some(&ptx_read::Parameter::Variable(id)) if module[id].size == 8 => {
+                Some(&ptx_program::Parameter::Variable(id)) if module[id].size == 8 => {
                     origins.add_slice(id, slice);
                 }
                 Some(_) | None => {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use ptx_read::{FunctionId, FunctionKind, Tuning, VariableId};
+use ptx_program::{FunctionId, FunctionKind, Tuning, VariableId};
 use ptx_table::{Target, Type};
 use rustc_hash::FxHashSet;
 
@@ -116,9 +116,9 @@ impl Module {
         shared.sort_unstable();
         shared.dedup();
         let parameters = module[function].parameters.iter().filter_map(|parameter| {
-            let ptx_read::Parameter::Variable(id) = *parameter else { return None };
+            let ptx_program::Parameter::Variable(id) = *parameter else { return None };
             let Home::Parameter(offset) = homes[id.index()] else { return None };
-            let ptx_read::Variable { name, ty, size, .. } = &module[id];
+            let ptx_program::Variable { name, ty, size, .. } = &module[id];
             let (offset, size) = (offset as usize, *size as usize);
             Some(Parameter { name: name.clone(), ty: *ty, offset, size })
         });

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ptx_read::{Linkage, Variable, VariableId};
+use ptx_program::{Linkage, Variable, VariableId};
 use ptx_table::Space;
 use rustc_hash::FxHashMap;
 

@@ -1,7 +1,7 @@
 //! Reads statements as flows of provenance: from some sources, by a rule, into a cell.
 
-use ptx_read::{Call, Callee, Constant, FunctionId, Operation, Parameter, RegisterId};
-use ptx_read::{Operand as Written, Term, VariableId};
+use ptx_program::{Call, Callee, Constant, FunctionId, Operation, Parameter, RegisterId};
+use ptx_program::{Operand as Written, Term, VariableId};
 use ptx_table::{Form, Leaf, Modifier, Role, Space, Type};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;

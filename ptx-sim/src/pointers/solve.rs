@@ -3,7 +3,7 @@
 //! A cell goes from unwritten to fixed to varying and never back, so each flow is looked at only a
 //! few times.
 
-use ptx_read::FunctionId;
+use ptx_program::FunctionId;
 use rustc_hash::FxHashMap;
 
 use super::flows::{Equality, Flow, Flows, Source};

@@ -1,11 +1,11 @@
-//! From the reader's statements to operations.
+//! From a program's statements to operations.
 //!
 //! Constants become rows of a pool. What only the launch knows, such as `%tid` or the address of a
 //! shared variable, is put in a spare register by an operation of its own. A model thus sees only
 //! rows.
 
-use ptx_read::{Function, FunctionId, FunctionKind, Module, Operation, Parameter, RegisterId};
-use ptx_read::{Location, Span, Statement, Term, VariableId};
+use ptx_program::{Function, FunctionId, FunctionKind, Module, Operation, Parameter, RegisterId};
+use ptx_program::{Location, Span, Statement, Term, VariableId};
 use ptx_table::{Form, Leaf, Space, Special, Traits, Type};
 use rustc_hash::FxHashMap;
 
@@ -88,7 +88,7 @@ impl Lowering<'_> {
             };
             targets.iter_mut().for_each(|target| *target = starts[*target as usize]);
         }
-        order::rank(ops, entry as u32);
+        order::rank(&mut self.code.ops, &starts, &ptx_program::ControlFlow::of(function));
         self.routine.entry = Some(entry as u32);
         self.routine.registers = self.registers;
     }
@@ -140,7 +140,7 @@ impl Lowering<'_> {
         &mut self,
         form: &'static Form,
         leaves: &'static [Leaf],
-        operands: &[ptx_read::Operand],
+        operands: &[ptx_program::Operand],
     ) -> Decoded {
         let arguments = operands.iter().zip(leaves).map(|(one, leaf)| self.argument(one, leaf));
         let arguments: Vec<_> = arguments.collect::<Decoded<_>>()?;
@@ -153,8 +153,8 @@ impl Lowering<'_> {
         Ok(instruction)
     }
 
-    fn argument(&mut self, written: &ptx_read::Operand, leaf: &Leaf) -> Decoded<Argument> {
-        let ptx_read::Operand { term, mut offset, decoration, .. } = *written;
+    fn argument(&mut self, written: &ptx_program::Operand, leaf: &Leaf) -> Decoded<Argument> {
+        let ptx_program::Operand { term, mut offset, decoration, .. } = *written;
         let mut constant = None;
         let operand = match term {
             Term::Register(id) => self.register(id, decoration.not),
@@ -241,11 +241,11 @@ impl Lowering<'_> {
         }
     }
 
-    fn call(&mut self, call: ptx_read::Call, operands: &[ptx_read::Operand]) -> Decoded {
+    fn call(&mut self, call: ptx_program::Call, operands: &[ptx_program::Operand]) -> Decoded {
         let module = self.module;
         let direct = match call.callee {
-            ptx_read::Callee::Direct(id) => Ok(module.definition(id)),
-            ptx_read::Callee::Indirect(register) => Err(self.register(register, false)),
+            ptx_program::Callee::Direct(id) => Ok(module.definition(id)),
+            ptx_program::Callee::Indirect(register) => Err(self.register(register, false)),
         };
         let mut slots = Vec::new();
         for (at, operand) in operands.iter().enumerate() {
@@ -256,7 +256,7 @@ impl Lowering<'_> {
                 Term::Constant(value) => {
                     let ty = direct.ok().and_then(|callee| self.declared_type(callee, at));
                     let ty = ty.unwrap_or(match value {
-                        ptx_read::Constant::F32(_) => Type::F32,
+                        ptx_program::Constant::F32(_) => Type::F32,
                         _ => Type::B64,
                     });
                     Some(Slot::Register(self.constant(value.bits(ty), bytes_of(ty))))

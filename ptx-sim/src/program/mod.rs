@@ -9,15 +9,13 @@ mod operand;
 mod order;
 mod variables;
 
-use std::iter::successors;
-
 pub(crate) use decoder::{Argument, Decoded, Decoder, Model, Unmodelled};
 pub(crate) use instruction::{
     Barrier, BarrierAction, Call, Callee, Collective, Exchange, Instruction, Slot,
 };
 pub(crate) use lower::lower;
 pub(crate) use operand::{Address, Operand, Storage};
-use ptx_read::{FunctionId, Location, Span, VariableId};
+use ptx_program::{FunctionId, Location, SourcePosition, Span, VariableId};
 pub(crate) use variables::{Home, function_address, lay_out};
 
 use crate::SourceLine;
@@ -58,7 +56,7 @@ pub(crate) struct Routine {
 
 pub(crate) struct Program {
     pub(crate) text: String,
-    pub(crate) module: ptx_read::Module,
+    pub(crate) module: ptx_program::Module,
     /// For each variable of the module.
     pub(crate) homes: Vec<Home>,
     /// For each function of the module.
@@ -88,15 +86,10 @@ impl Program {
     }
 
     pub(crate) fn source(&self, pc: u32) -> Option<SourceLine> {
-        /// How many inlined calls are followed.
-        const DEPTH: usize = 16;
-        let caller = |inner: &Location| Some(self.module.call_sites[inner.inlined_at? as usize]);
-        let chain: Vec<_> = successors(self.origins[pc as usize].1, caller).take(DEPTH).collect();
-        // Line 0 stands for code that the compiler made up.
-        chain.iter().filter(|location| location.line != 0).rfold(None, |outer, location| {
-            let Some(file) = self.module.files.get(&location.file).cloned() else { return outer };
-            let (line, column, inlined_at) = (location.line, location.column, outer.map(Box::new));
-            Some(SourceLine { file, line, column, inlined_at })
+        let chain: Vec<_> = self.module.source_positions(self.origins[pc as usize].1).collect();
+        chain.into_iter().rfold(None, |outer, SourcePosition { file, line, column }| {
+            let inlined_at = outer.map(Box::new);
+            Some(SourceLine { file: file.to_owned(), line, column, inlined_at })
         })
     }
 

@@ -1,6 +1,6 @@
 //! Where a module's variables live.
 
-use ptx_read::{FunctionId, FunctionKind, Linkage, Module, Parameter, Symbol, Variable};
+use ptx_program::{FunctionId, FunctionKind, Linkage, Module, Parameter, Symbol, Variable};
 use ptx_table::Space;
 
 use super::Routine;

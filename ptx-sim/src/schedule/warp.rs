@@ -272,7 +272,7 @@ fn enter(strand: &mut Strand, warp: &mut Warp, call: &Call, callee: usize) -> Ou
     (warp.active, warp.frame) = (strand.lanes, strand.frame);
     let program = warp.launch.program;
     let routine = program.routines.get(callee).filter(|routine| {
-        program.module.functions[callee].kind == ptx_read::FunctionKind::Func
+        program.module.functions[callee].kind == ptx_program::FunctionKind::Func
             && routine.parameters.len() == call.arguments.len()
             && routine.results.len() == call.results.len()
     });

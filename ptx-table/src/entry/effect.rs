@@ -19,7 +19,7 @@ pub enum Effect {
 bitflags::bitflags! {
     /// Facts that whole-kernel checks rely on, so that they name no instruction.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub struct Traits: u16 {
+    pub struct Traits: u32 {
         /// Every thread of the warp must execute it. An `.aligned` modifier implies this.
         const ALIGNED = 1 << 0;
         /// Other threads see its operands. [`Effect::Collective`] implies this.
@@ -44,6 +44,15 @@ bitflags::bitflags! {
         const AWAITS_GRIDS = 1 << 10;
         /// Writes memory, and running it again with the same operands changes nothing more.
         const IDEMPOTENT = 1 << 11;
+        /// Its operands are `p|q, a, b`, then a predicate if a modifier combines one. `p` takes the
+        /// comparison that its modifiers name, and `q` the opposite.
+        const COMPARES = 1 << 12;
+        /// Its operands are `d|p, mask`, and `p` holds in exactly one lane of the mask.
+        const ELECTS = 1 << 13;
+        /// Its destinations become the bytes at its address, in order.
+        const LOADS_BYTES = 1 << 14;
+        /// Picks or combines single bits, so its result may not depend on most bits of a source.
+        const BITWISE = 1 << 15;
     }
 }
 

@@ -12,7 +12,7 @@ pub use leniency::Leniency;
 pub use operand::{Allows, Operand, Range, Role, Scalar, Selectors, Structure};
 
 use crate::vocabulary::gather;
-use crate::{Availability, Modifier, Spelling, prose_list};
+use crate::{Availability, Modifier, ScalarOp, Spelling, prose_list};
 use condition::leak;
 
 /// A combination of modifiers that no form has.
@@ -57,6 +57,8 @@ pub struct Entry {
     pub effect: By<Effect>,
     /// A form has the traits of all that apply to it.
     pub traits: Vec<(Condition, Traits)>,
+    /// What its plainest forms compute; see [`Form::operator`](crate::Form::operator).
+    pub operator: Option<ScalarOp>,
     /// The part that it plays in an asynchronous queue.
     pub asynchrony: Option<Asynchrony>,
     /// A slot that must hold the same modifier throughout a kernel, wherever it is filled.
@@ -76,6 +78,7 @@ impl Entry {
             requirements: Vec::new(),
             effect: effect.into(),
             traits: Vec::new(),
+            operator: None,
             asynchrony: None,
             kernel_wide: None,
         }
@@ -188,6 +191,11 @@ impl Entry {
     /// The forms for which `condition` holds have `traits`.
     pub fn has_when(&mut self, condition: impl Into<Condition>, traits: Traits) {
         self.traits.push((condition.into(), traits));
+    }
+
+    /// The same entry, whose plainest forms compute `operator`.
+    pub fn computing(self, operator: ScalarOp) -> Self {
+        Self { operator: Some(operator), ..self }
     }
 
     /// Every form takes these operands.

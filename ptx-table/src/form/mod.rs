@@ -19,7 +19,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 pub use signature::{Leaf, Signature};
 pub use spelling::Spelling;
 
-use crate::{Asynchrony, Availability, Effect, Entry, Modifier, ModifierClass, Traits};
+use crate::{Asynchrony, Availability, Effect, Entry, Modifier, ModifierClass, ScalarOp, Traits};
 
 /// A legal opcode, with all that the table says of it worked out.
 pub struct Form {
@@ -28,6 +28,7 @@ pub struct Form {
     availability: Availability,
     effect: Effect,
     traits: Traits,
+    operator: Option<ScalarOp>,
     asynchrony: Option<Asynchrony>,
     kernel_wide_modifier: Option<Modifier>,
     signatures: Vec<Signature>,
@@ -110,12 +111,16 @@ impl Form {
                 signatures.push(signature);
             }
         }
+        let is_plain = |modifier: Modifier| {
+            matches!(modifier, Modifier::Lo | Modifier::Wide) || modifier.as_type().is_some()
+        };
         Ok(Self {
             spelling,
             opcode: spelling.to_string(),
             availability,
             effect,
             traits,
+            operator: entry.operator.filter(|_| spelling.modifiers().all(is_plain)),
             asynchrony: entry.asynchrony,
             kernel_wide_modifier: entry.kernel_wide.and_then(|slot| spelling.get(slot.index)),
             signatures,
@@ -164,6 +169,13 @@ impl Form {
     #[inline]
     pub fn traits(&self) -> Traits {
         self.traits
+    }
+
+    /// What it computes on integers and predicates, if its only modifiers are register types, and
+    /// `.lo` or `.wide`. The sources of a [`ScalarOp::Index`] are in the order of a multiply-add.
+    #[inline]
+    pub fn operator(&self) -> Option<ScalarOp> {
+        self.operator
     }
 
     /// The part that it plays in an asynchronous queue.

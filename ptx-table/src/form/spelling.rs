@@ -23,6 +23,16 @@ impl Spelling {
         Self { slots: [0; _], entry: index }
     }
 
+    /// The entry called `name`, with each modifier in its slot. Rules are not checked.
+    pub fn of(name: &str, modifiers: &[Modifier]) -> Result<Self, SpellingError> {
+        let unknown = || SpellingError::UnknownInstruction(name.to_owned());
+        let mut spelling = Self::new(table().index_of(name).ok_or_else(unknown)?);
+        for &modifier in modifiers {
+            spelling.place(modifier)?;
+        }
+        Ok(spelling)
+    }
+
     /// Puts each word of an opcode in its slot. Rules are not checked.
     pub fn parse(opcode: &str) -> Result<Self, SpellingError> {
         let (index, rest) = table()

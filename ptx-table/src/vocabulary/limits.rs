@@ -1,11 +1,15 @@
 //! The sizes that the hardware or ptxas allows on every target. What differs is on [`Target`].
 
-use super::{Availability, Target};
+use super::{Availability, Target, TargetSet};
 
 /// The extents of a grid.
 pub const GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 /// The blocks of a cluster.
 pub const CLUSTER_BLOCKS: u64 = 16;
+/// Where there are clusters.
+pub const CLUSTERS: Availability = Availability::on(TargetSet::from_number(90));
+/// Where a register or a variable can be a `.b128`.
+pub const WIDE_REGISTERS: Availability = Availability::EVERYWHERE.since(8, 3);
 /// The blocks that one multiprocessor holds at once.
 pub const RESIDENT_BLOCKS: u64 = 32;
 /// The registers of a thread.

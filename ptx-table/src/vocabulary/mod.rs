@@ -1,9 +1,11 @@
 //! The words that entries are written in.
 
 mod availability;
+mod carrier;
 pub mod limits;
 mod modifier;
 mod register_file;
+pub mod scalar;
 mod space;
 mod special;
 mod swizzle;
@@ -12,8 +14,10 @@ mod types;
 mod words;
 
 pub use availability::{Availability, Version};
+pub use carrier::{Carrier, Transfer};
 pub use modifier::{MatrixShape, Modifier, ModifierClass};
 pub use register_file::{REGISTER_GRAIN, WARP_THREADS, registers_per_thread};
+pub use scalar::ScalarOp;
 pub use space::Space;
 pub use special::{Special, SpecialRegister, Variation};
 pub use swizzle::Swizzle;

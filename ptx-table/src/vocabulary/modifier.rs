@@ -83,17 +83,28 @@ impl Modifier {
         self.format().map(|(_, ty)| ty)
     }
 
+    /// The register type that this modifier names, if it names one.
+    #[doc(hidden)]
+    pub fn as_type(self) -> Option<Type> {
+        self.text().parse().ok()
+    }
+
+    /// The modifier that names a register type.
+    #[doc(hidden)]
+    pub fn of_type(ty: Type) -> Self {
+        Self::from_text(ty.into()).expect("every register type is also a modifier")
+    }
+
     /// Whether this is a data type with no register type of its own, such as `.e4m3x2`.
     #[doc(hidden)]
     pub fn is_format(self) -> bool {
-        self.format().is_some() && self.text().parse::<Type>().is_err()
+        self.format().is_some() && self.as_type().is_none()
     }
 
     /// Whether PTX can write a constant of this data type: packed and narrow formats have none.
     #[doc(hidden)]
     pub fn has_constants(self) -> bool {
-        let plain = self.text().parse::<Type>();
-        plain.is_ok_and(|ty| !ty.is_float() || matches!(ty, Type::F32 | Type::F64))
+        self.as_type().is_some_and(|ty| !ty.is_float() || matches!(ty, Type::F32 | Type::F64))
     }
 
     /// The first number in the spelling: 4 for `.v4` and `.x4`, 2 for `.2d` and `.cta_group::2`.

@@ -1,9 +1,5 @@
 //! The call graph, and the rule that each statement is on a side that can run it.
 
-use petgraph::adj;
-use petgraph::visit::{
-    Bfs, DfsPostOrder, EdgeRef, IntoEdges, IntoNodeIdentifiers, VisitMap, Visitable, Walker,
-};
 use rustc_hash::FxHashMap;
 
 use super::Report;
@@ -13,52 +9,14 @@ use crate::{Finding, FindingKind};
 /// The longest chain of calls, recursion aside.
 const MAX_CALL_DEPTH: usize = 200;
 
-/// A node for each function, by its index, and an edge for each call and launch.
-///
-/// No search here recurses, because a chain of calls can be of any length until [`depth`] has run.
-pub(crate) struct CallGraph(adj::List<Site, usize>);
+/// An edge for each call and launch, on either side.
+pub(crate) type CallGraph = ptx_program::CallGraph<Site>;
 
-impl CallGraph {
-    pub fn new(module: &Module) -> Self {
-        let mut graph = adj::List::with_capacity(module.functions.len());
-        for function in &module.functions {
-            let calls = function.callees();
-            graph.add_node_from_edges(calls.map(|(call, callee)| (callee.index(), call.site)));
-        }
-        Self(graph)
-    }
-
-    /// The calls and launches of the function at `caller`, in order, each with its callee.
-    pub fn calls(&self, caller: usize) -> impl Iterator<Item = (Site, usize)> {
-        self.0.edges(caller).map(|call| (*call.weight(), call.target()))
-    }
-
-    /// What `roots` reach, themselves included, nearest first; each with the call that reached it.
-    pub fn reach(
-        &self,
-        roots: impl IntoIterator<Item = usize>,
-    ) -> Vec<(usize, Option<(usize, Site)>)> {
-        let mut discovered = self.0.visit_map();
-        let stack = roots.into_iter().filter(|&root| discovered.visit(root)).collect();
-        let search = Bfs { stack, discovered };
-        let mut first_calls: FxHashMap<_, _> =
-            search.stack.iter().map(|&root| (root, None)).collect();
-        let mut reached = Vec::new();
-        for index in search.iter(&self.0) {
-            reached.push((index, first_calls[&index]));
-            for (site, callee) in self.calls(index) {
-                first_calls.entry(callee).or_insert(Some((index, site)));
-            }
-        }
-        reached
-    }
-
-    /// Every function, callees before their callers wherever there is no recursion.
-    pub fn bottom_up(&self) -> Vec<usize> {
-        let mut search = DfsPostOrder::empty(&self.0);
-        search.stack.extend(self.0.node_identifiers());
-        search.iter(&self.0).collect()
-    }
+pub(crate) fn call_graph(module: &Module) -> CallGraph {
+    let calls = |function: &Function| {
+        function.callees().map(|(call, callee)| (call.site, callee.index())).collect()
+    };
+    CallGraph::new(module.functions.iter().map(calls).collect())
 }
 
 pub(super) fn depth(report: &mut Report, graph: &CallGraph) {

@@ -14,7 +14,7 @@ mod printf;
 mod structure;
 mod target;
 
-pub(crate) use calls::CallGraph;
+pub(crate) use calls::call_graph;
 pub(crate) use constants::no_such;
 use ptx_table::{Target, Version};
 pub(crate) use structure::{structure, verify};
@@ -52,7 +52,7 @@ pub(crate) fn values(module: &Module) -> Vec<Finding> {
 /// The mistakes in a split module, and the lowest PTX version that it needs.
 pub(crate) fn kernels(module: &Module, target: Target) -> (Vec<Finding>, Version) {
     let mut report = Report { module, findings: Vec::new() };
-    let graph = CallGraph::new(module);
+    let graph = call_graph(module);
     calls::depth(&mut report, &graph);
     calls::sides(&mut report, &graph);
     let version = target::target(&mut report, &graph, target);
@@ -69,7 +69,7 @@ pub(crate) fn kernels(module: &Module, target: Target) -> (Vec<Finding>, Version
 /// What would stop a split module from being printed or run at all, and the lowest PTX version that
 /// it needs. No rule is ever added here, since stored artifacts are held to it.
 pub(crate) fn runnable(module: &Module, target: Target) -> (Vec<Finding>, Version) {
-    let graph = CallGraph::new(module);
+    let graph = call_graph(module);
     let version = target::target(&mut Report { module, findings: Vec::new() }, &graph, target);
     let mut report = Report { module, findings: Vec::new() };
     calls::sides(&mut report, &graph);

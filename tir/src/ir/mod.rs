@@ -6,7 +6,6 @@
 mod analysis;
 mod function;
 mod instruction;
-mod scalar;
 mod statement;
 mod text;
 
@@ -14,7 +13,7 @@ pub(crate) use analysis::{Constants, Uses};
 pub use function::Binding;
 pub(crate) use function::*;
 pub(crate) use instruction::Request;
-pub(crate) use scalar::*;
+pub(crate) use ptx_table::scalar::*;
 pub(crate) use statement::*;
 pub use statement::{Axis, Unroll};
 

@@ -133,7 +133,7 @@ fn short_errors_are_one_line_each_with_no_cap() {
     let folder =
         Folder::with("a.ptx", PTX.replace("-1;\n", &format!("-1;\n{}", "nope;\n".repeat(500))));
     let run = folder.tir(&["check", "--short", "--target", "sm_80", "a.ptx"]).says(1, &[]);
-    let first = "a.ptx:7:5: error: `elect.sync` is not available on sm_80, only on sm_90 and later";
+    let first = "a.ptx:7:5: error: `elect.sync` is not on sm_80; it is on sm_90 and later";
     assert_eq!((run.err.lines().next(), run.err.lines().count()), (Some(first), 501));
     folder.tir(&["check", "a.ptx"]).says(1, &["has 500 errors", "--short"]);
 }

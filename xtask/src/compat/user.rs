@@ -14,8 +14,9 @@ use crate::scratch::{cargo, output, root};
 pub const FEATURES: &[&str] = &["default", "cli", "half"];
 
 /// The packages that hold something promised, and their libraries.
-pub const CRATES: [(&str, &str); 6] = [
+pub const CRATES: [(&str, &str); 7] = [
     ("ptx-tir", "tir"),
+    ("ptx-program", "ptx_program"),
     ("ptx-read", "ptx_read"),
     ("ptx-sim", "ptx_sim"),
     ("ptx-stubs", "ptx_stubs"),

@@ -20,7 +20,7 @@ pub(super) const FAMILY: Family = Family {
 };
 
 fn add() -> Entry {
-    let mut e = pure("add", "Adds two values.");
+    let mut e = pure("add", "Adds two values.").computing(ScalarOp::Add);
     let (sat, ty) = sum(&mut e, &PACKED_INTEGERS, &[U32, S32]);
     e.needs(ty.is([U16x2, S16x2]), SM_90.since(8, 0));
     e.needs(sat & ty.is([U32, U16x2, S16x2]), PACKED_BYTES);
@@ -28,7 +28,7 @@ fn add() -> Entry {
 }
 
 fn sub() -> Entry {
-    let mut e = pure("sub", "Subtracts `b` from `a`.");
+    let mut e = pure("sub", "Subtracts `b` from `a`.").computing(ScalarOp::Sub);
     sum(&mut e, &[U8x4, S8x4], &[S32]);
     e
 }

@@ -63,6 +63,7 @@ fn field() -> [Operand; 2] {
 
 fn bfe() -> Entry {
     let mut e = pure("bfe", "Extracts a field of bits, and extends it as its type says.");
+    e.has(Traits::BITWISE);
     let ty = e.required("type", LONG_INTEGERS);
     e.operands(uniform(ty, 1).into_iter().chain(field()));
     e
@@ -70,6 +71,7 @@ fn bfe() -> Entry {
 
 fn bfi() -> Entry {
     let mut e = pure("bfi", "Gives `b` with a field replaced by the low bits of `a`.");
+    e.has(Traits::BITWISE);
     let ty = e.required("type", [B32, B64]);
     e.operands(uniform(ty, 2).into_iter().chain(field()));
     e

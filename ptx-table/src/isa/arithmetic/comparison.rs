@@ -89,6 +89,7 @@ fn set() -> Entry {
 
 fn setp() -> Entry {
     let mut e = pure("setp", "Compares two values and sets a predicate.");
+    e.has(Traits::COMPARES);
     let comparison = Comparison::new(&mut e);
     let ty = e.required("type", [&plain_types()[..], &HALVES].concat());
     comparison.over(&mut e, ty, ty.is(UNSIGNED));
@@ -112,7 +113,8 @@ fn testp() -> Entry {
 }
 
 fn selp() -> Entry {
-    let mut e = pure("selp", "Gives `a` where the predicate holds, else `b`.");
+    let mut e =
+        pure("selp", "Gives `a` where the predicate holds, else `b`.").computing(ScalarOp::Select);
     let ty = e.required("type", plain_types());
     e.has(Traits::SELECTS);
     e.operands(uniform(ty, 2).into_iter().chain([predicate("c")]));

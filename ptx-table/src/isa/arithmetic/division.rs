@@ -13,7 +13,7 @@ pub(super) const FAMILY: Family = Family {
 const PRECISIONS: [Modifier; 5] = [Approx, Rn, Rz, Rm, Rp];
 
 fn div() -> Entry {
-    let mut e = pure("div", "Divides `a` by `b`.");
+    let mut e = pure("div", "Divides `a` by `b`.").computing(ScalarOp::Div);
     let full = e.flag(Full);
     e.pin();
     let rnd = e.optional("rnd", PRECISIONS);
@@ -34,7 +34,7 @@ fn div() -> Entry {
 }
 
 fn rem() -> Entry {
-    let mut e = pure("rem", "Gives the remainder of `a` divided by `b`.");
+    let mut e = pure("rem", "Gives the remainder of `a` divided by `b`.").computing(ScalarOp::Rem);
     let ty = e.required("type", INTEGERS);
     e.operands(uniform(ty, 2));
     e

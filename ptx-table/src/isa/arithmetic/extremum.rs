@@ -9,8 +9,8 @@ pub(super) const FAMILY: Family = Family {
     names: &["min", "max"],
     build: || {
         vec![
-            extremum("min", "Gives the least value."),
-            extremum("max", "Gives the greatest value."),
+            extremum("min", "Gives the least value.").computing(ScalarOp::Min),
+            extremum("max", "Gives the greatest value.").computing(ScalarOp::Max),
         ]
     },
 };

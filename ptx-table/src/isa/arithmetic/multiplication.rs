@@ -12,7 +12,7 @@ pub(super) const FAMILY: Family = Family {
 };
 
 fn mul() -> Entry {
-    let mut e = pure("mul", "Multiplies two values.");
+    let mut e = pure("mul", "Multiplies two values.").computing(ScalarOp::Mul);
     let mode = e.optional("mode", [Hi, Lo, Wide]);
     e.pin();
     let rounding @ Rounding { rnd, sat, .. } = Rounding::new(&mut e);
@@ -38,7 +38,7 @@ fn mul() -> Entry {
 }
 
 fn mad() -> Entry {
-    let mut e = pure("mad", "Multiplies `a` by `b` and adds `c`.");
+    let mut e = pure("mad", "Multiplies `a` by `b` and adds `c`.").computing(ScalarOp::Index);
     let mode = e.optional("mode", [Hi, Lo, Wide]);
     e.pin();
     let cc = e.flag(Cc);

@@ -18,7 +18,7 @@ fn abs() -> Entry {
 }
 
 fn neg() -> Entry {
-    let mut e = pure("neg", "Negates a value.");
+    let mut e = pure("neg", "Negates a value.").computing(ScalarOp::Neg);
     let ty = signed(&mut e, &[S8x4]);
     e.needs(ty.is([S8x4]), PACKED_BYTES);
     e

@@ -28,7 +28,8 @@ struct Cvt {
 }
 
 fn cvt() -> Entry {
-    let mut e = Entry::new("cvt", Effect::Pure, "Converts a value to another type.");
+    let mut e = Entry::new("cvt", Effect::Pure, "Converts a value to another type.")
+        .computing(ScalarOp::Cast);
     let sources = [&INTEGERS[..], &FLOATS, &HALF_PAIRS, &NARROW_PAIRS].concat();
     let cvt = Cvt {
         rnd: e.optional("rnd", [&ROUNDINGS[..], &[Rna, Rs], &TO_INTEGRAL].concat()),

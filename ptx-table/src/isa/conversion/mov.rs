@@ -10,7 +10,8 @@ pub(super) const FAMILY: Family = Family {
 };
 
 fn mov() -> Entry {
-    let mut e = Entry::new("mov", Effect::Pure, "Copies a value, or packs or unpacks a vector.");
+    let mut e = Entry::new("mov", Effect::Pure, "Copies a value, or packs or unpacks a vector.")
+        .computing(ScalarOp::Copy);
     let vec = e.optional("vec", [V2, V4]);
     let ty =
         e.required("type", [Pred, B16, B32, B64, B128, U16, U32, U64, S16, S32, S64, F32, F64]);
@@ -51,6 +52,7 @@ fn mov() -> Entry {
 
 fn prmt() -> Entry {
     let mut e = Entry::new("prmt", Effect::Pure, "Picks four of the bytes of `a` and `b`.");
+    e.has(Traits::BITWISE);
     e.fixed([B32]);
     e.optional("mode", [F4e, B4e, Rc8, Ecl, Ecr, Rc16]);
     e.operands([destination("d", B32), source("a", B32), source("b", B32), source("c", B32)]);

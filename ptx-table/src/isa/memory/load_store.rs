@@ -39,7 +39,7 @@ fn ld() -> Entry {
     e.needs(prefetch_size.is([L2Bytes256]), SM_80);
     e.needs(proxy, SM_90.since(9, 4));
 
-    e.has(Traits::LOADS);
+    e.has(Traits::LOADS | Traits::LOADS_BYTES);
     e.operands([
         loaded(vec, ty),
         unified(named_when(space, space.is([ParamFunc])), space)
@@ -58,7 +58,7 @@ fn ldu() -> Entry {
     let ty = e.required("type", TYPES);
     e.forbid(vector_width(vec, ty, |bits| bits > 128), "`ldu` loads at most 128 bits");
     e.needs(ty.is([B128]), ALL.since(8, 3));
-    e.has(Traits::LOADS);
+    e.has(Traits::LOADS | Traits::LOADS_BYTES);
     e.operands([loaded(vec, ty), unified(address("a", space), space).accessing(bytes(vec, ty))]);
     e
 }

@@ -79,6 +79,7 @@ fn redux() -> Entry {
 
 fn elect() -> Entry {
     let mut e = Entry::new("elect", Effect::Collective, "Chooses one lane as the leader.");
+    e.has(Traits::ELECTS);
     e.fixed([Sync]);
     e.available(SM_90.since(8, 0));
     let leader = pair(destination("d", U32).allow(Allows::SINK), destination("p", Pred));

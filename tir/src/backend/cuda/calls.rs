@@ -1,6 +1,6 @@
 //! What NVRTC must be told about calls, which it would otherwise inline or drop without limit.
 
-use crate::check::CallGraph;
+use crate::check::call_graph;
 use crate::ir::Module;
 
 /// The most statements that a function may grow to by inlining, and still be inlined twice itself.
@@ -21,7 +21,7 @@ pub(super) fn callees(module: &Module) -> Vec<Callee> {
     // Callees come first, so one that is not finished when its caller is lies on a cycle.
     let unfinished = Callee { may_recurse: true, stays_a_call: false, size: 1 };
     let mut callees = vec![unfinished; copies.len()];
-    for index in CallGraph::new(module).bottom_up() {
+    for index in call_graph(module).bottom_up() {
         let mut own = Callee { may_recurse: false, ..unfinished };
         for (statement, count) in module.functions[index].printed() {
             let called = statement.op.callee().map(|callee| callees[callee.index()]);

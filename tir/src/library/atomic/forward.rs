@@ -110,7 +110,7 @@ impl Element {
         let ValueType::Pointer(space, _) = function.type_of(address.register()?) else {
             return None;
         };
-        if !matches!(form.entry().name, "ld" | "ldu") || !may_meet(space, self.space) {
+        if !form.traits().contains(ptx_table::Traits::LOADS_BYTES) || !may_meet(space, self.space) {
             return None;
         }
         let size = u64::from(load.op.leaves()[count].access) / count as u64;

@@ -3,7 +3,7 @@
 
 use ptx_table::{Space, Type};
 
-use crate::check::CallGraph;
+use crate::check::call_graph;
 use crate::ir::*;
 
 /// The most statements or registers, its own inlined calls' included, of a function that is printed
@@ -17,7 +17,7 @@ const GROWTH_FACTOR: u64 = 32;
 const MAX_LOCAL_BYTES: u64 = 1024;
 
 pub(super) fn inline(module: &mut Module) {
-    let graph = CallGraph::new(module);
+    let graph = call_graph(module);
     let copies = module.printed_calls();
     let module_size = module.functions.iter().map(printed_size).fold(0, u64::saturating_add);
     let mut room = module_size.saturating_mul(GROWTH_FACTOR).saturating_add(GROWTH_STATEMENTS);

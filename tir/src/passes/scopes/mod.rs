@@ -17,7 +17,7 @@ mod lower;
 mod summary;
 
 use crate::Finding;
-use crate::check::CallGraph;
+use crate::check::call_graph;
 use crate::ir::*;
 
 /// Lowers the scopes of a bound module.
@@ -30,7 +30,7 @@ pub(crate) fn lower_scopes(module: &mut Module, findings: &mut Vec<Finding>) {
     for function in module.functions.iter_mut().filter(|function| !function.is_device()) {
         add_entries(function);
     }
-    let callees_first = CallGraph::new(module).bottom_up();
+    let callees_first = call_graph(module).bottom_up();
     let summaries = summary::summarize(module, &callees_first, findings);
     // For each function, the axes along which its callers' launches are known only at run time.
     let mut unproven = vec![Axes::default(); module.functions.len()];

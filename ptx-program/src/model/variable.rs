@@ -6,7 +6,6 @@ use super::{FunctionId, Linkage, Span, VariableId};
 
 /// A variable in any state space but `.reg`.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Variable {
     /// Its name, which a variable of another scope may have too.
     pub name: String,
@@ -32,6 +31,25 @@ pub struct Variable {
     pub relocations: Vec<Relocation>,
 }
 
+impl Variable {
+    /// A variable of the module that has no initialiser.
+    pub fn new(name: String, space: Space, ty: Type, size: u64, align: u32) -> Self {
+        Self {
+            name,
+            span: Span::default(),
+            space,
+            linkage: Linkage::Internal,
+            owner: None,
+            ty,
+            opaque: None,
+            size,
+            align,
+            initializer: None,
+            relocations: Vec::new(),
+        }
+    }
+}
+
 /// The types whose layout is hidden.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Opaque {
@@ -55,7 +73,6 @@ pub enum Symbol {
 /// An address in an initialiser: the `size` bytes at `offset` are the low bytes of
 /// `(address + addend) >> shift`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Relocation {
     /// Where in the variable it goes.
     pub offset: u64,

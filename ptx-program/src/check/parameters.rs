@@ -2,7 +2,7 @@
 
 use ptx_table::{Leaf, Space, Traits};
 
-use crate::{Diagnostic, Module, Parameter, Statement};
+use crate::{Diagnostic, Module, Parameter, Rule, Statement};
 
 /// What a variable in `.param` space is to the function that declares it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,7 +38,9 @@ pub(super) fn check(module: &Module, found: &mut Vec<Diagnostic>) {
                 let misuse = misuse(passing[id.index()]?, statement, leaf)?;
                 Some(format!("`{}` {misuse}", module[id].name))
             });
-            found.extend(fault.map(|message| Diagnostic::new(statement.span, message)));
+            found.extend(
+                fault.map(|message| Diagnostic::of(Rule::Parameter, statement.place(), message)),
+            );
             let passed = function.operands(statement).iter().filter(|_| leaves.is_none());
             for id in passed.filter_map(|operand| operand.term.variable()) {
                 if let Some(Passing::Call { is_made }) = &mut passing[id.index()] {

@@ -1,22 +1,24 @@
-//! A module as read: every name resolved, every statement a form of the table.
+//! A module in memory: every name resolved, every statement a form of the table.
 
 mod function;
+mod place;
 mod statement;
 mod variable;
 
 use std::ops::Index;
 
-pub use function::{Function, FunctionKind, Parameter, Register, Tuning};
+pub use function::{Function, FunctionKind, KnownLaunch, Parameter, Register, Tuning};
+pub use place::{Location, Place, SourcePosition, Span};
 use ptx_table::{Availability, Target, Version};
 use rustc_hash::FxHashMap;
-pub use statement::{Call, Callee, Constant, Guard, Location, Operand, Operation, Statement, Term};
+pub use statement::{Call, Callee, Constant, Guard, Operand, Operation, Statement, Term};
 pub use variable::{Opaque, Relocation, Symbol, Variable};
 
 macro_rules! handles {
     ($($(#[$doc:meta])* $name:ident in $owner:ident.$list:ident: $item:ident;)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub struct $name(pub(crate) u32);
+        pub struct $name(pub u32);
 
         impl $name {
             /// The index in its list.
@@ -46,31 +48,6 @@ handles! {
     RegisterId in Function.registers: Register;
 }
 
-/// A stretch of the text.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Span {
-    /// The line on which it starts, counted from 1.
-    pub line: u32,
-    /// The character of that line at which it starts, counted from 1.
-    pub column: u32,
-    /// The offset of its first byte.
-    pub start: u32,
-    /// The offset after its last byte.
-    pub end: u32,
-}
-
-impl Span {
-    /// Its bytes.
-    pub fn range(self) -> std::ops::Range<usize> {
-        self.start as usize..self.end as usize
-    }
-
-    pub(crate) fn to(self, last: Self) -> Self {
-        Self { end: last.end.max(self.end), ..self }
-    }
-}
-
 /// Who else can see a function or variable.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Linkage {
@@ -89,7 +66,6 @@ pub enum Linkage {
 
 /// A PTX module.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Module {
     /// Its `.version`.
     pub version: Version,
@@ -104,22 +80,52 @@ pub struct Module {
     /// Kernels and functions, each once, in the order of their first declarations.
     pub functions: Vec<Function>,
     /// Where the number of `.version` stands, if it could be read.
-    pub(crate) version_span: Option<Span>,
+    pub version_span: Option<Span>,
     /// Where the architecture of `.target` stands, and the version that introduced that name.
-    pub(crate) target_directive: Option<(Span, Version)>,
+    pub target_directive: Option<(Span, Version)>,
     /// What its directives and declarations need.
-    pub(crate) requirements: Vec<Requirement>,
+    pub requirements: Vec<Requirement>,
 }
 
 /// Something other than a statement that not every target or version has.
 #[derive(Clone, Debug)]
-pub(crate) struct Requirement {
-    pub span: Span,
+pub struct Requirement {
+    /// Where it stands.
+    pub place: Place,
+    /// What a message calls it.
     pub what: &'static str,
+    /// Where it exists.
     pub availability: Availability,
 }
 
 impl Module {
+    /// A module with nothing in it.
+    pub fn new(target: Target, version: Version) -> Self {
+        Self {
+            version,
+            target,
+            files: FxHashMap::default(),
+            call_sites: Vec::new(),
+            variables: Vec::new(),
+            functions: Vec::new(),
+            version_span: None,
+            target_directive: None,
+            requirements: Vec::new(),
+        }
+    }
+
+    /// Adds a variable, and lists it in no function.
+    pub fn add_variable(&mut self, variable: Variable) -> VariableId {
+        self.variables.push(variable);
+        VariableId(self.variables.len() as u32 - 1)
+    }
+
+    /// The kernels, in order.
+    pub fn kernels(&self) -> impl Iterator<Item = (FunctionId, &Function)> {
+        let all = self.function_ids().zip(&self.functions);
+        all.filter(|(_, function)| function.kind == FunctionKind::Entry)
+    }
+
     /// The handles of [`functions`](Self::functions), in order.
     pub fn function_ids(&self) -> impl Iterator<Item = FunctionId> + use<> {
         (0..self.functions.len() as u32).map(FunctionId)

@@ -2,7 +2,9 @@
 
 use ptx_table::Type;
 
-use super::{FunctionId, Linkage, Operand, RegisterId, Span, Statement, VariableId};
+use super::{
+    FunctionId, Linkage, Location, Operand, Place, RegisterId, Span, Statement, VariableId,
+};
 
 /// Who can start a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,12 +17,13 @@ pub enum FunctionKind {
 
 /// A kernel or function.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Function {
     /// Its name.
     pub name: String,
     /// Where its name stands in its definition, or else in its first declaration.
     pub span: Span,
+    /// Where it is in the source, if that is known.
+    pub location: Option<Location>,
     /// Who can start it.
     pub kind: FunctionKind,
     /// Who else can see it.
@@ -35,6 +38,8 @@ pub struct Function {
     pub results: Vec<Parameter>,
     /// Its performance and cluster directives.
     pub tuning: Tuning,
+    /// What is known of its launches, beyond what those directives say.
+    pub launch: KnownLaunch,
     /// The variables that its body declares, in all scopes. The arguments of calls are here.
     pub variables: Vec<VariableId>,
     /// The registers that it uses, in the order of first use. Each element of a vector is one.
@@ -43,10 +48,41 @@ pub struct Function {
     pub statements: Vec<Statement>,
     /// Its `.branchtargets` lists, of indices into [`statements`](Self::statements).
     pub branch_targets: Vec<Vec<u32>>,
-    pub(crate) operands: Vec<Operand>,
+    /// The statements that `.pragma "nounroll"` comes before, in rising order.
+    pub never_unrolled: Vec<u32>,
+    /// The operands of all of its statements.
+    pub operands: Vec<Operand>,
 }
 
 impl Function {
+    /// A declaration that takes and returns nothing.
+    pub fn new(name: String, kind: FunctionKind, linkage: Linkage) -> Self {
+        Self {
+            name,
+            span: Span::default(),
+            location: None,
+            kind,
+            linkage,
+            is_defined: false,
+            alias_of: None,
+            parameters: Vec::new(),
+            results: Vec::new(),
+            tuning: Tuning::default(),
+            launch: KnownLaunch::default(),
+            variables: Vec::new(),
+            registers: Vec::new(),
+            statements: Vec::new(),
+            branch_targets: Vec::new(),
+            never_unrolled: Vec::new(),
+            operands: Vec::new(),
+        }
+    }
+
+    /// Where it stands.
+    pub fn place(&self) -> Place {
+        Place { span: self.span, location: self.location }
+    }
+
     /// The operands of one of its statements.
     ///
     /// An instruction has one for each leaf of its signature. A call has its results, then its
@@ -55,6 +91,15 @@ impl Function {
     pub fn operands(&self, statement: &Statement) -> &[Operand] {
         &self.operands[statement.operands.start as usize..statement.operands.end as usize]
     }
+}
+
+/// What every launch of a kernel has. PTX text cannot say this, so only the checks look at it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct KnownLaunch {
+    /// The extents of a block.
+    pub block: Option<[u32; 3]>,
+    /// The size of the dynamic shared memory.
+    pub dynamic_shared_bytes: Option<u32>,
 }
 
 /// A parameter or result.
@@ -68,9 +113,8 @@ pub enum Parameter {
 
 /// A scalar register.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Register {
-    /// Its name, which a register of another scope may have too.
+    /// Its name in the text, if it was read. A register of another scope may have the same.
     pub name: String,
     /// Its type.
     pub ty: Type,
@@ -78,7 +122,6 @@ pub struct Register {
 
 /// The directives between a function's parameters and its body. An omitted extent is 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Tuning {
     /// `.maxnreg`.
     pub max_registers: Option<u32>,

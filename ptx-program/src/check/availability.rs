@@ -4,24 +4,22 @@ use std::fmt::Display;
 
 use ptx_table::{Availability, Target, Version};
 
-use crate::{Diagnostic, Module, Span, Term};
+use crate::{Diagnostic, Module, Place, Rule, Term};
 
 /// Calls `visit` with each thing that may be missing somewhere: its place, its name and where it is.
-fn for_each_need(module: &Module, mut visit: impl FnMut(Span, &dyn Display, &Availability)) {
+fn for_each_need(module: &Module, mut visit: impl FnMut(Place, &dyn Display, &Availability)) {
     for requirement in &module.requirements {
-        visit(requirement.span, &requirement.what, &requirement.availability);
+        visit(requirement.place, &requirement.what, &requirement.availability);
     }
     for function in &module.functions {
         for statement in &function.statements {
             let Some((form, signature)) = statement.operation.instruction() else { continue };
-            let span = statement.span;
-            visit(span, &format_args!("`{form}`"), form.availability());
-            if signature.availability != *form.availability() {
-                visit(span, &format_args!("`{form}` with these operands"), &signature.availability);
-            }
+            let place = statement.place();
+            visit(place, &format_args!("`{form}`"), form.availability());
+            visit(place, &format_args!("`{form}` with these operands"), &signature.availability);
             for operand in function.operands(statement) {
                 if let Term::Special(special) = operand.term {
-                    visit(span, &format_args!("`{special}`"), &special.availability());
+                    visit(place, &format_args!("`{special}`"), &special.availability());
                 }
             }
         }
@@ -34,21 +32,24 @@ pub(super) fn of(module: &Module) -> Availability {
     all
 }
 
-pub(super) fn check(module: &Module, target: Target, found: &mut Vec<Diagnostic>) {
+/// Also returns the lowest version that has all that the module needs and the target has.
+pub(super) fn check(module: &Module, target: Target, found: &mut Vec<Diagnostic>) -> Version {
     check_header(module, found);
-    let (stated, mut last) = (module.version, None);
+    let stated = module.version;
     let version = stated.max(Version::OLDEST);
-    for_each_need(module, |span, what, availability| {
-        let error = match availability.version_on(target) {
+    let mut lowest = target.since();
+    let mut last_error = None;
+    for_each_need(module, |place, what, availability| {
+        let needed = availability.version_on(target);
+        lowest = lowest.max(needed.unwrap_or(lowest));
+        let error = match needed {
             Some(needed) if needed <= version => return,
             // The statement has an error already.
-            _ if last == Some(span) => return,
+            _ if last_error == Some(place) => return,
             None => {
                 let targets = availability.targets();
-                Diagnostic::new(
-                    span,
-                    format!("{what} is not available on {target}, only on {targets}"),
-                )
+                let message = format!("{what} is not on {target}; it is on {targets}");
+                Diagnostic::of(Rule::Target, place, message)
             }
             // Text older than the target can still be compiled for it.
             Some(_)
@@ -59,27 +60,25 @@ pub(super) fn check(module: &Module, target: Target, found: &mut Vec<Diagnostic>
             Some(needed) => {
                 let message =
                     format!("{what} needs PTX {needed} on {target}, but `.version` is {stated}");
-                Diagnostic::new(span, message)
+                Diagnostic::of(Rule::Target, place, message)
                     .with_help(format!("write `.version {needed}` or later"))
             }
         };
-        last = Some(span);
+        last_error = Some(place);
         found.push(error);
     });
+    lowest
 }
 
 fn check_header(module: &Module, found: &mut Vec<Diagnostic>) {
-    let (version, latest) = (module.version, Version::LATEST);
-    if let Some(span) = module.version_span.filter(|_| version > latest) {
-        found.push(Diagnostic::new(
-            span,
-            format!("PTX {version} is unknown; the latest is {latest}"),
-        ));
+    let version = module.version;
+    if let Some(span) = module.version_span.filter(|_| version > Version::LATEST) {
+        let message = format!("PTX {version} is unknown; the latest is {}", Version::LATEST);
+        found.push(Diagnostic::of(Rule::Target, span.into(), message));
     }
     if let Some((span, since)) = module.target_directive.filter(|(_, since)| *since > version) {
         let message = format!("{} needs PTX {since}, but `.version` is {version}", module.target);
-        found.push(
-            Diagnostic::new(span, message).with_help(format!("write `.version {since}` or later")),
-        );
+        let error = Diagnostic::of(Rule::Target, span.into(), message);
+        found.push(error.with_help(format!("write `.version {since}` or later")));
     }
 }

@@ -1,9 +1,9 @@
-//! Everyday arithmetic, which means the same on the host and on the device.
+//! Everyday arithmetic, in which checks can follow a value and a host can compute it too.
 
 use std::cmp::Ordering;
 use std::ops::RangeInclusive;
 
-use ptx_table::Type;
+use super::Type;
 
 /// Integers wrap. A shift by the width or more gives all zeros or all sign bits. Floats round to
 /// nearest and are never fused. A cast from a float saturates, and makes NaN 0.
@@ -11,7 +11,8 @@ use ptx_table::Type;
     Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString, strum::IntoStaticStr,
 )]
 #[strum(serialize_all = "snake_case")]
-pub(crate) enum ScalarOp {
+#[expect(missing_docs, reason = "the others are the operators of those names")]
+pub enum ScalarOp {
     /// The same bits, as any type of that width.
     Copy,
     /// The nearest value of another numeric type.
@@ -44,7 +45,7 @@ pub(crate) enum ScalarOp {
 
 /// The low bits of `bits`, extended as `ty` is.
 #[inline]
-pub(crate) fn extend(ty: Type, bits: u64) -> u64 {
+pub fn extend(ty: Type, bits: u64) -> u64 {
     let unused = 64_u32.saturating_sub(ty.bits().into());
     match ty.is_signed() {
         true => ((bits << unused).cast_signed() >> unused).cast_unsigned(),
@@ -67,13 +68,13 @@ fn from_float(ty: Type, value: f64) -> u64 {
 }
 
 /// The number that these bits stand for in the integer type `ty`.
-pub(crate) fn to_integer(ty: Type, bits: u64) -> i128 {
+pub fn to_integer(ty: Type, bits: u64) -> i128 {
     let bits = extend(ty, bits);
     if ty.is_signed() { bits.cast_signed().into() } else { bits.into() }
 }
 
 /// The values of an integer type of up to 64 bits.
-pub(crate) fn values_of(ty: Type) -> RangeInclusive<i128> {
+pub fn values_of(ty: Type) -> RangeInclusive<i128> {
     let highest = (1_i128 << (ty.bits() - u16::from(ty.is_signed()))) - 1;
     let lowest = if ty.is_signed() { !highest } else { 0 };
     lowest..=highest
@@ -85,6 +86,7 @@ fn extremum(x: f64, y: f64, wanted: Ordering) -> f64 {
 }
 
 impl ScalarOp {
+    /// How many operands it reads.
     pub fn sources(self) -> usize {
         match self {
             Self::Copy | Self::Cast | Self::Neg | Self::Not => 1,
@@ -93,6 +95,7 @@ impl ScalarOp {
         }
     }
 
+    /// Whether its result is a predicate that compares two numbers.
     pub fn is_comparison(self) -> bool {
         matches!(self, Self::Eq | Self::Ne | Self::Lt | Self::Le | Self::Gt | Self::Ge)
     }

@@ -2,13 +2,12 @@
 
 use std::ops::Range;
 
-use ptx_table::{Decoration, Form, Signature, SpecialRegister, Type};
+use ptx_table::{Decoration, Form, Leaf, Signature, SpecialRegister, Traits, Type};
 
-use super::{FunctionId, RegisterId, Span, VariableId};
+use super::{FunctionId, Location, Place, RegisterId, Span, VariableId};
 
 /// An instruction or a call. [`Function::operands`](super::Function::operands) has its operands.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Statement {
     /// What it does.
     pub operation: Operation,
@@ -18,7 +17,15 @@ pub struct Statement {
     pub span: Span,
     /// What the last `.loc` before it says.
     pub location: Option<Location>,
-    pub(crate) operands: Range<u32>,
+    /// Where its operands are among its function's.
+    pub operands: Range<u32>,
+}
+
+impl Statement {
+    /// Where it stands.
+    pub fn place(&self) -> Place {
+        Place { span: self.span, location: self.location }
+    }
 }
 
 /// What a statement does.
@@ -44,11 +51,22 @@ impl Operation {
             Self::Call(_) => None,
         }
     }
+
+    /// The places of an instruction's operands; empty for a call.
+    #[inline]
+    pub fn leaves(self) -> &'static [Leaf] {
+        self.instruction().map_or(&[], |(_, signature)| &signature.leaves)
+    }
+
+    /// An instruction's traits; empty for a call.
+    #[inline]
+    pub fn traits(self) -> Traits {
+        self.instruction().map_or(Traits::empty(), |(form, _)| form.traits())
+    }
 }
 
 /// A call. Each operand is a `.param` variable, a register or a constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Call {
     /// What is called.
     pub callee: Callee,
@@ -76,24 +94,8 @@ pub struct Guard {
     pub negated: bool,
 }
 
-/// A place in the source that the PTX was compiled from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Location {
-    /// A key of [`Module::files`](super::Module::files).
-    pub file: u32,
-    /// The line, counted from 1.
-    pub line: u32,
-    /// The column, counted from 1; 0 if unknown.
-    pub column: u32,
-    /// The call that it was inlined at, as an index into
-    /// [`Module::call_sites`](super::Module::call_sites).
-    pub inlined_at: Option<u32>,
-}
-
 /// One register, constant or name in a flat operand list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Operand {
     /// What it names.
     pub term: Term,
@@ -101,6 +103,13 @@ pub struct Operand {
     pub offset: i64,
     /// Its `!`, `-` or selector. These are already folded into a constant.
     pub decoration: Decoration,
+}
+
+impl From<Term> for Operand {
+    #[inline]
+    fn from(term: Term) -> Self {
+        Self { term, offset: 0, decoration: Decoration::NONE }
+    }
 }
 
 /// What an operand names.
@@ -132,6 +141,21 @@ pub enum Term {
 }
 
 impl Term {
+    /// The register that it names or is indexed by.
+    #[inline]
+    pub fn register(self) -> Option<RegisterId> {
+        match self {
+            Self::Register(id) | Self::Element { index: id, .. } => Some(id),
+            Self::Constant(_)
+            | Self::Sink
+            | Self::Special(_)
+            | Self::Variable(_)
+            | Self::Function(_)
+            | Self::Label(_)
+            | Self::BranchTargets(_) => None,
+        }
+    }
+
     /// The variable that it names or indexes.
     pub fn variable(self) -> Option<VariableId> {
         match self {

@@ -1,0 +1,44 @@
+//! The rules about whole programs.
+//!
+//! [`Module::errors`] finds what ptxas or the driver would refuse.
+
+mod availability;
+mod kernel_wide;
+mod parameters;
+mod resources;
+
+use ptx_table::{Availability, Target, Version};
+pub use resources::SHARED_MEMORY_STEPS;
+
+use crate::{Diagnostic, Errors, Module};
+
+impl Module {
+    /// Checks the module for `target`, which takes the place of its `.target`.
+    ///
+    /// Each statement and directive must exist there and in the module's `.version`, and each
+    /// kernel must keep the rules that hold across the functions that it calls.
+    pub fn check(&self, target: Target) -> Result<(), Errors> {
+        Errors::unless_empty(self.errors(target).0)
+    }
+
+    /// What [`check`](Self::check) finds, and the lowest `.version` that the module could state for
+    /// `target` if all that the target lacks were left out.
+    pub fn errors(&self, target: Target) -> (Vec<Diagnostic>, Version) {
+        let mut found = Vec::new();
+        let graph = self.call_graph();
+        let version = availability::check(self, target, &mut found);
+        parameters::check(self, &mut found);
+        kernel_wide::modifiers(self, &graph, &mut found);
+        kernel_wide::directives(self, &graph, &mut found);
+        resources::shared_memory(self, &graph, target, &mut found);
+        resources::parameters(self, &mut found);
+        resources::constant_memory(self, &mut found);
+        let for_parameters = resources::parameter_availability(self).version_on(target);
+        (found, version.max(for_parameters.unwrap_or(version)))
+    }
+
+    /// The targets that the module could name, each with the lowest `.version` that it could state.
+    pub fn availability(&self) -> Availability {
+        availability::of(self).and(resources::availability(self, &self.call_graph()))
+    }
+}
