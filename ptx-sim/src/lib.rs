@@ -57,6 +57,8 @@ pub use device::{
 pub use error::Error;
 pub use fault::{Fault, FaultKind, Place, SourceLine};
 pub use pointers::Slice;
-pub use units::{
-    Interleave, L2Promotion, OobFill, Swizzle, TensorDataType, TensorMap, TensorMapError,
+pub use ptx_table::Swizzle;
+pub use ptx_table::tensor_map::{
+    Im2colMap, Im2colMode, Interleave, L2Promotion, OobFill, TensorDataType, TensorMap,
+    TensorMapError,
 };

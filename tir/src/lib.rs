@@ -30,6 +30,8 @@
 //! | `sim` | on | `runtime`, with the simulator |
 //! | `cuda` | on | NVIDIA GPUs in `runtime`, through cudarc with its feature `cuda-13000` |
 //! | `cudarc` | by `cuda` | the same, for a program that chooses cudarc's version of CUDA itself |
+//! | `gpu` | by `cuda` | `runtime` with NVIDIA GPUs alone: `cuda`, without the simulator |
+//! | `driver` | by `cudarc` and `gpu` | as `gpu`, for a program that chooses cudarc's version of CUDA itself |
 //! | `nvrtc` | on | `Backend::Nvrtc` |
 //! | `half` | off | the `half` crate's types in buffers and arguments, in place of [`struct@f16`] and [`bf16`] |
 //! | `cli` | off | the `tir` command |
@@ -50,7 +52,7 @@ mod error;
 mod ir;
 pub mod library;
 mod passes;
-#[cfg(feature = "sim")]
+#[cfg(any(feature = "sim", feature = "driver"))]
 pub mod runtime;
 mod warning;
 

@@ -147,6 +147,7 @@ impl Device {
             number: self.launches,
             next_cluster: Default::default(),
             tolerates_undefined: false.into(),
+            architecture: self.options.architecture.unwrap_or(program.module.target),
             checks: self.options.checks,
             strict: self.options.strict,
             fill: self.options.undefined_value,

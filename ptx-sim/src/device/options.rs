@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use ptx_table::Target;
+
 /// How far a launch has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -38,6 +40,8 @@ pub struct Options {
     /// What every 32 bits of an undefined register, or of fresh shared, local or tensor memory,
     /// hold. The default is a NaN in every float format of 16 bits or more.
     pub undefined_value: u32,
+    /// The GPU whose tensor cores are modelled. By default it is that of each module's target.
+    pub architecture: Option<Target>,
     /// Called now and then during a launch, on any of its host threads, and when each has ended.
     pub progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
 }
@@ -52,6 +56,7 @@ impl Default for Options {
             step_limit: 500_000_000,
             threads: 0,
             undefined_value: 0x7ffd_7ffd,
+            architecture: None,
             progress: None,
         }
     }
@@ -67,6 +72,7 @@ impl fmt::Debug for Options {
             step_limit,
             threads,
             undefined_value,
+            architecture,
             progress,
         } = self;
         f.debug_struct("Options")
@@ -77,6 +83,7 @@ impl fmt::Debug for Options {
             .field("step_limit", step_limit)
             .field("threads", threads)
             .field("undefined_value", undefined_value)
+            .field("architecture", architecture)
             .field("progress", &progress.is_some())
             .finish()
     }

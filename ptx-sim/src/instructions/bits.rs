@@ -260,11 +260,17 @@ fn fns(d: &mut Decoder) -> Decoded {
     partial(d, Box::new(find))
 }
 
+/// A position or a length in a value of `bits`. The manual says that only its low byte counts, but
+/// the 64-bit instructions use all of it.
+fn field_operand(operand: u64, bits: u32) -> u32 {
+    if bits == 64 { operand as u32 } else { operand as u32 % 256 }
+}
+
 fn bfe(d: &mut Decoder) -> Decoded {
     let ([destination, a, position, length], ty) = (d.operands()?, Integer::take(d)?);
     Ok(moving(destination, [a, position, length], 1, move |[a, position, length]: [u64; 3]| {
-        let shifted = ty.wrap(a.into()).unbounded_shr(position as u32 % 256);
-        match (length as u32 % 256).min(ty.bits) {
+        let shifted = ty.wrap(a.into()).unbounded_shr(field_operand(position, ty.bits));
+        match field_operand(length, ty.bits).min(ty.bits) {
             0 => 0,
             length => Integer::new(length, ty.is_signed).wrap(shifted) as u64,
         }
@@ -272,13 +278,18 @@ fn bfe(d: &mut Decoder) -> Decoded {
 }
 
 fn bfi(d: &mut Decoder) -> Decoded {
-    Integer::take(d)?;
+    let bits = Integer::take(d)?.bits;
     let [destination, a, b, position, length] = d.operands()?;
-    Ok(moving(destination, [a, b, position, length], 2, |[a, b, position, length]: [u64; 4]| {
-        let (position, length) = (position as u32 % 256, length as u32 % 256);
-        let field = (!u64::MAX.unbounded_shl(length)).unbounded_shl(position);
-        b & !field | a.unbounded_shl(position) & field
-    }))
+    Ok(moving(
+        destination,
+        [a, b, position, length],
+        2,
+        move |[a, b, position, length]: [u64; 4]| {
+            let [position, length] = [position, length].map(|operand| field_operand(operand, bits));
+            let field = (!u64::MAX.unbounded_shl(length)).unbounded_shl(position);
+            b & !field | a.unbounded_shl(position) & field
+        },
+    ))
 }
 
 fn szext(d: &mut Decoder) -> Decoded {

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 pub use scalar::ElementType;
 
-use crate::{Device, Kernel, LaunchConfig, Module, TensorMap};
+use crate::{Device, Im2colMap, Kernel, LaunchConfig, Module, TensorMap};
 
 /// The most bytes that a launch file or its module may have.
 pub const MAX_TEXT_BYTES: u64 = 256 << 20;
@@ -79,6 +79,8 @@ pub enum Value {
     Buffer(usize),
     /// A tensor map over the start of this one of [`LaunchFile::buffers`].
     TensorMap(TensorMap, usize),
+    /// The same, for the `im2col` modes of a copy.
+    Im2colMap(Im2colMap, usize),
 }
 
 /// A buffer, and where its first contents are.
@@ -153,7 +155,9 @@ impl LaunchFile {
                 }
                 Value::Scalar { ty: None, bytes } => ("a value".to_owned(), bytes.len(), None),
                 Value::Buffer(_) => ("an address".to_owned(), 8, Some(false)),
-                Value::TensorMap(..) => ("a tensor map".to_owned(), TensorMap::BYTES, None),
+                Value::TensorMap(..) | Value::Im2colMap(..) => {
+                    ("a tensor map".to_owned(), TensorMap::BYTES, None)
+                }
             };
             let crate::Parameter { name, ty, size: room, .. } = parameter;
             // Compilers pass floats narrower than 32 bits as integers.
@@ -189,6 +193,7 @@ impl LaunchFile {
             Value::Scalar { bytes, .. } => Ok(bytes.clone()),
             Value::Buffer(at) => Ok(addresses[*at].to_le_bytes().to_vec()),
             Value::TensorMap(map, at) => map.encode(addresses[*at]).map(Vec::from),
+            Value::Im2colMap(map, at) => map.encode(addresses[*at]).map(Vec::from),
         });
         let values = values.collect::<Result<Vec<_>, _>>();
         let values = values.map_err(|error| self.invalid(error.to_string()))?;

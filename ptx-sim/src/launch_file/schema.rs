@@ -8,10 +8,12 @@ use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
 use super::{BufferFile, ElementType, LaunchFile, Value, scalar};
-use crate::{LaunchConfig, TensorMap, limits};
+use crate::{Im2colMap, LaunchConfig, TensorMap, limits};
 
 /// The newest version of the format.
 const VERSION: u64 = 1;
+/// Every device aligns a buffer to at least this.
+const BUFFER_ALIGNMENT: u64 = 256;
 /// What file systems allow, less the extension.
 const LONGEST_NAME: usize = 250;
 
@@ -91,6 +93,27 @@ struct Map {
     buffer: Json,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Im2col {
+    #[serde(rename = "name")]
+    _name: Option<String>,
+    data_type: String,
+    global_dim: Vec<u64>,
+    global_strides: Option<Vec<u64>>,
+    lower_corner: Vec<i32>,
+    upper_corner: Vec<i32>,
+    channels_per_pixel: u32,
+    pixels_per_column: Option<u32>,
+    element_strides: Option<Vec<u32>>,
+    mode: Option<String>,
+    interleave: Option<String>,
+    swizzle: Option<String>,
+    l2_promotion: Option<String>,
+    oob_fill: Option<String>,
+    buffer: Json,
+}
+
 fn object<T: DeserializeOwned>(json: Json) -> Result<T, String> {
     // serde would read an array as a struct's fields in order.
     if !json.is_object() {
@@ -146,7 +169,11 @@ impl LaunchFile {
             }
             Some("buffer") => Value::Buffer(self.buffer(object(json)?)?),
             Some("tensor_map") => self.tensor_map(object(json)?)?,
-            _ => return Err("`kind` must be `scalar`, `null`, `buffer` or `tensor_map`".to_owned()),
+            Some("im2col_map") => self.im2col_map(object(json)?)?,
+            _ => {
+                let kinds = "`scalar`, `null`, `buffer`, `tensor_map` or `im2col_map`";
+                return Err(format!("`kind` must be {kinds}"));
+            }
         })
     }
 
@@ -188,12 +215,25 @@ impl LaunchFile {
         Ok(self.buffers.len() - 1)
     }
 
-    fn tensor_map(&mut self, mut keys: Map) -> Result<Value, String> {
-        if take(&mut keys.buffer, "kind").is_some_and(|kind| kind != "buffer") {
+    /// The buffer under a map's key `buffer`.
+    fn tensor(&mut self, mut json: Json) -> Result<usize, String> {
+        if take(&mut json, "kind").is_some_and(|kind| kind != "buffer") {
             return Err("buffer: `kind` must be `buffer`".to_owned());
         }
-        let buffer = object(keys.buffer).and_then(|buffer| self.buffer(buffer));
-        let buffer = buffer.map_err(|why| format!("buffer: {why}"))?;
+        let buffer = object(json).and_then(|buffer| self.buffer(buffer));
+        buffer.map_err(|why| format!("buffer: {why}"))
+    }
+
+    fn require_extent(&self, buffer: usize, extent: u64) -> Result<(), String> {
+        let BufferFile { name, bytes, .. } = &self.buffers[buffer];
+        match extent <= *bytes as u64 {
+            true => Ok(()),
+            false => Err(format!("the tensor spans {extent} bytes, but `{name}` has {bytes}")),
+        }
+    }
+
+    fn tensor_map(&mut self, keys: Map) -> Result<Value, String> {
+        let buffer = self.tensor(keys.buffer)?;
         let data_type = constant("data_type", &keys.data_type)?;
         let mut map = TensorMap::tiled(data_type, &keys.global_dim, &keys.box_dim);
         map.global_strides = keys.global_strides.unwrap_or(map.global_strides);
@@ -202,12 +242,28 @@ impl LaunchFile {
         map.swizzle = constant_or_default("swizzle", keys.swizzle)?;
         map.l2_promotion = constant_or_default("l2_promotion", keys.l2_promotion)?;
         map.oob_fill = constant_or_default("oob_fill", keys.oob_fill)?;
-        // Every device aligns a buffer to at least this.
-        map.validate(256).map_err(|error| error.to_string())?;
-        let (BufferFile { name, bytes, .. }, extent) = (&self.buffers[buffer], map.extent());
-        if extent > *bytes as u64 {
-            return Err(format!("the tensor spans {extent} bytes, but `{name}` has {bytes}"));
-        }
+        map.validate(BUFFER_ALIGNMENT).map_err(|error| error.to_string())?;
+        self.require_extent(buffer, map.extent())?;
         Ok(Value::TensorMap(map, buffer))
+    }
+
+    fn im2col_map(&mut self, keys: Im2col) -> Result<Value, String> {
+        let buffer = self.tensor(keys.buffer)?;
+        let data_type = constant("data_type", &keys.data_type)?;
+        let pixels = keys.pixels_per_column.unwrap_or(0);
+        let mut map = Im2colMap::new(data_type, &keys.global_dim, keys.channels_per_pixel, pixels);
+        map.global_strides = keys.global_strides.unwrap_or(map.global_strides);
+        map.lower_corner = keys.lower_corner;
+        map.upper_corner = keys.upper_corner;
+        map.element_strides = keys.element_strides.unwrap_or(map.element_strides);
+        map.mode = constant_or_default("mode", keys.mode)
+            .map_err(|_| "`mode` must be `SPATIAL`, `W` or `W128`")?;
+        map.interleave = constant_or_default("interleave", keys.interleave)?;
+        map.swizzle = constant_or_default("swizzle", keys.swizzle)?;
+        map.l2_promotion = constant_or_default("l2_promotion", keys.l2_promotion)?;
+        map.oob_fill = constant_or_default("oob_fill", keys.oob_fill)?;
+        map.validate(BUFFER_ALIGNMENT).map_err(|error| error.to_string())?;
+        self.require_extent(buffer, map.extent())?;
+        Ok(Value::Im2colMap(map, buffer))
     }
 }

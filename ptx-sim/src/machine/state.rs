@@ -29,6 +29,8 @@ pub(crate) struct Launch<'a> {
     pub(crate) number: u64,
     /// The first cluster that has not started.
     pub(crate) next_cluster: AtomicU64,
+    /// The GPU whose arithmetic is modelled.
+    pub(crate) architecture: ptx_table::Target,
     pub(crate) checks: bool,
     /// Whether warnings are errors.
     pub(crate) strict: bool,

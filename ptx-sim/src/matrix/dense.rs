@@ -1,6 +1,10 @@
 //! Matrices of exact values, and their products.
 
+use ptx_table::Target;
+use ptx_table::tensor_core::Multiplier;
+
 use super::fragment::bytes_of;
+use super::tensor_core::TensorCore;
 use super::{Element, Fragment};
 use crate::numeric::{Exact, Format, Rounding, vectorized};
 use crate::prelude::*;
@@ -8,12 +12,29 @@ use crate::prelude::*;
 /// What a multiply does with each pair of elements.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Product {
-    /// Adds their exact product. On single bits this is `.and.popc`.
-    Exact,
+    /// Adds the product of two integers. On single bits this is `.and.popc`.
+    Integer,
     /// Counts whether they differ, as `.xor.popc` does.
     Xor,
     /// One `.f64` fused multiply-add.
     Fused(Rounding),
+    /// Adds the product of two narrower floats, as the architecture does.
+    Float(TensorCore),
+}
+
+impl Product {
+    /// The sum of products of these types, none of which is `.f64`. `scale` is the type of the block
+    /// scales, if there are any.
+    pub(crate) fn new(
+        multiplier: Multiplier,
+        [accumulator, a, b]: [Element; 3],
+        scale: Option<Element>,
+    ) -> Self {
+        match a.is_integer() {
+            true => Self::Integer,
+            false => Self::Float(TensorCore { multiplier, a, b, accumulator, scale }),
+        }
+    }
 }
 
 /// A row-major matrix.
@@ -24,11 +45,38 @@ pub(crate) struct Matrix {
     values: Vec<f64>,
     /// Why each element is undefined. Empty while none is.
     undefined: Vec<Option<Undefined>>,
+    /// For a sparse A, which holds only its stored half: the K of each element. Otherwise empty.
+    pub(super) places_in_k: Vec<u8>,
+    /// For each row, the scale of each of its equal blocks. Empty without block scaling.
+    scales: Vec<f64>,
 }
 
 impl Matrix {
     pub(crate) fn zeros(rows: usize, columns: usize) -> Self {
-        Self { rows, columns, values: vec![0.0; rows * columns], undefined: Vec::new() }
+        Self {
+            rows,
+            columns,
+            values: vec![0.0; rows * columns],
+            undefined: Vec::new(),
+            places_in_k: Vec::new(),
+            scales: Vec::new(),
+        }
+    }
+
+    /// The K of an element of A.
+    #[inline(always)]
+    pub(super) fn k(&self, row: usize, column: usize) -> usize {
+        self.places_in_k.get(row * self.columns + column).map_or(column, |&k| k.into())
+    }
+
+    /// The elements of a row, and the scales of its blocks.
+    #[inline(always)]
+    pub(super) fn scaled_row(&self, row: usize) -> (&[f64], &[f64]) {
+        let values = &self.values[row * self.columns..][..self.columns];
+        match self.scales.len() / self.rows {
+            0 => (values, &[1.0]),
+            count => (values, &self.scales[row * count..][..count]),
+        }
     }
 
     /// An element, and why it is undefined if it is.
@@ -135,29 +183,26 @@ impl Matrix {
         }
     }
 
-    /// Splits each row into as many blocks as `scales` has columns, and multiplies each by its own.
+    /// Splits each row into as many blocks as `scales` has columns, and gives each its scale.
     pub(crate) fn scale_blocks(&mut self, scales: &Self) {
         let length = self.columns / scales.columns;
-        for (block, &scale) in scales.values.iter().enumerate() {
-            self.values[block * length..][..length].iter_mut().for_each(|value| *value *= scale);
+        for block in 0..scales.values.len() {
             self.spoil(block * length, scales.reason(block));
         }
+        self.scales.clone_from(&scales.values);
     }
 
-    /// Adds the product of `a` and the transpose of `b`.
-    pub(crate) fn accumulate(&mut self, a: &Self, b: &Self, product: Product) {
-        let (n, k) = (b.rows, b.columns);
-        let mut by_k = vec![0.0; n * k];
-        for (column, values) in b.values.chunks(k).enumerate() {
-            values.iter().enumerate().for_each(|(row, value)| by_k[row * n + column] = *value);
-        }
-        let (sums, a_values) = (&mut self.values[..], &a.values[..]);
+    /// Adds the product of `a` and the transpose of `b`, as a GPU of this architecture does.
+    pub(crate) fn accumulate(&mut self, a: &Self, b: &Self, product: Product, gpu: Target) {
+        let n = b.rows;
+        let sums = &mut self.values[..];
         match product {
-            Product::Exact => fold(sums, a_values, &by_k, n, |a, b, sum| a * b + sum),
-            Product::Xor => fold(sums, a_values, &by_k, n, |a, b, sum| (a - b).abs() + sum),
+            Product::Float(core) => core.accumulate(gpu, sums, a, b),
+            Product::Integer => fold(sums, a, b, |a, b, sum| a * b + sum),
+            Product::Xor => fold(sums, a, b, |a, b, sum| (a - b).abs() + sum),
             Product::Fused(rounding) => {
                 let exact = Exact { format: Format::F64, rounding };
-                fold(sums, a_values, &by_k, n, |a, b, sum| exact.fma(a, b, sum));
+                fold(sums, a, b, |a, b, sum| exact.fma(a, b, sum));
             }
         }
         for (row, reason) in a.undefined_rows() {
@@ -177,28 +222,34 @@ impl Matrix {
 }
 
 /// Takes each of `sums` through K in order, a row at a time so that it vectorises along N.
-fn fold<F: Fn(f64, f64, f64) -> f64>(sums: &mut [f64], a: &[f64], b: &[f64], n: usize, step: F) {
+fn fold<F: Fn(f64, f64, f64) -> f64>(sums: &mut [f64], a: &Matrix, b: &Matrix, step: F) {
+    let n = b.rows;
+    let mut by_k = vec![0.0; b.values.len()];
+    for (column, values) in b.values.chunks(b.columns).enumerate() {
+        values.iter().enumerate().for_each(|(k, value)| by_k[k * n + column] = *value);
+    }
     vectorized(
         #[inline(always)]
-        || fold_rows(sums, a, b, n, step),
+        || fold_rows(sums, a, &by_k, n, step),
     );
 }
 
 #[inline(always)]
 fn fold_rows<F: Fn(f64, f64, f64) -> f64>(
     sums: &mut [f64],
-    a: &[f64],
+    a: &Matrix,
     b: &[f64],
     n: usize,
     step: F,
 ) {
-    for (sums, a) in sums.chunks_exact_mut(n).zip(a.chunks_exact(b.len() / n)) {
+    let rows = sums.chunks_exact_mut(n).zip(a.values.chunks_exact(a.columns));
+    for (row, (sums, values)) in rows.enumerate() {
         // N is a multiple of 8, and this many sums stay in the host's registers.
         for (tile, sums) in sums.as_chunks_mut::<8>().0.iter_mut().enumerate() {
             let mut kept = *sums;
-            for (&a, b) in a.iter().zip(b.chunks_exact(n)) {
-                let b = &b[8 * tile..][..8];
-                (0..8).for_each(|at| kept[at] = step(a, b[at], kept[at]));
+            for (column, &value) in values.iter().enumerate() {
+                let b = &b[a.k(row, column) * n + 8 * tile..][..8];
+                (0..8).for_each(|at| kept[at] = step(value, b[at], kept[at]));
             }
             *sums = kept;
         }

@@ -55,6 +55,20 @@ impl Element {
         }
     }
 
+    pub(super) fn is_integer(self) -> bool {
+        matches!(self.kind, Kind::Signed | Kind::Unsigned)
+    }
+
+    /// The least positive value that is not subnormal.
+    pub(super) fn least_normal(self) -> f64 {
+        match self.kind {
+            Kind::Float(format) => format.least_normal(),
+            Kind::Signed | Kind::Unsigned => 1.0,
+            Kind::PowerOfTwo => decode_ue8m0(0),
+            Kind::UnsignedFloat => Format::E4M3.least_normal(),
+        }
+    }
+
     /// The value in the container at the low end of `bits`.
     #[inline]
     pub(crate) fn decode(self, bits: u64) -> f64 {

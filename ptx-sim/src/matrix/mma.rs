@@ -1,5 +1,7 @@
 //! `mma` and `wmma.mma`.
 
+use ptx_table::tensor_core::Multiplier;
+
 use super::{Element, Fragment, Matrix, Metadata, Product, Sparsity, take_shape};
 use crate::numeric::{Rounding, read_bits, write_bits};
 use crate::prelude::*;
@@ -43,8 +45,8 @@ impl Scales {
             let message = format!("{{{byte}, {thread}}} selects no {} scales", self.count);
             return Err(Violation::new(FaultKind::InvalidOperand, message));
         }
-        let (data, mut scales) =
-            (warp.read::<u32>(self.data), Matrix::zeros(matrix.rows, self.count));
+        let data = warp.read::<u32>(self.data);
+        let mut scales = Matrix::zeros(matrix.rows, self.count);
         for (row, block) in
             (0..matrix.rows).flat_map(|row| (0..self.count).map(move |block| (row, block)))
         {
@@ -116,7 +118,7 @@ fn four_at_once([d, _, _, c]: [Element; 4], [a_row, b_row]: [bool; 2]) -> [Fragm
 
 pub(super) fn decode(decoder: &mut Decoder) -> Decoded {
     let [m, n, k] = take_shape(decoder)?;
-    let elements @ [_, a, b, _] = take_elements(decoder)?;
+    let elements @ [d, a, b, c] = take_elements(decoder)?;
     let scales = take_scales(decoder)?;
     let is_row =
         [(); 2].map(|()| decoder.take_any(&[Modifier::Row, Modifier::Col]) == Some(Modifier::Row));
@@ -130,12 +132,21 @@ pub(super) fn decode(decoder: &mut Decoder) -> Decoded {
     };
     let saturate = decoder.take(Modifier::Satfinite);
     decoder.accept(&[Modifier::And, Modifier::Popc]);
+    let is_four_at_once = k == 4 && a.bits == 16;
+    let multiplier = match decoder.name() {
+        "wmma.mma" => Multiplier::Wmma,
+        _ if is_four_at_once => Multiplier::MmaM8n8k4,
+        _ => Multiplier::Mma,
+    };
+    // Where only one of C and D is `.f16`, it is converted outside the multiply.
+    let accumulator = if c.bits > d.bits { c } else { d };
+    let scale = scales.as_ref().map(|[scales, _]| scales.element);
     let product = match decoder.take_map(Rounding::of) {
         rounding if a.bits == 64 => Product::Fused(rounding.unwrap_or(Rounding::NearestEven)),
         _ if decoder.take(Modifier::Xor) => Product::Xor,
-        _ => Product::Exact,
+        _ => Product::new(multiplier, [accumulator, a, b], scale),
     };
-    let fragments = if k == 4 && a.bits == 16 {
+    let fragments = if is_four_at_once {
         four_at_once(elements, is_row)
     } else {
         let stored = if metadata.is_some() { k / 2 } else { k };
@@ -154,7 +165,7 @@ pub(super) fn decode(decoder: &mut Decoder) -> Decoded {
     });
     Ok(Instruction::new(move |warp| {
         warp.require_full()?;
-        let (mut a, mut b, mut sums) = (a.read(warp), b.read(warp), c.read(warp));
+        let [mut a, mut b, mut sums] = [&a, &b, &c].map(|matrix| matrix.read(warp));
         if let Some(metadata) = &metadata {
             a = metadata.expand(warp, &a)?;
         }
@@ -162,7 +173,7 @@ pub(super) fn decode(decoder: &mut Decoder) -> Decoded {
             a_scales.apply(warp, &mut a)?;
             b_scales.apply(warp, &mut b)?;
         }
-        sums.accumulate(&a, &b, product);
+        sums.accumulate(&a, &b, product, warp.launch.architecture);
         for (&register, lanes) in
             d.registers.iter().zip(sums.scatter(&d.fragment, d.element, saturate))
         {

@@ -1,7 +1,7 @@
 //! Matrix instructions of a warp, and the matrices and layouts that the asynchronous units share.
 //!
 //! A multiply decodes its operands into dense matrices of `f64`, in which every product is exact.
-//! The manual leaves the order and rounding of the sums open; here they are rounded just once.
+//! The manual leaves the order and rounding of the sums open; `tensor_core` follows the hardware.
 
 mod dense;
 mod element;
@@ -9,6 +9,7 @@ mod fragment;
 mod mma;
 mod movement;
 mod sparse;
+mod tensor_core;
 mod tile;
 
 pub(crate) use dense::{Matrix, Product};
@@ -21,12 +22,11 @@ pub(crate) use tile::Tile;
 
 use crate::prelude::*;
 
-pub(crate) const ROUNDED_ONCE: &str = "sums are rounded once for each instruction";
 const OWN_LAYOUT: &str = "fragments are laid out as for `mma`";
 
 pub(crate) static MODELS: &[Model] = &[
-    Model::new("mma", mma::decode).note(ROUNDED_ONCE),
-    Model::new("wmma.mma", mma::decode).note(ROUNDED_ONCE),
+    Model::new("mma", mma::decode),
+    Model::new("wmma.mma", mma::decode),
     Model::new("wmma.load.a", movement::wmma).note(OWN_LAYOUT),
     Model::new("wmma.load.b", movement::wmma).note(OWN_LAYOUT),
     Model::new("wmma.load.c", movement::wmma).note(OWN_LAYOUT),

@@ -22,13 +22,15 @@ impl Sparsity {
         }
     }
 
-    /// The whole of A, from its `packed` half and the `metadata` of each row and chunk.
+    /// The `packed` half of A, with the K that the `metadata` of each row and chunk gives each element.
+    /// The other half takes no part in a multiply, so it makes no NaN of an infinity in B.
     pub(crate) fn expand(
         self,
         packed: &Matrix,
         mut metadata: impl FnMut(usize, usize) -> Outcome<u32>,
     ) -> Outcome<Matrix> {
-        let (kept, mut whole) = (self.kept(), Matrix::zeros(packed.rows, 2 * packed.columns));
+        let kept = self.kept();
+        let mut placed = packed.clone();
         for (row, chunk) in (0..packed.rows)
             .flat_map(|row| (0..packed.columns / kept).map(move |chunk| (row, chunk)))
         {
@@ -47,10 +49,10 @@ impl Sparsity {
             // An index counts quarters of the chunk, each of which is half an element, one or two.
             for at in 0..kept {
                 let within = indices[2 * at / kept] * kept / 2 + at % kept.div_ceil(2);
-                whole.set(row, 2 * kept * chunk + within, packed.get(row, kept * chunk + at));
+                placed.places_in_k.push((2 * kept * chunk + within) as u8);
             }
         }
-        Ok(whole)
+        Ok(placed)
     }
 }
 

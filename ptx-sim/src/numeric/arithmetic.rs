@@ -219,8 +219,10 @@ impl Arithmetic {
             Operation::Extremum(pick) if self.sources.len() == 3 => pick.of(pick.of(a, b), c),
             Operation::Extremum(pick) => pick.of(a, b),
         };
-        let bits = format.encode(self.clamp.apply(value), exact.rounding);
-        let bits = if self.ftz { format.flush(bits) } else { bits };
+        let bits = match self.ftz {
+            true => format.encode_flushed(self.clamp.apply(value), exact.rounding),
+            false => format.encode(self.clamp.apply(value), exact.rounding),
+        };
         match self.high_word {
             true if value.is_nan() => format.nan() & HIGH_WORD,
             true => (bits + (1 << 31)) & HIGH_WORD,

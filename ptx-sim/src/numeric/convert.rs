@@ -18,7 +18,7 @@ enum Number {
     S2f6,
 }
 
-/// A type of `cvt`: one number or a pair.
+/// A type of `cvt`: one number, a pair or four.
 #[derive(Clone, Copy, Debug)]
 struct Side {
     number: Number,
@@ -63,7 +63,8 @@ struct Conversion {
 }
 
 pub(super) fn decode(decoder: &mut Decoder) -> Decoded {
-    let (to, from) = (Side::take(decoder)?, Side::take(decoder)?);
+    let to = Side::take(decoder)?;
+    let from = Side::take(decoder)?;
     if let (Number::Integer(to), Number::Integer(from)) = (to.number, from.number) {
         return integer::convert(decoder, to, from);
     }
@@ -72,6 +73,7 @@ pub(super) fn decode(decoder: &mut Decoder) -> Decoded {
     let scales = last.filter(|_| decoder.take(Modifier::ScaledN2Ue8m0));
     let random = last.filter(|_| decoder.take(Modifier::Rs));
     let sources = match operands[..] {
+        [_, a, b, e, f, _] if to.count == 4 => vec![(f, 0), (e, 0), (b, 0), (a, 0)],
         [_, a, b, ..] if to.count > from.count => vec![(b, 0), (a, 0)],
         [_, a, ..] => (0..from.count).map(|index| (a, index)).collect(),
         _ => return Err(decoder.unmodelled("a conversion without a source")),
@@ -83,7 +85,8 @@ pub(super) fn decode(decoder: &mut Decoder) -> Decoded {
         from,
         rounding: rounding.unwrap_or(Rounding::NearestEven),
         integral: integral.is_some(),
-        ftz: decoder.take(Modifier::Ftz),
+        // The manual says that it flushes the source of an `.f16` too, but ptxas drops it there.
+        ftz: decoder.take(Modifier::Ftz) && to.number != Number::Float(Format::F16),
         clamp: Clamp::take(decoder),
         satfinite: decoder.take(Modifier::Satfinite),
         sources,
@@ -116,7 +119,7 @@ impl Conversion {
                     .map_or(1.0, |scales| decode_ue8m0((scales[lane] >> (8 * index)) as u8));
                 let rounding = random
                     .as_ref()
-                    .map_or(self.rounding, |random| self.stochastic(random[lane] >> (16 * index)));
+                    .map_or(self.rounding, |random| self.stochastic(random[lane] as u32, index));
                 let bits = self.convert(source[lane] >> (within * from.width), scale, rounding);
                 packed[lane] |= bits << (index * to.width);
             }
@@ -124,17 +127,55 @@ impl Conversion {
         write_bits(warp, destination, undefined, |lane| packed[lane]);
     }
 
-    /// As many random bits count as the result has fewer than an `.f32` in its mantissa.
-    fn stochastic(&self, random: u64) -> Rounding {
-        let used = if self.to.number == Number::Float(Format::F16) { 13 } else { 16 };
-        Rounding::Stochastic((random as u32) << (32 - used))
+    /// The rounding of the number at `index`, which takes its share of the `random` bits.
+    fn stochastic(&self, random: u32, index: u32) -> Rounding {
+        let half = |index| (random >> (16 * index)) as u16;
+        let fraction = match (self.to.count, self.to.number) {
+            // As many bits count as the result has fewer than an `.f32` in its mantissa.
+            (2, Number::Float(Format::F16)) => half(index) << 3,
+            (2, _) => half(index),
+            // Two of four numbers share 16 bits, and the upper one reads them in reverse.
+            (_, number) => {
+                let pair = index / 2;
+                let shared = match number {
+                    Number::Float(Format::E2M1) => {
+                        u16::from_le_bytes([0, 1].map(|at| (half(at) >> (8 * pair)) as u8))
+                    }
+                    _ => half(pair),
+                };
+                if index % 2 == 1 { shared.reverse_bits() } else { shared }
+            }
+        };
+        Rounding::Stochastic(u32::from(fraction) << 16)
+    }
+
+    /// What a NaN becomes. Most conversions give the canonical one.
+    #[cold]
+    fn convert_nan(&self, from: Format, to: Format, bits: u64) -> u64 {
+        const TF32_SHIFT: u32 = Format::F32.bits() - Format::TF32.bits();
+        let bits = bits & (from.sign() | from.nan());
+        let is_plain = !self.ftz && !self.integral && self.from.count == 1;
+        match (from, to) {
+            _ if self.clamp == Clamp::Sat => 0,
+            // These are only moves and shifts.
+            (Format::F64, Format::F64) | (Format::F32, Format::F32) if is_plain => bits,
+            (Format::BF16, Format::BF16 | Format::F32) if is_plain => bits << (to.bits() - 16),
+            // The flush comes first, and makes the NaN canonical.
+            (Format::F32, Format::F64) if self.ftz => to.quiet_nan(from, from.nan()),
+            (Format::F64, _) | (_, Format::F64) => to.quiet_nan(from, bits),
+            // ptxas spells `.rna` with integer operations, which drop a NaN's low bits. Its
+            // `.satfinite` then takes one from whatever is not finite.
+            (_, Format::TF32) if self.rounding == Rounding::NearestAway => {
+                ((bits >> TF32_SHIFT) - u64::from(self.satfinite)) << TF32_SHIFT
+            }
+            (_, Format::TF32) => to.nan() << TF32_SHIFT,
+            _ => to.nan(),
+        }
     }
 
     #[inline]
     fn convert(&self, bits: u64, scale: f64, rounding: Rounding) -> u64 {
-        let flush = |format: Format, bits| {
-            if self.ftz && format == Format::F32 { format.flush(bits) } else { bits }
-        };
+        let flushes = |format| self.ftz && format == Format::F32;
         let value = match (self.from.number, self.to.number) {
             // An `f64` cannot hold every integer, so they are rounded straight from their bits.
             (Number::Integer(from), Number::Float(to)) if self.clamp == Clamp::None => {
@@ -142,10 +183,16 @@ impl Conversion {
                 return to.round(value < 0, value.unsigned_abs() as u64, 0, rounding);
             }
             (Number::Integer(from), _) => from.value(bits) as f64,
-            (Number::Float(from), _) => from.decode(flush(from, bits)),
+            (Number::Float(from), _) if flushes(from) => from.decode(from.flush(bits)),
+            (Number::Float(from), _) => from.decode(bits),
             (Number::Ue8m0, _) => decode_ue8m0(bits as u8),
             (Number::S2f6, _) => f64::from(bits as i8) / S2F6_ONE,
         };
+        if value.is_nan()
+            && let (Number::Float(from), Number::Float(to)) = (self.from.number, self.to.number)
+        {
+            return self.convert_nan(from, to, bits);
+        }
         let value = if self.integral { rounding.to_integral(value) } else { value };
         let scaled = || match self.scales {
             Some(_) if self.to.width < self.from.width => self.clamp.apply(value / scale),
@@ -158,8 +205,9 @@ impl Conversion {
                 to.extend(1 << (to.bits - 1))
             }
             Number::Integer(_) => 0,
+            Number::Float(to) if flushes(to) => to.encode_flushed(scaled(), rounding),
             Number::Float(to) => {
-                let bits = flush(to, to.encode(scaled(), rounding));
+                let bits = to.encode(scaled(), rounding);
                 let bits = if self.satfinite { to.finite(bits) } else { bits };
                 if to == Format::TF32 { bits << (32 - to.bits()) } else { bits }
             }

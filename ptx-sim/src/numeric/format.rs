@@ -99,14 +99,15 @@ impl Format {
             Tf32 => Self::TF32,
             F16 | F16x2 => Self::F16,
             Bf16 | Bf16x2 => Self::BF16,
-            E5m2 | E5m2x2 => Self::E5M2,
-            E4m3 | E4m3x2 => Self::E4M3,
-            E3m2 | E3m2x2 => Self::E3M2,
-            E2m3 | E2m3x2 => Self::E2M3,
-            E2m1 | E2m1x2 => Self::E2M1,
+            E5m2 | E5m2x2 | E5m2x4 => Self::E5M2,
+            E4m3 | E4m3x2 | E4m3x4 => Self::E4M3,
+            E3m2 | E3m2x2 | E3m2x4 => Self::E3M2,
+            E2m3 | E2m3x2 | E2m3x4 => Self::E2M3,
+            E2m1 | E2m1x2 | E2m1x4 => Self::E2M1,
             _ => return None,
         };
-        Some((format, if ty.text().ends_with("x2") { 2 } else { 1 }))
+        let count = ty.text().split_once('x').and_then(|(_, count)| count.parse().ok());
+        Some((format, count.unwrap_or(1)))
     }
 
     /// The width of a value.
@@ -130,6 +131,12 @@ impl Format {
     #[inline]
     const fn bias(self) -> i32 {
         (1 << (self.exponent - 1)) - 1
+    }
+
+    /// The least positive number that is not subnormal.
+    #[inline]
+    pub(crate) const fn least_normal(self) -> f64 {
+        power_of_two(1 - self.bias())
     }
 
     /// The encoding of the largest finite number.
@@ -206,9 +213,29 @@ impl Format {
         if magnitude <= self.largest() {
             return sign | magnitude;
         }
-        let infinite = self.specials == Specials::Ieee && rounding.increments(negative, true, !0);
-        let stochastic = matches!(rounding, Rounding::Stochastic(_));
-        sign | (self.largest() + u64::from(infinite || stochastic))
+        let goes_up =
+            matches!(rounding, Rounding::Stochastic(_)) || rounding.increments(negative, true, !0);
+        sign | (self.largest() + u64::from(goes_up && self.specials == Specials::Ieee))
+    }
+
+    /// Rounds `value` as `.ftz` does: as if the exponent had no bound, and then to a zero of its sign
+    /// if that is below the least normal number.
+    #[inline]
+    pub(crate) fn encode_flushed(self, value: f64, rounding: Rounding) -> u64 {
+        let bits = self.encode(value, rounding);
+        // Only a value that the coarser subnormal numbers let round up is in doubt. Twice it is normal.
+        let is_least_normal = bits & self.nan() == 1 << self.mantissa;
+        if is_least_normal && self.encode(2.0 * value, rounding) & self.nan() < 2 << self.mantissa {
+            return bits & self.sign();
+        }
+        self.flush(bits)
+    }
+
+    /// The quiet NaN with the sign and the top of the payload of `nan`, which is in the format `from`.
+    pub(crate) fn quiet_nan(self, from: Self, nan: u64) -> u64 {
+        let sign = if nan & from.sign() != 0 { self.sign() } else { 0 };
+        let payload = nan << (64 - from.mantissa) >> (64 - self.mantissa);
+        sign | (self.largest() + 1) | 1 << (self.mantissa - 1) | payload
     }
 
     /// Replaces an infinity by the largest number of its sign.

@@ -1,7 +1,7 @@
 //! Floating-point instructions and conversions, bit for bit.
 //!
-//! Where the manual leaves a NaN unspecified, it is the canonical one. Approximate instructions
-//! give the correctly rounded result, which is within every bound.
+//! Where the manual leaves a NaN unspecified and no recording shows it, it is the canonical one.
+//! Approximate instructions give the correctly rounded result, which is within every bound.
 
 mod arithmetic;
 mod atomic;

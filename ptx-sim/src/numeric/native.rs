@@ -12,9 +12,11 @@ pub(super) fn instruction(
     operands: &[Operand],
 ) -> Option<Instruction> {
     match (format, ftz) {
-        (Format::F32, false) => single(operation, operands, |value| value, canonical),
-        (Format::F32, true) => single(operation, operands, flush, |value| canonical(flush(value))),
-        (Format::F64, false) => double(operation, operands, |value| value, |value| value),
+        (Format::F32, false) => {
+            single(operation, operands, |value| value, |value, _| canonical(value))
+        }
+        (Format::F32, true) => single(operation, operands, flush, flush_result),
+        (Format::F64, false) => double(operation, operands, |value| value, |value, _| value),
         _ => None,
     }
 }
@@ -27,6 +29,13 @@ fn canonical(value: f32) -> f32 {
 #[inline(always)]
 fn flush(value: f32) -> f32 {
     if value.abs() < f32::MIN_POSITIVE { 0f32.copysign(value) } else { value }
+}
+
+/// A result under `.ftz`, which is zero if it is too small when rounded as if the exponent had no
+/// bound. `doubled` is the result of twice the operation, which has that many bits near the limit.
+#[inline(always)]
+fn flush_result(value: f32, doubled: f32) -> f32 {
+    if doubled.abs() < 2.0 * f32::MIN_POSITIVE { 0f32.copysign(value) } else { canonical(value) }
 }
 
 fn fused<T: Copy, F: Fn(T, T, T) -> T>(a: &mut [T; WARP], b: &[T; WARP], c: &[T; WARP], fma: F) {
@@ -45,31 +54,34 @@ fn fused<T: Copy, F: Fn(T, T, T) -> T>(a: &mut [T; WARP], b: &[T; WARP], c: &[T;
 
 macro_rules! precision {
     ($name:ident: $ty:ty) => {
-        /// Applies `input` to each source and `output` to the result.
+        /// Applies `input` to each source, and `output` to the result and to its double.
         fn $name(
             operation: Operation,
             operands: &[Operand],
             input: impl Fn($ty) -> $ty + Send + Sync + 'static,
-            output: impl Fn($ty) -> $ty + Send + Sync + 'static,
+            output: impl Fn($ty, $ty) -> $ty + Copy + Send + Sync + 'static,
         ) -> Option<Instruction> {
+            // A sum that is near the least normal number is exact, and no root is near it.
+            let doubling = move |value| output(value, 2.0 * value);
+            let quotient = move |a: $ty, b: $ty| output(a / b, 2.0 * a / b);
             Some(match (operation, operands) {
                 (Operation::Add, &[d, a, b]) => {
-                    Instruction::map2([d, a, b], move |a, b| output(input(a) + input(b)))
+                    Instruction::map2([d, a, b], move |a, b| doubling(input(a) + input(b)))
                 }
                 (Operation::Sub, &[d, a, b]) => {
-                    Instruction::map2([d, a, b], move |a, b| output(input(a) - input(b)))
+                    Instruction::map2([d, a, b], move |a, b| doubling(input(a) - input(b)))
                 }
-                (Operation::Mul, &[d, a, b]) => {
-                    Instruction::map2([d, a, b], move |a, b| output(input(a) * input(b)))
-                }
+                (Operation::Mul, &[d, a, b]) => Instruction::map2([d, a, b], move |a, b| {
+                    output(input(a) * input(b), 2.0 * input(a) * input(b))
+                }),
                 (Operation::Div, &[d, a, b]) => {
-                    Instruction::map2([d, a, b], move |a, b| output(input(a) / input(b)))
+                    Instruction::map2([d, a, b], move |a, b| quotient(input(a), input(b)))
                 }
                 (Operation::Rcp, &[d, a]) => {
-                    Instruction::map1([d, a], move |a| output(1.0 / input(a)))
+                    Instruction::map1([d, a], move |a| quotient(1.0, input(a)))
                 }
                 (Operation::Sqrt, &[d, a]) => {
-                    Instruction::map1([d, a], move |a| output(input(a).sqrt()))
+                    Instruction::map1([d, a], move |a| doubling(input(a).sqrt()))
                 }
                 (Operation::Fma, &[d, a, b, c]) => Instruction::new(move |warp| {
                     // Taking them out of a tuple would copy each.
@@ -81,7 +93,10 @@ macro_rules! precision {
                         &b.values,
                         &c.values,
                         #[inline(always)]
-                        |a, b, c| output(input(a).mul_add(input(b), input(c))),
+                        |a, b, c| {
+                            let doubled = (2.0 * input(a)).mul_add(input(b), 2.0 * input(c));
+                            output(input(a).mul_add(input(b), input(c)), doubled)
+                        },
                     );
                     a.undefined |= b.undefined | c.undefined;
                     warp.write(d, &a);

@@ -1,12 +1,14 @@
 //! Descriptors of matrices in shared memory, as `wgmma` and `tcgen05` read them.
+//!
+//! The bit positions are the simulator's own, as a second opinion on the table's encoder.
 
 use ptx_table::Target;
-use ptx_table::limits::{DESCRIPTOR_FIELD_BITS, tcgen05_address_bits};
+use ptx_table::descriptor::{MatrixFormat, OFFSET_BITS};
 
 use super::Swizzle;
 
 /// The bytes that stay together under every swizzle that a descriptor can name.
-pub(super) const CHUNK: u32 = 16;
+pub(super) const CHUNK: u32 = ptx_table::descriptor::UNIT;
 
 /// The `width` bits of `word` that start at bit `start`.
 pub(super) const fn field(word: u64, start: u32, width: u32) -> u32 {
@@ -42,7 +44,7 @@ impl MatrixDescriptor {
         Self {
             start: field(word, 0, address_bits) * CHUNK,
             leading_offset: field(word, 16, address_bits) * CHUNK,
-            stride_offset: field(word, 32, DESCRIPTOR_FIELD_BITS) * CHUNK,
+            stride_offset: field(word, 32, OFFSET_BITS) * CHUNK,
             base_offset: field(word, 49, 3),
             swizzle,
         }
@@ -56,7 +58,7 @@ impl MatrixDescriptor {
         if field(word, 46, 3) != 0 || field(word, 52, 10) != 0 {
             return Err("has bits set among 46 to 48 or 52 to 61, as only one for `tcgen05` may");
         }
-        Ok(Self::new(word, SWIZZLES[field(word, 62, 2) as usize], DESCRIPTOR_FIELD_BITS))
+        Ok(Self::new(word, SWIZZLES[field(word, 62, 2) as usize], OFFSET_BITS))
     }
 
     /// Reads the descriptor of a `tcgen05.mma` or `tcgen05.cp`.
@@ -78,7 +80,7 @@ impl MatrixDescriptor {
             6 => Swizzle::Bytes32,
             _ => return Err("names no swizzling mode in bits 61 to 63"),
         };
-        Ok(Self::new(word, swizzle, tcgen05_address_bits(target)))
+        Ok(Self::new(word, swizzle, MatrixFormat::Tcgen05.address_bits(target)))
     }
 
     /// The address of a `line`'s `chunk`. A line is a row of a K-major matrix, and all the
@@ -128,6 +130,46 @@ mod tests {
             |target| MatrixDescriptor::tcgen05(word, target).unwrap().address(Major::K, 0, 1);
         assert_eq!(address(Target::Sm100a), 0x400 + 0x1000);
         assert_eq!(address(Target::Sm107a), 0x4_0400 + 0x4_1000);
+    }
+
+    #[test]
+    fn it_reads_back_all_that_the_table_encodes() {
+        use Swizzle::*;
+        let swizzles =
+            [None, Bytes32, Bytes64, Bytes128, Bytes128Atom32, Bytes128Atom32Flip8, Bytes128Atom64];
+        let mut random = fastrand::Rng::with_seed(3);
+        let mut accepted = 0;
+        for (format, target) in [
+            (MatrixFormat::Wgmma, Target::Sm90a),
+            (MatrixFormat::Tcgen05, Target::Sm100a),
+            (MatrixFormat::Tcgen05, Target::Sm107a),
+        ] {
+            for swizzle in swizzles {
+                let Some(control) = format.control(swizzle) else { continue };
+                accepted += 1;
+                for _ in 0..200 {
+                    let start = random.u32(..1 << format.address_bits(target));
+                    let leading = random.u32(..1 << format.address_bits(target));
+                    let stride = random.u32(..1 << OFFSET_BITS);
+                    let base_offset = random.u32(..=MatrixFormat::MAX_BASE_OFFSET);
+                    let offsets = MatrixFormat::offsets(leading, stride, base_offset);
+                    let word = control | offsets | u64::from(start);
+                    let read = match format {
+                        MatrixFormat::Wgmma => MatrixDescriptor::wgmma(word),
+                        MatrixFormat::Tcgen05 => MatrixDescriptor::tcgen05(word, target),
+                    };
+                    let expected = MatrixDescriptor {
+                        start: 16 * start,
+                        leading_offset: 16 * leading,
+                        stride_offset: 16 * stride,
+                        base_offset,
+                        swizzle,
+                    };
+                    assert_eq!(read, Ok(expected), "{word:#x} on {target}");
+                }
+            }
+        }
+        assert_eq!(accepted, 4 + 5 + 5);
     }
 
     #[test]

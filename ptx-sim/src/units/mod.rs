@@ -8,10 +8,9 @@ mod wgmma;
 
 use std::ops::Range;
 
-pub use copy::{Interleave, L2Promotion, OobFill, TensorDataType, TensorMap, TensorMapError};
-pub use ptx_table::Swizzle;
+use ptx_table::Swizzle;
 
-use crate::matrix::{ROUNDED_ONCE, owner};
+use crate::matrix::owner;
 use crate::prelude::*;
 
 pub(crate) static MODELS: &[Model] = &[
@@ -26,7 +25,7 @@ pub(crate) static MODELS: &[Model] = &[
         .note("`.read` waits for the writes too"),
     Model::new("tensormap.replace", copy::replace),
     Model::new("tensormap.cp_fenceproxy", copy::cp_fenceproxy),
-    Model::new("wgmma.mma_async", wgmma::mma_async).note(ROUNDED_ONCE),
+    Model::new("wgmma.mma_async", wgmma::mma_async),
     Model::new("wgmma.fence", wgmma::fence),
     Model::new("wgmma.commit_group", |_| commit(Queue::Warpgroup)),
     Model::new("wgmma.wait_group", |decoder| wait_group(decoder, Queue::Warpgroup)),
@@ -38,7 +37,7 @@ pub(crate) static MODELS: &[Model] = &[
     Model::new("tcgen05.st", tcgen05::st),
     Model::new("tcgen05.cp", tcgen05::cp),
     Model::new("tcgen05.shift", tcgen05::shift),
-    Model::new("tcgen05.mma", tcgen05::mma).note(ROUNDED_ONCE),
+    Model::new("tcgen05.mma", tcgen05::mma),
     Model::new("tcgen05.mma.ws", tcgen05::mma).note("a zero-column mask other than 0 faults"),
     Model::new("tcgen05.commit", tcgen05::commit),
     Model::new("tcgen05.wait::ld", |_| {

@@ -3,6 +3,8 @@
 //! The result is computed at the issue, and stays in flight until the wait. Only then do the reads
 //! of shared memory count, so a write to an operand in between is a race.
 
+use ptx_table::tensor_core::Multiplier;
+
 use super::descriptor::{Major, MatrixDescriptor};
 use super::shared_matrix::{SharedMatrix, read_descriptor};
 use crate::matrix::{Element, Fragment, Matrix, Metadata, Product, Sparsity, take_shape};
@@ -109,7 +111,8 @@ pub(super) fn mma_async(decoder: &mut Decoder) -> Decoded {
             ),
             false => Matrix::zeros(ROWS, n),
         };
-        sums.accumulate(&left, &right, Product::Exact);
+        let product = Product::new(Multiplier::Wgmma, [dtype, a.element, b.element], None);
+        sums.accumulate(&left, &right, product, warp.launch.architecture);
         let rank = warp.rank();
         warp.defer(Queue::Warpgroup, move |agent| {
             reads.iter().try_for_each(|matrix| matrix.touch(rank, &mut agent.memory(0)))

@@ -36,14 +36,6 @@ pub const SHARED_BYTES: u64 = {
     most
 };
 
-/// The width of the offsets in a matrix descriptor, and of `wgmma`'s start address.
-pub const DESCRIPTOR_FIELD_BITS: u32 = 14;
-
-/// The width of the start address and the leading offset in a descriptor for `tcgen05`.
-pub const fn tcgen05_address_bits(target: Target) -> u32 {
-    DESCRIPTOR_FIELD_BITS + (target.number() == 107) as u32
-}
-
 /// The bytes that variables of these sizes and alignments take. ptxas lays them out in the order
 /// of their declarations, each at the next multiple of its alignment.
 pub fn laid_out(variables: impl IntoIterator<Item = (u64, u32)>) -> u64 {

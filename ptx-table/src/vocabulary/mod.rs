@@ -2,6 +2,7 @@
 
 mod availability;
 mod carrier;
+pub mod descriptor;
 pub mod limits;
 mod modifier;
 mod register_file;
@@ -10,6 +11,8 @@ mod space;
 mod special;
 mod swizzle;
 mod target;
+pub mod tensor_core;
+pub mod tensor_map;
 mod types;
 mod words;
 

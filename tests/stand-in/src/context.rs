@@ -17,6 +17,13 @@ pub(crate) fn handle(ordinal: usize) -> CUcontext {
     ptr::without_provenance_mut(ordinal + 1)
 }
 
+/// A simulator with the arithmetic of a GPU of this capability.
+fn machine(capability: u32) -> ptx_sim::Device {
+    let mut options = ptx_sim::Options::default();
+    options.architecture = format!("sm_{}", settings::arithmetic(capability)).parse().ok();
+    ptx_sim::Device::with_options(options)
+}
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuGetErrorString(_: CUresult, text: *mut *const c_char) -> CUresult {
     // SAFETY: the caller gives room for a pointer.
@@ -74,7 +81,11 @@ export! {
     }
 
     fn cuDevicePrimaryCtxRetain(state, context: *mut CUcontext, device: CUdevice) {
-        state.gpus[ordinal(device)?].retains += 1;
+        let gpu = &mut state.gpus[ordinal(device)?];
+        if gpu.retains == 0 {
+            gpu.machine = machine(GPUS[ordinal(device)?].0);
+        }
+        gpu.retains += 1;
         *context = handle(ordinal(device)?);
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::slice::from_raw_parts;
 
 use cudarc::driver::sys::CUresult::*;
 use cudarc::driver::sys::{self, CUstream};
-use ptx_sim::TensorMap;
+use ptx_sim::{Im2colMap, TensorMap, TensorMapError};
 
 use crate::stream::Work;
 use crate::{Gpu, Outcome, require};
@@ -23,6 +23,18 @@ impl Gpu {
 fn by_name<T: std::str::FromStr>(value: impl std::fmt::Debug, prefix: &str) -> Outcome<T> {
     let name = format!("{value:?}");
     name.split_once(prefix).and_then(|(_, name)| name.parse().ok()).ok_or(CUDA_ERROR_INVALID_VALUE)
+}
+
+/// Notes a `map` in the journal, and gives its encoding the fault of some drivers.
+fn as_the_driver_gives(
+    map: &impl std::fmt::Debug,
+    encoded: Result<[u8; TensorMap::BYTES], TensorMapError>,
+) -> Outcome<[u8; TensorMap::BYTES]> {
+    crate::note(format_args!("{map:?}"));
+    let mut bytes = encoded.map_err(|_| CUDA_ERROR_INVALID_VALUE)?;
+    // The simulator ignores this bit, and a launch notes whether it is still set.
+    bytes[BIT_85.0] |= BIT_85.1;
+    Ok(bytes)
 }
 
 export! {
@@ -98,10 +110,81 @@ export! {
             l2_promotion: by_name(l2_promotion, "PROMOTION_")?,
             oob_fill: by_name(oob_fill, "FILL_")?,
         };
-        crate::note(format_args!("{map:?}"));
-        *result = map.encode(address.addr() as u64).map_err(|_| CUDA_ERROR_INVALID_VALUE)?;
-        // The simulator ignores this bit, and a launch notes whether it is still set.
-        (*result)[BIT_85.0] |= BIT_85.1;
+        *result = as_the_driver_gives(&map, map.encode(address.addr() as u64))?;
+        Ok(())
+    }
+
+    fn cuTensorMapEncodeIm2col(
+        state,
+        result: *mut [u8; TensorMap::BYTES],
+        data_type: sys::CUtensorMapDataType,
+        rank: u32,
+        address: *mut c_void,
+        global_dim: *const u64,
+        global_strides: *const u64,
+        lower_corner: *const i32,
+        upper_corner: *const i32,
+        channels_per_pixel: u32,
+        pixels_per_column: u32,
+        element_strides: *const u32,
+        interleave: sys::CUtensorMapInterleave,
+        swizzle: sys::CUtensorMapSwizzle,
+        l2_promotion: sys::CUtensorMapL2promotion,
+        oob_fill: sys::CUtensorMapFloatOOBfill,
+    ) {
+        state.gpu()?;
+        require(result.addr().is_multiple_of(64) && (3..=5).contains(&rank), CUDA_ERROR_INVALID_VALUE)?;
+        let rank = rank as usize;
+        let data_type = by_name(data_type, "DATA_TYPE_")?;
+        let global_dim = from_raw_parts(global_dim, rank);
+        let mut map = Im2colMap::new(data_type, global_dim, channels_per_pixel, pixels_per_column);
+        map.global_strides = from_raw_parts(global_strides, rank - 1).to_vec();
+        map.lower_corner = from_raw_parts(lower_corner, rank - 2).to_vec();
+        map.upper_corner = from_raw_parts(upper_corner, rank - 2).to_vec();
+        map.element_strides = from_raw_parts(element_strides, rank).to_vec();
+        map.interleave = by_name(interleave, "INTERLEAVE_")?;
+        map.swizzle = by_name(swizzle, "SWIZZLE_")?;
+        map.l2_promotion = by_name(l2_promotion, "PROMOTION_")?;
+        map.oob_fill = by_name(oob_fill, "FILL_")?;
+        *result = as_the_driver_gives(&map, map.encode(address.addr() as u64))?;
+        Ok(())
+    }
+
+    fn cuTensorMapEncodeIm2colWide(
+        state,
+        result: *mut [u8; TensorMap::BYTES],
+        data_type: sys::CUtensorMapDataType,
+        rank: u32,
+        address: *mut c_void,
+        global_dim: *const u64,
+        global_strides: *const u64,
+        lower_corner: i32,
+        upper_corner: i32,
+        channels_per_pixel: u32,
+        pixels_per_column: u32,
+        element_strides: *const u32,
+        interleave: sys::CUtensorMapInterleave,
+        mode: sys::CUtensorMapIm2ColWideMode,
+        swizzle: sys::CUtensorMapSwizzle,
+        l2_promotion: sys::CUtensorMapL2promotion,
+        oob_fill: sys::CUtensorMapFloatOOBfill,
+    ) {
+        state.gpu()?;
+        require(result.addr().is_multiple_of(64) && (3..=5).contains(&rank), CUDA_ERROR_INVALID_VALUE)?;
+        let rank = rank as usize;
+        let data_type = by_name(data_type, "DATA_TYPE_")?;
+        let global_dim = from_raw_parts(global_dim, rank);
+        let mut map = Im2colMap::new(data_type, global_dim, channels_per_pixel, pixels_per_column);
+        map.global_strides = from_raw_parts(global_strides, rank - 1).to_vec();
+        map.lower_corner = vec![lower_corner];
+        map.upper_corner = vec![upper_corner];
+        map.element_strides = from_raw_parts(element_strides, rank).to_vec();
+        map.mode = by_name(mode, "WIDE_MODE_")?;
+        map.interleave = by_name(interleave, "INTERLEAVE_")?;
+        map.swizzle = by_name(swizzle, "SWIZZLE_")?;
+        map.l2_promotion = by_name(l2_promotion, "PROMOTION_")?;
+        map.oob_fill = by_name(oob_fill, "FILL_")?;
+        *result = as_the_driver_gives(&map, map.encode(address.addr() as u64))?;
         Ok(())
     }
 }

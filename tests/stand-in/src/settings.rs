@@ -10,6 +10,12 @@ pub const FAULTS: &str = "STAND_IN_FAULTS";
 pub const HANGS: &str = "STAND_IN_HANGS";
 /// The name of a kernel that takes the process down with it.
 pub const CRASHES: &str = "STAND_IN_CRASHES";
+/// The capability, such as `80`, whose tensor cores every GPU has in place of its own.
+pub const ARITHMETIC: &str = "STAND_IN_ARITHMETIC";
+
+pub(crate) fn arithmetic(capability: u32) -> u32 {
+    env::var(ARITHMETIC).map_or(capability, |text| text.parse().expect("a capability is a number"))
+}
 
 pub(crate) fn cuda_version() -> i32 {
     env::var(CUDA_VERSION).map_or(13000, |text| text.parse().expect("a version is a number"))

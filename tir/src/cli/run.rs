@@ -67,7 +67,7 @@ enum Where {
     /// The simulator, on the CPU
     Sim,
     /// The first NVIDIA GPU, which reports no faults
-    #[cfg(feature = "cudarc")]
+    #[cfg(feature = "driver")]
     Gpu,
 }
 
@@ -76,12 +76,12 @@ impl Run {
         let file = LaunchFile::open(&self.file).map_err(Failure::misuse)?;
         match self.device {
             Where::Sim => self.simulate(&file),
-            #[cfg(feature = "cudarc")]
+            #[cfg(feature = "driver")]
             Where::Gpu => self.run_on_gpu(&file),
         }
     }
 
-    #[cfg(feature = "cudarc")]
+    #[cfg(feature = "driver")]
     #[expect(unsafe_code, reason = "a GPU runs kernels unchecked")]
     fn run_on_gpu(&self, file: &LaunchFile) -> Result<(), Failure> {
         // The simulator's reading of the module is what the parameters are checked against.

@@ -111,7 +111,7 @@ impl Function {
     }
 
     /// Whether the first value of `register`, or one computed from it, is used under no condition.
-    #[cfg(feature = "sim")]
+    #[cfg(any(feature = "sim", feature = "driver"))]
     pub fn always_uses(&self, register: Register) -> bool {
         let mut derived = rustc_hash::FxHashSet::from_iter([register]);
         let mut depth = 0;

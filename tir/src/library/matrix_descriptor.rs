@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use ptx_table::limits::{self, DESCRIPTOR_FIELD_BITS as FIELD_BITS};
+use ptx_table::descriptor::{MatrixFormat, OFFSET_BITS};
 
 use super::shared::CHUNK;
 use super::{Swizzle, Tile};
@@ -36,13 +36,8 @@ impl MatrixLayout {
 mod sealed {
     use super::*;
 
-    /// What differs between the two formats.
     pub trait Format: Copy {
-        const NAME: &str;
-        /// The constant bits, and the bits that name `swizzle` if the format has it.
-        fn control(swizzle: Swizzle) -> Option<u64>;
-        /// The width of the start address and of the leading offset.
-        fn address_bits(target: Target) -> u32;
+        const FORMAT: MatrixFormat;
     }
 
     pub trait Start: Copy {
@@ -61,37 +56,11 @@ pub enum Wgmma {}
 pub enum Tcgen05 {}
 
 impl sealed::Format for Wgmma {
-    const NAME: &str = "wgmma";
-
-    fn control(swizzle: Swizzle) -> Option<u64> {
-        let modes = [Swizzle::None, Swizzle::Bytes128, Swizzle::Bytes64, Swizzle::Bytes32];
-        Some((modes.iter().position(|&mode| mode == swizzle)? as u64) << 62)
-    }
-
-    fn address_bits(_: Target) -> u32 {
-        FIELD_BITS
-    }
+    const FORMAT: MatrixFormat = MatrixFormat::Wgmma;
 }
 
 impl sealed::Format for Tcgen05 {
-    const NAME: &str = "tcgen05";
-
-    fn control(swizzle: Swizzle) -> Option<u64> {
-        const FIXED: u64 = 1 << 46;
-        let mode = match swizzle {
-            Swizzle::None => 0,
-            Swizzle::Bytes128Atom32 => 1,
-            Swizzle::Bytes128 => 2,
-            Swizzle::Bytes64 => 4,
-            Swizzle::Bytes32 => 6,
-            _ => return None,
-        };
-        Some(mode << 61 | FIXED)
-    }
-
-    fn address_bits(target: Target) -> u32 {
-        limits::tcgen05_address_bits(target)
-    }
+    const FORMAT: MatrixFormat = MatrixFormat::Tcgen05;
 }
 
 impl sealed::Start for u32 {
@@ -150,7 +119,7 @@ impl<Format: sealed::Format> MatrixDescriptor<Format> {
         start: impl sealed::Start,
         layout: MatrixLayout,
     ) -> Self {
-        let bits = Format::address_bits(target);
+        let bits = Format::FORMAT.address_bits(target);
         Self::assemble(k, start.field(k, bits), layout, bits)
     }
 
@@ -158,7 +127,9 @@ impl<Format: sealed::Format> MatrixDescriptor<Format> {
     /// be 16 bytes, and the next 16 bytes of K are in the tile that follows.
     #[track_caller]
     pub fn of<T: Data>(tile: Tile<T>) -> Self {
-        let (k, swizzle, width) = (Kernel::current(), tile.swizzle, tile.row_bytes());
+        let k = Kernel::current();
+        let swizzle = tile.swizzle;
+        let width = tile.row_bytes();
         let is_legal = k.ensure(
             width == swizzle.span(),
             format_args!("a matrix with no swizzle has rows of {CHUNK} bytes, not {width}"),
@@ -167,30 +138,31 @@ impl<Format: sealed::Format> MatrixDescriptor<Format> {
             if swizzle == Swizzle::None && is_legal { tile.bytes() } else { CHUNK };
         let layout = MatrixLayout::new(leading_offset, 8 * swizzle.span(), swizzle);
         // The mask drops only the block's rank: a pool never reaches past the field.
-        let start = (tile.start().addr() / CHUNK) & ((1 << FIELD_BITS) - 1);
-        Self::assemble(&k, start, layout, FIELD_BITS)
+        let start = (tile.start().addr() / CHUNK) & ((1 << OFFSET_BITS) - 1);
+        Self::assemble(&k, start, layout, OFFSET_BITS)
     }
 
     #[track_caller]
     fn assemble(k: &Kernel, start: Reg<u32>, layout: MatrixLayout, address_bits: u32) -> Self {
         let MatrixLayout { leading_offset, stride_offset, base_offset, swizzle, __more } = layout;
         let leading = field(k, "leading offset", leading_offset, address_bits);
-        let stride = field(k, "stride offset", stride_offset, FIELD_BITS);
+        let stride = field(k, "stride offset", stride_offset, OFFSET_BITS);
+        let most = MatrixFormat::MAX_BASE_OFFSET;
         k.ensure(
-            base_offset < 8,
-            format_args!("the base offset is {base_offset}, but must be from 0 to 7"),
+            base_offset <= most,
+            format_args!("the base offset is {base_offset}, but must be from 0 to {most}"),
         );
         k.ensure(
             base_offset == 0 || swizzle != Swizzle::None,
             format_args!("a base offset needs a swizzle"),
         );
-        let control = Format::control(swizzle);
+        let control = Format::FORMAT.control(swizzle);
         k.ensure(
             control.is_some(),
-            format_args!("a `{}` descriptor has no swizzle `{swizzle:?}`", Format::NAME),
+            format_args!("a `{}` descriptor has no swizzle `{swizzle:?}`", Format::FORMAT),
         );
-        let high = control.unwrap_or(0) >> 32 | u64::from(base_offset) << 17 | u64::from(stride);
-        Self::pack(start | leading << 16, k.var(high as u32))
+        let bits = control.unwrap_or(0) | MatrixFormat::offsets(leading, stride, base_offset);
+        Self::pack(start | bits as u32, k.var((bits >> 32) as u32))
     }
 
     /// Takes the present value of `bits` as a descriptor, unchecked.

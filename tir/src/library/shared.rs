@@ -9,7 +9,7 @@ const POOL_ALIGN: u32 = 1024;
 /// What a tensor copy asks of its shared address, and the line that a swizzle counts in.
 const LINE: u32 = 128;
 /// The bytes that a swizzle moves together, and the unit of a descriptor's addresses.
-pub(super) const CHUNK: u32 = 16;
+pub(super) const CHUNK: u32 = ptx_table::descriptor::UNIT;
 
 /// Hands out the block's dynamic shared memory. Each allocation grows the launch's
 /// [`shared_bytes`](crate::Launch::shared_bytes), and the total is checked against the target.

@@ -6,7 +6,7 @@ use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use ptx_sim::TensorMap;
+use ptx_table::tensor_map::{Im2colMap, TensorMap};
 
 use super::driver::{Command, Driver, Facts, TensorMapBytes};
 use super::{BufferElement, Error, Result};
@@ -34,7 +34,8 @@ impl Drop for Allocation {
 /// `len` zeros in the host's memory. Where `vec!` would abort the process, this is an error.
 pub(super) fn host_zeros<T: Pod>(len: usize) -> Result<Vec<T>> {
     let bytes = len.saturating_mul(size_of::<T>()) as u64;
-    Ok(bytemuck::try_zeroed_vec(len).map_err(|()| ptx_sim::Error::OutOfMemory(bytes))?)
+    bytemuck::try_zeroed_vec(len)
+        .map_err(|()| Error::Device(format!("the host has no memory for {bytes} bytes")))
 }
 
 /// An array in a device's memory. As an argument, it is a pointer to its first element.
@@ -145,15 +146,26 @@ impl<T: BufferElement> Buffer<T> {
     /// at this buffer's first element. It is validated here, the same way on every device.
     pub fn tensor_map(&self, map: &TensorMap) -> Result<EncodedTensorMap> {
         map.validate(self.address)?;
-        if map.extent() > self.bytes() as u64 {
-            return Err(Error::Argument(format!(
-                "the tensor map spans {} bytes, but its buffer has {}",
-                map.extent(),
-                self.bytes()
-            )));
-        }
+        self.require_extent(map.extent())?;
         let bytes = self.allocation.driver.encode(map, self.address)?;
         Ok(EncodedTensorMap { bytes, allocation: self.allocation.clone() })
+    }
+
+    /// As [`tensor_map`](Self::tensor_map), for the `im2col` modes of a copy.
+    pub fn im2col_map(&self, map: &Im2colMap) -> Result<EncodedTensorMap> {
+        map.validate(self.address)?;
+        self.require_extent(map.extent())?;
+        let bytes = self.allocation.driver.encode_im2col(map, self.address)?;
+        Ok(EncodedTensorMap { bytes, allocation: self.allocation.clone() })
+    }
+
+    fn require_extent(&self, extent: u64) -> Result<()> {
+        let bytes = self.bytes();
+        if extent <= bytes as u64 {
+            return Ok(());
+        }
+        let message = format!("the tensor map spans {extent} bytes, but its buffer has {bytes}");
+        Err(Error::Argument(message))
     }
 
     /// The command that copies this buffer to `to` on `device`, if there is anything to copy.

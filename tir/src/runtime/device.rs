@@ -7,7 +7,7 @@ use ptx_table::Target;
 
 use super::buffer::Allocation;
 use super::driver::{Driver, Facts};
-use super::{Buffer, BufferElement, Graph, Program, Result, Simulator};
+use super::{Buffer, BufferElement, Graph, Program, Result};
 use crate::{Artifact, Backend, Compiled};
 
 /// A GPU or the simulator. A clone is the same device, and `Display` says which it is.
@@ -30,9 +30,10 @@ impl Device {
         self.stream.0.facts()
     }
 
-    /// A new simulated device, with every check on. [`Simulator`] has the options.
+    /// A new simulated device, with every check on. [`Simulator`](super::Simulator) has the options.
+    #[cfg(feature = "sim")]
     pub fn simulator() -> Self {
-        Simulator::new().open()
+        super::Simulator::new().open()
     }
 
     /// Whether this is a GPU, and not the simulator.
@@ -59,11 +60,13 @@ impl Device {
         backend: Backend,
     ) -> Result<Program> {
         let variants = variants.into_iter().map(|compiled| (compiled.target(), compiled));
-        Program::load(&self.stream, variants, |compiled| match self.is_gpu() {
+        Program::load(&self.stream, variants, |compiled| match backend {
+            #[cfg(feature = "sim")]
+            _ if !self.is_gpu() => Artifact::new(&compiled.clone().for_simulator(), backend),
             // Its PTX is at hand, and is assembled for the very GPU as it is loaded.
-            true if backend == Backend::Direct => Artifact::new(compiled, backend),
-            true => Artifact::assembled(compiled, backend),
-            false => Artifact::new(&compiled.clone().for_simulator(), backend),
+            Backend::Direct => Artifact::new(compiled, backend),
+            #[cfg(feature = "nvrtc")]
+            Backend::Nvrtc => Artifact::assembled(compiled, backend),
         })
     }
 
@@ -109,7 +112,8 @@ impl Device {
     }
 
     /// What kernels have printed since the last call, on a simulator that
-    /// [captures it](Simulator::capture_output).
+    /// [captures it](super::Simulator::capture_output).
+    #[cfg(feature = "sim")]
     pub fn take_output(&self) -> String {
         self.stream.0.take_output()
     }

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use ptx_sim::{Fault, TensorMapError};
+#[cfg(feature = "sim")]
+use ptx_sim::Fault;
+use ptx_table::tensor_map::TensorMapError;
 
 /// The result of anything that involves a [`Device`](super::Device).
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -30,6 +32,7 @@ pub enum Error {
     #[error("{0}")]
     Host(String),
     /// A kernel faulted on the simulator.
+    #[cfg(feature = "sim")]
     #[error("{0}")]
     Fault(#[source] Box<Fault>),
     /// The driver or the simulator could not do what was asked.
@@ -39,6 +42,7 @@ pub enum Error {
 
 impl Error {
     /// The fault, if a kernel faulted on the simulator.
+    #[cfg(feature = "sim")]
     pub fn fault(&self) -> Option<&Fault> {
         if let Self::Fault(fault) = self { Some(fault) } else { None }
     }
@@ -48,6 +52,7 @@ impl Error {
     }
 }
 
+#[cfg(feature = "sim")]
 impl From<ptx_sim::Error> for Error {
     fn from(error: ptx_sim::Error) -> Self {
         match error {

@@ -6,6 +6,7 @@ use ptx_table::Type;
 
 use super::argument::Given;
 use super::driver::{Command, Kernel, KernelLaunch};
+#[cfg(feature = "sim")]
 use super::slices::Slices;
 use super::{Error, Result, guard};
 use crate::ir::*;
@@ -81,9 +82,15 @@ impl Variant {
             // A tensor map's register holds its place among the arguments.
             Given::TensorMap(_) => at as u64,
         });
-        let slices = Slices::of(&self.module, id, arguments);
-        let mut run =
-            Run { variant: self, arguments, slices, narrow, commands: Vec::new(), steps: 0 };
+        let mut run = Run {
+            variant: self,
+            arguments,
+            #[cfg(feature = "sim")]
+            slices: Slices::of(&self.module, id, arguments),
+            narrow,
+            commands: Vec::new(),
+            steps: 0,
+        };
         let results = used(&self.module, run.call(id, values.map(Ok).collect(), 0)?)?;
         Ok((run.commands, results))
     }
@@ -92,6 +99,7 @@ impl Variant {
 struct Run<'a> {
     variant: &'a Variant,
     arguments: &'a [Given],
+    #[cfg(feature = "sim")]
     slices: Slices<'a>,
     narrow: bool,
     commands: Vec<Command>,
@@ -291,8 +299,15 @@ impl Run<'_> {
             parameters.resize((offset + size) as usize, 0);
         }
         let dynamic_shared_bytes = extents[6] as u32;
-        let slices = self.slices.for_launch(&self.variant.module, id, values);
-        let launch = KernelLaunch { kernel, grid, block, dynamic_shared_bytes, parameters, slices };
+        let launch = KernelLaunch {
+            kernel,
+            grid,
+            block,
+            dynamic_shared_bytes,
+            parameters,
+            #[cfg(feature = "sim")]
+            slices: self.slices.for_launch(&self.variant.module, id, values),
+        };
         if let Some(reason) = guard::shape(&launch, self.variant.shared_limit, self.narrow) {
             return Err(format!("cannot launch `{}`: {reason}", function.name));
         }

@@ -34,6 +34,7 @@ impl Device {
             Value::Scalar { bytes, .. } => Ok(bytes.clone()),
             Value::Buffer(at) => Ok(buffers[*at].address().to_le_bytes().to_vec()),
             Value::TensorMap(map, at) => Ok(buffers[*at].tensor_map(map)?.bytes.0.to_vec()),
+            Value::Im2colMap(map, at) => Ok(buffers[*at].im2col_map(map)?.bytes.0.to_vec()),
             other => Err(Error::Argument(format!("cannot pass {other:?} to {self}"))),
         });
         let values = values.collect::<Result<Vec<_>>>()?;

@@ -36,19 +36,24 @@ mod host;
 #[cfg(feature = "cli")]
 mod launch_file;
 mod program;
+#[cfg(feature = "sim")]
 mod slices;
 
 pub use argument::{Argument, Arguments, Results};
 pub use buffer::{Buffer, EncodedTensorMap};
-#[cfg(feature = "cudarc")]
+#[cfg(feature = "driver")]
 pub use cudarc;
 pub use device::{Device, Stream};
+#[cfg(feature = "sim")]
 pub use driver::Simulator;
 pub use element::BufferElement;
 pub use error::{Error, Result};
 pub use graph::{Graph, Recorder, Recording};
 pub use program::{Function, Prepared, Program};
-pub use ptx_sim::{
-    Fault, FaultKind, Interleave, L2Promotion, OobFill, Place, SourceLine, Swizzle, TensorDataType,
-    TensorMap, TensorMapError,
+#[cfg(feature = "sim")]
+pub use ptx_sim::{Fault, FaultKind, Place, SourceLine};
+pub use ptx_table::Swizzle;
+pub use ptx_table::tensor_map::{
+    Im2colMap, Im2colMode, Interleave, L2Promotion, OobFill, TensorDataType, TensorMap,
+    TensorMapError,
 };

@@ -1,7 +1,7 @@
 //! Changes that a kernel makes to a tensor map. A map is checked when a copy uses it.
 
-use super::TensorMap;
-use super::tensor_map::Field;
+use ptx_table::tensor_map::{Field, TensorMap};
+
 use crate::matrix::Tile;
 use crate::prelude::*;
 use crate::race::Scope;

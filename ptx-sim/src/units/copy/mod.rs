@@ -4,8 +4,8 @@
 
 mod bulk;
 mod editing;
+mod im2col;
 mod tensor;
-mod tensor_map;
 mod traversal;
 
 use std::ops::Range;
@@ -13,7 +13,6 @@ use std::ops::Range;
 pub(super) use bulk::{bulk, prefetch};
 pub(super) use editing::{cp_fenceproxy, replace};
 pub(super) use tensor::{prefetch_tensor, tensor};
-pub use tensor_map::{Interleave, L2Promotion, OobFill, TensorDataType, TensorMap, TensorMapError};
 
 use super::{destinations, in_block, invalid, locate_object, memory, owner, take_multicast};
 use crate::matrix::Tile;

@@ -2,11 +2,16 @@
 
 use std::ops::Range;
 
-use super::{OobFill, Reduction, TensorDataType, TensorMap, deliver};
+use ptx_table::tensor_map::{MAX_RANK, OobFill, TensorDataType, TensorMap};
+
+use super::{Reduction, deliver};
 use crate::matrix::Tile;
 use crate::numeric::{Format, OOB_NAN, Rounding};
 use crate::prelude::*;
 use crate::units::Swizzle;
+
+/// Where a row is: its coordinate in each dimension but the innermost. Unused entries are zero.
+pub(super) type Position = [i64; MAX_RANK - 1];
 
 /// A box at a place in its tensor.
 pub(super) struct Traversal {
@@ -20,10 +25,10 @@ pub(super) struct Traversal {
 
 /// Which rows a box has.
 pub(super) enum Rows {
-    /// Those from these outer coordinates on.
-    Tile(Vec<i64>),
-    /// These, of a matrix.
-    Listed(Vec<i64>),
+    /// Those of the map's box, from this one on.
+    Tile(Position),
+    /// Four rows of a matrix, or the pixels of an im2col copy.
+    Listed(Vec<Position>),
 }
 
 impl Traversal {
@@ -52,11 +57,13 @@ impl Traversal {
 
     /// The bytes of a `row` that are inside the tensor, and where the first of them is.
     fn inside(&self, row: u64) -> Option<(Range<usize>, Location)> {
-        let (map, mut rest, mut address) = (&self.map, row, self.address);
+        let map = &self.map;
+        let mut rest = row;
+        let mut address = self.address;
         for (axis, (size, step)) in self.steps().enumerate() {
             let coordinate = match &self.rows {
                 Rows::Tile(start) => start[axis] + (rest % size * step) as i64,
-                Rows::Listed(rows) => rows[row as usize],
+                Rows::Listed(rows) => rows[row as usize][axis],
             };
             rest /= size;
             let coordinate =
@@ -76,8 +83,8 @@ impl Traversal {
 
     /// The pieces of a `row` that the swizzle keeps whole, and where each is in the box at `start`.
     fn pieces(&self, start: Location, row: u64) -> impl Iterator<Item = (Range<usize>, Location)> {
-        let (swizzle, length) =
-            (self.map.swizzle, self.map.box_dim[0] * self.map.data_type.shared_bits() / 8);
+        let swizzle = self.map.swizzle;
+        let length = self.map.box_dim[0] * self.map.data_type.shared_bits() / 8;
         let (piece, pitch) = match swizzle {
             Swizzle::None => (length, length),
             Swizzle::Bytes128Atom32Flip8 => (8, swizzle.span()),
@@ -122,7 +129,7 @@ impl Traversal {
         source: Location,
         reduction: Option<Reduction>,
     ) -> Outcome {
-        let Self { map: TensorMap { data_type, .. }, .. } = *self;
+        let data_type = self.map.data_type;
         for row in 0..self.row_count() {
             let mut tile =
                 Tile::zeros((self.map.box_dim[0] * data_type.shared_bits() / 8) as usize);
@@ -162,7 +169,8 @@ impl Traversal {
 
     /// Packs elements that each have a byte.
     fn packed(&self, row: &Tile) -> Tile {
-        let (bits, mut packed) = (self.map.data_type.bits(), Tile::zeros(self.row_bytes()));
+        let bits = self.map.data_type.bits();
+        let mut packed = Tile::zeros(self.row_bytes());
         (0..row.bytes.len())
             .for_each(|at| packed.set(at * bits as usize, bits, row.get(8 * at, bits)));
         packed

@@ -1,4 +1,8 @@
 //! The 32 bits that give a `tcgen05.mma` its shape and types.
+//!
+//! The bit positions are the simulator's own, as a second opinion on the table's encoder.
+
+use ptx_table::Target;
 
 use crate::matrix::Element;
 use crate::prelude::*;
@@ -23,6 +27,22 @@ impl Variant {
 
     pub(super) fn has_packed_nibbles(self) -> bool {
         matches!(self.kind, Modifier::KindMxf4 | Modifier::KindMxf4nvf4)
+    }
+
+    /// A field of `word` that is legal, but whose layouts the simulator does not know.
+    fn unmodelled_field(self, word: u32, target: Target) -> Option<&'static str> {
+        use Modifier::*;
+        let is_set = |bit: u32| word >> bit & 1 != 0;
+        let is_107 = target.number() == 107;
+        match self.kind {
+            KindMxf4 | KindMxf4nvf4 if is_set(31) => Some("a K of 96"),
+            KindMxf4 | KindMxf4nvf4 if is_107 && is_set(3) => Some("a K of 128"),
+            KindMxf4 | KindMxf4nvf4 if is_107 && is_set(12) => Some("sm_107's sparsity of `.e2m1`"),
+            KindMxf8f6f4 if is_107 && is_set(31) => Some("a K of 64"),
+            KindF8f6f4 if is_107 && is_set(29) => Some("a K of 64"),
+            KindF16 | KindTf32 if self.sparse && is_set(1) => Some("a sparsity selector above 1"),
+            _ => None,
+        }
     }
 
     /// The type that `code` names for A or B.
@@ -96,9 +116,9 @@ pub(super) struct InstructionDescriptor {
 }
 
 impl InstructionDescriptor {
-    pub(super) fn read(word: u32, variant: Variant) -> Outcome<Self> {
-        if variant.has_packed_nibbles() && word >> 31 != 0 {
-            return Err(Violation::new(FaultKind::Unsupported, "a K of 96 is not modelled"));
+    pub(super) fn read(word: u32, variant: Variant, target: Target) -> Outcome<Self> {
+        if let Some(what) = variant.unmodelled_field(word, target) {
+            return Err(Violation::new(FaultKind::Unsupported, format!("{what} is not modelled")));
         }
         Self::parse(word, variant).map_err(|reason| {
             Violation::new(
@@ -183,3 +203,6 @@ impl InstructionDescriptor {
         })
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -5,6 +5,9 @@
 
 use std::ops::Range;
 
+use ptx_table::Target;
+use ptx_table::tensor_core::Multiplier;
+
 use super::instruction_descriptor::{InstructionDescriptor, Multiplicand, Variant};
 use super::{CELL, Cell, Group, LANES, QUARTER, Strip};
 use crate::matrix::{Element, Matrix, Product, Sparsity, Tile};
@@ -40,6 +43,7 @@ enum Left<S, T> {
 struct Multiply {
     variant: Variant,
     shape: InstructionDescriptor,
+    architecture: Target,
     ranks: Range<u8>,
     d: Cell,
     /// In tensor memory, it is its first column.
@@ -151,7 +155,7 @@ impl Operands {
     fn read(&self, warp: &Warp) -> Outcome<Multiply> {
         let variant = self.variant;
         let word = warp.read_uniform(self.descriptor, "an instruction descriptor")?;
-        let shape = InstructionDescriptor::read(word, variant)?;
+        let shape = InstructionDescriptor::read(word, variant, warp.launch.program.module.target)?;
         if self
             .zero_columns
             .map_or(Ok(0), |mask| warp.read_uniform::<u64>(mask, "a zero-column mask"))?
@@ -199,6 +203,7 @@ impl Operands {
         Ok(Multiply {
             variant,
             shape,
+            architecture: warp.launch.architecture,
             ranks: Group { paired: variant.paired }.ranks(warp)?,
             d,
             a,
@@ -368,7 +373,10 @@ impl Multiply {
             None => Matrix::zeros(a.rows, b.rows),
         };
         sums.scale(self.input_factor.unwrap_or(1.0));
-        sums.accumulate(&a, &b, Product::Exact);
+        let types = [element, self.shape.a.held, self.shape.b.held];
+        let product =
+            Product::new(Multiplier::Tcgen05, types, self.scales.map(|_| self.shape.scale));
+        sums.accumulate(&a, &b, product, self.architecture);
         let quarter =
             (usize::from(part.rank - self.ranks.start) * LANES + part.lanes.start) / QUARTER;
         let disabled = self.disabled_lanes.get(quarter).copied().unwrap_or(0);

@@ -1,15 +1,16 @@
 //! What the runtime needs of a device. All checking is done above this line, once for both kinds.
 
-#[cfg(feature = "cudarc")]
+#[cfg(feature = "driver")]
 mod cuda;
+#[cfg(feature = "sim")]
 mod simulator;
 
 use std::any::Any;
-use std::ops::Range;
 use std::sync::Arc;
 
-use ptx_sim::{Slice, TensorMap};
+use ptx_table::tensor_map::{Im2colMap, TensorMap};
 use ptx_table::{Target, Version};
+#[cfg(feature = "sim")]
 pub use simulator::Simulator;
 
 use super::{Error, Result};
@@ -39,12 +40,16 @@ pub trait Driver: Any + Send + Sync {
     fn label(&self, _address: u64, _name: &str) {}
 
     /// Whether these bytes are only a part of their allocation, and kernels can be held to them.
-    fn checks_as_slice(&self, _addresses: Range<u64>) -> bool {
+    #[cfg(feature = "sim")]
+    fn checks_as_slice(&self, _addresses: std::ops::Range<u64>) -> bool {
         false
     }
 
     /// Encodes a map that has been validated.
     fn encode(&self, map: &TensorMap, address: u64) -> Result<TensorMapBytes>;
+
+    /// Encodes a map that has been validated.
+    fn encode_im2col(&self, map: &Im2colMap, address: u64) -> Result<TensorMapBytes>;
 
     fn submit(&self, command: &Command) -> Result<()>;
 
@@ -60,6 +65,7 @@ pub trait Driver: Any + Send + Sync {
 
     fn synchronize_all_streams(&self) -> Result<()>;
 
+    #[cfg(feature = "sim")]
     fn take_output(&self) -> String {
         String::new()
     }
@@ -194,7 +200,8 @@ pub struct KernelLaunch {
     /// Packed as [`Kernel::layout`] says.
     pub parameters: Vec<u8>,
     /// Empty unless the device [checks them](Driver::checks_as_slice).
-    pub slices: Vec<Slice>,
+    #[cfg(feature = "sim")]
+    pub slices: Vec<ptx_sim::Slice>,
 }
 
 /// One piece of work for a stream.

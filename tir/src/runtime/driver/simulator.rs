@@ -4,7 +4,7 @@ use std::io::Write;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use ptx_sim::{LaunchConfig, Options, TensorMap};
+use ptx_sim::{Im2colMap, LaunchConfig, Options, TensorMap};
 use ptx_table::Target;
 
 use super::{
@@ -23,7 +23,6 @@ use crate::{Finding, warning};
 #[must_use]
 pub struct Simulator {
     options: Options,
-    gpu: Option<Target>,
     captures_output: bool,
 }
 
@@ -71,10 +70,11 @@ impl Simulator {
         self
     }
 
-    /// Takes only the code that a GPU of this architecture runs, and has its shared memory. By
-    /// default the simulator runs every target.
-    pub fn architecture(self, gpu: Target) -> Self {
-        Self { gpu: Some(gpu), ..self }
+    /// Takes only the code that a GPU of this architecture runs, and has its shared memory and the
+    /// arithmetic of its tensor cores. By default the simulator runs every target, each with its own.
+    pub fn architecture(mut self, gpu: Target) -> Self {
+        self.options.architecture = Some(gpu);
+        self
     }
 
     /// Keeps what kernels print for [`Device::take_output`], rather than printing it.
@@ -84,15 +84,16 @@ impl Simulator {
 
     /// A new device with these options.
     pub fn open(mut self) -> Device {
+        let gpu = self.options.architecture;
         self.options.capture_warnings = true;
         let machine = Arc::new(Mutex::new(ptx_sim::Device::with_options(self.options)));
-        let model = self.gpu.map(|gpu| format!(" (as sm_{})", gpu.number())).unwrap_or_default();
+        let model = gpu.map(|gpu| format!(" (as sm_{})", gpu.number())).unwrap_or_default();
         let facts = Facts {
             identity: Arc::as_ptr(&machine).addr(),
             name: format!("the simulator{model}"),
             is_gpu: false,
-            capability: self.gpu.map(Target::number),
-            shared_bytes: self.gpu.map(Target::max_shared_bytes),
+            capability: gpu.map(Target::number),
+            shared_bytes: gpu.map(Target::max_shared_bytes),
         };
         Device::new(Arc::new(Simulated { machine, facts, captures_output: self.captures_output }))
     }
@@ -169,6 +170,10 @@ impl Driver for Simulated {
     }
 
     fn encode(&self, map: &TensorMap, address: u64) -> Result<TensorMapBytes> {
+        Ok(TensorMapBytes(map.encode(address)?))
+    }
+
+    fn encode_im2col(&self, map: &Im2colMap, address: u64) -> Result<TensorMapBytes> {
         Ok(TensorMapBytes(map.encode(address)?))
     }
 

@@ -9,6 +9,7 @@ use super::call;
 use crate::runtime::{Error, Result};
 
 /// Every function that the runtime reaches, by itself or through cudarc. CUDA 12.0 has them all.
+/// Those that encode im2col maps are looked for only when one is made.
 const SYMBOLS: [&str; 41] = [
     "cuInit",
     "cuDriverGetVersion",

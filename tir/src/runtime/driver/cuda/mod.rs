@@ -14,7 +14,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use cudarc::driver::{CudaContext, CudaStream, DriverError};
-use ptx_sim::TensorMap;
+use ptx_table::tensor_map::{Im2colMap, TensorMap};
 use ptx_toolkit::Release;
 
 use super::{Code, Command, Driver, Executable, Facts, Kernel, TensorMapBytes};
@@ -133,6 +133,10 @@ impl Driver for Gpu {
 
     fn encode(&self, map: &TensorMap, address: u64) -> Result<TensorMapBytes> {
         tensor_map::encode(self, map, address)
+    }
+
+    fn encode_im2col(&self, map: &Im2colMap, address: u64) -> Result<TensorMapBytes> {
+        tensor_map::encode_im2col(self, map, address)
     }
 
     fn submit(&self, command: &Command) -> Result<()> {

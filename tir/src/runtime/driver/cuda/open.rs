@@ -23,6 +23,7 @@ impl Device {
     /// # Safety
     ///
     /// As for [`gpu`](Self::gpu).
+    #[cfg(feature = "sim")]
     pub unsafe fn for_target(target: Target) -> Self {
         // SAFETY: the caller has made the same promise.
         let open = |ordinal| unsafe { Self::gpu(ordinal) }.ok();

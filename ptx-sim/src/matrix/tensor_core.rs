@@ -1,0 +1,278 @@
+//! Sums of products, bit for bit as a tensor core makes them.
+//!
+//! [`Summation`] says what each architecture does. Most use a [`BlockAdder`], which keeps only so
+//! many bits below a block's greatest exponent. With 24 such bits, `1 + 2^-24 + 2^-24` is
+//! `1 + 2^-23`, but `1 + 2^-25 + 2^-25 + 2^-25 + 2^-25` is 1, since each small term is cut first.
+//!
+//! All of it is done in `f64`, which vectorises and takes care of infinities and NaNs:
+//!
+//! - Every product is exact in an `f64`, with its scales, and is far from overflow and underflow.
+//! - A term that was cut is a whole number of units below 2^47, so their sum is exact in any order.
+//! - An exponent is held as a *weight*: the power of two itself, or 0 for a term that has none.
+
+use ptx_table::Target;
+use ptx_table::tensor_core::{BlockAdder, Factors, Multiplier, Summation};
+
+use super::{Element, Matrix};
+use crate::numeric::{Format, Rounding, power_of_two, vectorized};
+use crate::prelude::*;
+
+/// The columns of D that are summed together. N is always a multiple of it.
+const COLUMNS: usize = 8;
+type Columns = [f64; COLUMNS];
+
+/// A floating-point multiply, on no architecture in particular.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct TensorCore {
+    pub(super) multiplier: Multiplier,
+    pub(super) a: Element,
+    pub(super) b: Element,
+    pub(super) accumulator: Element,
+    /// The type of the block scales, if there are any.
+    pub(super) scale: Option<Element>,
+}
+
+/// The greatest power of two at or below `value`, but at least `least`; 0 if it has no exponent.
+#[inline(always)]
+fn weight(value: f64, least: f64) -> f64 {
+    let power = f64::from_bits(value.to_bits() & f64::INFINITY.to_bits());
+    if power > 0.0 && power < f64::INFINITY { greater(power, least) } else { 0.0 }
+}
+
+/// `f64::max`, without the cost of its rules for NaNs.
+#[inline(always)]
+fn greater(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
+}
+
+/// The reciprocal of a power of two.
+#[inline(always)]
+fn inverse(power: f64) -> f64 {
+    f64::from_bits((2 * 1f64.to_bits()).wrapping_sub(power.to_bits()))
+}
+
+/// An element of A, with its scale applied.
+#[derive(Clone, Copy)]
+struct Left {
+    value: f64,
+    weight: f64,
+    /// The row of B that it multiplies.
+    k: usize,
+}
+
+/// Neighbouring elements of a row of B, with their scales applied.
+#[derive(Clone, Copy, Default)]
+struct Right {
+    values: Columns,
+    weights: Columns,
+}
+
+/// How the elements of a matrix are weighed.
+#[derive(Clone, Copy)]
+struct Weigher {
+    /// The weight of a subnormal element; `None` if elements have only the weight of their scale.
+    least: Option<f64>,
+    /// The weight of a subnormal scale.
+    least_scale: f64,
+}
+
+impl Weigher {
+    /// Calls `each` with the column, the scaled value and the weight of the elements of a row.
+    #[inline(always)]
+    fn row(self, matrix: &Matrix, row: usize, mut each: impl FnMut(usize, f64, f64)) {
+        let (values, scales) = matrix.scaled_row(row);
+        let length = values.len() / scales.len();
+        for (block, &scale) in scales.iter().enumerate() {
+            let scale_weight = weight(scale, self.least_scale);
+            let first = block * length;
+            for (at, &value) in values[first..][..length].iter().enumerate() {
+                let own = self.least.map_or(1.0, |least| weight(value, least));
+                each(first + at, value * scale, own * scale_weight);
+            }
+        }
+    }
+}
+
+impl TensorCore {
+    fn summation(&self, gpu: Target) -> Summation {
+        let factors = match self.a.bits {
+            32 => Factors::Tf32,
+            16 => Factors::Half,
+            8 => Factors::Byte,
+            _ => Factors::Nibble,
+        };
+        let accumulator = if self.accumulator.bits == 16 { Modifier::F16 } else { Modifier::F32 };
+        Summation::of(gpu, self.multiplier, factors, accumulator)
+    }
+
+    fn format(&self) -> Format {
+        if self.accumulator.bits == 16 { Format::F16 } else { Format::F32 }
+    }
+
+    fn weigher(&self, element: Element, summation: Summation) -> Weigher {
+        let least = match summation {
+            Summation::Blocks(adder) if adder.products_per_term > 1 => None,
+            Summation::Blocks(_) | Summation::Scalar(_) => Some(element.least_normal()),
+            Summation::Widened(_) => Some(Format::F16.least_normal()),
+        };
+        Weigher { least, least_scale: self.scale.map_or(1.0, Element::least_normal) }
+    }
+
+    /// Adds the product of `a` and the transpose of `b` to `sums`, which is row-major.
+    pub(super) fn accumulate(&self, gpu: Target, sums: &mut [f64], a: &Matrix, b: &Matrix) {
+        let summation = self.summation(gpu);
+        let format = self.format();
+        vectorized(
+            #[inline(always)]
+            || {
+                let left = left_factors(a, self.weigher(self.a, summation), summation);
+                let mut right = vec![Right::default(); b.columns];
+                for first in (0..b.rows).step_by(COLUMNS) {
+                    fill_right_factors(&mut right, b, first, self.weigher(self.b, summation));
+                    for (row, left) in left.chunks_exact(a.columns).enumerate() {
+                        let sums = &mut sums[row * b.rows + first..].as_chunks_mut().0[0];
+                        *sums = add(summation, format, *sums, left, &right);
+                    }
+                }
+            },
+        );
+    }
+}
+
+/// The elements of `a`, each row in the order in which it is added.
+#[inline(always)]
+fn left_factors(a: &Matrix, weigher: Weigher, summation: Summation) -> Vec<Left> {
+    let mut factors = Vec::with_capacity(a.rows * a.columns);
+    for row in 0..a.rows {
+        weigher.row(a, row, |column, value, weight| {
+            factors.push(Left { value, weight, k: a.k(row, column) });
+        });
+    }
+    match summation {
+        Summation::Blocks(_) | Summation::Scalar(_) => factors,
+        Summation::Widened(_) => {
+            let pairs = factors.chunks_exact(a.columns).flat_map(|row| {
+                let every_other = |first| row.chunks_exact(2).skip(first).step_by(2);
+                every_other(0).chain(every_other(1))
+            });
+            pairs.flatten().copied().collect()
+        }
+    }
+}
+
+/// Sets `right` to the columns of B from `first` on. `b` holds them as its rows.
+#[inline(always)]
+fn fill_right_factors(right: &mut [Right], b: &Matrix, first: usize, weigher: Weigher) {
+    for column in 0..COLUMNS {
+        weigher.row(b, first + column, |k, value, weight| {
+            right[k].values[column] = value;
+            right[k].weights[column] = weight;
+        });
+    }
+}
+
+/// `c` plus the products of a row of A with some columns of B.
+#[inline(always)]
+fn add(
+    summation: Summation,
+    format: Format,
+    c: Columns,
+    left: &[Left],
+    right: &[Right],
+) -> Columns {
+    let mut sums = c;
+    match summation {
+        Summation::Blocks(adder) => {
+            for block in left.chunks(adder.products) {
+                sums = add_block(adder, format, sums, block, right);
+            }
+        }
+        Summation::Widened(adder) => {
+            let mut products = [0.0; COLUMNS];
+            for block in left.chunks(left.len() / 2) {
+                products = add_block(adder, format, products, block, right);
+            }
+            // An `f64` has over twice the precision of the format, so rounding twice is safe.
+            for (sum, product) in sums.iter_mut().zip(products) {
+                *sum = format.decode(format.encode(*sum + product, Rounding::NearestEven));
+            }
+        }
+        Summation::Scalar(length) => {
+            for (column, sum) in sums.iter_mut().enumerate() {
+                for run in left.chunks(length) {
+                    let chain = run.iter().fold(-0.0, |chain, a| {
+                        (a.value as f32).mul_add(right[a.k].values[column] as f32, chain)
+                    });
+                    *sum = (*sum as f32 + chain).into();
+                }
+            }
+        }
+    }
+    sums
+}
+
+#[inline(always)]
+fn add_block(
+    adder: BlockAdder,
+    format: Format,
+    c: Columns,
+    left: &[Left],
+    right: &[Right],
+) -> Columns {
+    let least_normal = format.least_normal();
+    let least = power_of_two(adder.least_exponent);
+    let mut greatest = each(|at| greater(weight(c[at], least_normal), least));
+    for a in left {
+        let weights = &right[a.k].weights;
+        greatest = each(|at| greater(a.weight * weights[at], greatest[at]));
+    }
+    let unit = each(|at| greatest[at] * power_of_two(-adder.fraction_bits));
+    let per_unit = each(|at| inverse(unit[at]));
+    // It starts from a positive zero, so that a sum of zero is never negative.
+    let mut units = each(|at| 0.0 + (c[at] * per_unit[at]).trunc());
+    if adder.products_per_term == 1 {
+        for a in left {
+            let values = &right[a.k].values;
+            units = each(|at| units[at] + (a.value * values[at] * per_unit[at]).trunc());
+        }
+    } else {
+        for group in left.chunks(adder.products_per_term) {
+            let mut term = [0.0; COLUMNS];
+            for a in group {
+                let values = &right[a.k].values;
+                term = each(|at| term[at] + a.value * values[at]);
+            }
+            units = each(|at| units[at] + (term[at] * per_unit[at]).trunc());
+        }
+    }
+    round(adder, format, each(|at| units[at] * unit[at]))
+}
+
+/// The results of a block whose exact sums these are. One that is too large is infinite, even
+/// where results are cut toward zero.
+#[inline(always)]
+fn round(adder: BlockAdder, format: Format, sums: Columns) -> Columns {
+    let least_normal = format.least_normal();
+    let last_bit = power_of_two(-adder.result_bits);
+    let unit = each(|at| greater(weight(sums[at], least_normal), least_normal) * last_bit);
+    let units = each(|at| sums[at] * inverse(unit[at]));
+    let units = match adder.rounds_to_nearest {
+        true => each(|at| units[at].round_ties_even()),
+        false => each(|at| units[at].trunc()),
+    };
+    let too_large = 4.0 * inverse(least_normal);
+    each(|at| {
+        let result = units[at] * unit[at];
+        if result.abs() >= too_large { f64::INFINITY.copysign(result) } else { result }
+    })
+}
+
+/// `array::from_fn`, but sure to be inlined into the vectorised caller.
+#[inline(always)]
+fn each(value: impl Fn(usize) -> f64) -> Columns {
+    let mut columns = [0.0; COLUMNS];
+    for (at, column) in columns.iter_mut().enumerate() {
+        *column = value(at);
+    }
+    columns
+}
