@@ -144,6 +144,7 @@ impl Device {
             shared_addresses,
             static_shared_bytes: kernel.static_shared_bytes() as u32,
             geometry,
+            starting_registers: kernel.starting_registers,
             number: self.launches,
             next_cluster: Default::default(),
             tolerates_undefined: false.into(),

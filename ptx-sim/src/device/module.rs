@@ -46,6 +46,7 @@ pub struct Kernel {
     /// The shared variables that it and its callees name.
     pub(super) shared: Vec<VariableId>,
     pub(super) uses_reserved_shared: bool,
+    pub(super) starting_registers: Option<u32>,
 }
 
 impl Device {
@@ -122,7 +123,9 @@ impl Module {
             let (offset, size) = (offset as usize, *size as usize);
             Some(Parameter { name: name.clone(), ty: *ty, offset, size })
         });
+        let starting_registers = crate::units::starting_registers(module, function, &reached);
         Ok(Kernel {
+            starting_registers,
             module: self.clone(),
             function,
             reached,

@@ -26,7 +26,6 @@ pub(super) static MODELS: &[Model] = &[
     Model::new("alloca", alloca),
     Model::new("stacksave", stacksave),
     Model::new("stackrestore", stackrestore),
-    hint("setmaxnreg"),
     hint("pmevent"),
     hint("trace.mark"),
 ];

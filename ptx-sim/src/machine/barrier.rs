@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
+use super::barrier_rules::{BarrierRules, NAMED_BARRIERS};
 use super::{Block, Launch, Mask, WARP, Warp, lanes_of};
 use crate::fault::{FaultKind, Outcome, Violation};
 use crate::race::{Clock, Scope};
@@ -13,6 +14,8 @@ pub(crate) struct Release {
     pub(crate) clock: Clock,
     /// How many threads brought a true predicate, and how many a false one.
     pub(crate) votes: [u32; 2],
+    /// One bit for each warp that arrived.
+    pub(crate) warps: u32,
 }
 
 /// Filled when the barrier opens.
@@ -43,6 +46,7 @@ pub(crate) struct Barriers {
     open: Vec<Gathering>,
     /// What exited warps did, which a barrier of the whole block orders too.
     exited: Clock,
+    pub(super) rules: BarrierRules,
 }
 
 impl Block {
@@ -67,6 +71,8 @@ impl Barriers {
                 gathering.release.clock.join(&self.exited);
                 is_for_all = true;
             }
+            gathering.release.warps = gathering.warps;
+            self.rules.note_opening(gathering.number);
             gathering.ticket.get_or_init(|| gathering.release);
         }
         is_for_all
@@ -80,7 +86,7 @@ impl Barriers {
             Arrival::Count(count) => count,
         };
         let name = match gathering.number {
-            number @ 0..16 => format!("barrier {number}"),
+            number @ ..NAMED_BARRIERS => format!("barrier {number}"),
             _ => "the rest of the warpgroup".to_owned(),
         };
         Some(format!("{name}, where {} of {wanted} warps have arrived", gathering.count))

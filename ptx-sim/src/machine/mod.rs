@@ -3,6 +3,7 @@
 mod access;
 mod asynchronous;
 mod barrier;
+mod barrier_rules;
 mod frame;
 mod geometry;
 mod lanes;
@@ -17,6 +18,7 @@ mod warp;
 
 pub(crate) use asynchronous::{Agent, Background, Queue, Queues, Stream};
 pub(crate) use barrier::{Arrival, Barriers, ClusterArrivals, ClusterBarrier, Release, Ticket};
+pub(crate) use barrier_rules::NAMED_BARRIERS;
 pub(crate) use geometry::Geometry;
 pub(crate) use lanes::{FULL, Lanes, Mask, Value, WARP, groups, lanes_of, mask_where, tabulate};
 pub(crate) use mbarrier::Mbarrier;

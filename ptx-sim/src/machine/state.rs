@@ -25,6 +25,8 @@ pub(crate) struct Launch<'a> {
     pub(crate) shared_addresses: Vec<u32>,
     pub(crate) static_shared_bytes: u32,
     pub(crate) geometry: Geometry,
+    /// How many registers each thread starts with, unless `setmaxnreg` has no effect.
+    pub(crate) starting_registers: Option<u32>,
     /// How many launches the device had before.
     pub(crate) number: u64,
     /// The first cluster that has not started.

@@ -1,9 +1,14 @@
 //! Instructions that move fragments: `ldmatrix`, `stmatrix`, `movmatrix`, and `wmma`'s loads and
 //! stores.
 
+use ptx_table::Target;
+
 use super::{Fragment, Tile, take_shape};
 use crate::numeric::{read_bits, write_bits};
 use crate::prelude::*;
+
+/// The size of a row of `ldmatrix` and `stmatrix`.
+const ROW_BYTES: usize = 16;
 
 /// A move between registers and rows of memory. Each row is accessed on behalf of one lane.
 struct Transfer {
@@ -76,15 +81,37 @@ impl SharedRows {
     fn rows(&self, warp: &mut Warp, verb: Verb) -> Outcome<Vec<Location>> {
         warp.require_full()?;
         let count = self.transfer.fragment.rows;
-        // The other lanes' addresses are not looked at, and may be undefined.
-        warp.active = FULL >> (WARP - count);
+        let used = FULL >> (WARP - count);
+        if warp.launch.program.module.target.number() <= Target::Sm75.number() && used != FULL {
+            warp.active = !used;
+            let unused = self.check_unused(warp);
+            warp.active = FULL;
+            unused.map_err(|mut violation| {
+                violation.0.message +=
+                    "; on sm_75 even the lanes that give no row need a valid address";
+                violation
+            })?;
+        }
+        // Later GPUs do not look at the other lanes' addresses, which may be undefined.
+        warp.active = used;
         let addresses = warp.accessed(self.address, self.transfer.row_bytes(), verb);
         warp.active = FULL;
-        let locate = |(lane, &address): (usize, &u64)| {
-            let at = warp.locate(self.address.space, address).and_then(|at| at.aligned(16));
-            at.and_then(|at| owner(at).and(Ok(at))).map_err(|violation| violation.in_lane(lane))
-        };
-        addresses?[..count].iter().enumerate().map(locate).collect()
+        let addresses = addresses?;
+        (0..count).map(|lane| self.locate(warp, lane, addresses[lane])).collect()
+    }
+
+    fn locate(&self, warp: &Warp, lane: usize, address: u64) -> Outcome<Location> {
+        let at = warp.locate(self.address.space, address).and_then(|at| at.aligned(ROW_BYTES));
+        at.and_then(|at| owner(at).and(Ok(at))).map_err(|violation| violation.in_lane(lane))
+    }
+
+    /// Faults unless the active lanes could read their rows. They read nothing, so cannot race.
+    fn check_unused(&self, warp: &mut Warp) -> Outcome {
+        let addresses = warp.addresses(self.address)?;
+        lanes_of(warp.active).try_for_each(|lane| {
+            let at = self.locate(warp, lane, addresses[lane])?;
+            warp.memory(lane).peek(at, &mut [0; ROW_BYTES]).map(drop)
+        })
     }
 }
 
@@ -106,7 +133,7 @@ pub(super) fn ldmatrix(decoder: &mut Decoder) -> Decoded {
     Ok(Instruction::new(move |warp| {
         let rows = load.rows(warp, Verb::Read)?;
         let tile = load.transfer.fetch(warp, &rows)?;
-        let widened = packed.map(|width| tile.widened(width, 16, |bits| bits));
+        let widened = packed.map(|width| tile.widened(width, ROW_BYTES, |bits| bits));
         load.transfer.write_registers(warp, &widened.unwrap_or(tile));
         Ok(())
     }))

@@ -31,7 +31,8 @@ pub(crate) fn lower(
         }
     }
     let Code { ops, origins, constants, .. } = code;
-    Program { text: text.to_owned(), module, homes, routines, ops, origins, constants }
+    let wgmma_uses = crate::units::RegisterUses::find(&module, &routines);
+    Program { text: text.to_owned(), module, homes, routines, ops, origins, constants, wgmma_uses }
 }
 
 #[derive(Default)]

@@ -7,12 +7,10 @@ use super::strand::{State, Strand};
 use super::warp::Flow;
 use crate::fault::{FaultKind, Outcome, Violation};
 use crate::machine::{
-    Arrival, FULL, Lanes, Mask, Queue, Release, Undefined, WARP, Warp, groups, lanes_of,
+    Arrival, FULL, Lanes, Mask, NAMED_BARRIERS, Queue, Release, Undefined, WARP, Warp, groups,
+    lanes_of,
 };
 use crate::program::{Barrier, BarrierAction, Collective, Instruction};
-
-/// The barrier numbers from here on are the warpgroups' own.
-const NAMED_BARRIERS: u32 = 16;
 
 /// Points `warp` at some lanes of a strand, and returns the instruction there.
 fn focus<'a>(warp: &mut Warp<'a>, strand: &Strand, lanes: Mask) -> &'a Instruction {
@@ -101,7 +99,8 @@ impl Flow {
 
     /// Counts the warp as arrived, if all its strands are at the same barrier.
     fn arrive(&mut self, warp: &mut Warp) -> Outcome {
-        let (mut agreed, mut votes) = (None, [0; 2]);
+        let mut agreed = None;
+        let mut votes = [0; 2];
         for strand in &self.strands {
             let Instruction::Barrier(barrier) = focus(warp, strand, FULL) else { continue };
             let own = (identify(barrier, warp)?, barrier.action == BarrierAction::Arrive);
@@ -116,9 +115,13 @@ impl Flow {
             }
         }
         let Some(((number, wants), only_arrives)) = agreed else { return Ok(()) };
+        for strand in &self.strands {
+            let Instruction::Barrier(barrier) = focus(warp, strand, FULL) else { continue };
+            warp.check_arrival(number, barrier, strand.kernel_pc())?;
+        }
         warp.state.order.synchronize(FULL);
         let clock = warp.state.order.release(FULL);
-        let ticket = warp.arrive(number, wants, Release { clock, votes })?;
+        let ticket = warp.arrive(number, wants, Release { clock, votes, ..Release::default() })?;
         match only_arrives {
             true => self.step_all(warp),
             false => self.ticket = Some(ticket),
@@ -136,15 +139,18 @@ impl Flow {
     }
 
     /// Says whether the warp is free to run, after moving it past a barrier that has opened.
-    pub(super) fn pass_barrier(&mut self, warp: &mut Warp) -> bool {
-        let Some(ticket) = &self.ticket else { return true };
-        let Some(Release { clock, votes: [ayes, noes] }) = ticket.get() else { return false };
+    pub(super) fn pass_barrier(&mut self, warp: &mut Warp) -> Outcome<bool> {
+        let Some(ticket) = &self.ticket else { return Ok(true) };
+        let Some(Release { clock, votes: [ayes, noes], warps }) = ticket.get() else {
+            return Ok(false);
+        };
         warp.state.order.acquire(FULL, clock);
         for strand in &self.strands {
             let Instruction::Barrier(barrier) = focus(warp, strand, FULL) else {
                 warp.observe(Queue::Warpgroup);
                 continue;
             };
+            warp.check_passage(barrier, strand.kernel_pc(), *warps)?;
             if let BarrierAction::Reduce { operation, destination, .. } = barrier.action {
                 let holds = if operation == Modifier::And { *noes == 0 } else { *ayes > 0 };
                 match operation {
@@ -157,7 +163,7 @@ impl Flow {
         }
         self.ticket = None;
         self.step_all(warp);
-        true
+        Ok(true)
     }
 
     fn step_all(&mut self, warp: &Warp) {

@@ -91,6 +91,11 @@ impl Strand {
         calls.chain([self.rank(program)])
     }
 
+    /// Where it is in the kernel itself: at its own operation, or at a call.
+    pub(super) fn kernel_pc(&self) -> u32 {
+        self.callers.first().map_or(self.pc, |caller| caller.pc)
+    }
+
     pub(super) fn is_in_call_of(&self, other: &Self) -> bool {
         self.callers == other.callers && self.frame.local == other.frame.local
     }

@@ -51,7 +51,7 @@ impl Flow {
     pub(super) fn run(&mut self, warp: &mut Warp, steps: &mut u32) -> Outcome<Pause> {
         let program = warp.launch.program;
         let mut pause = Pause::Blocked;
-        while self.pass_barrier(warp) {
+        while self.pass_barrier(warp)? {
             if *steps == 0 {
                 return Ok(Pause::Busy);
             }
@@ -126,6 +126,7 @@ impl Flow {
                 warp.drain(*queue, *newest)?;
                 synchronize_if_aligned(op, warp);
                 if *queue == Queue::Warpgroup {
+                    warp.state.units.wgmma.wait(newest.unwrap_or(0));
                     return self.meet_warpgroup(strand, warp);
                 }
                 strand.step(program);
@@ -165,7 +166,10 @@ impl Flow {
                 Some(caller) if matches!(op.instruction, Instruction::Return) => {
                     leave(&mut strand, warp, caller)?;
                 }
-                Some(_) | None => {
+                caller => {
+                    if caller.is_none() && op.guard.is_none() {
+                        warp.note_ending();
+                    }
                     warp.exit();
                     return self.settle(warp);
                 }
@@ -211,6 +215,7 @@ fn advance(strand: &mut Strand, warp: &mut Warp, limit: u32, steps: &mut u32) ->
     let mut op = &ops[strand.pc as usize];
     strand.spin.watched = None;
     let follows_pointers = warp.launch.pointers.need_following();
+    let checks_wgmma = warp.launch.checks && !warp.launch.program.wgmma_uses.is_empty();
     let stop = loop {
         if std::mem::take(&mut strand.is_lapping)
             && let Some(digest) = warp.state.polled.take()
@@ -222,6 +227,10 @@ fn advance(strand: &mut Strand, warp: &mut Warp, limit: u32, steps: &mut u32) ->
         *steps -= 1;
         warp.active = strand.lanes;
         let lanes = op.guard.map_or(Ok(strand.lanes), |guard| guarded(op, guard, warp))?;
+        if checks_wgmma && lanes != 0 {
+            warp.active = lanes;
+            warp.check_wgmma_registers()?;
+        }
         warp.pc = match &op.instruction {
             _ if lanes == 0 => warp.pc + 1,
             Instruction::Run(body) if !op.is_aligned || lanes == warp.state.live => {

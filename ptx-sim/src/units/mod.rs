@@ -1,7 +1,9 @@
-//! The asynchronous units of Hopper and Blackwell: bulk and tensor copies, `wgmma`, and `tcgen05`.
+//! The asynchronous units of Hopper and Blackwell: bulk and tensor copies, `wgmma`, `tcgen05`, and
+//! the pool of registers.
 
 mod copy;
 mod descriptor;
+mod register_pool;
 mod shared_matrix;
 mod tcgen05;
 mod wgmma;
@@ -9,6 +11,8 @@ mod wgmma;
 use std::ops::Range;
 
 use ptx_table::Swizzle;
+pub(crate) use register_pool::starting_registers;
+pub(crate) use wgmma::RegisterUses;
 
 use crate::matrix::owner;
 use crate::prelude::*;
@@ -27,8 +31,9 @@ pub(crate) static MODELS: &[Model] = &[
     Model::new("tensormap.cp_fenceproxy", copy::cp_fenceproxy),
     Model::new("wgmma.mma_async", wgmma::mma_async),
     Model::new("wgmma.fence", wgmma::fence),
-    Model::new("wgmma.commit_group", |_| commit(Queue::Warpgroup)),
+    Model::new("wgmma.commit_group", wgmma::commit_group),
     Model::new("wgmma.wait_group", |decoder| wait_group(decoder, Queue::Warpgroup)),
+    Model::new("setmaxnreg", register_pool::setmaxnreg),
     Model::new("tcgen05.alloc", tcgen05::alloc),
     Model::new("tcgen05.dealloc", tcgen05::dealloc),
     Model::new("tcgen05.relinquish_alloc_permit", tcgen05::relinquish_alloc_permit),
@@ -55,6 +60,8 @@ pub(crate) static MODELS: &[Model] = &[
 #[derive(Default)]
 pub(crate) struct BlockState {
     allocator: tcgen05::Allocator,
+    /// What `setmaxnreg` has released and not taken, in registers for each thread of one warp.
+    spare_registers: u32,
 }
 
 impl BlockState {
@@ -67,7 +74,9 @@ impl BlockState {
 /// What the units keep for each warp.
 #[derive(Default)]
 pub(crate) struct WarpState {
-    has_fenced_wgmma: bool,
+    pub(crate) wgmma: wgmma::Progress,
+    /// How many registers each thread has, once `setmaxnreg` has changed that.
+    registers: Option<u32>,
 }
 
 fn commit(queue: Queue) -> Decoded {

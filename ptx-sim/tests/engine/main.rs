@@ -1,6 +1,7 @@
 //! The simulator through its public interface, on small kernels with exact results.
 
 mod asynchronous;
+mod barriers;
 mod bounds;
 mod calls;
 mod collectives;
@@ -13,4 +14,6 @@ mod integer;
 mod launch_file;
 mod memory;
 mod races;
+mod register_pool;
 mod undefined;
+mod warnings;

@@ -1,6 +1,6 @@
 //! Wraps a few statements in a kernel that feeds them and keeps what they leave.
 
-use ptx_sim::{Device, Error, FaultKind, LaunchConfig, TensorMap};
+use ptx_sim::{Device, Error, FaultKind, LaunchConfig, Options, TensorMap};
 
 /// What the statements start with.
 ///
@@ -20,6 +20,7 @@ pub struct Kernel {
     pub shared: Vec<u8>,
     pub global: Vec<u8>,
     pub map: Option<TensorMap>,
+    pub options: Options,
 }
 
 /// What the statements left, laid out as in [`Kernel`].
@@ -96,7 +97,7 @@ impl Kernel {
     }
 
     fn launch(&self, body: &str) -> Result<Results, Error> {
-        let mut device = Device::new();
+        let mut device = Device::with_options(self.options.clone());
         let kernel = device.load(&self.text(body))?.kernel("test")?;
         let all = self.threads * self.blocks;
         let inputs = device.upload(&self.inputs.concat())?;
@@ -119,6 +120,17 @@ impl Kernel {
             Ok(results) => results,
             Err(error) => panic!("{error}\nin: {body}"),
         }
+    }
+
+    /// Asserts that the statements run, but [fault](Self::assert_faults) where warnings are errors.
+    #[track_caller]
+    pub fn assert_warns(&self, body: &str, kind: FaultKind, words: &str) {
+        let mut kernel = self.clone();
+        kernel.options.capture_warnings = true;
+        kernel.options.strict = false;
+        kernel.run(body);
+        kernel.options.strict = true;
+        kernel.assert_faults(body, kind, words);
     }
 
     /// Asserts that the statements fault with this kind, and say `words`.

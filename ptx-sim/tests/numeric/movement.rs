@@ -157,3 +157,35 @@ fn wmma_multiplies_matrices_in_memory() {
         assert!(got.global[2 * PITCH..] == expected, "{shape} {types}");
     }
 }
+
+#[test]
+fn on_sm_75_the_lanes_that_give_no_row_need_valid_addresses() {
+    use ptx_sim::{Device, FaultKind, LaunchConfig};
+
+    let run = |target: &str, load: &str, spare: &str| {
+        let ptx = format!(
+            ".version 7.0 .target {target} .address_size 64
+             .entry load() {{
+                 .shared .align 16 .b8 tile[256]; .reg .b32 %r<4>, %unset; .reg .pred %p;
+                 mov.u32 %r0, %laneid; mov.u32 %r1, tile; mad.lo.u32 %r1, %r0, 16, %r1;
+                 setp.ge.u32 %p, %r0, 16; @%p {spare};
+                 ldmatrix.sync.aligned.m8n8.{load}, [%r1];
+             }}"
+        );
+        let mut device = Device::new();
+        let kernel = device.load(&ptx).unwrap().kernel("load").unwrap();
+        let error = device.launch(&kernel, LaunchConfig::new(1, 32), &[]).err();
+        error.map(|error| error.fault().map(|fault| (fault.kind, fault.place.thread[0])).unwrap())
+    };
+    for load in ["x1.shared.b16 {%r2}", "x2.shared.b16 {%r2, %r3}"] {
+        assert_eq!(run("sm_75", load, "sub.u32 %r1, %r1, 256"), None);
+        for (spare, kind) in [
+            ("add.u32 %r1, %r1, 0", FaultKind::OutOfBounds),
+            ("sub.u32 %r1, %r1, 252", FaultKind::Misaligned),
+            ("mov.u32 %r1, %unset", FaultKind::UndefinedValue),
+        ] {
+            assert_eq!(run("sm_75", load, spare), Some((kind, 16)));
+            assert_eq!(run("sm_80", load, spare), None);
+        }
+    }
+}

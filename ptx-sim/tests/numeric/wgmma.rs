@@ -151,3 +151,99 @@ fn each_step_of_the_protocol_is_needed() {
         kernel.assert_faults(&format!("{a} {steps}"), kind, words);
     }
 }
+
+const COMMIT: &str = "wgmma.commit_group.sync.aligned;";
+
+/// A strict kernel with a matrix in `%d0`, and zeros in `%r8` to `%r23`. Its statements are
+/// `steps`, where `X(8, 16)` multiplies the A from `%r16` on into the accumulator from `%r8` on.
+fn with_registers(steps: &str) -> (Kernel, String) {
+    let mut kernel = Kernel::new("sm_90a", 128);
+    kernel.options.strict = true;
+    let mut body = operand(&mut kernel, "%d0", [64, 32], ("s8", 32, false), 1);
+    body.extend((8..24).map(|register| format!("mov.b32 %r{register}, 0;")));
+    body += &steps.replace("FENCE", FENCE).replace("COMMIT", COMMIT).replace("DRAIN", DRAIN);
+    for (d, a) in [(8, 16), (12, 16), (12, 8), (16, 20)] {
+        let multiply = format!(
+            "wgmma.mma_async.sync.aligned.m64n8k32.s32.s8.s8 {}, {}, %d0, 1;",
+            vector("%r", d..d + 4),
+            vector("%r", a..a + 4)
+        );
+        body = body.replace(&format!("X({d}, {a})"), &multiply);
+    }
+    (kernel, body)
+}
+
+const WIDER: &str = "wgmma.mma_async.sync.aligned.m64n16k32.s32.s8.s8
+    {%r8, %r9, %r10, %r11, %r12, %r13, %r14, %r15}, %d0, %d0, 1;";
+
+#[test]
+fn registers_in_flight_are_left_alone() {
+    let but_one = "wgmma.wait_group.sync.aligned 1;";
+    for (meanwhile, words) in [
+        ("add.s32 %r4, %r9, 1;", "reads a register of the accumulator"),
+        ("st.shared.b32 [slot], %r19;", "reads a register of the matrix A"),
+        ("mov.b32 %r11, 0;", "writes a register of the accumulator"),
+        ("@%first mov.b32 %r17, %r20;", "writes a register of the matrix A"),
+        ("shfl.sync.bfly.b32 %r16, %t, 1, 31, -1;", "writes a register of the matrix A"),
+        ("FENCE X(12, 8)", "uses a register of the accumulator"),
+        ("FENCE X(16, 20)", "uses a register of the matrix A"),
+    ] {
+        for too_little in ["", "COMMIT", &format!("COMMIT {but_one}")] {
+            let (mut kernel, body) =
+                with_registers(&format!("FENCE X(8, 16) {too_little} {meanwhile} DRAIN"));
+            kernel.options.strict = false;
+            kernel.assert_faults(&body, FaultKind::MissingWait, words);
+        }
+        for enough in ["DRAIN", &format!("COMMIT COMMIT {but_one}")] {
+            let meanwhile = meanwhile.replace("st.shared", "@%first st.shared");
+            let (kernel, body) =
+                with_registers(&format!("FENCE X(8, 16) {enough} {meanwhile} DRAIN"));
+            kernel.run(&body);
+        }
+    }
+}
+
+#[test]
+fn a_fence_comes_between_a_touch_and_a_multiply() {
+    for (touch, words) in [
+        ("add.s32 %r12, %r12, 1;", "accumulator was written"),
+        ("add.s32 %r4, %r13, 1;", "accumulator was read"),
+        ("xor.b32 %r9, %t, 1;", "matrix A was written"),
+        ("xor.b32 %r4, %t, 1; mov.b32 %r9, %r4;", "matrix A was written"),
+        ("X(8, 16) DRAIN", "matrix A was an accumulator"),
+    ] {
+        let (mut kernel, body) = with_registers(&format!("FENCE {touch} X(12, 8) DRAIN"));
+        kernel.options.strict = false;
+        kernel.assert_faults(&body, FaultKind::MissingWait, words);
+        let (kernel, body) = with_registers(&format!("FENCE {touch} FENCE X(12, 8) DRAIN"));
+        kernel.run(&body);
+    }
+}
+
+#[test]
+fn multiplies_share_an_a_and_with_one_shape_an_accumulator() {
+    let chain = "FENCE X(8, 16) X(12, 16) X(8, 16) DRAIN X(8, 16) DRAIN";
+    for steps in [chain, &format!("FENCE X(8, 16) FENCE {WIDER} DRAIN")] {
+        let (kernel, body) = with_registers(steps);
+        kernel.run(&body);
+    }
+    let (kernel, body) = with_registers(&format!("FENCE X(8, 16) {WIDER} DRAIN"));
+    kernel.assert_faults(&body, FaultKind::MissingWait, "another shape");
+}
+
+#[test]
+fn the_copies_that_compilers_leave_are_warnings() {
+    for (steps, words) in [
+        ("FENCE mov.b32 %r8, 1; X(8, 16) DRAIN", "in a `mov` since the last `wgmma.fence`"),
+        ("FENCE X(8, 16) mov.b32 %r4, %r8; DRAIN add.s32 %r4, %r4, 1;", "this copies"),
+        ("FENCE X(8, 16) mov.b32 %r4, %r8; mov.b32 %r8, %r4; X(8, 16) DRAIN", "this copies"),
+    ] {
+        let (kernel, body) = with_registers(steps);
+        kernel.assert_warns(&body, FaultKind::MissingWait, words);
+    }
+    let (mut kernel, body) =
+        with_registers("FENCE X(8, 16) mov.b32 %r4, %r8; add.s32 %r4, %r4, 1; DRAIN");
+    kernel.options.strict = false;
+    kernel.options.capture_warnings = true;
+    kernel.assert_faults(&body, FaultKind::MissingWait, "this reads");
+}

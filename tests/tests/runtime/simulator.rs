@@ -62,3 +62,32 @@ fn output_can_be_captured() {
     load(&device, &compiled).call("f", ()).unwrap();
     assert_eq!([device.take_output(), device.take_output()], ["0\n1\n", ""]);
 }
+
+#[test]
+fn a_warning_can_be_taken_or_made_an_error() {
+    let line = line!() + 5;
+    let compiled = compile(|k| {
+        let out = k.param::<Ptr<u32>>("out");
+        k.device_entry(Launch::new(1, 64), || {
+            let is_first = (out + 64).load().eq(k.thread_index() / 32);
+            k.if_(is_first, || ptx!(k, bar.sync 0));
+            (out + k.thread_index()).store(1);
+        });
+    });
+    let run = |simulator: Simulator| {
+        let device = simulator.open();
+        let out = device.zeros::<u32>(65).unwrap();
+        let program = load(&device, &compiled);
+        tir::take_warnings(|| program.call("f", &out).map(drop))
+    };
+    let (outcome, warnings) = run(Simulator::new());
+    outcome.unwrap();
+    let [warning] = &warnings[..] else { panic!("{warnings:?}") };
+    assert_eq!(warning.fault.as_ref().unwrap().kind, FaultKind::DivergentBarrier);
+    assert_eq!(warning.location.as_ref().unwrap().line, line);
+    assert!(warning.to_string().starts_with("warning[divergent_barrier]"), "{warning}");
+
+    let (outcome, warnings) = run(Simulator::new().strict(true));
+    assert_eq!(outcome.unwrap_err().fault().unwrap().kind, FaultKind::DivergentBarrier);
+    assert_eq!(warnings, []);
+}

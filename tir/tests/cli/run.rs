@@ -97,6 +97,15 @@ fn options_reach_the_simulator() {
 }
 
 #[test]
+fn a_warning_stops_only_a_strict_run() {
+    let skip = ".reg .pred %p; setp.eq.u32 %p, %r1, 0; @%p bra end; bar.sync 0; end: st.global";
+    let folder = folder(&PTX.replace("st.global", skip), LAUNCH);
+    folder.tir(&["run", "launch.json", "--strict"]).says(1, &["error[divergent_barrier]"]);
+    assert!(folder.tir(&RUN).says(0, &[]).err.starts_with("warning[divergent_barrier]: "));
+    assert_eq!(folder.read("out/words.bin"), words([1, 12, 23]));
+}
+
+#[test]
 fn bad_ptx_is_shown_as_check_shows_it() {
     let folder = folder(&PTX.replace("st.global", "st.globl"), LAUNCH);
     folder.tir(&RUN).says(1, &["my ramp.ptx:13:5", "`st.global.u32`"]);

@@ -1,7 +1,14 @@
 //! `wgmma`. Each warp multiplies its own 16 rows.
 //!
-//! The result is computed at the issue, and stays in flight until the wait. Only then do the reads
-//! of shared memory count, so a write to an operand in between is a race.
+//! The result is computed at the issue, and [`registers`] sees to it that nothing uses it before
+//! the wait. Only then do the reads of shared memory count, so a write to an operand in between is
+//! a race.
+
+mod registers;
+mod uses;
+
+pub(super) use registers::Progress;
+pub(crate) use uses::RegisterUses;
 
 use ptx_table::tensor_core::Multiplier;
 
@@ -60,13 +67,21 @@ impl Multiplicand {
 
 pub(super) fn fence(_: &mut Decoder) -> Decoded {
     Ok(Instruction::new(|warp| {
-        warp.state.units.has_fenced_wgmma = true;
+        warp.state.units.wgmma.fence();
+        Ok(())
+    }))
+}
+
+pub(super) fn commit_group(_: &mut Decoder) -> Decoded {
+    Ok(Instruction::new(|warp| {
+        warp.commit(Queue::Warpgroup);
+        warp.state.units.wgmma.commit();
         Ok(())
     }))
 }
 
 pub(super) fn mma_async(decoder: &mut Decoder) -> Decoded {
-    let [_, n, k] = take_shape(decoder)?;
+    let shape @ [_, n, k] = take_shape(decoder)?;
     let (dtype, d) = (Element::take(decoder)?, decoder.vector("d"));
     let (a, b) = (Multiplicand::take(decoder, "a")?, Multiplicand::take(decoder, "b")?);
     let (saturate, scale_d) = (decoder.take(Modifier::Satfinite), decoder.operand("scale_d")?);
@@ -85,9 +100,8 @@ pub(super) fn mma_async(decoder: &mut Decoder) -> Decoded {
     let d_fragment = Fragment::accumulator(ROWS, n);
     Ok(Instruction::new(move |warp| {
         warp.require_full()?;
-        if warp.launch.checks && !warp.state.units.has_fenced_wgmma {
-            let message = "a `wgmma.fence` must come before a warp's first `wgmma.mma_async`";
-            return Err(Violation::new(FaultKind::MissingWait, message));
+        if warp.launch.checks {
+            warp.claim_wgmma_registers(shape)?;
         }
         let (first, mut reads) = (warp.index_in_block() % WARPS * ROWS, Vec::new());
         let mut left = match &a_fragment {
@@ -107,7 +121,7 @@ pub(super) fn mma_async(decoder: &mut Decoder) -> Decoded {
             true => Matrix::gather(
                 &d_fragment,
                 dtype,
-                d.iter().map(|&register| warp.read_in_flight(register)),
+                d.iter().map(|&register| warp.read::<u32>(register)),
             ),
             false => Matrix::zeros(ROWS, n),
         };
@@ -118,10 +132,7 @@ pub(super) fn mma_async(decoder: &mut Decoder) -> Decoded {
             reads.iter().try_for_each(|matrix| matrix.touch(rank, &mut agent.memory(0)))
         });
         for (&register, lanes) in d.iter().zip(sums.scatter(&d_fragment, dtype, saturate)) {
-            warp.write_in_flight(
-                register,
-                &Lanes::from_fn(lanes.undefined, |lane| lanes[lane] as u32),
-            );
+            warp.write(register, &Lanes::from_fn(lanes.undefined, |lane| lanes[lane] as u32));
         }
         Ok(())
     }))

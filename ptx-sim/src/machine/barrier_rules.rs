@@ -1,0 +1,152 @@
+//! Which threads may meet at one of a block's barriers, and at which instructions.
+//!
+//! - An aligned barrier with no thread count, such as `bar.sync 0`, is one instruction for the
+//!   whole block. With a count, or to arrive without waiting, a warp may have its own.
+//! - A reduction meets only other reductions.
+//! - Threads that have exited count as arrived. But those that branched round an aligned barrier,
+//!   to the end that it also leads to, have skipped it, which is a warning.
+
+use rustc_hash::FxHashSet;
+
+use super::Warp;
+use crate::fault::{FaultKind, Outcome, Violation};
+use crate::program::{Barrier, BarrierAction};
+
+/// The barriers that PTX can name.
+pub(crate) const NAMED_BARRIERS: u32 = 16;
+
+/// The instruction at which a warp has arrived.
+#[derive(Clone, Copy)]
+struct Entrance {
+    pc: u32,
+    warp: u8,
+    /// Whether the whole block must execute this very instruction.
+    is_exclusive: bool,
+    reduces: bool,
+    waits: bool,
+}
+
+/// An unguarded `ret` or `exit` of the kernel, and the threads that ended there.
+struct Ending {
+    pc: u32,
+    /// One bit for each warp that has some of them.
+    warps: u32,
+}
+
+/// What a block remembers in order to judge its barriers.
+#[derive(Default)]
+pub(super) struct BarrierRules {
+    /// For each barrier, the first warp to wait there since it last opened, or else any arrival.
+    first: [Option<Entrance>; NAMED_BARRIERS as usize],
+    endings: Vec<Ending>,
+    /// Each barrier and ending that have been compared.
+    compared: FxHashSet<[u32; 2]>,
+}
+
+impl BarrierRules {
+    pub(super) fn note_opening(&mut self, number: u32) {
+        if let Some(first) = self.first.get_mut(number as usize) {
+            *first = None;
+        }
+    }
+}
+
+impl Warp<'_> {
+    fn rules(&mut self) -> &mut BarrierRules {
+        &mut self.cluster.blocks[usize::from(self.state.rank)].barriers.rules
+    }
+
+    fn is_aligned(&self) -> bool {
+        self.launch.program.ops[self.pc as usize].is_aligned
+    }
+
+    /// Notes that the active lanes end at an unguarded `ret` or `exit` of the kernel.
+    pub(crate) fn note_ending(&mut self) {
+        let pc = self.pc;
+        let own = 1 << self.state.index;
+        let endings = &mut self.rules().endings;
+        match endings.iter_mut().find(|ending| ending.pc == pc) {
+            Some(ending) => ending.warps |= own,
+            None => endings.push(Ending { pc, warps: own }),
+        }
+    }
+
+    /// Precedes the active lanes' arrival. `kernel_pc` is the barrier, or the call that it is in.
+    pub(crate) fn check_arrival(
+        &mut self,
+        number: u32,
+        barrier: &Barrier,
+        kernel_pc: u32,
+    ) -> Outcome {
+        let own = Entrance {
+            pc: self.pc,
+            warp: self.state.index,
+            is_exclusive: self.is_aligned() && barrier.threads.is_none(),
+            reduces: matches!(barrier.action, BarrierAction::Reduce { .. }),
+            waits: barrier.action != BarrierAction::Arrive,
+        };
+        let kept = self.rules().first[number as usize].get_or_insert(own);
+        let first = *kept;
+        if !first.waits {
+            *kept = own;
+        }
+        let refuse = |rule: &str| {
+            let message = format!(
+                "warp {} is at barrier {number} by another instruction ({}), but {rule}",
+                first.warp,
+                self.launch.program.describe_line(first.pc),
+            );
+            Err(Violation::new(FaultKind::DivergentBarrier, message))
+        };
+        if first.pc != own.pc
+            && first.waits
+            && own.waits
+            && (first.is_exclusive || own.is_exclusive)
+        {
+            return refuse(
+                "the whole block must execute the same aligned barrier; `barrier.sync` has no such rule",
+            );
+        }
+        if first.reduces != own.reduces {
+            return refuse("a reduction can meet only other reductions");
+        }
+        if !self.is_aligned() {
+            return Ok(());
+        }
+        self.check_skipped(kernel_pc, 1 << own.warp)
+    }
+
+    /// Follows the opening of a barrier, at which these warps `arrived`.
+    pub(crate) fn check_passage(
+        &mut self,
+        barrier: &Barrier,
+        kernel_pc: u32,
+        arrived: u32,
+    ) -> Outcome {
+        match self.is_aligned() && barrier.threads.is_none() {
+            true => self.check_skipped(kernel_pc, !arrived),
+            false => Ok(()),
+        }
+    }
+
+    /// Warns if threads of `warps` have gone round the barrier to their end.
+    fn check_skipped(&mut self, kernel_pc: u32, warps: u32) -> Outcome {
+        let program = self.launch.program;
+        for at in 0..self.rules().endings.len() {
+            let rules = self.rules();
+            let Ending { pc, warps: ended } = rules.endings[at];
+            if ended & warps != 0
+                && rules.compared.insert([kernel_pc, pc])
+                && program.can_follow(kernel_pc, pc)
+            {
+                let message = format!(
+                    "threads of warp {} skip this aligned barrier, and end without it ({})",
+                    (ended & warps).trailing_zeros(),
+                    program.describe_line(pc),
+                );
+                self.warn(Violation::new(FaultKind::DivergentBarrier, message))?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,66 @@
+//! `setmaxnreg`, and the block's pool of registers.
+//!
+//! The pool starts empty. Only `.dec` adds to it, and `.inc` waits until it has enough.
+
+use ptx_program::{FunctionId, Module, Operation, Statement, Term};
+use ptx_table::{REGISTER_GRAIN, registers_per_thread};
+
+use super::invalid;
+use crate::prelude::*;
+
+/// How many registers ptxas gives each thread of `kernel`, which may call `reached`. It is `None`
+/// where ptxas cannot tell, and so ignores `setmaxnreg`.
+pub(crate) fn starting_registers(
+    module: &Module,
+    kernel: FunctionId,
+    reached: &[FunctionId],
+) -> Option<u32> {
+    let tuning = &module[kernel].tuning;
+    let limit = match tuning.max_registers {
+        Some(registers) => registers.checked_next_multiple_of(REGISTER_GRAIN)?,
+        None => {
+            let extent = tuning.required_threads.or(tuning.max_threads)?;
+            let threads = extent.into_iter().fold(1, u32::saturating_mul);
+            registers_per_thread(threads, tuning.min_blocks_per_multiprocessor?)
+        }
+    };
+    let requests = reached.iter().flat_map(|&id| {
+        let request = move |statement: &Statement| {
+            let Operation::Instruction { form, .. } = statement.operation else { return None };
+            if form.entry().name != "setmaxnreg" {
+                return None;
+            }
+            let Term::Constant(count) = module[id].operands(statement)[0].term else { return None };
+            let increases = form.spelling().modifiers().any(|modifier| modifier == Modifier::Inc);
+            Some((increases, count.bits(Type::U32) as u32))
+        };
+        module[id].statements.iter().filter_map(request)
+    });
+    let highest = requests.clone().map(|(_, count)| count).max()?;
+    let grows = requests.clone().any(|(increases, _)| increases);
+    Some(if grows { limit.min(highest) } else { limit })
+}
+
+pub(super) fn setmaxnreg(decoder: &mut Decoder) -> Decoded {
+    decoder.accept(&[Modifier::U32]);
+    let increases = decoder.take_any(&[Modifier::Inc, Modifier::Dec]) == Some(Modifier::Inc);
+    let wanted = decoder.constant("reg_count")? as u32;
+    let waits_for = "registers, of which no `setmaxnreg.dec` of the block has released enough";
+    Ok(Instruction::retry(waits_for, move |warp| {
+        let Some(held) = warp.state.units.registers.or(warp.launch.starting_registers) else {
+            return Ok(true);
+        };
+        if wanted != held && increases != (wanted > held) {
+            let verb = if increases { "increase" } else { "decrease" };
+            return Err(invalid(format!(
+                "a thread that has {held} registers cannot {verb} them to {wanted}"
+            )));
+        }
+        let spare = &mut warp.units(warp.rank()).spare_registers;
+        let Some(left) = spare.saturating_add(held).checked_sub(wanted) else { return Ok(false) };
+        *spare = left;
+        warp.state.units.registers = Some(wanted);
+        warp.world.changes += u64::from(wanted < held);
+        Ok(true)
+    }))
+}

@@ -1,0 +1,85 @@
+//! Who may meet at a block's barriers.
+
+use ptx_sim::FaultKind::DivergentBarrier;
+
+use crate::harness::*;
+
+/// Warp 0 runs `first`, and the other warps `rest`. Then each thread stores 1.
+fn arms(threads: u32, first: &str, rest: &str) -> Test {
+    let body = format!(
+        "setp.lt.u32 %p0, %t, 32; @%p0 bra first;
+         {rest} bra done;
+         first: {first}
+         done: st.u32 [%own], 1;"
+    );
+    kernel(body).on(1, threads).with(|options| options.strict = true)
+}
+
+#[test]
+fn the_whole_block_executes_the_same_aligned_barrier() {
+    for (first, rest) in [
+        ("bar.sync 0;", "bar.sync 0;"),
+        ("barrier.sync 2;", "barrier.sync.aligned 2;"),
+        ("bar.red.or.pred %p1, 0, %p0;", "bar.red.or.pred %p1, 0, %p0;"),
+    ] {
+        let test = arms(96, first, rest).with(|options| options.strict = false);
+        assert_contains(test.faults(DivergentBarrier), "the same aligned barrier");
+    }
+    // Warp 0 skips the first of two.
+    kernel("setp.ge.u32 %p0, %t, 32; @%p0 bar.sync 0; bar.sync 0;")
+        .on(1, 64)
+        .faults(DivergentBarrier);
+}
+
+#[test]
+fn other_barriers_may_be_different_instructions() {
+    for (first, rest) in [
+        ("barrier.sync 0;", "barrier.sync 0;"),
+        ("bar.sync 1, 96;", "bar.sync 1, 96;"),
+        ("bar.arrive 0, 96;", "bar.sync 0;"),
+    ] {
+        arms(96, first, rest).gives(|_| 1);
+    }
+    arms(96, "call meet;", "call meet;").after(".func meet() { bar.sync 0; }").gives(|_| 1);
+}
+
+#[test]
+fn a_reduction_meets_only_reductions() {
+    let test = arms(64, "barrier.red.popc.u32 %r0, 1, %p0;", "barrier.sync 1;");
+    assert_contains(test.faults(DivergentBarrier), "only other reductions");
+}
+
+#[test]
+fn threads_that_go_round_an_aligned_barrier_are_a_warning() {
+    for (below, barrier) in
+        [(20, "bar.sync 0;"), (32, "bar.sync 0;"), (40, "bar.sync 1, 64;"), (50, "call meet;")]
+    {
+        let test = kernel(format!(
+            "setp.ge.u32 %p0, %t, {below}; @%p0 bra done; {barrier} done: st.u32 [%own], 1;"
+        ));
+        let test = test.after(".func meet() { bar.sync 0; }").on(1, 64);
+        test.clone().with(|options| options.capture_warnings = true).gives(|_| 1);
+        let fault = test.with(|options| options.strict = true).faults(DivergentBarrier);
+        assert_contains(fault, &format!("threads of warp {}", below / 32));
+    }
+}
+
+#[test]
+fn a_warp_that_leaves_a_loop_early_skips_its_barrier() {
+    let test = kernel(
+        "mov.u32 %r0, %t; again: bar.sync 0; add.u32 %r0, %r0, 64;
+         setp.lt.u32 %p0, %r0, 96; @%p0 bra again;",
+    );
+    let test = test.on(1, 64).with(|options| options.strict = true);
+    test.faults(DivergentBarrier);
+    test.replacing("96", "128").gives(|_| 0);
+}
+
+#[test]
+fn threads_may_exit_by_a_way_of_their_own_or_skip_a_barrier_that_is_not_theirs() {
+    for (first, rest) in
+        [("bar.sync 0;", "exit;"), ("barrier.sync 0;", ""), ("bar.sync 1, 32;", "")]
+    {
+        arms(64, first, rest).gives(|thread| u32::from(thread < 32 || rest.is_empty()));
+    }
+}
