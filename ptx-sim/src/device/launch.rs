@@ -43,12 +43,20 @@ pub struct LaunchConfig {
     pub cluster: Option<[u32; 3]>,
     /// The size of the kernel's `.extern .shared` array.
     pub dynamic_shared_bytes: u32,
+    /// Whether it may overlap the device's launch before it, until `griddepcontrol.wait`.
+    pub programmatic: bool,
 }
 
 impl LaunchConfig {
     /// With no clusters and no dynamic shared memory.
     pub fn new(grid: impl Into<Extent>, block: impl Into<Extent>) -> Self {
-        Self { grid: grid.into().0, block: block.into().0, cluster: None, dynamic_shared_bytes: 0 }
+        Self {
+            grid: grid.into().0,
+            block: block.into().0,
+            cluster: None,
+            dynamic_shared_bytes: 0,
+            programmatic: false,
+        }
     }
 
     /// With clusters of this many blocks.
@@ -135,9 +143,12 @@ impl Device {
         let program = &*kernel.module.program;
         let (shared, shared_addresses) = kernel.lay_out_shared(config.dynamic_shared_bytes);
         let origins = kernel.origins(slices, &shared_addresses)?;
+        let predecessor =
+            self.last_launch.take().filter(|_| config.programmatic && self.options.checks);
         let launch = Launch {
             program,
             heap: &self.heap,
+            predecessor: predecessor.as_ref(),
             parameters,
             pointers: Pointers::new(program, &kernel.reached, origins),
             shared,
@@ -154,11 +165,12 @@ impl Device {
             fill: self.options.undefined_value,
         };
         let routine = &program.routines[kernel.function.index()];
-        let ending = schedule::run(&launch, routine, &self.options);
+        let mut ending = schedule::run(&launch, routine, &self.options);
         let warnings = schedule::describe_warnings(ending.warnings, &launch);
         self.report_warnings(&kernel.module, warnings);
         self.launches += 1;
-        ending.writes.into_iter().for_each(|writes| writes.commit(&mut self.heap));
+        ending.footprint.views.iter_mut().for_each(|view| view.commit(&mut self.heap));
+        self.last_launch = self.options.checks.then_some(ending.footprint);
         let printed = ending.output.into_values().try_for_each(|text| self.print(&text));
         let instructions = ending.result.map_err(|fault| Error::Fault(Box::new(fault)))?;
         printed.map(|()| Statistics { instructions })

@@ -16,7 +16,7 @@ pub use options::{Options, Progress};
 
 use crate::Fault;
 use crate::machine::WarningKey;
-use crate::memory::Heap;
+use crate::memory::{Footprint, Heap};
 
 /// A simulated GPU: its memory, and the modules loaded into it.
 pub struct Device {
@@ -26,6 +26,7 @@ pub struct Device {
     id: u64,
     heap: Heap,
     launches: u64,
+    last_launch: Option<Footprint>,
     output: String,
     warnings: Vec<Fault>,
 }
@@ -45,6 +46,7 @@ impl Device {
             id,
             heap: Heap::default(),
             launches: 0,
+            last_launch: None,
             output: String::new(),
             warnings: Vec::new(),
         }

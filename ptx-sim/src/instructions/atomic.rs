@@ -7,10 +7,7 @@ use crate::machine::{Semantics, Transfer};
 use crate::prelude::*;
 use crate::race::Scope;
 
-pub(super) static MODELS: &[Model] = &[
-    Model::new("atom", update).note("it always acquires, as CUDA code commonly assumes"),
-    Model::new("red", update),
-];
+pub(super) static MODELS: &[Model] = &[Model::new("atom", update), Model::new("red", update)];
 
 /// The arithmetic of an atomic update of one element, as a function of the old bits and the
 /// operand's. Floats are flushed to zero only in `global` memory.
@@ -87,6 +84,9 @@ fn update(d: &mut Decoder) -> Decoded {
         for lane in lanes_of(warp.active) {
             let at = warp.locate_in_lane(lane, address.space, addresses[lane], b.length)?;
             let mut memory = warp.memory(lane).strong(semantics.scope);
+            if reads {
+                memory = memory.returning();
+            }
             let holes = memory.update(at, b.length, |bytes| {
                 old.bytes_mut(lane).copy_from_slice(bytes);
                 update.apply(at, bytes, b.bytes(lane), c.bytes(lane));
@@ -96,8 +96,7 @@ fn update(d: &mut Decoder) -> Decoded {
             }
             old.set_holes(lane, &holes);
             if reads {
-                // CUDA's own samples follow a relaxed `atomicInc` with plain loads, and no fence.
-                warp.after_strong_read(lane, at, Semantics { acquires: true, ..semantics })?;
+                warp.after_strong_read(lane, at, semantics, true)?;
             }
             warp.after_strong_write(lane, at, semantics, true)?;
         }

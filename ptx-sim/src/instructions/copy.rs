@@ -7,6 +7,7 @@ use super::invalid;
 use super::load_store::{accept_cache_hints, take_element, take_semantics};
 use crate::machine::Semantics;
 use crate::prelude::*;
+use crate::race::Proxy;
 
 pub(super) static MODELS: &[Model] = &[
     Model::new("cp.async", copy),
@@ -75,11 +76,11 @@ fn arrive(d: &mut Decoder) -> Decoded {
         let mut mbarriers = Vec::new();
         for lane in lanes_of(warp.active) {
             let at = warp.locate_in_lane(lane, address.space, addresses[lane], 8)?;
-            warp.mbarrier(lane, at)?.pending += u32::from(increments);
-            mbarriers.push(at);
+            warp.mbarrier(1 << lane, at)?.pending += u32::from(increments);
+            mbarriers.push((lane, at));
         }
         warp.signal_after(Queue::Copy, move |agent| {
-            mbarriers.iter().try_for_each(|at| agent.arrive(*at))
+            mbarriers.iter().try_for_each(|&(lane, at)| agent.arrive_for(lane, at))
         });
         Ok(())
     }))
@@ -120,7 +121,7 @@ fn store(d: &mut Decoder) -> Decoded {
                 return Err(invalid(message).in_lane(lane));
             }
             warp.active = 1 << lane;
-            warp.start(mbarrier, move |agent| {
+            warp.start(mbarrier, Proxy::Generic, move |agent| {
                 perform(agent.memory(lane), at, &data, &holes)?;
                 agent.complete_tx(mbarrier, data.len() as u32)
             });

@@ -5,7 +5,7 @@ use Modifier::*;
 use super::{hint, invalid};
 use crate::machine::{Semantics, Transfer};
 use crate::prelude::*;
-use crate::race::Scope;
+use crate::race::{Proxy, Scope};
 
 pub(super) static MODELS: &[Model] = &[
     Model::new("ld", load).note("`.volatile` is `.relaxed.sys`"),
@@ -23,14 +23,14 @@ pub(super) static MODELS: &[Model] = &[
 
 /// Takes what only tells caches what to keep.
 pub(super) fn accept_cache_hints(d: &mut Decoder) {
-    d.accept(&[Ca, Cg, Cs, Lu, Cv, Wb, Wt, Nc, ProxyReadonly, L2CacheHint]);
+    d.accept(&[Ca, Cg, Cs, Lu, Cv, Wb, Wt, ProxyReadonly, L2CacheHint]);
     d.accept(&[L1EvictNormal, L1EvictUnchanged, L1EvictFirst, L1EvictLast, L1NoAllocate]);
     d.accept(&[L2EvictNormal, L2EvictUnchanged, L2EvictFirst, L2EvictLast]);
     d.accept(&[L2Bytes64, L2Bytes128, L2Bytes256]);
 }
 
 /// Takes `.sem` and `.scope`; what is absent is as in `default`.
-pub(super) fn take_semantics(d: &mut Decoder, default: Semantics) -> Semantics {
+pub(crate) fn take_semantics(d: &mut Decoder, default: Semantics) -> Semantics {
     d.accept(&[Mmio, Weak]);
     let order = d.take_map(|sem| match sem {
         Relaxed | Volatile => Some((false, false)),
@@ -40,13 +40,14 @@ pub(super) fn take_semantics(d: &mut Decoder, default: Semantics) -> Semantics {
         _ => None,
     });
     let scope = d.take_map(|scope| match scope {
-        Cta | Cluster => Some(Scope::Cluster),
+        Cta => Some(Scope::Block),
+        Cluster => Some(Scope::Cluster),
         Gpu | Gl | Sys => Some(Scope::Device),
         _ => None,
     });
     let (acquires, releases) = order.unwrap_or((default.acquires, default.releases));
     let implied = if d.form.has(Volatile) { Scope::Device } else { default.scope };
-    Semantics { scope: scope.unwrap_or(implied), acquires, releases }
+    Semantics { scope: scope.unwrap_or(implied), acquires, releases, ..default }
 }
 
 /// Takes the vector length, space and type of an access, and returns the type and its bytes.
@@ -59,7 +60,9 @@ pub(super) fn take_element(d: &mut Decoder) -> Decoded<(Modifier, usize)> {
 }
 
 fn load(d: &mut Decoder) -> Decoded {
-    let (semantics, (ty, width)) = (take_semantics(d, Semantics::WEAK), take_element(d)?);
+    let proxy = if d.take(Nc) || d.name() == "ldu" { Proxy::ReadOnly } else { Proxy::Generic };
+    let semantics = take_semantics(d, Semantics { proxy, ..Semantics::WEAK });
+    let (ty, width) = take_element(d)?;
     let (destinations, [address]) = (d.vector("d"), d.addresses()?);
     let is_signed = ty.register_type().is_some_and(Type::is_signed);
     Ok(Instruction::new(move |warp| {

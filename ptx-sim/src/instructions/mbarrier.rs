@@ -2,14 +2,13 @@
 //!
 //! A state is the phase of its arrival in the low word, and the count then pending in the high.
 
-use Modifier::{Acquire, B64, Cluster, Cta, ExpectTx, LayoutV0, NoComplete, Parity};
-use Modifier::{PhaseTypePrimary, Relaxed, Release};
+use Modifier::{B64, ExpectTx, LayoutV0, NoComplete, Parity, PhaseTypePrimary};
 
 use super::invalid;
-use super::load_store::take_element;
-use crate::machine::Mbarrier;
+use super::load_store::{take_element, take_semantics};
+use crate::machine::{Mbarrier, Semantics, groups, mask_where};
 use crate::prelude::*;
-use crate::race::Scope;
+use crate::race::{Claim, Role, Scope};
 
 pub(super) static MODELS: &[Model] = &[
     Model::new("mbarrier.init", init),
@@ -26,9 +25,11 @@ pub(super) static MODELS: &[Model] = &[
     }),
 ];
 
+const RELAXED: Semantics = Semantics { scope: Scope::Block, ..Semantics::WEAK };
+
 /// The object's address, after taking all that qualifies it.
 fn take_object(d: &mut Decoder) -> Decoded<Address> {
-    d.accept(&[Cta, Cluster, LayoutV0]);
+    d.accept(&[LayoutV0]);
     take_element(d)?;
     d.address("addr")
 }
@@ -46,11 +47,30 @@ fn each(
     })
 }
 
+/// The mbarriers that the active lanes name, each with its lanes.
+fn objects(
+    warp: &Warp,
+    address: Address,
+) -> Outcome<impl Iterator<Item = Outcome<(Mask, Location)>> + use<>> {
+    let (rank, blocks) = (warp.rank(), warp.cluster_size());
+    Ok(groups(warp.active, warp.accessed(address, 8, Verb::Access)?).map(move |(lanes, object)| {
+        let at =
+            Location::resolve(address.space, object, rank, blocks).and_then(|at| at.aligned(8));
+        Ok((lanes, at.map_err(|violation| violation.in_lane(lanes.trailing_zeros() as usize))?))
+    }))
+}
+
 impl Warp<'_> {
-    /// The mbarrier at `at`, whose initialisation must be ordered before this.
-    pub(crate) fn mbarrier(&mut self, lane: usize, at: Location) -> Outcome<&mut Mbarrier> {
-        self.memory(lane).strong(Scope::Cluster).touch(at, 8)?;
-        self.cluster.mbarrier(at)
+    /// The mbarrier at `at`, whose initialisation must be ordered before each of `lanes`.
+    pub(crate) fn mbarrier(&mut self, lanes: Mask, at: Location) -> Outcome<&mut Mbarrier> {
+        let mut rest = lanes;
+        while let Some(lane) = lanes_of(rest).next() {
+            let alike = rest & self.state.order.lanes_like(lane);
+            self.memory(lane).in_lanes(alike).use_mbarrier(at)?;
+            rest &= !alike;
+        }
+        let first = lanes.trailing_zeros() as usize;
+        self.cluster.mbarrier(at).map_err(|violation| violation.in_lane(first))
     }
 }
 
@@ -62,7 +82,7 @@ fn init(d: &mut Decoder) -> Decoded {
             if at.region != Region::Shared(warp.rank()) {
                 return Err(invalid(format!("{at} is not in the block's own shared memory")));
             }
-            warp.memory(lane).write(at, &[0; 8], &Holes::NONE)?;
+            warp.memory(lane).in_role(Role::MbarrierInit).write(at, &[0; 8], &Holes::NONE)?;
             warp.cluster.mbarriers.insert(at, Mbarrier::new(counts[lane])?);
             Ok(())
         })
@@ -73,7 +93,7 @@ fn inval(d: &mut Decoder) -> Decoded {
     let address = take_object(d)?;
     Ok(Instruction::new(move |warp| {
         each(warp, address, &mut |warp, lane, at| {
-            warp.memory(lane).strong(Scope::Cluster).touch(at, 8)?;
+            warp.memory(lane).in_role(Role::MbarrierInval).write(at, &[0; 8], &Holes::NONE)?;
             warp.cluster.mbarriers.remove(&at);
             Ok(())
         })
@@ -81,86 +101,94 @@ fn inval(d: &mut Decoder) -> Decoded {
 }
 
 fn transact(d: &mut Decoder, sign: i64) -> Decoded {
-    d.accept(&[Relaxed]);
+    take_semantics(d, RELAXED);
     let (address, bytes) = (take_object(d)?, d.operand("tx_count")?);
     Ok(Instruction::new(move |warp| {
         let bytes = warp.read_defined::<u32>(bytes, "an mbarrier")?;
         warp.world.changes += 1;
         each(warp, address, &mut |warp, lane, at| {
-            warp.mbarrier(lane, at)?.transact(sign * i64::from(bytes[lane]))
+            warp.mbarrier(1 << lane, at)?;
+            let executed = warp.state.order.release_as(1 << lane, Claim::executed);
+            let mbarrier = warp.cluster.mbarrier(at)?;
+            mbarrier.release(&executed, false, Scope::Block);
+            mbarrier.transact(sign * i64::from(bytes[lane]))
         })
     }))
 }
 
 fn arrive(d: &mut Decoder, drops: bool) -> Decoded {
-    d.accept(&[Release, ExpectTx]);
-    let (is_relaxed, must_not_complete) = (d.take(Relaxed), d.take(NoComplete));
+    d.accept(&[ExpectTx]);
+    let semantics = take_semantics(d, Semantics { releases: true, ..RELAXED });
+    let must_not_complete = d.take(NoComplete);
     let (address, state) = (take_object(d)?, d.operand("state")?);
     let (count, bytes) = (d.optional("count"), d.optional("tx_count").unwrap_or(Operand::SINK));
     Ok(Instruction::new(move |warp| {
         let read = |operand| warp.read_defined::<u32>(operand, "an mbarrier");
         let (counts, bytes) = (count.map_or(Ok([1; WARP]), read)?, read(bytes)?);
-        // The arrival's own look at the object is part of what it releases.
-        each(warp, address, &mut |warp, lane, at| warp.mbarrier(lane, at).map(drop))?;
-        let order = &mut warp.state.order;
-        let clock = if is_relaxed {
-            order.fenced(Scope::Cluster).clone()
-        } else {
-            order.release(warp.active)
-        };
-        let (mut states, mut last) = (Lanes::splat(0_u64), None);
+        let mut states = Lanes::splat(0_u64);
         warp.world.changes += 1;
-        each(warp, address, &mut |warp, lane, at| {
+        for object in objects(warp, address)? {
+            let (lanes, at) = object?;
+            // The arrival's own look at the object is part of what it releases.
+            warp.mbarrier(lanes, at)?;
+            let is_remote = at.region != Region::Shared(warp.rank());
+            let distance = if is_remote { Scope::Cluster } else { Scope::Block };
+            let clock = match semantics.releases {
+                true => warp.state.order.release(lanes),
+                false => warp.state.order.release_relaxed(lanes, distance),
+            };
             let mbarrier = warp.cluster.mbarrier(at)?;
-            let phase = mbarrier.phase;
-            states.values[lane] = u64::from(mbarrier.pending) << 32 | u64::from(phase);
-            if last.replace(at) != Some(at) {
-                mbarrier.gathered.join(&clock);
+            mbarrier.release(&clock, is_remote, semantics.scope);
+            for lane in lanes_of(lanes) {
+                let phase = mbarrier.phase;
+                states.values[lane] = u64::from(mbarrier.pending) << 32 | u64::from(phase);
+                let arrived = mbarrier.transact(bytes[lane].into()).and_then(|()| {
+                    let dropped = u32::from(drops) * counts[lane];
+                    mbarrier.expected = mbarrier.expected.saturating_sub(dropped);
+                    mbarrier.arrive(counts[lane])
+                });
+                arrived.map_err(|violation| violation.in_lane(lane))?;
+                if must_not_complete && mbarrier.phase != phase {
+                    return Err(
+                        invalid("a `.noComplete` arrival completes the phase").in_lane(lane)
+                    );
+                }
             }
-            mbarrier.transact(bytes[lane].into())?;
-            mbarrier.expected = mbarrier.expected.saturating_sub(u32::from(drops) * counts[lane]);
-            mbarrier.arrive(counts[lane])?;
-            match must_not_complete && mbarrier.phase != phase {
-                true => Err(invalid("a `.noComplete` arrival completes the phase")),
-                false => Ok(()),
-            }
-        })?;
+        }
         warp.write(state, &states);
         Ok(())
     }))
 }
 
 fn test(d: &mut Decoder) -> Decoded {
-    d.accept(&[Acquire, PhaseTypePrimary]);
+    d.accept(&[PhaseTypePrimary]);
     if d.optional("report_predicate").is_some() {
         return Err(d.unmodelled("a report predicate"));
     }
-    let (by_parity, is_relaxed) = (d.take(Parity), d.take(Relaxed));
+    let semantics = take_semantics(d, Semantics { acquires: true, ..RELAXED });
+    let by_parity = d.take(Parity);
     let awaited = d.operand(if by_parity { "phase_parity" } else { "state" })?;
     let (address, result) = (take_object(d)?, d.operand("wait_complete")?);
     let significant = if by_parity { 1 } else { u32::MAX };
     Ok(Instruction::new(move |warp| {
-        let addresses = warp.accessed(address, 8, Verb::Access)?;
+        let objects = objects(warp, address)?;
         let mut complete = 0;
         // A parity may come from a `bool`, whose other bytes are anything.
         let phases = match by_parity {
             true => warp.read_defined::<u8>(awaited, "an mbarrier")?.map(u32::from),
             false => warp.read_defined::<u32>(awaited, "an mbarrier")?,
         };
-        let waits: [_; WARP] = tabulate(|lane| (addresses[lane], phases[lane]));
-        for (lanes, (object, phase)) in crate::machine::groups(warp.active, waits) {
-            let lane = lanes.trailing_zeros() as usize;
-            let at = warp.locate_in_lane(lane, address.space, object, 8)?;
-            if (warp.mbarrier(lane, at)?.phase ^ phase) & significant == 0 {
+        for object in objects {
+            let (lanes, at) = object?;
+            let phase = warp.mbarrier(lanes, at)?.phase;
+            let ended = lanes & mask_where(|lane| (phase ^ phases[lane]) & significant != 0);
+            if ended != lanes {
                 warp.poll(at);
-                continue;
             }
-            complete |= lanes;
-            let clock = &warp.cluster.mbarrier(at)?.completed;
-            match is_relaxed {
-                true => warp.state.order.observe(Scope::Cluster, clock),
-                false => warp.state.order.acquire(lanes, clock),
+            if ended != 0 {
+                warp.cluster.mbarrier(at)?.acquire(&mut warp.state.order, ended, semantics);
             }
+            complete |= ended;
         }
         warp.write_predicate(result, complete, Undefined::NONE);
         Ok(())

@@ -19,6 +19,7 @@ mod video;
 mod warp;
 
 pub(crate) use atomic::reduction;
+pub(crate) use load_store::take_semantics;
 pub(crate) use special::read_special;
 pub(crate) use system::system_call;
 

@@ -2,11 +2,11 @@
 
 use Modifier::*;
 
-use super::hint;
 use super::load_store::take_semantics;
-use crate::machine::Semantics;
+use crate::machine::{Semantics, groups};
 use crate::prelude::*;
 use crate::program::{Barrier, BarrierAction};
+use crate::race::{Objects, Proxy};
 
 pub(super) static MODELS: &[Model] = &[
     Model::new("bar", barrier),
@@ -19,11 +19,16 @@ pub(super) static MODELS: &[Model] = &[
         d.accept(&[Acquire]);
         Ok(Instruction::retry("the cluster's barrier", |warp| Ok(warp.try_wait_in_cluster())))
     }),
-    Model::new("fence", fence).note("a restricted fence counts as a full one"),
+    Model::new("fence", fence).note("`.sc` is `.acq_rel`"),
     Model::new("membar", fence),
-    hint("fence.proxy").note("no effect, and a missing one is not found"),
-    hint("membar.proxy").note("no effect, and a missing one is not found"),
-    hint("griddepcontrol").note("no effect: a grid ends before the next starts"),
+    Model::new("fence.proxy", proxy_fence)
+        .note("`.alias` has no effect, as no memory has two addresses"),
+    Model::new("membar.proxy", proxy_fence),
+    Model::new("griddepcontrol", |d| match d.take_any(&[Wait, LaunchDependents]) {
+        Some(Wait) => always(|warp| warp.wait_for_predecessor()),
+        _ => always(|warp| warp.launch_dependents()),
+    })
+    .note("a grid ends before the next starts, and the two are checked as if they overlapped"),
     Model::new("clusterlaunchcontrol.try_cancel", try_cancel),
     Model::new("clusterlaunchcontrol.query_cancel", query_cancel),
 ];
@@ -42,12 +47,72 @@ fn barrier(d: &mut Decoder) -> Decoded {
     Ok(Instruction::Barrier(Box::new(Barrier { number, threads, action })))
 }
 
+/// Takes the state space that a fence is restricted to, if any. It depends on the block's rank.
+fn take_objects(d: &mut Decoder) -> fn(u8) -> Objects {
+    let objects = d.take_map(|space| -> Option<fn(u8) -> Objects> {
+        match space {
+            Global => Some(|_| Objects::Global),
+            SharedCta | SyncRestrictSharedCta => Some(Objects::SharedOf),
+            SharedCluster | SyncRestrictSharedCluster => Some(|_| Objects::Shared),
+            _ => None,
+        }
+    });
+    objects.unwrap_or(|_| Objects::All)
+}
+
+fn always(effect: impl Fn(&mut Warp) + Send + std::marker::Sync + 'static) -> Decoded {
+    Ok(Instruction::new(move |warp| {
+        effect(warp);
+        Ok(())
+    }))
+}
+
 fn fence(d: &mut Decoder) -> Decoded {
-    d.accept(&[Alias, MbarrierInit, SyncRestrictSharedCta, SyncRestrictSharedCluster]);
+    d.accept(&[Alias]);
     let semantics =
         take_semantics(d, Semantics { acquires: true, releases: true, ..Semantics::WEAK });
+    let objects = take_objects(d);
+    match d.take(MbarrierInit) {
+        true => always(|warp| warp.fence_mbarrier_inits()),
+        false => always(move |warp| warp.fence(semantics, objects(warp.rank()))),
+    }
+}
+
+fn proxy_fence(d: &mut Decoder) -> Decoded {
+    let semantics = take_semantics(d, Semantics::WEAK);
+    if d.take(TensormapGeneric) {
+        return tensor_map_fence(d, semantics);
+    }
+    if d.take_any(&[Async, AsyncGeneric]).is_none() {
+        d.accept(&[Alias, GenericFabric, FabricGeneric, FabricFabric]);
+        return Ok(Instruction::nothing());
+    }
+    // Taking it for all accesses to shared memory can only miss a fault.
+    let objects = match d.take(SyncRestrictSharedClusterRead) {
+        true => |_| Objects::Shared,
+        false => take_objects(d),
+    };
+    // With a direction, it is also one end of a release and acquire pattern.
+    always(move |warp| {
+        let objects = objects(warp.rank());
+        warp.fence(Semantics { releases: false, ..semantics }, objects);
+        warp.fence_async_proxy(objects);
+        warp.fence(Semantics { acquires: false, ..semantics }, objects);
+    })
+}
+
+fn tensor_map_fence(d: &mut Decoder, semantics: Semantics) -> Decoded {
+    if semantics.releases {
+        return always(move |warp| warp.release_tensor_maps(semantics.scope));
+    }
+    let map = d.address("addr")?;
     Ok(Instruction::new(move |warp| {
-        warp.fence(semantics);
+        let active = warp.active;
+        for (lanes, address) in groups(active, warp.addresses(map)?) {
+            warp.active = lanes;
+            warp.acquire_tensor_map(address, semantics.scope);
+        }
+        warp.active = active;
         Ok(())
     }))
 }
@@ -71,7 +136,7 @@ fn try_cancel(d: &mut Decoder) -> Decoded {
             for rank in (0..warp.cluster_size() as u8).filter(|&rank| to_all || rank == own) {
                 let [target, signal] =
                     [target, signal].map(|at| Location { region: Region::Shared(rank), ..at });
-                warp.start(signal, move |agent| {
+                warp.start(signal, Proxy::Async, move |agent| {
                     let bytes = words.map(u32::to_le_bytes);
                     agent.memory(lane).write(target, bytes.as_flattened(), &Holes::NONE)?;
                     agent.complete_tx(signal, 16)

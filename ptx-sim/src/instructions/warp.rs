@@ -35,6 +35,7 @@ fn collective(
     Ok(Instruction::Collective(Box::new(Collective {
         form: d.form,
         members: d.operand("membermask")?,
+        orders_memory: d.name() == "bar.warp.sync",
         inputs,
         value: destination(false),
         predicate: destination(true),

@@ -36,12 +36,13 @@ impl Warp<'_> {
         at.map_err(|violation| violation.in_lane(lane))
     }
 
-    /// Whether what holds for one lane's access at `at` holds for the others' too.
+    /// Those of `lanes` for whose access the same holds as for that of `lane` at `at`.
     #[inline]
-    fn acts_as_one(&self, at: Location, semantics: Semantics) -> bool {
-        semantics.scope == Scope::Weak
-            && at.region != Region::Local
-            && self.state.order.is_uniform()
+    fn alike(&self, lanes: Mask, lane: usize, at: Location, semantics: Semantics) -> Mask {
+        match semantics.scope == Scope::Weak && at.region != Region::Local {
+            true => lanes & self.state.order.lanes_like(lane),
+            false => 1 << lane,
+        }
     }
 
     /// Fills the active lanes of `transfer`.
@@ -55,33 +56,28 @@ impl Warp<'_> {
         let (mut lanes, length) = (self.active, transfer.length);
         while let Some(lane) = lanes_of(lanes).next() {
             let at = self.locate_in_lane(lane, space, addresses[lane], length)?;
-            let as_one = self.acts_as_one(at, semantics);
-            let run = |step| if as_one { run_length(lanes, lane, addresses, step) } else { 1 };
-            let count = run(length);
+            let alike = self.alike(lanes, lane, at, semantics);
+            let count = run_length(alike, lane, addresses, length);
             if count > 1 {
                 let span = transfer.span(lane, count);
-                let read =
-                    self.memory(lane).across_lanes(length).read(at, &mut transfer.data[span]);
-                if read.is_ok_and(|holes| holes.is_empty()) {
+                let mut memory = self.memory(lane).through(semantics.proxy).across_lanes(length);
+                if memory.read(at, &mut transfer.data[span]).is_ok_and(|holes| holes.is_empty()) {
                     lanes = without(lanes, lane, count);
                     continue;
                 }
             }
-            let count = run(0);
-            let holes =
-                self.memory(lane).strong(semantics.scope).read(at, transfer.bytes_mut(lane))?;
-            if count > 1 {
-                // A second reader tells race detection all that the whole broadcast would.
-                self.memory(lane + 1).read(at, transfer.bytes_mut(lane + 1))?;
-                transfer.broadcast(lane, count);
-            }
+            let count = run_length(alike, lane, addresses, 0);
+            let rest = without(lanes, lane, count);
+            let memory = self.memory(lane).through(semantics.proxy).strong(semantics.scope);
+            let holes = memory.in_lanes(lanes & !rest).read(at, transfer.bytes_mut(lane))?;
+            transfer.broadcast(lane, count);
             if !holes.is_empty() {
                 (lane..lane + count).for_each(|lane| transfer.set_holes(lane, &holes));
             }
             if semantics.scope != Scope::Weak {
-                self.after_strong_read(lane, at, semantics)?;
+                self.after_strong_read(lane, at, semantics, false)?;
             }
-            lanes = without(lanes, lane, count);
+            lanes = rest;
         }
         Ok(())
     }
@@ -97,8 +93,8 @@ impl Warp<'_> {
         let (mut lanes, length, undefined) = (self.active, transfer.length, transfer.undefined());
         while let Some(lane) = lanes_of(lanes).next() {
             let at = self.locate_in_lane(lane, space, addresses[lane], length)?;
-            if undefined.lanes() == 0 && self.acts_as_one(at, semantics) {
-                let count = run_length(lanes, lane, addresses, length);
+            let count = run_length(self.alike(lanes, lane, at, semantics), lane, addresses, length);
+            if count > 1 && undefined.lanes() == 0 {
                 let data = &transfer.data[transfer.span(lane, count)];
                 if self.memory(lane).across_lanes(length).write(at, data, &Holes::NONE).is_ok() {
                     lanes = without(lanes, lane, count);

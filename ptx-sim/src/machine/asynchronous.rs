@@ -7,11 +7,11 @@
 use std::rc::Rc;
 
 use super::{Cause, Cluster, Lanes, Launch, Mask, Undefined, Value, WARP, Warp, World};
-use super::{lanes_of, mask_where};
+use super::{FULL, Mbarrier, lanes_of, mask_where};
 use crate::fault::{Outcome, Site};
-use crate::memory::{Location, Port};
+use crate::memory::{Location, Port, Region};
 use crate::program::Operand;
-use crate::race::{Access, Actor, Clock};
+use crate::race::{Access, Actor, Claim, Clock, Order, Proxy, Role, Scope};
 
 /// A stream of asynchronous operations. Each thread has one of each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::EnumCount)]
@@ -30,6 +30,17 @@ pub(crate) enum Queue {
     Tensor,
 }
 
+impl Queue {
+    /// How its operations reach shared and global memory.
+    fn access(self) -> (Proxy, Role) {
+        match self {
+            Self::Copy => (Proxy::Generic, Role::SmallCopy),
+            Self::Bulk | Self::Warpgroup | Self::Tensor => (Proxy::Async, Role::Data),
+            Self::TensorLoad | Self::TensorStore => (Proxy::Generic, Role::Data),
+        }
+    }
+}
+
 /// More operations than this complete unasked, so that a loop with no wait cannot fill the host.
 const MAX_PENDING: usize = 4096;
 
@@ -40,9 +51,10 @@ type Work = Rc<dyn Fn(&mut Agent) -> Outcome>;
 pub(crate) struct Deferred {
     work: Work,
     lanes: Mask,
-    site: Site,
-    /// What was ordered before its issue.
-    clock: Rc<Clock>,
+    /// Its instruction, at the time of its issue.
+    issue: Access,
+    /// What each lane knew then.
+    order: Rc<Order>,
     serial: u32,
     /// For each lane, how many groups had been committed before it.
     group: [u32; WARP],
@@ -56,12 +68,27 @@ pub(crate) struct Queues {
     issued: u32,
 }
 
-/// What stands for asynchronous operations in race detection. Those of one stream are ordered.
+/// What stands for asynchronous operations in race detection. Whoever knows that one of a stream
+/// has completed knows it of the earlier ones too.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Stream {
     /// The queue of this warp, or of the warpgroup or block that it starts.
     Queue(u16, Queue),
     Mbarrier(Location),
+    /// The writes of this warp's bulk copies, if only their reads were waited for. A lane's time is
+    /// the number of its group, counted from 1.
+    BulkWrites(u16),
+}
+
+/// Whose accesses an operation's are.
+#[derive(Clone, Copy)]
+enum Completion {
+    /// Those of a stream, at its next time.
+    Stream(Stream),
+    /// Those of the threads that wait for it, at this time.
+    Waited(u32),
+    /// The same for its reads, while its writes are those of [`Stream::BulkWrites`].
+    ReadsWaited(u32),
 }
 
 /// Operations that complete by themselves, one after the other.
@@ -75,8 +102,11 @@ pub(crate) struct Agent<'a> {
     /// The lanes whose part of it completes now.
     pub(crate) lanes: Mask,
     access: Access,
-    clock: &'a Clock,
-    is_stream: bool,
+    order: &'a Order,
+    /// Whether it runs after the earlier operations of its stream.
+    is_pipelined: bool,
+    /// See [`Port::late_writer`].
+    late_writer: Option<(u16, u32)>,
     pub(crate) cluster: &'a mut Cluster,
     world: &'a mut World,
     launch: &'a Launch<'a>,
@@ -85,9 +115,11 @@ pub(crate) struct Agent<'a> {
 impl Agent<'_> {
     /// Memory as the operation accesses it on behalf of `lane`.
     pub(crate) fn memory(&mut self, lane: usize) -> Port<'_> {
-        let access = Access { lane: lane as u8, ..self.access };
+        let access = Access { lanes: 1 << lane, ..self.access };
+        let actor = Actor::new(access, self.order.clock(lane));
         Port {
-            actor: Actor::new(access, self.clock, self.is_stream),
+            actor: Actor { issued: self.order.time(), is_pipelined: self.is_pipelined, ..actor },
+            late_writer: self.late_writer,
             stack: None,
             blocks: &mut self.cluster.blocks,
             world: self.world,
@@ -95,40 +127,74 @@ impl Agent<'_> {
         }
     }
 
+    fn first_lane(&self) -> usize {
+        self.lanes.trailing_zeros() as usize
+    }
+
     /// Reports `bytes` as transferred to an mbarrier, whose phase then orders the operation.
     pub(crate) fn complete_tx(&mut self, mbarrier: Location, bytes: u32) -> Outcome {
-        self.signal(mbarrier)?.transact(-i64::from(bytes))
+        // `st.async` and `red.async` are the only ones here that release their thread's past too.
+        let releases_past = self.access.proxy == Proxy::Generic;
+        self.signal(self.first_lane(), mbarrier, releases_past)?.transact(-i64::from(bytes))
     }
 
-    /// Arrives once at an mbarrier, whose phase then orders the operation and its stream so far.
+    /// Arrives once at an mbarrier, whose phase then orders the operation, its stream so far, and
+    /// what came before its issue.
     pub(crate) fn arrive(&mut self, mbarrier: Location) -> Outcome {
-        self.signal(mbarrier)?.arrive(1)
+        self.signal(self.first_lane(), mbarrier, true)?.arrive(1)
     }
 
-    fn signal(&mut self, at: Location) -> Outcome<&mut super::Mbarrier> {
+    /// Arrives once for `lane`. The phase then orders the stream so far, and nothing of the thread.
+    pub(crate) fn arrive_for(&mut self, lane: usize, mbarrier: Location) -> Outcome {
+        self.signal(lane, mbarrier, false)?.arrive(1)
+    }
+
+    fn signal(&mut self, lane: usize, at: Location, releases_past: bool) -> Outcome<&mut Mbarrier> {
         self.world.changes += 1;
+        self.memory(lane).use_mbarrier(at)?;
+        let rule = |claim: Claim| if releases_past { claim.known() } else { claim.executed() };
+        let mut clock = self.order.past(1 << lane, rule);
+        // Each lane has small copies of its own, though the warp's share an agent.
+        let lanes = if self.access.role == Role::SmallCopy { 1 << lane } else { FULL };
+        clock.include(self.access.agent, lanes, self.access.time);
+        let is_remote = at.region != Region::Shared(self.access.rank);
         let mbarrier = self.cluster.mbarrier(at)?;
-        mbarrier.gathered.join(self.clock);
-        mbarrier.gathered.include(self.access.agent, super::FULL, self.access.time);
+        mbarrier.release(&clock, is_remote, Scope::Cluster);
         Ok(mbarrier)
     }
 }
 
 impl Deferred {
-    /// Completes it, as part of `stream` or else as its own threads at `time`.
     fn run(
         &self,
-        by: Result<Stream, u32>,
+        by: Completion,
         cluster: &mut Cluster,
         world: &mut World,
         launch: &Launch,
     ) -> Outcome {
-        let Site { warp, pc, .. } = self.site;
-        let (agent, time) = by.map_or_else(|time| (warp, time), |stream| cluster.tick(stream));
-        let access = Access { warp, ..Access::new(cluster.index, agent, 0, time, pc) };
-        let (lanes, clock, is_stream) = (self.lanes, &*self.clock, by.is_ok());
-        (self.work)(&mut Agent { lanes, access, clock, is_stream, cluster, world, launch })
-            .map_err(|violation| violation.at(self.site, lanes))
+        let Access { warp, pc, .. } = self.issue;
+        let (agent, time) = match by {
+            Completion::Stream(stream) => cluster.tick(stream),
+            Completion::Waited(time) | Completion::ReadsWaited(time) => (warp, time),
+        };
+        let late_writer = matches!(by, Completion::ReadsWaited(_)).then(|| {
+            let (agent, _) = cluster.tick(Stream::BulkWrites(warp));
+            (agent, self.group[self.issue.lane()] + 1)
+        });
+        let is_pipelined =
+            matches!(by, Completion::Stream(Stream::Queue(_, Queue::Warpgroup | Queue::Tensor)));
+        let site = Site { cluster: cluster.index, warp, pc };
+        let mut agent = Agent {
+            lanes: self.lanes,
+            access: Access { agent, time, ..self.issue },
+            order: &self.order,
+            is_pipelined,
+            late_writer,
+            cluster,
+            world,
+            launch,
+        };
+        (self.work)(&mut agent).map_err(|violation| violation.at(site, self.lanes))
     }
 }
 
@@ -157,23 +223,30 @@ impl Cluster {
         let oldest = self.background.iter().position(|other| other.stream == stream);
         let work = oldest.and_then(|oldest| self.background.remove(oldest));
         let mut operations = work.into_iter().flat_map(|work| work.operations);
-        operations.try_for_each(|operation| operation.run(Ok(stream), self, world, launch))
+        let by = Completion::Stream(stream);
+        operations.try_for_each(|operation| operation.run(by, self, world, launch))
     }
 }
 
 impl Warp<'_> {
-    fn issue(&mut self, group: [u32; WARP], work: Work) -> Deferred {
+    fn issue(&mut self, (proxy, role): (Proxy, Role), group: [u32; WARP], work: Work) -> Deferred {
         self.state.queues.issued += 1;
-        let clock = Rc::new(self.state.order.release(self.active));
+        let issue = Access { proxy, role, ..self.access(self.first_lane()) };
+        let mut order = self.state.order.snapshot();
+        if issue.is_collective {
+            // It is one operation of the warp, and follows whatever any lane knows.
+            order.synchronize(FULL);
+        }
         let bytes = size_of::<Deferred>() + size_of_val(&*work);
         self.world.headroom.note(bytes + Clock::rough_bytes(self.cluster.warps));
         let serial = self.state.queues.issued;
-        Deferred { work, lanes: self.active, site: self.site(), clock, serial, group }
+        Deferred { work, lanes: self.active, issue, order: Rc::new(order), serial, group }
     }
 
     /// Adds an operation of the active lanes to their open group.
     pub(crate) fn defer(&mut self, queue: Queue, work: impl Fn(&mut Agent) -> Outcome + 'static) {
-        let operation = self.issue(self.state.queues.committed[queue as usize], Rc::new(work));
+        let group = self.state.queues.committed[queue as usize];
+        let operation = self.issue(queue.access(), group, Rc::new(work));
         self.state.queues.pending[queue as usize].push(operation);
         if self.state.queues.pending[queue as usize].len() > MAX_PENDING {
             self.abandon(queue);
@@ -194,7 +267,7 @@ impl Warp<'_> {
         work: impl Fn(&mut Agent) -> Outcome + 'static,
     ) {
         let mut operations = self.take_due(queue, None);
-        operations.push(self.issue([0; WARP], Rc::new(work)));
+        operations.push(self.issue(queue.access(), [0; WARP], Rc::new(work)));
         self.cluster.background.push_back(Background { stream: self.stream(queue), operations });
     }
 
@@ -202,9 +275,10 @@ impl Warp<'_> {
     pub(crate) fn start(
         &mut self,
         mbarrier: Location,
+        proxy: Proxy,
         work: impl Fn(&mut Agent) -> Outcome + 'static,
     ) {
-        let operations = vec![self.issue([0; WARP], Rc::new(work))];
+        let operations = vec![self.issue((proxy, Role::Data), [0; WARP], Rc::new(work))];
         let stream = Stream::Mbarrier(mbarrier);
         self.cluster.background.push_back(Background { stream, operations });
     }
@@ -248,7 +322,7 @@ impl Warp<'_> {
         let (committed, mut due) = (&committed[queue as usize], Vec::new());
         pending[queue as usize].retain_mut(|operation| {
             let age = |lane: usize| committed[lane] - operation.group[lane];
-            let old = newest.map_or(super::FULL, |newest| mask_where(|lane| age(lane) > newest));
+            let old = newest.map_or(FULL, |newest| mask_where(|lane| age(lane) > newest));
             let lanes = operation.lanes & self.active & old;
             if lanes != 0 {
                 due.push(Deferred { lanes, ..operation.clone() });
@@ -259,16 +333,54 @@ impl Warp<'_> {
         due
     }
 
-    /// Completes the active lanes' operations: all, or the closed groups but the `newest`.
-    pub(crate) fn drain(&mut self, queue: Queue, newest: Option<u32>) -> Outcome {
+    /// Completes what [`take_due`](Self::take_due) gives, and returns it.
+    fn complete_due(
+        &mut self,
+        queue: Queue,
+        newest: Option<u32>,
+        by: Completion,
+    ) -> Outcome<Vec<Deferred>> {
         let stream = self.stream(queue);
         while let Some(at) = self.cluster.background.iter().position(|work| work.stream == stream) {
             self.cluster.complete(at, self.world, self.launch)?;
         }
         let due = self.take_due(queue, newest);
-        let by = if queue == Queue::Warpgroup { Ok(stream) } else { Err(self.state.order.time()) };
         for operation in &due {
             operation.run(by, self.cluster, self.world, self.launch)?;
+        }
+        Ok(due)
+    }
+
+    /// Waits until the active lanes' bulk groups, but for the `newest`, have read their sources.
+    pub(crate) fn wait_for_bulk_reads(&mut self, newest: u32) -> Outcome {
+        let by = Completion::ReadsWaited(self.state.order.time());
+        self.complete_due(Queue::Bulk, Some(newest), by)?;
+        self.observe(Queue::Bulk);
+        Ok(())
+    }
+
+    /// Orders the writes of the groups, but for the `newest`, whose reads were waited for earlier.
+    fn observe_bulk_writes(&mut self, newest: u32) {
+        if let Some(&(agent, _)) = self.cluster.streams.get(&Stream::BulkWrites(self.state.id)) {
+            let committed = &self.state.queues.committed[Queue::Bulk as usize];
+            for (lanes, groups) in super::groups(self.active, *committed) {
+                let time = groups.saturating_sub(newest);
+                self.state.order.acquire(lanes, &Clock::of(Claim::ORDERED, agent, lanes, time));
+            }
+        }
+    }
+
+    /// Completes the active lanes' operations: all, or the closed groups but the `newest`.
+    pub(crate) fn drain(&mut self, queue: Queue, newest: Option<u32>) -> Outcome {
+        let by = match queue {
+            Queue::Warpgroup => Completion::Stream(self.stream(queue)),
+            Queue::Copy | Queue::Bulk | Queue::TensorLoad | Queue::TensorStore | Queue::Tensor => {
+                Completion::Waited(self.state.order.time())
+            }
+        };
+        let due = self.complete_due(queue, newest, by)?;
+        if queue == Queue::Bulk {
+            self.observe_bulk_writes(newest.unwrap_or(0));
         }
         if matches!(queue, Queue::Warpgroup | Queue::TensorLoad) && !due.is_empty() {
             for undefined in &mut self.state.registers.undefined {
@@ -285,9 +397,7 @@ impl Warp<'_> {
     /// Orders what the stream of `queue` has completed before the active lanes' next steps.
     pub(crate) fn observe(&mut self, queue: Queue) {
         if let Some(&(agent, time)) = self.cluster.streams.get(&self.stream(queue)) {
-            let mut clock = Clock::default();
-            clock.include(agent, super::FULL, time);
-            self.state.order.acquire(self.active, &clock);
+            self.state.order.acquire(self.active, &Clock::of(Claim::ORDERED, agent, FULL, time));
         }
     }
 

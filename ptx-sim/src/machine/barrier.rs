@@ -161,7 +161,11 @@ impl Warp<'_> {
         lanes_of(self.active).for_each(|lane| arrivals.counts[lane] += 1);
         match releases {
             true => barrier.gathered.join(&self.state.order.release(self.active)),
-            false => barrier.gathered.join(self.state.order.fenced(Scope::Cluster)),
+            false => {
+                barrier
+                    .gathered
+                    .join(&self.state.order.release_relaxed(self.active, Scope::Cluster));
+            }
         }
         barrier.count(self.active.count_ones());
         self.world.changes += 1;

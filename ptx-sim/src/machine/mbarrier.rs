@@ -2,13 +2,20 @@
 
 use std::fmt;
 
-use super::Cluster;
+use super::{Cluster, Mask, Semantics};
 use crate::fault::{FaultKind, Outcome, Violation};
 use crate::memory::{Location, Region};
-use crate::race::Clock;
+use crate::race::{Claim, Clock, Custom, Grounds, Order, Scope};
 
 /// The most arrivals or bytes that a phase can count.
 const MAX_COUNT: i64 = (1 << 20) - 1;
+
+/// What arrivals have released. Only the threads of the mbarrier's own block can wait for it.
+#[derive(Clone, Default)]
+struct Arrived {
+    from_own_block: Clock,
+    from_other_blocks: Clock,
+}
 
 #[derive(Default)]
 pub(crate) struct Mbarrier {
@@ -20,13 +27,18 @@ pub(crate) struct Mbarrier {
     /// How many phases are complete.
     pub(crate) phase: u32,
     /// What has been released to it.
-    pub(crate) gathered: Clock,
+    gathered: Arrived,
     /// What had been when the last phase completed.
-    pub(crate) completed: Clock,
+    completed: Arrived,
 }
 
 fn invalid(message: String) -> Violation {
     Violation::new(FaultKind::InvalidOperand, message)
+}
+
+/// Across an arrival or a wait whose scope does not hold the other thread.
+fn out_of_scope(claim: Claim) -> Option<Claim> {
+    Some(claim.known()?.weakened(Grounds::Custom(Custom::BlockScope)))
 }
 
 impl Mbarrier {
@@ -35,6 +47,32 @@ impl Mbarrier {
             return Err(invalid(format!("an mbarrier counts 1 to {MAX_COUNT}, not {count}")));
         }
         Ok(Self { expected: count, pending: count, ..Self::default() })
+    }
+
+    /// Keeps what an arrival releases with `scope`, for those who wait for this phase or a later one.
+    pub(crate) fn release(&mut self, clock: &Clock, is_remote: bool, scope: Scope) {
+        match (is_remote, scope >= Scope::Cluster) {
+            (false, _) => self.gathered.from_own_block.join(clock),
+            (true, true) => self.gathered.from_other_blocks.join(clock),
+            (true, false) => self.gathered.from_other_blocks.join_as(clock, out_of_scope),
+        }
+    }
+
+    /// Gives `lanes`, whose wait has ended, what the complete phases released.
+    pub(crate) fn acquire(&self, order: &mut Order, lanes: Mask, semantics: Semantics) {
+        let Arrived { from_own_block, from_other_blocks } = &self.completed;
+        for (distance, clock) in
+            [(Scope::Block, from_own_block), (Scope::Cluster, from_other_blocks)]
+        {
+            let in_scope =
+                |claim| if distance <= semantics.scope { Some(claim) } else { out_of_scope(claim) };
+            if semantics.acquires {
+                order.acquire_as(lanes, clock, in_scope);
+            } else {
+                order.acquire_as(lanes, clock, |claim| in_scope(claim)?.observed(distance));
+                order.acquire_as(lanes, clock, Claim::executed);
+            }
+        }
     }
 
     pub(crate) fn arrive(&mut self, count: u32) -> Outcome {

@@ -7,6 +7,7 @@ mod barrier_rules;
 mod frame;
 mod geometry;
 mod lanes;
+mod lifetime;
 mod mbarrier;
 mod ordering;
 mod registers;
@@ -21,8 +22,9 @@ pub(crate) use barrier::{Arrival, Barriers, ClusterArrivals, ClusterBarrier, Rel
 pub(crate) use barrier_rules::NAMED_BARRIERS;
 pub(crate) use geometry::Geometry;
 pub(crate) use lanes::{FULL, Lanes, Mask, Value, WARP, groups, lanes_of, mask_where, tabulate};
+pub(crate) use lifetime::Visits;
 pub(crate) use mbarrier::Mbarrier;
-pub(crate) use ordering::Semantics;
+pub(crate) use ordering::{Released, Semantics};
 pub(crate) use registers::{Registers, Row};
 pub(crate) use state::{Block, Cluster, Launch, STACK_START, World};
 pub(crate) use transfer::Transfer;

@@ -6,11 +6,12 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use rustc_hash::FxHashMap;
 
 use super::{Background, Barriers, Cause, ClusterBarrier, Geometry, Mbarrier, Stream, Warnings};
+use super::{Released, Visits};
 use crate::fault::{FaultKind, Outcome, Violation};
-use crate::memory::{Arena, Headroom, Heap, Location, Overlay, SharedLayout};
+use crate::memory::{Arena, Footprint, Headroom, Heap, Location, Overlay, SharedLayout};
 use crate::pointers::Pointers;
 use crate::program::Program;
-use crate::race::Clock;
+use crate::race::{Clock, IsolatedClusters};
 use crate::units;
 
 /// What stays the same throughout a launch.
@@ -18,6 +19,8 @@ pub(crate) struct Launch<'a> {
     pub(crate) program: &'a Program,
     /// Global memory as it was at the start.
     pub(crate) heap: &'a Heap,
+    /// The launch before, if this one may overlap it and checks are on.
+    pub(crate) predecessor: Option<&'a Footprint>,
     pub(crate) parameters: &'a [u8],
     pub(crate) pointers: Pointers,
     pub(crate) shared: SharedLayout,
@@ -73,6 +76,9 @@ pub(crate) struct World {
     pub(crate) changes: u64,
     /// What has been released to the whole device through each address.
     pub(crate) released: FxHashMap<Location, Clock>,
+    /// What `griddepcontrol.launch_dependents` has released, once a thread has executed it.
+    pub(crate) released_to_dependents: Option<Clock>,
+    pub(crate) isolated: IsolatedClusters,
     /// Whether a thread has polled something that a cluster yet to start could change.
     pub(crate) polls_device: bool,
     /// What each cluster has printed.
@@ -90,6 +96,8 @@ impl World {
             global: Overlay::default(),
             changes: 0,
             released: FxHashMap::default(),
+            released_to_dependents: None,
+            isolated: IsolatedClusters::default(),
             polls_device: false,
             output: BTreeMap::new(),
             warnings: Warnings::default(),
@@ -114,6 +122,7 @@ pub(crate) struct Block {
     pub(crate) live_warps: u32,
     pub(crate) barriers: Barriers,
     pub(crate) shared: Arena,
+    pub(crate) visits: Visits,
     /// Whether what lasts for one barrier held anything at the last one.
     pub(crate) has_exchanged: bool,
     /// Empty until it is used.
@@ -153,7 +162,9 @@ pub(crate) struct Cluster {
     pub(crate) cycles: u64,
     pub(crate) mbarriers: FxHashMap<Location, Mbarrier>,
     /// What has been released within the cluster through each address.
-    pub(crate) released: FxHashMap<Location, Clock>,
+    pub(crate) released: FxHashMap<Location, Released>,
+    /// Whether it has released anything to the device.
+    pub(crate) has_published: bool,
     pub(crate) background: VecDeque<Background>,
     /// Each stream's agent and time.
     pub(crate) streams: FxHashMap<Stream, (u16, u32)>,

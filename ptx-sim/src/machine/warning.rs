@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use super::{Launch, Warp, World};
-use crate::fault::{Outcome, Site, Violation};
+use crate::fault::{FaultKind, Outcome, Site, Violation};
 
 /// An operation, and the index of a kind of fault.
 pub(crate) type WarningKey = (u32, usize);
@@ -30,6 +30,12 @@ impl Warnings {
                 }
             }
         }
+    }
+
+    /// Whether one of this kind at `place` would add nothing.
+    pub(crate) fn covers(&self, place: Site, kind: FaultKind) -> bool {
+        let known = self.0.get(&(place.pc, kind as usize));
+        known.is_some_and(|known| site(known).cluster <= place.cluster)
     }
 
     /// Adds those of another host thread.

@@ -114,13 +114,30 @@ impl Warp<'_> {
         Location::resolve(space, address, self.rank(), self.cluster_size())
     }
 
+    /// A weak read by one lane, at this instruction.
+    #[inline]
+    pub(super) fn access(&self, lane: usize) -> Access {
+        Access {
+            cluster: self.cluster.index,
+            time: self.state.order.time(),
+            pc: self.pc,
+            lanes: 1 << lane,
+            agent: self.state.id,
+            warp: self.state.id,
+            rank: self.state.rank,
+            is_collective: self.launch.program.ops[self.pc as usize].is_aligned,
+            ..Access::default()
+        }
+    }
+
     /// Memory as one lane accesses it.
     #[inline]
     pub(crate) fn memory(&mut self, lane: usize) -> Port<'_> {
+        let access = self.access(lane);
         let state = &mut *self.state;
-        let access = Access::new(self.cluster.index, state.id, lane, state.order.time(), self.pc);
         Port {
-            actor: Actor::new(access, state.order.clock(lane), true),
+            actor: Actor::new(access, state.order.clock(lane)),
+            late_writer: None,
             stack: Some((&mut state.stacks, self.frame.local_end)),
             blocks: &mut self.cluster.blocks,
             world: self.world,

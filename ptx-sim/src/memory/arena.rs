@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Headroom, pages};
 use crate::fault::Outcome;
 use crate::machine::Cause;
-use crate::race::{Access, Actor, PAGE, Shadow};
+use crate::race::{Actor, Conflict, PAGE, Shadow};
 
 /// The undefined bytes among some that were read or are to be written.
 #[derive(Clone, Debug, Default)]
@@ -99,7 +99,7 @@ impl Arena {
         length: usize,
         actor: &Actor,
         room: &mut Headroom,
-    ) -> Result<(), Access> {
+    ) -> Result<(), Conflict> {
         if !self.shadows.is_empty() {
             for (page, bytes, at) in pages(offset, length) {
                 self.shadows[page].read(bytes, &actor.at(at), room)?;
@@ -117,7 +117,7 @@ impl Arena {
         holes: &Holes,
         actor: &Actor,
         room: &mut Headroom,
-    ) -> Result<bool, Access> {
+    ) -> Result<bool, Conflict> {
         let whole = offset..offset + data.len();
         if !self.shadows.is_empty() {
             for (page, bytes, at) in pages(offset, data.len()) {

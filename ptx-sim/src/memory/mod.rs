@@ -1,20 +1,24 @@
 //! State spaces, and checked access to them.
 
 mod arena;
+mod conflict;
 mod headroom;
 mod heap;
 mod layout;
 mod location;
 mod overlay;
 mod port;
+mod predecessor;
 
 pub(crate) use arena::{Arena, Holes};
+pub(crate) use conflict::name;
 pub(crate) use headroom::Headroom;
 pub(crate) use heap::{Allocation, Heap};
 pub(crate) use layout::SharedLayout;
 pub(crate) use location::{Location, Region, window};
 pub(crate) use overlay::Overlay;
 pub(crate) use port::Port;
+pub(crate) use predecessor::Footprint;
 
 use std::ops::Range;
 

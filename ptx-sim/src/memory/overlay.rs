@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::{Allocation, Headroom, Heap, pages};
 use crate::fault::Outcome;
-use crate::race::{Access, Actor, PAGE, Shadow};
+use crate::race::{Actor, Clock, Conflict, PAGE, Shadow};
 
 /// One bit for each byte of a page.
 #[derive(Clone, Copy, Default)]
@@ -24,6 +24,12 @@ impl Bits {
         }
     }
 
+    fn meets_range(&self, bytes: &Range<usize>) -> bool {
+        let mut range = Self::default();
+        range.insert(bytes);
+        self.meets(&range)
+    }
+
     fn meets(&self, other: &Self) -> bool {
         self.0.iter().zip(&other.0).any(|(a, b)| a & b != 0)
     }
@@ -36,6 +42,8 @@ struct Page {
     read: Bits,
     written: Bits,
     shadow: Shadow,
+    /// If the launch released some writes to the next, those that it did not.
+    unreleased: Option<Box<Bits>>,
 }
 
 #[derive(Default)]
@@ -45,7 +53,7 @@ pub(crate) struct Overlay {
 }
 
 /// A place in an allocation, as [`Heap::find`] gives it.
-type Found<'a> = (usize, &'a Allocation, usize);
+pub(super) type Found<'a> = (usize, &'a Allocation, usize);
 
 impl Overlay {
     /// Precedes an access of `length` bytes.
@@ -84,7 +92,7 @@ impl Overlay {
         data: &mut [u8],
         actor: Option<&Actor>,
         room: &mut Headroom,
-    ) -> Result<(), Access> {
+    ) -> Result<(), Conflict> {
         for (number, bytes, at) in pages(offset, data.len()) {
             let page = self.page(slot, number, room);
             let original = &allocation.bytes[number * PAGE..];
@@ -106,7 +114,7 @@ impl Overlay {
         data: &[u8],
         actor: Option<&Actor>,
         room: &mut Headroom,
-    ) -> Result<bool, Access> {
+    ) -> Result<bool, Conflict> {
         let mut changed = false;
         for (number, bytes, at) in pages(offset, data.len()) {
             let (page, new) = (self.page(slot, number, room), &data[at..][..bytes.len()]);
@@ -135,13 +143,44 @@ impl Overlay {
         })
     }
 
-    /// Applies its writes.
-    pub(crate) fn commit(self, heap: &mut Heap) {
-        for (slot, pages) in self.slots.into_iter().enumerate() {
+    fn any_page(
+        &self,
+        (slot, _, offset): Found,
+        length: usize,
+        test: impl Fn(&Page, &Range<usize>) -> bool,
+    ) -> bool {
+        let page = |number: usize| self.slots.get(slot)?.get(number)?.as_deref();
+        pages(offset, length)
+            .any(|(number, bytes, _)| page(number).is_some_and(|it| test(it, &bytes)))
+    }
+
+    pub(super) fn has_read(&self, found: Found, length: usize) -> bool {
+        self.any_page(found, length, |page, bytes| page.read.meets_range(bytes))
+    }
+
+    pub(super) fn has_unreleased_write(&self, found: Found, length: usize) -> bool {
+        self.any_page(found, length, |page, bytes| {
+            page.unreleased.as_deref().unwrap_or(&page.written).meets_range(bytes)
+        })
+    }
+
+    /// Notes that the next launch follows the writes in `clock`, which belongs to no cluster.
+    pub(super) fn note_released(&mut self, clock: &Clock) {
+        for page in self.slots.iter_mut().flatten().flatten() {
+            let unreleased = page.unreleased.insert(Box::default());
+            page.shadow.writes_outside(clock).for_each(|bytes| unreleased.insert(&bytes));
+        }
+    }
+
+    /// Applies its writes. It then holds only which bytes were read and written.
+    pub(crate) fn commit(&mut self, heap: &mut Heap) {
+        for (slot, pages) in self.slots.iter_mut().enumerate() {
             let Some(allocation) = heap.slot_mut(slot) else { continue };
             for (target, page) in allocation.bytes.chunks_mut(PAGE).zip(pages) {
                 let Some(page) = page else { continue };
-                let runs = target.chunks_mut(64).zip(page.copy.chunks(64)).zip(page.written.0);
+                page.shadow = Shadow::default();
+                let copy = std::mem::take(&mut page.copy);
+                let runs = target.chunks_mut(64).zip(copy.chunks(64)).zip(page.written.0);
                 for ((target, source), written) in runs {
                     match written {
                         u64::MAX => target.copy_from_slice(source),

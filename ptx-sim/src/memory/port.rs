@@ -2,18 +2,22 @@
 //!
 //! Alignment is the instruction's business: see [`Location::aligned`].
 
+use std::cell::Cell;
+
 use smallvec::SmallVec;
 
-use super::{Arena, Headroom, Holes, Location, Region};
-use crate::fault::{FaultKind, Outcome, Violation};
-use crate::machine::{Block, Cause, Launch, WARP, World};
-use crate::race::{Access, Actor, Scope};
+use super::{Arena, Headroom, Holes, Location, Region, conflict};
+use crate::fault::{FaultKind, Outcome, Site, Violation};
+use crate::machine::{Block, Cause, Launch, Mask, World};
+use crate::race::{Access, Action, Actor, Conflict, Proxy, Role, Scope};
 
 const TENSOR_BYTES: usize = 128 * 512 * 4;
 
 /// Memory as one thread or asynchronous operation reaches it.
 pub(crate) struct Port<'a> {
     pub(crate) actor: Actor<'a>,
+    /// The agent and time of its writes, if they complete later than its reads.
+    pub(crate) late_writer: Option<(u16, u32)>,
     /// The warp's stacks, and the address at which this thread's ends.
     pub(crate) stack: Option<(&'a mut Vec<Arena>, u32)>,
     pub(crate) blocks: &'a mut [Block],
@@ -32,8 +36,61 @@ impl<'a> Port<'a> {
     /// Spreads each access over neighbouring lanes, from this one on, which get `bytes` each.
     #[inline]
     pub(crate) fn across_lanes(mut self, bytes: usize) -> Self {
-        self.actor.lane_shift = bytes.ilog2();
+        self.actor.lane_shift = Some(bytes.ilog2() as u8);
         self
+    }
+
+    /// Makes each access that of all of `lanes`, which must have the same clock.
+    #[inline]
+    pub(crate) fn in_lanes(mut self, lanes: Mask) -> Self {
+        self.actor.access.lanes = lanes;
+        self
+    }
+
+    #[inline]
+    pub(crate) fn through(mut self, proxy: Proxy) -> Self {
+        self.actor.access.proxy = proxy;
+        self
+    }
+
+    #[inline]
+    pub(crate) fn in_role(mut self, role: Role) -> Self {
+        self.actor.access.role = role;
+        self
+    }
+
+    /// Makes its [updates](Self::update) tell the thread what was there.
+    #[inline]
+    pub(crate) fn returning(mut self) -> Self {
+        self.actor.access.action = Action::Update;
+        self
+    }
+
+    /// Counts as an arrival at the mbarrier at `at`, or as any other use of it.
+    pub(crate) fn use_mbarrier(self, at: Location) -> Outcome {
+        self.strong(Scope::Cluster).through(Proxy::Generic).in_role(Role::MbarrierUse).touch(at, 8)
+    }
+
+    /// Who does `action` at `at`. The shadow leaves a conflict that is only a warning in `warning`.
+    #[inline]
+    fn actor_at<'b>(
+        &self,
+        at: Location,
+        action: Action,
+        warning: &'b Cell<Option<Conflict>>,
+    ) -> Actor<'b>
+    where
+        'a: 'b,
+    {
+        let mut access = Access { action, ..self.actor.access };
+        if let Some((agent, time)) = self.late_writer.filter(|_| access.is_write()) {
+            (access.agent, access.time) = (agent, time);
+        }
+        if let Region::Tensor(_) = at.region {
+            // Only one proxy reaches tensor memory.
+            access.proxy = Proxy::Generic;
+        }
+        Actor { access, at, warning: Some(warning), ..self.actor }
     }
 
     /// Fills `data` from `at`.
@@ -57,14 +114,17 @@ impl<'a> Port<'a> {
     fn fetch(&mut self, at: Location, data: &mut [u8], is_seen: bool) -> Outcome<Holes> {
         let (length, offset) = (data.len(), at.offset as usize);
         self.world.headroom.check()?;
+        let warning = Cell::new(None);
+        let actor = self.actor_at(at, Action::Read, &warning);
         let raced = match at.region {
             Region::Global => {
                 let found = self.launch.heap.find(at.offset, length);
                 let found = found.ok_or_else(|| self.out_of_bounds("read", at, length))?;
-                let World { global, headroom, .. } = self.world;
+                self.follow_predecessor(&actor, length)?;
+                let World { global, headroom, isolated, .. } = self.world;
                 global.make_room(found, length, headroom)?;
-                let read = global.read(found, data, is_seen.then_some(&self.actor), headroom);
-                read.map(|()| Holes::NONE)
+                let actor = Actor { isolated, ..actor };
+                global.read(found, data, is_seen.then_some(&actor), headroom).map(|()| Holes::NONE)
             }
             Region::Parameters => {
                 let bytes = self.launch.parameters.get(offset..).and_then(|b| b.get(..length));
@@ -72,22 +132,32 @@ impl<'a> Port<'a> {
                 Ok(Holes::NONE)
             }
             Region::Shared(_) | Region::Tensor(_) | Region::Local => {
-                let Some((arena, actor, room)) = self.arena(at, length, false) else {
+                if let (Region::Shared(rank), true) = (at.region, is_seen) {
+                    self.visit(rank, &actor, length)?;
+                }
+                let Some((arena, room)) = self.arena(at, length, false) else {
                     return Err(self.out_of_bounds("read", at, length));
                 };
                 let noted =
-                    if is_seen { arena.note_read(offset, length, actor, room) } else { Ok(()) };
+                    if is_seen { arena.note_read(offset, length, &actor, room) } else { Ok(()) };
                 noted.map(|()| arena.peek(offset, data))
             }
         };
-        raced.map_err(|earlier| self.race("read", at, earlier))
+        self.settle(raced, &actor)
     }
 
     /// Stores `data` at `at`. Global memory holds results, and so takes no undefined byte.
     #[inline]
     pub(crate) fn write(&mut self, at: Location, data: &[u8], holes: &Holes) -> Outcome {
+        self.store(at, data, holes, Action::Write)
+    }
+
+    #[inline]
+    fn store(&mut self, at: Location, data: &[u8], holes: &Holes, action: Action) -> Outcome {
         let length = data.len();
         self.world.headroom.check()?;
+        let warning = Cell::new(None);
+        let actor = self.actor_at(at, action, &warning);
         let changed = match at.region {
             Region::Global => {
                 let found = self.launch.heap.find(at.offset, length);
@@ -95,20 +165,25 @@ impl<'a> Port<'a> {
                 if found.1.is_constant {
                     return Err(self.read_only(at));
                 }
+                self.follow_predecessor(&actor, length)?;
                 self.require_defined(holes, "global memory")?;
-                let World { global, headroom, .. } = self.world;
+                let World { global, headroom, isolated, .. } = self.world;
                 global.make_room(found, length, headroom)?;
-                global.write(found, data, self.launch.checks.then_some(&self.actor), headroom)
+                let actor = Actor { isolated, ..actor };
+                global.write(found, data, self.launch.checks.then_some(&actor), headroom)
             }
             Region::Parameters => return Err(self.read_only(at)),
             Region::Shared(_) | Region::Tensor(_) | Region::Local => {
-                let Some((arena, actor, room)) = self.arena(at, length, true) else {
+                if let (Region::Shared(rank), true) = (at.region, self.launch.checks) {
+                    self.visit(rank, &actor, length)?;
+                }
+                let Some((arena, room)) = self.arena(at, length, true) else {
                     return Err(self.out_of_bounds("write", at, length));
                 };
-                arena.write(at.offset as usize, data, holes, actor, room)
+                arena.write(at.offset as usize, data, holes, &actor, room)
             }
         };
-        let changed = changed.map_err(|earlier| self.race("write", at, earlier))?;
+        let changed = self.settle(changed, &actor)?;
         self.world.changes += u64::from(changed && at.region != Region::Local);
         Ok(())
     }
@@ -128,7 +203,8 @@ impl<'a> Port<'a> {
         // The write stands for the read too: it races with all that the read would.
         let holes = self.peek(at, &mut data)?;
         change(&mut data);
-        self.write(at, &data, &holes)?;
+        let returns = self.actor.access.action == Action::Update;
+        self.store(at, &data, &holes, if returns { Action::Update } else { Action::Reduce })?;
         Ok(holes)
     }
 
@@ -162,7 +238,7 @@ impl<'a> Port<'a> {
         at: Location,
         length: usize,
         is_write: bool,
-    ) -> Option<(&mut Arena, &Actor<'a>, &mut Headroom)> {
+    ) -> Option<(&mut Arena, &mut Headroom)> {
         let launch = self.launch;
         let end = usize::try_from(at.offset).ok()?.checked_add(length)?;
         let arena = match at.region {
@@ -187,18 +263,19 @@ impl<'a> Port<'a> {
                 let (stacks, top) = self.stack.as_mut()?;
                 let in_use = crate::machine::STACK_START as usize..=*top as usize;
                 let fits = in_use.contains(&(at.offset as usize)) && in_use.contains(&end);
-                stacks.get_mut(usize::from(self.actor.access.lane)).filter(|_| fits)?
+                stacks.get_mut(self.actor.access.lane()).filter(|_| fits)?
             }
             Region::Global | Region::Parameters => return None,
         };
-        (end <= arena.bytes.len()).then_some((arena, &self.actor, &mut self.world.headroom))
+        (end <= arena.bytes.len()).then_some((arena, &mut self.world.headroom))
     }
 
     fn violation(&self, kind: FaultKind, message: String) -> Violation {
-        Violation::new(kind, message).in_lane(usize::from(self.actor.access.lane) % WARP)
+        Violation::new(kind, message).in_lane(self.actor.access.lane())
     }
 
-    fn has_exited(&self, rank: u8) -> bool {
+    /// Whether a thread comes too late for the block of `rank`.
+    pub(crate) fn has_exited(&self, rank: u8) -> bool {
         let block = self.blocks.get(usize::from(rank));
         self.stack.is_some() && block.is_some_and(|block| block.live_warps == 0)
     }
@@ -224,24 +301,31 @@ impl<'a> Port<'a> {
         self.violation(FaultKind::OutOfBounds, message)
     }
 
+    /// Reports the conflict that an access met, if any: as an error, or as a warning.
+    #[inline]
+    fn settle<T>(&mut self, outcome: Result<T, Conflict>, actor: &Actor) -> Outcome<T> {
+        let result = outcome.map_err(|conflict| self.conflict(conflict, actor))?;
+        if let Some(conflict) = actor.warning.and_then(Cell::get) {
+            self.warn(conflict, actor)?;
+        }
+        Ok(result)
+    }
+
     #[cold]
-    fn race(&self, verb: &str, at: Location, earlier: Access) -> Violation {
-        let manner = |access: &Access| match access.scope {
-            _ if access.agent != access.warp => "asynchronous ",
-            Scope::Weak => "",
-            Scope::Cluster | Scope::Device => "atomic ",
-        };
-        let is_late = !self.actor.in_program_order;
-        let message = format!(
-            "nothing orders this {}{verb} and an earlier {}{}, at {}",
-            if is_late { "asynchronous " } else { manner(&self.actor.access) },
-            manner(&earlier),
-            if earlier.is_write { "write" } else { "read" },
-            self.describe(at),
-        );
-        let mut violation = self.violation(FaultKind::Race, message);
-        violation.0.earlier = Some(earlier);
-        violation
+    fn conflict(&self, conflict: Conflict, actor: &Actor) -> Violation {
+        conflict::violation(conflict, &actor.access, actor.at.region, &self.describe(actor.at))
+    }
+
+    #[cold]
+    fn warn(&mut self, conflict: Conflict, actor: &Actor) -> Outcome {
+        let Access { cluster, warp, pc, .. } = actor.access;
+        let site = Site { cluster, warp, pc };
+        // A kernel that relies on a custom does so at every turn, and words are slow.
+        if self.world.warnings.covers(site, conflict.flaw.kind()) {
+            return Ok(());
+        }
+        let violation = self.conflict(conflict, actor).at(site, 1 << conflict.lane);
+        self.world.warn(violation, self.launch)
     }
 }
 

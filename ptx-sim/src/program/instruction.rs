@@ -11,7 +11,7 @@ type Body<T> = Box<dyn Fn(&mut Warp) -> Outcome<T> + Send + Sync>;
 /// What a warp does at a statement.
 ///
 /// The scheduler applies the guard. For an `.aligned` form it first gathers the warp's lanes, and
-/// orders their accesses before and after.
+/// the accesses that it makes are the whole warp's.
 pub(crate) enum Instruction {
     Run(Body<()>),
     /// Runs again and again, letting others run, until it returns true.
@@ -38,6 +38,8 @@ pub(crate) struct Collective {
     /// Lanes meet only at statements of one form.
     pub(crate) form: &'static Form,
     pub(crate) members: Operand,
+    /// Only `bar.warp.sync` does.
+    pub(crate) orders_memory: bool,
     /// Each is an operand and one of its words. A predicate reads as 0 or 1.
     pub(crate) inputs: Vec<(Operand, usize)>,
     pub(crate) value: Operand,

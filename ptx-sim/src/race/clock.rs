@@ -1,149 +1,133 @@
-//! Vector clocks.
+//! All that a thread knows, or that a barrier or a flag passes on.
 
-use std::rc::Rc;
+use super::times::Times;
+use super::{Claim, Grounds};
+use crate::machine::Mask;
 
-use super::Access;
-use crate::machine::{FULL, Mask};
-
-/// How much of one agent's past is ordered before a clock's holder.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Stamp {
-    /// The time up to which every lane's accesses are.
-    all: u32,
-    /// A later time, up to which those of `lanes` are.
-    some: u32,
-    lanes: Mask,
-}
-
-impl Stamp {
-    fn join(&mut self, other: Self) {
-        let all = self.all.max(other.all);
-        let ahead = |stamp: &Self| if stamp.some > all { stamp.lanes } else { 0 };
-        *self = Self { all, some: self.some.max(other.some), lanes: ahead(self) | ahead(&other) };
-    }
-
-    #[inline]
-    fn covers(self, access: &Access) -> bool {
-        let has_lane = self.lanes.checked_shr(access.lane.into()).is_none_or(|bits| bits & 1 != 0);
-        access.time <= self.all || (access.time <= self.some && has_lane)
-    }
-}
-
-fn join_stamps(own: &mut Vec<Stamp>, other: &[Stamp]) {
-    if own.len() < other.len() {
-        own.resize(other.len(), Stamp::default());
-    }
-    own.iter_mut().zip(other).for_each(|(own, other)| own.join(*other));
-}
-
-/// The stamps of other clusters, in a trie by cluster index whose nodes clocks share. A join costs
-/// only what differs, so a counter that every block of a large grid passes through stays cheap.
-#[derive(Clone, Debug, Default)]
-struct Far(Option<Rc<Node>>);
-
-#[derive(Clone, Debug, Default)]
-struct Node {
-    stamps: Vec<Stamp>,
-    children: [Far; Far::WAYS],
-}
-
-impl Far {
-    const WAYS: usize = 8;
-
-    fn get(&self, cluster: usize) -> &[Stamp] {
-        match &self.0 {
-            None => &[],
-            Some(node) if cluster == 0 => &node.stamps,
-            Some(node) => node.children[cluster % Self::WAYS].get(cluster / Self::WAYS),
-        }
-    }
-
-    fn entry(&mut self, cluster: usize) -> &mut Vec<Stamp> {
-        let node = Rc::make_mut(self.0.get_or_insert_default());
-        match cluster {
-            0 => &mut node.stamps,
-            _ => node.children[cluster % Self::WAYS].entry(cluster / Self::WAYS),
-        }
-    }
-
-    fn is(&self, other: &Self) -> bool {
-        self.0.as_ref().map(Rc::as_ptr) == other.0.as_ref().map(Rc::as_ptr)
-    }
-
-    fn joined(&self, other: &Self) -> Self {
-        let (Some(a), Some(b)) = (&self.0, &other.0) else {
-            return Self(self.0.clone().or_else(|| other.0.clone()));
-        };
-        if self.is(other) {
-            return self.clone();
-        }
-        let mut stamps = a.stamps.clone();
-        join_stamps(&mut stamps, &b.stamps);
-        let children: [Self; Self::WAYS] =
-            std::array::from_fn(|way| a.children[way].joined(&b.children[way]));
-        // Reusing a node that is already the answer is what keeps them shared.
-        let is_answer = |node: &&Rc<Node>| {
-            node.stamps == stamps && node.children.iter().zip(&children).all(|(a, b)| a.is(b))
-        };
-        let reused = [b, a].into_iter().find(is_answer).cloned();
-        Self(Some(reused.unwrap_or_else(|| Rc::new(Node { stamps, children }))))
-    }
-}
-
-/// What is ordered before a point in some thread.
+/// A set of accesses for each [`Claim`]. Most clocks have only [`Claim::ORDERED`].
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Clock {
-    /// The agents of the holder's cluster.
-    near: Vec<Stamp>,
-    far: Far,
+    pub(super) ordered: Times,
+    /// Each other claim at most once.
+    pub(super) others: Vec<(Claim, Times)>,
+    /// One bit for each block of the cluster that is known to have started.
+    started: u16,
+    /// Whether the grid before this one is known to have ended.
+    follows_predecessor: bool,
 }
 
 impl Clock {
-    /// About what one allocates for a cluster of so many warps, with a path to it in the trie.
+    /// About what one allocates in a cluster of so many warps.
     pub(crate) fn rough_bytes(warps: usize) -> usize {
-        warps * size_of::<Stamp>() + Far::WAYS * size_of::<Node>()
+        Times::rough_bytes(warps)
     }
 
-    /// Whether `access` is ordered before the holder, who is in `cluster`.
-    #[inline]
-    pub(super) fn covers(&self, access: &Access, cluster: u32) -> bool {
-        let near = access.cluster == cluster;
-        let stamps = if near { &self.near } else { self.far.get(access.cluster as usize) };
-        stamps.get(usize::from(access.agent)).is_some_and(|stamp| stamp.covers(access))
+    /// Holds what `lanes` of an agent did up to `time`.
+    pub(crate) fn of(claim: Claim, agent: u16, lanes: Mask, time: u32) -> Self {
+        let mut clock = Self::default();
+        clock.times_mut(claim).include(agent, lanes, time);
+        clock
+    }
+
+    /// Whether it holds no access.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.ordered.is_empty() && self.others.is_empty()
+    }
+
+    pub(super) fn claims(&self) -> impl Iterator<Item = (Claim, &Times)> {
+        let others = self.others.iter().map(|(claim, times)| (*claim, times));
+        std::iter::once((Claim::ORDERED, &self.ordered)).chain(others)
+    }
+
+    pub(crate) fn has(&self, test: impl Fn(Claim) -> bool) -> bool {
+        self.claims().any(|(claim, _)| test(claim))
+    }
+
+    pub(super) fn times_mut(&mut self, claim: Claim) -> &mut Times {
+        if claim == Claim::ORDERED {
+            return &mut self.ordered;
+        }
+        let at = self.others.iter().position(|(other, _)| *other == claim).unwrap_or_else(|| {
+            self.others.push((claim, Times::default()));
+            self.others.len() - 1
+        });
+        &mut self.others[at].1
     }
 
     /// Adds what `lanes` of an agent in the holder's cluster did up to `time`.
     pub(crate) fn include(&mut self, agent: u16, lanes: Mask, time: u32) {
-        let agent = usize::from(agent);
-        if self.near.len() <= agent {
-            self.near.resize(agent + 1, Stamp::default());
-        }
-        let all = if lanes == FULL { time } else { 0 };
-        self.near[agent].join(Stamp { all, some: time, lanes });
+        self.ordered.include(agent, lanes, time);
     }
 
     /// Adds a clock of the same cluster.
     pub(crate) fn join(&mut self, other: &Self) {
-        join_stamps(&mut self.near, &other.near);
-        if other.far.0.is_some() {
-            self.far = self.far.joined(&other.far);
+        self.join_as(other, Some);
+    }
+
+    /// Adds what `rule` makes of each claim in a clock of the same cluster.
+    pub(crate) fn join_as(&mut self, other: &Self, rule: impl Fn(Claim) -> Option<Claim>) {
+        for (claim, times) in other.claims().filter(|(_, times)| !times.is_empty()) {
+            if let Some(claim) = rule(claim) {
+                self.times_mut(claim).join(times);
+            }
+        }
+        self.join_events(other);
+    }
+
+    /// Adds what it knows to have happened, which no rule weakens.
+    pub(super) fn join_events(&mut self, other: &Self) {
+        self.started |= other.started;
+        self.follows_predecessor |= other.follows_predecessor;
+    }
+
+    /// Whether [`join_as`](Self::join_as) could add anything.
+    pub(super) fn may_gain(&self, other: &Self, rule: impl Fn(Claim) -> Option<Claim>) -> bool {
+        other.started & !self.started != 0
+            || (other.follows_predecessor && !self.follows_predecessor)
+            || other.claims().any(|(claim, times)| !times.is_empty() && rule(claim).is_some())
+    }
+
+    /// Drops each claim that says nothing beside the same one on the model's grounds.
+    pub(super) fn drop_superseded(&mut self) {
+        for at in (0..self.others.len()).rev() {
+            let (claim, times) = &self.others[at];
+            let firm = Claim { grounds: Grounds::Model, ..*claim };
+            let holds_all = |(other, more): (Claim, &Times)| other == firm && times.is_within(more);
+            if firm != *claim && self.claims().any(holds_all) {
+                self.others.swap_remove(at);
+            }
         }
     }
 
     /// Adds a clock of `cluster` to this one, which belongs to no cluster.
     pub(crate) fn publish(&mut self, other: &Self, cluster: u32) {
-        self.far = self.far.joined(&other.far);
-        if !other.near.is_empty() {
-            join_stamps(self.far.entry(cluster as usize), &other.near);
+        for (claim, times) in other.claims().filter(|(claim, _)| claim.leaves_cluster()) {
+            self.times_mut(claim).publish(times, cluster);
         }
+        self.follows_predecessor |= other.follows_predecessor;
     }
 
     /// This clock, which belongs to no cluster, as one of `cluster`.
     pub(crate) fn seen_from(&self, cluster: u32) -> Self {
-        Self { near: self.far.get(cluster as usize).to_vec(), far: self.far.clone() }
+        let others = self.others.iter().map(|(claim, times)| (*claim, times.seen_from(cluster)));
+        Self { ordered: self.ordered.seen_from(cluster), others: others.collect(), ..*self }
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.near.is_empty() && self.far.0.is_none()
+    /// Knows only that the block of `rank` has started.
+    pub(super) fn at_start_of(rank: u8) -> Self {
+        Self { started: 1 << rank, ..Self::default() }
+    }
+
+    pub(crate) fn knows_started(&self, rank: u8) -> bool {
+        self.started >> rank & 1 != 0
+    }
+
+    /// Knows only that the grid before this one has ended.
+    pub(crate) fn after_predecessor() -> Self {
+        Self { follows_predecessor: true, ..Self::default() }
+    }
+
+    pub(crate) fn follows_predecessor(&self) -> bool {
+        self.follows_predecessor
     }
 }

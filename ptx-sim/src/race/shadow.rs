@@ -1,141 +1,203 @@
-//! The latest accesses to a page of memory.
+//! The earlier accesses to a page of memory that a later one could conflict with.
+//!
+//! A page is divided into cells, which start wide and are halved when a narrower access comes. A
+//! cell has a list of writes and a list of reads, the newest first. The lists are linked through one
+//! table of entries, and cells share entries and tails. So a warp that reads 128 bytes in a row
+//! adds one entry, and neighbouring cells with the same lists are checked once.
+//!
+//! # Invariants
+//!
+//! - An entry never changes, and links only to older entries. A later entry has a greater link.
+//! - A list of writes has strong writes, and then weak ones. The weak ones are unordered only if
+//!   they stored the same value.
+//! - A weak write that follows everything in a cell replaces it all. Any other access replaces
+//!   only those like it that it follows.
 
 use std::ops::Range;
 
-use super::Clock;
+use rustc_hash::FxHashMap;
+
+use super::{Access, Action, Actor, Clock, Conflict, Flaw, Proxy};
+use crate::machine::{FULL, Mask, lanes_of};
 use crate::memory::Headroom;
 
 /// The bytes that one [`Shadow`] covers.
 pub(crate) const PAGE: usize = 1024;
 
-/// The threads with which a strong access, such as an atomic, does not race.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Scope {
-    /// None: the access is weak.
-    #[default]
-    Weak,
-    /// Its block or cluster.
-    Cluster,
-    Device,
-}
+/// The clusters that have ended without releasing anything to the device. No access of theirs can
+/// come before any other, so one of them stands for all.
+#[derive(Default)]
+pub(crate) struct IsolatedClusters(Vec<u64>);
 
-/// One access. The default, at time 0, is no access.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Access {
-    pub(crate) cluster: u32,
-    pub(crate) time: u32,
-    pub(crate) pc: u32,
-    pub(crate) agent: u16,
-    /// The warp that issued it; the same as the agent, unless it is asynchronous.
-    pub(crate) warp: u16,
-    /// Its lane; 32 is added once other lanes have done the same.
-    pub(crate) lane: u8,
-    pub(crate) scope: Scope,
-    pub(crate) is_write: bool,
-    /// Whether another warp wrote the same value at the same time, so a reader may follow either.
-    pub(crate) is_echo: bool,
-}
+impl IsolatedClusters {
+    pub(super) const NONE: &Self = &Self(Vec::new());
 
-impl Access {
-    const SEVERAL_LANES: u8 = 32;
-
-    #[inline]
-    pub(crate) fn new(cluster: u32, agent: u16, lane: usize, time: u32, pc: u32) -> Self {
-        Self { cluster, time, pc, agent, warp: agent, lane: lane as u8, ..Self::default() }
+    pub(crate) fn insert(&mut self, cluster: u32) {
+        let word = cluster as usize / 64;
+        self.0.resize(self.0.len().max(word + 1), 0);
+        self.0[word] |= 1 << (cluster % 64);
     }
 
     #[inline]
-    fn has_agent_of(&self, other: &Self) -> bool {
-        self.agent == other.agent && self.cluster == other.cluster
+    fn contains(&self, cluster: u32) -> bool {
+        self.0.get(cluster as usize / 64).is_some_and(|word| word >> (cluster % 64) & 1 != 0)
     }
 }
 
-/// Who makes an access, and what is ordered before it.
-#[derive(Clone, Copy)]
-pub(crate) struct Actor<'a> {
-    pub(crate) access: Access,
-    pub(crate) clock: &'a Clock,
-    /// Whether it follows all that its own agent did. A copy that a thread waits for does not.
-    pub(crate) in_program_order: bool,
-    /// After each 2 to this power bytes, the access is the next lane's.
-    pub(crate) lane_shift: u32,
+/// One more than the index of an entry, or [`END`].
+type Link = u32;
+const END: Link = 0;
+
+/// How an access is spread over the lanes of a warp.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Spread {
+    /// Where in the page lane 0 would be.
+    origin: i16,
+    /// Each lane has 2 to this power bytes.
+    shift: u8,
 }
 
-impl<'a> Actor<'a> {
-    /// One lane makes the whole access.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Entry {
+    access: Access,
+    /// If set, it gives the lane of each byte, in place of the access's own.
+    spread: Option<Spread>,
+    next: Link,
+    /// The first older entry that is not [like](Access::is_like) this one. An atomic skips all the
+    /// other atomics of a word by it.
+    next_unlike: Link,
+}
+
+impl Entry {
+    /// For an access that starts at byte `start` of the page.
     #[inline]
-    pub(crate) fn new(access: Access, clock: &'a Clock, in_program_order: bool) -> Self {
-        Self { access, clock, in_program_order, lane_shift: u32::BITS - 1 }
+    fn new(actor: &Actor, start: usize) -> Self {
+        let spread = actor.lane_shift.map(|shift| {
+            let origin = start as i16 - ((actor.access.lane() as i16) << shift);
+            Spread { origin, shift }
+        });
+        Self { access: actor.access, spread, next: END, next_unlike: END }
     }
 
-    /// Whoever accesses the byte that is `distance` into the access.
+    /// The lanes that access some of `bytes`.
     #[inline]
-    pub(crate) fn at(&self, distance: usize) -> Self {
-        let lane = self.access.lane + (distance >> self.lane_shift) as u8;
-        Self { access: Access { lane, ..self.access }, ..*self }
+    fn lanes(&self, bytes: &Range<usize>) -> Mask {
+        let Some(Spread { origin, shift }) = self.spread else { return self.access.lanes };
+        let lane = |byte: usize| (byte as i16 - origin) >> shift;
+        FULL << lane(bytes.start) & FULL >> (31 - lane(bytes.end - 1))
     }
 
     #[inline]
-    fn follows(&self, earlier: &Access) -> bool {
-        let own = &self.access;
-        let is_stream = own.agent != own.warp;
-        let same_thread = || earlier.has_agent_of(own) && (earlier.lane == own.lane || is_stream);
-        earlier.time == 0
-            || (self.in_program_order && same_thread())
-            || self.clock.covers(earlier, own.cluster)
+    fn over(&self, bytes: &Range<usize>) -> Access {
+        Access { lanes: self.lanes(bytes), ..self.access }
+    }
+
+    /// Whether `is_held` holds for one of the lanes that each accessed all of `bytes`.
+    fn over_by_any_lane(&self, bytes: &Range<usize>, is_held: impl Fn(&Access) -> bool) -> bool {
+        match self.spread {
+            Some(_) => is_held(&self.over(bytes)),
+            None => lanes_of(self.access.lanes)
+                .any(|lane| is_held(&Access { lanes: 1 << lane, ..self.access })),
+        }
+    }
+}
+
+/// The heads of a cell's lists.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Cell {
+    writes: Link,
+    reads: Link,
+    /// The reads of the value before this one. Another thread that stores the same value needs no
+    /// order with the first writer, but must still follow these.
+    stale_reads: Link,
+}
+
+/// An access, over some bytes whose cells have the same lists.
+struct Visit<'a> {
+    actor: &'a Actor<'a>,
+    own: &'a Entry,
+    bytes: Range<usize>,
+    /// The lanes that access `bytes`.
+    lanes: Mask,
+}
+
+impl Visit<'_> {
+    /// The lanes that, wherever they made `earlier`, are the only ones to make this access.
+    #[inline]
+    fn same_lanes(&self, earlier: &Entry) -> Mask {
+        let is_lane_for_lane = self.own.spread.is_some() && self.own.spread == earlier.spread;
+        if is_lane_for_lane || self.lanes.is_power_of_two() { self.lanes } else { 0 }
     }
 
     #[inline]
-    fn races_with(&self, earlier: &Access) -> bool {
-        let own = &self.access;
-        let needed = if earlier.cluster == own.cluster { Scope::Cluster } else { Scope::Device };
-        !self.follows(earlier) && earlier.scope.min(own.scope) < needed
+    fn conflict(&self, earlier: &Entry) -> Option<Conflict> {
+        let access = earlier.over(&self.bytes);
+        let flaw = self.actor.flaw(&access, self.same_lanes(earlier))?;
+        Some(self.blame(earlier, flaw))
     }
 
-    /// A strong write is also ordered before whatever follows a strong read that saw it.
-    #[inline]
-    fn races_with_write(&self, write: &Access, reads: Option<&[Access; 2]>) -> bool {
-        let saw = |read: &Access| read.scope.min(write.scope) != Scope::Weak && self.follows(read);
-        self.races_with(write) && !reads.is_some_and(|reads| reads.iter().any(saw))
+    /// Names a lane of `earlier` that has the flaw.
+    #[cold]
+    fn blame(&self, earlier: &Entry, flaw: Flaw) -> Conflict {
+        let mut access = earlier.over(&self.bytes);
+        let alone = lanes_of(access.lanes).map(|lane| Access { lanes: 1 << lane, ..access });
+        let has_flaw = |one: &Access| self.actor.flaw(one, self.same_lanes(earlier)) == Some(flaw);
+        access = alone.clone().find(has_flaw).unwrap_or(access);
+        Conflict { flaw, earlier: access, lane: self.lanes.trailing_zeros() as usize }
     }
 
-    /// Keeps its read in place of the one that is least likely to show a race.
+    /// Whether the access comes after one of the lanes that all made `earlier`.
+    fn follows_any_lane(&self, earlier: &Entry) -> bool {
+        earlier.over_by_any_lane(&self.bytes, |access| {
+            self.actor.flaw_in_order(access, self.same_lanes(earlier)).is_none()
+        })
+    }
+
+    /// Lets the access go on after a warning.
     #[inline]
-    fn remember(&self, reads: &mut [Access; 2]) {
-        let own = self.access;
-        let is_twin = |read: &&mut Access| {
-            read.has_agent_of(&own) && (read.time, read.scope) == (own.time, own.scope)
+    fn judge(&self, conflict: Conflict) -> Result<(), Conflict> {
+        let is_settled = conflict.is_warning() && self.lanes.is_power_of_two();
+        let warning = self.actor.warning.filter(|_| is_settled).ok_or(conflict)?;
+        warning.set(warning.get().or(Some(conflict)));
+        Ok(())
+    }
+
+    /// Whether whatever conflicts with `earlier` from now on also conflicts with this access.
+    #[inline]
+    fn replaces(&self, earlier: &Entry) -> bool {
+        let (own, old) = (&self.own.access, &earlier.access);
+        // A strong read also shows that its thread saw a write, which no later time can stand for.
+        let keeps_proof = match old.action {
+            Action::Read => !old.is_strong() || (old.agent, old.time) == (own.agent, own.time),
+            Action::Update => own.action == Action::Update,
+            Action::Write | Action::Reduce => true,
         };
-        if let Some(twin) = reads.iter_mut().find(is_twin) {
-            twin.lane |= u8::from(twin.lane != own.lane) * Access::SEVERAL_LANES;
-            return;
-        }
-        if !self.follows(&reads[0]) && !reads[0].has_agent_of(&own) {
-            reads[1] = reads[0];
-        }
-        reads[0] = own;
+        keeps_proof
+            && own.is_like(old)
+            && self.actor.follows(&earlier.over(&self.bytes), self.same_lanes(earlier))
     }
 }
 
-/// For each cell of a page, the last write and two reads since. Cells start at 16 bytes,
-/// and are split when a narrower access comes.
 #[derive(Clone, Default)]
 pub(crate) struct Shadow {
     /// How often cells have been halved.
     splits: u32,
-    /// Empty until the first write.
-    writes: Vec<Access>,
-    /// Empty until the first read.
-    reads: Vec<[Access; 2]>,
+    /// Empty until the first access.
+    cells: Vec<Cell>,
+    entries: Vec<Entry>,
+    /// How many entries the last compaction left.
+    kept: usize,
 }
 
 impl Shadow {
-    const WIDEST: u32 = 4;
+    /// Cells start with 2 to this power bytes, which is a warp's row of words.
+    const WIDEST: u32 = 7;
 
     pub(crate) fn clear(&mut self) {
-        self.writes.clear();
-        self.reads.clear();
+        self.cells.clear();
+        self.entries.clear();
         self.splits = 0;
+        self.kept = 0;
     }
 
     #[inline]
@@ -144,58 +206,28 @@ impl Shadow {
     }
 
     #[inline]
-    fn cells(&mut self, bytes: &Range<usize>, actor: &Actor, room: &mut Headroom) -> Range<usize> {
-        let alignment = (bytes.start | bytes.end).trailing_zeros().min(actor.lane_shift);
-        if alignment < self.shift() {
-            self.split(self.shift() - alignment, room);
-        }
-        bytes.start >> self.shift()..bytes.end >> self.shift()
+    fn entry(&self, link: Link) -> Option<&Entry> {
+        self.entries.get((link as usize).wrapping_sub(1))
     }
 
-    #[cold]
-    fn split(&mut self, times: u32, room: &mut Headroom) {
-        fn repeat<T: Copy>(cells: &mut Vec<T>, times: u32) {
-            let known = cells.len();
-            cells.extend_from_within(..);
-            (1..times).for_each(|_| cells.extend_from_within(..));
-            (0..known << times).rev().for_each(|at| cells[at] = cells[at >> times]);
-        }
-        repeat(&mut self.writes, times);
-        repeat(&mut self.reads, times);
-        self.splits += times;
-        room.note(size_of_val(&self.writes[..]) + size_of_val(&self.reads[..]));
+    fn list(&self, head: Link) -> impl Iterator<Item = (Link, &Entry)> {
+        let at = |link| Some((link, self.entry(link)?));
+        std::iter::successors(at(head), move |(_, entry)| at(entry.next))
     }
 
-    /// Records a read, or returns the write that it races with.
+    /// Records a read, or returns what it conflicts with.
     #[inline]
     pub(crate) fn read(
         &mut self,
         bytes: Range<usize>,
         actor: &Actor,
         room: &mut Headroom,
-    ) -> Result<(), Access> {
-        let (cells, shift) = (self.cells(&bytes, actor, room), self.shift());
-        if self.reads.is_empty() {
-            self.reads.resize(PAGE >> shift, Default::default());
-            room.note(size_of_val(&self.reads[..]));
-        }
-        for (at, cell) in cells.enumerate() {
-            let (actor, reads) = (actor.at(at << shift), &mut self.reads[cell]);
-            if let Some(write) = self.writes.get(cell)
-                && actor.races_with_write(write, Some(reads))
-                && !write.is_echo
-                // The reader may be one of the lanes that all wrote this value.
-                && !(write.lane >= Access::SEVERAL_LANES && write.has_agent_of(&actor.access))
-            {
-                return Err(*write);
-            }
-            actor.remember(reads);
-        }
-        Ok(())
+    ) -> Result<(), Conflict> {
+        self.access(bytes, actor, room, &|_| false)
     }
 
-    /// Records a write, or returns the access that it races with. `is_silent` says whether it
-    /// leaves some of the page's bytes as they are.
+    /// Records a write, or returns what it conflicts with. `is_silent` says whether it leaves some
+    /// of the page's bytes as they are.
     #[inline]
     pub(crate) fn write(
         &mut self,
@@ -203,34 +235,254 @@ impl Shadow {
         actor: &Actor,
         room: &mut Headroom,
         is_silent: impl Fn(Range<usize>) -> bool,
-    ) -> Result<(), Access> {
-        let (cells, shift) = (self.cells(&bytes, actor, room), self.shift());
-        if self.writes.is_empty() {
-            self.writes.resize(PAGE >> shift, Access::default());
-            room.note(size_of_val(&self.writes[..]));
-        }
-        for (at, cell) in cells.enumerate() {
-            let (actor, last) = (actor.at(at << shift), &mut self.writes[cell]);
-            let own = Access { is_write: true, ..actor.access };
-            if actor.races_with_write(last, self.reads.get(cell)) {
-                // Threads that store one value agree on the outcome, whichever comes first.
-                if own.scope != Scope::Weak || !is_silent(cell << shift..(cell + 1) << shift) {
-                    return Err(*last);
+    ) -> Result<(), Conflict> {
+        self.access(bytes, actor, room, &is_silent)
+    }
+
+    fn access(
+        &mut self,
+        bytes: Range<usize>,
+        actor: &Actor,
+        room: &mut Headroom,
+        is_silent: &dyn Fn(Range<usize>) -> bool,
+    ) -> Result<(), Conflict> {
+        self.prepare(&bytes, actor.isolated, room);
+        let (own, shift) = (Entry::new(actor, bytes.start), self.shift());
+        let (mut first, end) = (bytes.start >> shift, bytes.end >> shift);
+        while first < end {
+            let cell = self.cells[first];
+            let count = self.cells[first..end].iter().take_while(|other| **other == cell).count();
+            let run = first << shift..(first + count) << shift;
+            let visit = Visit { actor, own: &own, lanes: own.lanes(&run), bytes: run };
+            let changed = match own.access.is_write() {
+                true => self.after_write(cell, &visit, room, is_silent),
+                false => self.after_read(cell, &visit, room),
+            };
+            match changed {
+                Ok(cell) => self.cells[first..][..count].fill(cell),
+                Err(conflict) if visit.lanes.is_power_of_two() => return Err(conflict),
+                Err(_) => {
+                    let rest = visit.bytes.start..bytes.end;
+                    return self.access_by_lane(rest, actor, &own, room, is_silent);
                 }
-                *last = match last.has_agent_of(&own) {
-                    true => Access { lane: own.lane | Access::SEVERAL_LANES, ..*last },
-                    false => Access { is_echo: true, ..own },
-                };
-                continue;
             }
-            if let Some(reads) = self.reads.get_mut(cell) {
-                if let Some(read) = reads.iter().find(|read| actor.races_with(read)) {
-                    return Err(*read);
-                }
-                *reads = Default::default();
-            }
-            *last = own;
+            first += count;
         }
         Ok(())
+    }
+
+    /// Whatever is in doubt for several lanes together is settled for each alone.
+    #[cold]
+    fn access_by_lane(
+        &mut self,
+        bytes: Range<usize>,
+        actor: &Actor,
+        own: &Entry,
+        room: &mut Headroom,
+        is_silent: &dyn Fn(Range<usize>) -> bool,
+    ) -> Result<(), Conflict> {
+        lanes_of(own.lanes(&bytes)).try_for_each(|lane| {
+            let share = own.spread.map_or(bytes.clone(), |Spread { origin, shift }| {
+                let start = |lane: usize| (origin + ((lane as i16) << shift)) as usize;
+                start(lane).max(bytes.start)..start(lane + 1)
+            });
+            let access = Access { lanes: 1 << lane, ..actor.access };
+            self.access(share, &Actor { access, lane_shift: None, ..*actor }, room, is_silent)
+        })
+    }
+
+    #[inline]
+    fn after_read(
+        &mut self,
+        cell: Cell,
+        visit: &Visit,
+        room: &mut Headroom,
+    ) -> Result<Cell, Conflict> {
+        self.check_writes(cell, visit, |_| {
+            // Unordered weak writes stored one value, so a read needs to follow only one of them.
+            let mut weak = self.list(cell.writes).filter(|(_, entry)| !entry.access.is_strong());
+            weak.any(|(_, write)| visit.follows_any_lane(write))
+        })?;
+        Ok(Cell { reads: self.add(cell.reads, visit, room), ..cell })
+    }
+
+    #[inline]
+    fn after_write(
+        &mut self,
+        cell: Cell,
+        visit: &Visit,
+        room: &mut Headroom,
+        is_silent: &dyn Fn(Range<usize>) -> bool,
+    ) -> Result<Cell, Conflict> {
+        let own = &visit.own.access;
+        // Threads that store one value agree on the outcome, whichever comes first.
+        let mut repeats_value = false;
+        self.check_writes(cell, visit, |write| {
+            repeats_value = visit.lanes.is_power_of_two()
+                && own.is_like(write)
+                && is_silent(visit.bytes.clone());
+            repeats_value
+        })?;
+        self.check_reads(if repeats_value { cell.stale_reads } else { cell.reads }, visit)?;
+        if repeats_value || own.is_strong() {
+            return Ok(Cell { writes: self.add(cell.writes, visit, room), ..cell });
+        }
+        let keeps_value = cell.reads != cell.stale_reads && is_silent(visit.bytes.clone());
+        let stale_reads = if keeps_value { cell.stale_reads } else { cell.reads };
+        Ok(Cell { writes: self.add(END, visit, room), reads: END, stale_reads })
+    }
+
+    /// `is_harmless` may excuse a weak write that is not ordered before the access.
+    #[inline]
+    fn check_writes(
+        &self,
+        cell: Cell,
+        visit: &Visit,
+        mut is_harmless: impl FnMut(&Access) -> bool,
+    ) -> Result<(), Conflict> {
+        let mut link = cell.writes;
+        while let Some(write) = self.entry(link) {
+            let mut skips_like = visit.own.access.is_morally_strong_with(&write.access);
+            if let Some(conflict) = visit.conflict(write) {
+                let lacks_order = matches!(conflict.flaw, Flaw::Unordered | Flaw::Customary(_));
+                if lacks_order && !write.access.is_strong() && is_harmless(&write.access) {
+                    return Ok(());
+                }
+                skips_like = lacks_order && self.follows_reader_of(link, cell, visit);
+                if !skips_like {
+                    visit.judge(conflict)?;
+                }
+            }
+            link = if skips_like { write.next_unlike } else { write.next };
+        }
+        Ok(())
+    }
+
+    /// Whether the access comes after a read that saw the write at `link`, and so after the write.
+    /// This adds to what clocks say only for a strong read of a strong write, and for the source of
+    /// an asynchronous copy, whose completion passes on nothing else.
+    #[cold]
+    fn follows_reader_of(&self, link: Link, cell: Cell, visit: &Visit) -> bool {
+        let write = &self.entries[link as usize - 1].access;
+        let saw = |read: &Access| match read.action {
+            Action::Read if read.proxy == Proxy::Async => !write.is_strong(),
+            Action::Read | Action::Update => read.is_morally_strong_with(write),
+            Action::Write | Action::Reduce => false,
+        };
+        [cell.writes, cell.reads].into_iter().any(|head| {
+            let mut since = self.list(head).take_while(|(other, _)| *other >= link);
+            since.any(|(_, read)| saw(&read.access) && visit.follows_any_lane(read))
+        })
+    }
+
+    #[inline]
+    fn check_reads(&self, mut link: Link, visit: &Visit) -> Result<(), Conflict> {
+        while let Some(read) = self.entry(link) {
+            visit.conflict(read).map_or(Ok(()), |conflict| visit.judge(conflict))?;
+            let skips_like = visit.own.access.is_morally_strong_with(&read.access);
+            link = if skips_like { read.next_unlike } else { read.next };
+        }
+        Ok(())
+    }
+
+    /// Puts the access at the head of a list, and returns the new head.
+    #[inline]
+    fn add(&mut self, mut next: Link, visit: &Visit, room: &mut Headroom) -> Link {
+        let mut own = *visit.own;
+        while let Some(head) = self.entry(next) {
+            let is_same_instruction = (own.spread, head.spread) == (None, None)
+                && Access { lanes: own.access.lanes, ..head.access } == own.access;
+            if is_same_instruction {
+                own.access.lanes |= head.access.lanes;
+            } else if !visit.replaces(head) {
+                break;
+            }
+            next = head.next;
+        }
+        self.push(own, next, room)
+    }
+
+    #[inline]
+    fn push(&mut self, entry: Entry, next: Link, room: &mut Headroom) -> Link {
+        let like = self.entry(next).filter(|head| entry.access.is_like(&head.access));
+        let entry =
+            Entry { next, next_unlike: like.map_or(next, |head| head.next_unlike), ..entry };
+        if self.entries.last() != Some(&entry) {
+            if self.entries.len() == self.entries.capacity() {
+                room.note(2 * size_of_val(&self.entries[..]));
+            }
+            self.entries.push(entry);
+        }
+        self.entries.len() as Link
+    }
+
+    /// Makes `bytes` a whole number of cells, and keeps the table of entries in bounds.
+    #[inline]
+    fn prepare(&mut self, bytes: &Range<usize>, isolated: &IsolatedClusters, room: &mut Headroom) {
+        let alignment = (bytes.start | bytes.end).trailing_zeros();
+        if alignment < self.shift() || self.cells.is_empty() {
+            self.split(self.shift().saturating_sub(alignment), room);
+        }
+        // Between two compactions come at least as many accesses as one of them has work.
+        if self.entries.len() >= 2 * self.kept + self.cells.len().max(16) {
+            self.compact(isolated, room);
+        }
+    }
+
+    fn split(&mut self, times: u32, room: &mut Headroom) {
+        let known = self.cells.len();
+        self.splits += times;
+        self.cells.resize(PAGE >> self.shift(), Cell::default());
+        (0..known << times).rev().for_each(|at| self.cells[at] = self.cells[at >> times]);
+        room.note(size_of_val(&self.cells[..]));
+    }
+
+    /// Drops the entries that no list needs.
+    #[cold]
+    fn compact(&mut self, isolated: &IsolatedClusters, room: &mut Headroom) {
+        let mut is_needed = vec![false; self.entries.len() + 1];
+        let mut is_walked = is_needed.clone();
+        let mut newer = FxHashMap::default();
+        for head in self.cells.iter().flat_map(|cell| [cell.writes, cell.reads, cell.stale_reads]) {
+            if std::mem::replace(&mut is_walked[head as usize], true) {
+                continue;
+            }
+            newer.clear();
+            for (link, entry) in self.list(head) {
+                // An entry is not needed if its own threads have made a newer one like it.
+                let Access { cluster, agent, lanes, scope, action, proxy, role, .. } = entry.access;
+                let is_isolated = isolated.contains(cluster);
+                let threads = (!is_isolated).then_some((cluster, agent, entry.spread));
+                let lanes = if is_isolated || entry.spread.is_some() { FULL } else { lanes };
+                let known: &mut Mask =
+                    newer.entry((threads, scope, action, proxy, role)).or_default();
+                is_needed[link as usize] |= lanes & !*known != 0;
+                *known |= lanes;
+            }
+        }
+        // Where each old link leads: to its entry, or else to the next one that is kept.
+        let mut moved = vec![END; is_needed.len()];
+        let old = self.entries.clone();
+        self.entries.clear();
+        for (link, entry) in (1..).zip(old) {
+            let next = moved[entry.next as usize];
+            moved[link] = if is_needed[link] { self.push(entry, next, room) } else { next };
+        }
+        for Cell { writes, reads, stale_reads } in &mut self.cells {
+            for head in [writes, reads, stale_reads] {
+                *head = moved[*head as usize];
+            }
+        }
+        self.kept = self.entries.len();
+    }
+
+    /// The bytes with a write that is not in `clock`, which belongs to no cluster.
+    pub(crate) fn writes_outside(&self, clock: &Clock) -> impl Iterator<Item = Range<usize>> {
+        let outsider = Actor::new(Access { cluster: u32::MAX, ..Access::default() }, clock);
+        (0..).zip(&self.cells).filter_map(move |(at, cell)| {
+            let bytes = at << self.shift()..(at + 1) << self.shift();
+            let is_outside = |write: &Entry| !outsider.follows(&write.over(&bytes), 0);
+            self.list(cell.writes).any(|(_, write)| is_outside(write)).then_some(bytes)
+        })
     }
 }

@@ -73,7 +73,7 @@ impl Resident {
             let (mut registers, stacks) =
                 (std::mem::take(&mut state.registers), std::mem::take(&mut state.stacks));
             registers.clear();
-            let (rank, index, order) = (rank as u8, index as u8, Order::new(id));
+            let (rank, index, order) = (rank as u8, index as u8, Order::new(id, rank as u8));
             *state =
                 WarpState { id, rank, index, live, registers, stacks, order, ..Default::default() };
             let frame = Frame { local_end: STACK_START, ..Frame::default() };
@@ -145,6 +145,7 @@ impl Resident {
         (0..).zip(&self.cluster.blocks).try_for_each(|(rank, block): (u32, _)| {
             let warp = (rank * launch.geometry.warps_per_block()) as u16;
             let site = Site { cluster: self.cluster.index, warp, pc: exit_pc };
+            block.visits.check(launch)?;
             block.units.finish().map_err(|violation| violation.at(site, FULL))
         })
     }

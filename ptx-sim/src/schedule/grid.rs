@@ -16,7 +16,7 @@ use super::report;
 use super::warp::Pause;
 use crate::fault::{Fault, FaultKind, Outcome};
 use crate::machine::{Launch, Warnings, World};
-use crate::memory::{Headroom, Overlay};
+use crate::memory::{Footprint, Headroom, Overlay};
 use crate::program::{Instruction, Routine};
 use crate::{Options, Progress, limits};
 
@@ -29,7 +29,7 @@ const REPORT_STEPS: u64 = 1 << 18;
 
 /// What a launch leaves behind, whether or not it faulted.
 pub(crate) struct Ending {
-    pub(crate) writes: Vec<Overlay>,
+    pub(crate) footprint: Footprint,
     pub(crate) output: BTreeMap<u32, Vec<u8>>,
     pub(crate) warnings: Warnings,
     /// The instructions executed.
@@ -122,15 +122,15 @@ impl Attempt<'_> {
                 joined.map(|ending| ending.unwrap_or_else(|e| std::panic::resume_unwind(e)));
             joined.chain([own]).collect()
         });
-        let (writes, output, warnings) = Default::default();
-        let mut all = Ending { writes, output, warnings, result: Ok(self.steps.load(Relaxed)) };
-        for Ending { writes, output, warnings, result } in endings {
+        let (footprint, output, warnings) = Default::default();
+        let mut all = Ending { footprint, output, warnings, result: Ok(self.steps.load(Relaxed)) };
+        for Ending { footprint, output, warnings, result } in endings {
             let conflicts =
-                |view: &Overlay| all.writes.iter().any(|seen| seen.conflicts_with(view));
-            if result.is_err() || writes.iter().any(conflicts) {
+                |view: &Overlay| all.footprint.views.iter().any(|seen| seen.conflicts_with(view));
+            if result.is_err() || footprint.views.iter().any(conflicts) {
                 return None;
             }
-            all.writes.extend(writes);
+            all.footprint.merge(footprint);
             all.output.extend(output);
             all.warnings.merge(warnings);
         }
@@ -148,7 +148,7 @@ impl Attempt<'_> {
             }
         };
         Ending {
-            writes: vec![world.global],
+            footprint: Footprint::of(&mut world),
             output: world.output,
             warnings: world.warnings,
             result,
@@ -233,6 +233,9 @@ impl Attempt<'_> {
             round.polls |= pause == Some(Pause::Polling);
             if pause.is_none() {
                 resident.finish(self.exit_pc, launch)?;
+                if !resident.cluster.has_published {
+                    world.isolated.insert(resident.cluster.index);
+                }
                 if self.until == Some(resident.cluster.index) {
                     self.is_abandoned.store(true, Relaxed);
                 }

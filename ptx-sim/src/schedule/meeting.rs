@@ -94,7 +94,11 @@ impl Flow {
             self.add(strand);
         }
         // Like a barrier of the block, one of all live lanes orders those that have exited too.
-        warp.state.order.synchronize(if lanes == warp.state.live { FULL } else { lanes });
+        let lanes = if lanes == warp.state.live { FULL } else { lanes };
+        match collective.orders_memory {
+            true => warp.state.order.synchronize(lanes),
+            false => warp.state.order.converge(lanes),
+        }
     }
 
     /// Counts the warp as arrived, if all its strands are at the same barrier.

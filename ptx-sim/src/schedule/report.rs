@@ -29,7 +29,7 @@ pub(super) fn fault(violation: Violation, launch: &Launch) -> Fault {
     let site = site.expect("the scheduler places every violation");
     let earlier = earlier.map(|access| {
         let site = Site { cluster: access.cluster, warp: access.warp, pc: access.pc };
-        place(site, access.lane.into(), launch)
+        place(site, access.lane(), launch)
     });
     let place = place(site, lane.unwrap_or_default(), launch);
     Fault { kind, message, place, earlier, is_warning: false }

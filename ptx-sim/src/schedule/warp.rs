@@ -115,16 +115,16 @@ impl Flow {
         match &op.instruction {
             Instruction::Run(_) => unreachable!("`advance` runs these once the warp is together"),
             Instruction::Retry { attempt, .. } => {
+                converge_if_aligned(op, warp);
                 if attempt(warp)? {
                     strand.step(program);
-                    synchronize_if_aligned(op, warp);
                 } else {
                     (strand.state, *pause) = (State::Yielded, Pause::Spinning.max(*pause));
                 }
             }
             Instruction::Wait { queue, newest } => {
                 warp.drain(*queue, *newest)?;
-                synchronize_if_aligned(op, warp);
+                converge_if_aligned(op, warp);
                 if *queue == Queue::Warpgroup {
                     warp.state.units.wgmma.wait(newest.unwrap_or(0));
                     return self.meet_warpgroup(strand, warp);
@@ -171,6 +171,7 @@ impl Flow {
                         warp.note_ending();
                     }
                     warp.exit();
+                    warp.note_exit();
                     return self.settle(warp);
                 }
             },
@@ -187,9 +188,9 @@ impl Flow {
 }
 
 #[inline]
-fn synchronize_if_aligned(op: &Op, warp: &mut Warp) {
-    if op.is_aligned {
-        warp.state.order.synchronize(FULL);
+fn converge_if_aligned(op: &Op, warp: &mut Warp) {
+    if op.is_aligned && warp.launch.checks {
+        warp.state.order.converge(FULL);
     }
 }
 
@@ -235,12 +236,11 @@ fn advance(strand: &mut Strand, warp: &mut Warp, limit: u32, steps: &mut u32) ->
             _ if lanes == 0 => warp.pc + 1,
             Instruction::Run(body) if !op.is_aligned || lanes == warp.state.live => {
                 warp.active = lanes;
-                synchronize_if_aligned(op, warp);
+                converge_if_aligned(op, warp);
                 body(warp)?;
                 if follows_pointers {
                     warp.follow_pointers(warp.pc, Moment::Statement);
                 }
-                synchronize_if_aligned(op, warp);
                 warp.pc + 1
             }
             Instruction::Branch(target) if lanes == strand.lanes => *target,

@@ -25,8 +25,7 @@ pub(crate) static MODELS: &[Model] = &[
     Model::new("cp.async.bulk.prefetch", copy::prefetch),
     Model::new("cp.async.bulk.prefetch.tensor", copy::prefetch_tensor),
     Model::new("cp.async.bulk.commit_group", |_| commit(Queue::Bulk)),
-    Model::new("cp.async.bulk.wait_group", copy::wait_group)
-        .note("`.read` waits for the writes too"),
+    Model::new("cp.async.bulk.wait_group", copy::wait_group),
     Model::new("tensormap.replace", copy::replace),
     Model::new("tensormap.cp_fenceproxy", copy::cp_fenceproxy),
     Model::new("wgmma.mma_async", wgmma::mma_async),

@@ -33,6 +33,7 @@ fn holds(test: &Test, inside: i32, outside: &[i32]) {
     }
 }
 
+const DRAIN: &str = "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;";
 const ONE_THREAD: &str = "setp.ne.u32 %p7, %t, 0; @%p7 ret;";
 
 #[test]
@@ -48,7 +49,7 @@ fn every_kind_of_access_is_held_to_its_array() {
         (8, "mbarrier.init.shared.b64 [%a + AT], 1;".to_owned()),
         (16, "cp.async.ca.shared.global [%a + AT], [%out], 16; cp.async.wait_all;".to_owned()),
         (64, "st.bulk.weak.shared::cta [%a + AT], 64, 0;".to_owned()),
-        (64, "cp.async.bulk.global.shared::cta.bulk_group [%out], [%a + AT], 64;".to_owned()),
+        (64, format!("cp.async.bulk.global.shared::cta.bulk_group [%out], [%a + AT], 64; {DRAIN}")),
         (
             64,
             format!(
@@ -61,7 +62,7 @@ fn every_kind_of_access_is_held_to_its_array() {
     ];
     for (size, access) in accesses {
         let step = size.min(16);
-        let test = pool(&format!("{ONE_THREAD} {access}"));
+        let test = pool(&format!("{ONE_THREAD} fence.proxy.async; {access}"));
         holds(&test, 256 - size, &[256 - size + step, -step]);
     }
 }
@@ -72,7 +73,10 @@ fn an_mbarrier_of_the_next_array_is_out_of_bounds() {
         "mbarrier.arrive.shared.b64 _, [%a + AT];",
         "mbarrier.test_wait.parity.shared.b64 %p0, [%a + AT], 0;",
         "cp.async.mbarrier.arrive.shared.b64 [%a + AT];",
-        "cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes [s], [%out], 16, [%a + AT];",
+        "cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes [s], [%out], 16, [%a + AT];
+         mbarrier.arrive.expect_tx.shared.b64 _, [%a + 248], 16;
+         mbarrier.arrive.shared.b64 _, [%a + 248];
+         W: mbarrier.try_wait.parity.shared.b64 %p0, [%a + 248], 0; @!%p0 bra W;",
     ] {
         let init = "mbarrier.init.shared.b64 [%a + 248], 2; mbarrier.init.shared.b64 [%b], 2;";
         holds(&pool(&format!("{ONE_THREAD} {init} {access}")), 248, &[256]);
@@ -263,7 +267,7 @@ fn with_slices(body: &str, bytes: [[u64; 2]; 2]) -> Result<(), Error> {
              .shared .align 16 .b8 s[64]; .shared .b64 bar;
              ld.param.u64 %a, [a]; ld.param.u64 %b, [b]; ld.param.u64 %n, [n];
              mbarrier.init.shared.b64 [bar], 1;
-             {body}
+             {body} {DRAIN}
          }}"
     );
     let mut device = Device::new();
@@ -284,10 +288,17 @@ fn every_kind_of_access_is_held_to_its_slice() {
         (4, "mad.lo.u64 %a, %n, %n, %a; st.u32 [%a + AT + -16], 1;".to_owned()),
         (4, "atom.global.cas.b32 %r, [%a + AT], 0, 1;".to_owned()),
         (16, "cp.async.cg.shared.global [s], [%a + AT], 16;".to_owned()),
-        (32, format!("{bulk} [s], [%a + AT], 32, [bar];")),
         (
             32,
-            "mov.u32 %r, s; st.bulk.weak.shared::cta [%r], 32, 0;
+            format!(
+                "{bulk} [s], [%a + AT], 32, [bar];
+                 mbarrier.arrive.expect_tx.shared.b64 _, [bar], 32;
+                 W: mbarrier.try_wait.parity.shared.b64 %p, [bar], 0; @!%p bra W;"
+            ),
+        ),
+        (
+            32,
+            "mov.u32 %r, s; st.bulk.weak.shared::cta [%r], 32, 0; fence.proxy.async;
              cp.reduce.async.bulk.global.shared::cta.bulk_group.add.u32 [%a + AT], [s], 32;"
                 .to_owned(),
         ),
@@ -309,7 +320,7 @@ fn a_copy_is_held_only_for_the_bytes_that_it_moves() {
         ("cp.async.cg.shared.global [s], [%a + 16], 16, AT;", "4", "5"),
         ("cp.async.cg.shared.global [s], [%a + 64], 16, AT;", "0", "1"),
         (
-            "mov.u32 %r, s; st.bulk.weak.shared::cta [%r], 32, 0;
+            "mov.u32 %r, s; st.bulk.weak.shared::cta [%r], 32, 0; fence.proxy.async;
              cp.async.bulk.global.shared::cta.bulk_group.cp_mask [%a], [s], 32, AT;",
             "0xf",
             "0x1f",

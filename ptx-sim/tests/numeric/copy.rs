@@ -193,7 +193,8 @@ fn contiguous_bytes_are_copied_masked_and_reduced() {
 fn a_kernel_can_edit_a_map() {
     let got = with_tensor(matrix([4, 1]), 32).run(&format!(
         "@%first tensormap.replace.tile.box_dim.global.b1024.b32 [%map], 1, 2;
-        @%first tensormap.replace.tile.global_stride.global.b1024.b64 [%map], 0, 32; {} {WAIT}",
+        @%first tensormap.replace.tile.global_stride.global.b1024.b64 [%map], 0, 32;
+        fence.proxy.tensormap::generic.release.gpu; {ACQUIRE_MAP} {} {WAIT}",
         load("2d", "0, 0", 32)
     ));
     assert_eq!(got.shared, words([1, 2, 3, 4, 9, 10, 11, 12]));

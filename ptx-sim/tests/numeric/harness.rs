@@ -32,8 +32,10 @@ pub struct Results {
 }
 
 /// Waits for the first phase of `%bar`.
-pub const WAIT: &str = "{ .reg .pred done; again: mbarrier.try_wait.parity.shared.b64 done,
-    [%bar], 0; @!done bra again; }";
+pub const WAIT: &str =
+    "{ .reg .pred done; again: mbarrier.try_wait.parity.acquire.cluster.shared.b64
+    done, [%bar], 0; @!done bra again; }";
+pub const ACQUIRE_MAP: &str = "fence.proxy.tensormap::generic.acquire.sys [%map], 128;";
 pub const SYNC: &str = "barrier.cluster.arrive; barrier.cluster.wait;";
 
 impl Kernel {
@@ -74,6 +76,7 @@ impl Kernel {
                 4 * threads
             )
         };
+        let acquire_map = if self.map.is_some() { ACQUIRE_MAP } else { "" };
         let fill = for_words("ld.global.b32 word, [far]; st.shared.b32 [near], word;");
         let dump = for_words("ld.shared.b32 word, [near]; st.global.b32 [far], word;");
         format!(
@@ -89,7 +92,7 @@ impl Kernel {
             mad.lo.u32 %r0, %rank, {threads}, %t; mad.wide.u32 %in, %r0, 4, %in;
             mad.wide.u32 %out, %r0, 4, %out;
             setp.eq.u32 %first, %t, 0; @%first mbarrier.init.shared.b64 [%bar], 1;
-            {loads} {fill} fence.proxy.async; {SYNC}
+            {acquire_map} {loads} {fill} fence.proxy.async; {SYNC}
             {body}
             {SYNC} {stores} {dump} }}",
             share.max(16)

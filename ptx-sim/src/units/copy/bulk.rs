@@ -107,9 +107,8 @@ pub(in crate::units) fn bulk(decoder: &mut Decoder) -> Decoded {
         confine(warp, source, copy.without(copy.ignored), Verb::Read)?;
         confine(warp, destination, copy.written(), Verb::Write)?;
         match signal {
-            Some(signal) => {
-                signal.start(warp, target, bytes, move |port, at| copy.run(port, at))?
-            }
+            Some(signal) => signal
+                .start(warp, target, bytes, move |agent, at| copy.run(&mut memory(agent), at))?,
             None => warp.defer(Queue::Bulk, move |agent| copy.run(&mut memory(agent), target)),
         }
         Ok(())

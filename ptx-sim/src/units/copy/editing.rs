@@ -1,11 +1,40 @@
-//! Changes that a kernel makes to a tensor map. A map is checked when a copy uses it.
+//! A tensor map in memory: how a copy reads it, and how a kernel changes it.
+//! Its fields are checked when a copy uses it.
 
 use ptx_table::tensor_map::{Field, TensorMap};
 
+use crate::instructions::take_semantics;
+use crate::machine::Semantics;
 use crate::matrix::Tile;
 use crate::prelude::*;
-use crate::race::Scope;
-use crate::units::{by_each_lane, locate_object};
+use crate::race::Proxy;
+use crate::units::{by_each_lane, locate_object, memory};
+
+impl Warp<'_> {
+    /// Fills `bytes` with the map at `at`, for an operation that one lane issues.
+    pub(super) fn read_tensor_map(&mut self, at: Location, bytes: &mut [u8]) -> Outcome {
+        let lane = self.first_lane();
+        // This finds what is wrong with earlier writes before their bytes are taken for a map.
+        self.memory(lane).through(Proxy::TensorMap).read(at, bytes)?;
+        let found = self.launch.heap.find(at.offset, bytes.len());
+        let is_writable = found.is_some_and(|(_, allocation, _)| !allocation.is_constant);
+        if !self.launch.checks || !is_writable || self.has_acquired_tensor_map(lane, at.offset) {
+            return Ok(());
+        }
+        let message = format!(
+            "the tensor map at {} may be stale, since a kernel's start does not acquire one in \
+             global memory: put `fence.proxy.tensormap::generic.acquire` for it before its first \
+             use in each block",
+            self.launch.describe(at)
+        );
+        self.warn(Violation::new(FaultKind::MissingFence, message))
+    }
+}
+
+/// A copy may read its map at any time until it completes.
+pub(super) fn use_map(agent: &mut Agent, at: Location) -> Outcome {
+    memory(agent).through(Proxy::TensorMap).touch(at, TensorMap::BYTES)
+}
 
 pub(in crate::units) fn replace(decoder: &mut Decoder) -> Decoded {
     decoder.accept(&[Modifier::Tile, Modifier::B1024, Modifier::B32, Modifier::B64]);
@@ -38,8 +67,8 @@ pub(in crate::units) fn replace(decoder: &mut Decoder) -> Decoded {
 
 pub(in crate::units) fn cp_fenceproxy(decoder: &mut Decoder) -> Decoded {
     use Modifier::*;
-    decoder.accept(&[Global, SharedCta, TensormapGeneric, Release]);
-    let is_wide = matches!(decoder.take_any(&[Cta, Cluster, Gpu, Sys]), Some(Gpu | Sys));
+    decoder.accept(&[Global, SharedCta, TensormapGeneric]);
+    let scope = take_semantics(decoder, Semantics::WEAK).scope;
     let [destination, source] = decoder.addresses()?;
     Ok(Instruction::new(move |warp| {
         let whole = 0..TensorMap::BYTES;
@@ -48,9 +77,7 @@ pub(in crate::units) fn cp_fenceproxy(decoder: &mut Decoder) -> Decoded {
         let (mut map, mut port) = (self::Tile::zeros(whole.len()), warp.memory(warp.first_lane()));
         map.read(whole.clone(), &mut port, source)?;
         map.write(whole, &mut port, destination)?;
-        warp.state
-            .order
-            .fence(warp.active, if is_wide { self::Scope::Device } else { self::Scope::Cluster });
+        warp.release_tensor_maps(scope);
         Ok(())
     }))
 }

@@ -1,6 +1,7 @@
 //! Bulk copies, of contiguous bytes or of a box of a tensor.
 //!
-//! Operands and tensor maps are read at the issue; the data moves when the copy completes.
+//! Operands and tensor maps are read at the issue. The data moves when the copy completes, and the
+//! map counts as read only then, so that an edit in between is a race.
 
 mod bulk;
 mod editing;
@@ -14,13 +15,17 @@ pub(super) use bulk::{bulk, prefetch};
 pub(super) use editing::{cp_fenceproxy, replace};
 pub(super) use tensor::{prefetch_tensor, tensor};
 
-use super::{destinations, in_block, invalid, locate_object, memory, owner, take_multicast};
+use super::{destinations, in_block, invalid, locate_object, owner, take_multicast};
 use crate::matrix::Tile;
 use crate::prelude::*;
+use crate::race::Proxy;
 
 pub(super) fn wait_group(decoder: &mut Decoder) -> Decoded {
-    decoder.accept(&[Modifier::Read]);
-    super::wait_group(decoder, Queue::Bulk)
+    if !decoder.take(Modifier::Read) {
+        return super::wait_group(decoder, Queue::Bulk);
+    }
+    let newest = decoder.constant("n")? as u32;
+    Ok(Instruction::new(move |warp| warp.wait_for_bulk_reads(newest)))
 }
 
 /// Takes the state spaces, which the addresses carry too, and the hints for the caches.
@@ -98,7 +103,7 @@ impl Signal {
         warp: &mut Warp,
         destination: Location,
         bytes: u32,
-        copy: impl Fn(&mut Port, Location) -> Outcome + Clone + 'static,
+        copy: impl Fn(&mut Agent, Location) -> Outcome + Clone + 'static,
     ) -> Outcome {
         let mbarrier = locate_object(warp, self.mbarrier, 8, Verb::Access)?;
         let (receiver, signalled) = (owner(destination)?, owner(mbarrier)?);
@@ -111,8 +116,8 @@ impl Signal {
         for rank in destinations(warp, self.multicast, receiver)? {
             let (copy, mbarrier) =
                 (copy.clone(), in_block(mbarrier, rank & !pairing | signalled & pairing));
-            warp.start(mbarrier, move |agent| {
-                copy(&mut memory(agent), in_block(destination, rank))?;
+            warp.start(mbarrier, Proxy::Async, move |agent| {
+                copy(agent, in_block(destination, rank))?;
                 agent.complete_tx(mbarrier, bytes)
             });
         }

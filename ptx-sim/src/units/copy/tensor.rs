@@ -5,6 +5,7 @@ use std::rc::Rc;
 use ptx_table::tensor_map::{self, BOX_ALIGNMENT, DecodedMap, MAP_ALIGNMENT};
 use ptx_table::tensor_map::{Im2colMap, Im2colMode, Interleave, TensorDataType, TensorMap};
 
+use super::editing::use_map;
 use super::traversal::{Position, Rows, Traversal};
 use super::{Reduction, Signal, accept_spaces_and_hints, im2col, take_operation};
 use crate::prelude::*;
@@ -72,7 +73,7 @@ impl TensorOperand {
         }
         confine(warp, self.map, 0..TensorMap::BYTES, Verb::Read)?;
         let mut encoded = [0; TensorMap::BYTES];
-        warp.memory(warp.first_lane()).read(at, &mut encoded)?;
+        warp.read_tensor_map(at, &mut encoded)?;
         tensor_map::decode(encoded).map_err(|error| malformed(error.to_string()))
     }
 
@@ -204,16 +205,20 @@ pub(in crate::units) fn tensor(decoder: &mut Decoder) -> Decoded {
     let address = decoder.address(name)?;
     by_each_lane(move |warp| {
         let traversal = tensor.read(warp)?;
+        let map = locate(warp, tensor.map)?;
         let shared = locate(warp, address)?.aligned(BOX_ALIGNMENT)?;
         confine(warp, address, 0..traversal.shared_bytes(shared), verb)?;
         if let Some(signal) = signal {
             let traversal = Rc::new(traversal);
-            return signal
-                .start(warp, shared, traversal.bytes(), move |port, at| traversal.load(port, at));
+            return signal.start(warp, shared, traversal.bytes(), move |agent, at| {
+                use_map(agent, map)?;
+                traversal.load(&mut memory(agent), at)
+            });
         }
         let reduction =
             operation.map(|operation| reduction(operation, traversal.map.data_type)).transpose()?;
         warp.defer(Queue::Bulk, move |agent| {
+            use_map(agent, map)?;
             traversal.store(&mut memory(agent), shared, reduction)
         });
         Ok(())

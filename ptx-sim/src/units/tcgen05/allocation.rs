@@ -124,7 +124,11 @@ pub(in crate::units) fn alloc(decoder: &mut Decoder) -> Decoded {
         let mut port = warp.memory(0);
         lanes(rank, &columns)
             .try_for_each(|at| port.forget(at, count * CELL, Cause::TensorMemory))?;
-        port.write(destination, &(columns.start as u32).to_le_bytes(), &Holes::NONE)?;
+        port.in_role(crate::race::Role::Allocation).write(
+            destination,
+            &(columns.start as u32).to_le_bytes(),
+            &Holes::NONE,
+        )?;
         Ok(true)
     }))
 }

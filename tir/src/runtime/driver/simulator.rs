@@ -95,8 +95,19 @@ impl Simulator {
             capability: gpu.map(Target::number),
             shared_bytes: gpu.map(Target::max_shared_bytes),
         };
-        Device::new(Arc::new(Simulated { machine, facts, captures_output: self.captures_output }))
+        let captures_output = self.captures_output;
+        let streams = Arc::default();
+        Device::new(Arc::new(Simulated { machine, facts, captures_output, streams, stream: 0 }))
     }
+}
+
+/// What the streams of a device share. They all run at once, in the order of their commands.
+#[derive(Default)]
+struct Streams {
+    /// The number of the last one made.
+    newest: usize,
+    /// The one whose launch was the device's last command, which a GPU might still be running.
+    launching: Option<usize>,
 }
 
 #[derive(Clone)]
@@ -104,9 +115,23 @@ struct Simulated {
     machine: Arc<Mutex<ptx_sim::Device>>,
     facts: Facts,
     captures_output: bool,
+    streams: Arc<Mutex<Streams>>,
+    /// Its own number.
+    stream: usize,
 }
 
 impl Simulated {
+    fn streams(&self) -> MutexGuard<'_, Streams> {
+        self.streams.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The machine, for a command that no `programmatic` kernel could start before.
+    fn idle_machine(&self) -> MutexGuard<'_, ptx_sim::Device> {
+        let machine = self.machine();
+        self.streams().launching = None;
+        machine
+    }
+
     fn machine(&self) -> MutexGuard<'_, ptx_sim::Device> {
         self.machine.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -117,6 +142,8 @@ impl Simulated {
         config.cluster = kernel.attributes.cluster;
         config.dynamic_shared_bytes = *dynamic_shared_bytes;
         let mut machine = self.machine();
+        let follows_launch = self.streams().launching.replace(self.stream) == Some(self.stream);
+        config.programmatic = kernel.attributes.programmatic && follows_launch;
         let outcome = machine.launch_with_slices(kernel.handle(), config, parameters, slices);
         if !self.captures_output {
             // As on a GPU, output that nobody reads is no fault of the kernel's.
@@ -148,16 +175,16 @@ impl Driver for Simulated {
     }
 
     fn free(&self, address: u64) {
-        self.machine().free(address).ok();
+        self.idle_machine().free(address).ok();
     }
 
     fn read(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
-        bytes.copy_from_slice(self.machine().bytes(address, bytes.len())?);
+        bytes.copy_from_slice(self.idle_machine().bytes(address, bytes.len())?);
         Ok(())
     }
 
     fn write(&self, address: u64, bytes: &[u8]) -> Result<()> {
-        Ok(self.machine().write_bytes(address, bytes)?)
+        Ok(self.idle_machine().write_bytes(address, bytes)?)
     }
 
     fn label(&self, address: u64, name: &str) {
@@ -180,7 +207,7 @@ impl Driver for Simulated {
     fn submit(&self, command: &Command) -> Result<()> {
         match *command {
             Command::Launch(ref launch) => self.launch(launch),
-            Command::Copy { from, to, bytes } => Ok(self.machine().copy(to, from, bytes)?),
+            Command::Copy { from, to, bytes } => Ok(self.idle_machine().copy(to, from, bytes)?),
         }
     }
 
@@ -190,19 +217,22 @@ impl Driver for Simulated {
     }
 
     fn new_stream(&self) -> Result<Arc<dyn Driver>> {
-        Ok(Arc::new(self.clone()))
+        let mut streams = self.streams();
+        streams.newest += 1;
+        Ok(Arc::new(Self { stream: streams.newest, ..self.clone() }))
     }
 
     fn wait_for(&self, _: &dyn Driver) -> Result<()> {
-        Ok(())
+        self.synchronize()
     }
 
     fn synchronize(&self) -> Result<()> {
+        self.streams().launching = None;
         Ok(())
     }
 
     fn synchronize_all_streams(&self) -> Result<()> {
-        Ok(())
+        self.synchronize()
     }
 
     fn take_output(&self) -> String {
@@ -222,6 +252,11 @@ impl Executable for Replay {
     }
 
     fn launch(&mut self) -> Result<()> {
-        self.commands.iter().try_for_each(|command| self.device.submit(command))
+        // A graph's kernels overlap neither each other nor what is around them.
+        for command in &self.commands {
+            self.device.synchronize()?;
+            self.device.submit(command)?;
+        }
+        self.device.synchronize()
     }
 }
