@@ -93,7 +93,7 @@ fn assert_reads_back(fields: InstructionFields, word: u32, target: Target) {
         || fields.sparsity > Some(1)
         || (variant.sparse && usual_k == 64 && target == Target::Sm107a);
     if is_unmodelled {
-        assert_eq!(read.unwrap_err().kind, FaultKind::Unsupported, "{fields:?}");
+        assert_eq!(read.unwrap_err().0.kind, FaultKind::Unsupported, "{fields:?}");
         return;
     }
     let read = read.unwrap_or_else(|violation| panic!("{fields:?}: {violation:?}"));
