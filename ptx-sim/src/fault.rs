@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::machine::{Geometry, WARP};
+use crate::program::Program;
 use crate::race::Access;
 
 /// The kinds of fault. Each prints as its name in snake case.
@@ -91,6 +93,27 @@ pub struct Fault {
     pub earlier: Option<Place>,
     /// Whether the kernel went on; see [`Options::strict`](crate::Options::strict).
     pub is_warning: bool,
+}
+
+impl Place {
+    pub(crate) fn new(site: Site, lane: usize, program: &Program, geometry: &Geometry) -> Self {
+        let warp = u32::from(site.warp);
+        let warps = geometry.warps_per_block();
+        Self {
+            block: geometry.block_id(site.cluster, warp / warps),
+            thread: geometry.thread_id(warp % warps, lane % WARP),
+            line: program.line(site.pc),
+            text: program.statement(site.pc),
+            source: program.source(site.pc),
+        }
+    }
+}
+
+impl Fault {
+    /// An error with no earlier access.
+    pub(crate) fn new(kind: FaultKind, message: String, place: Place) -> Self {
+        Self { kind, message, place, earlier: None, is_warning: false }
+    }
 }
 
 impl fmt::Display for SourceLine {

@@ -26,6 +26,8 @@ pub const PARAMETER_BYTES: u64 = hardware::PARAMETER_BYTES;
 pub const CONSTANT_BYTES: u64 = hardware::CONSTANT_BYTES;
 /// A thread's local memory.
 pub const STACK_BYTES: u64 = hardware::LOCAL_BYTES;
+/// What kernels may hold from `malloc`, which is CUDA's default. Past it, `malloc` gives null.
+pub const HEAP_BYTES: u64 = 8 << 20;
 /// How deep calls may nest.
 pub const CALL_DEPTH: u64 = 1024;
 /// The threads in flight at once. Blocks that all wait for each other must fit.

@@ -59,7 +59,7 @@ impl Device {
         Ok(buffer)
     }
 
-    /// A copy of a buffer's elements.
+    /// A copy of a buffer's elements. It faults as [`bytes`](Self::bytes) does.
     pub fn read<T: Pod>(&self, buffer: Buffer<T>) -> Result<Vec<T>, Error> {
         let bytes = self.bytes(buffer.address, buffer.len * size_of::<T>())?;
         let mut values = bytemuck::try_zeroed_vec(buffer.len)
@@ -74,15 +74,25 @@ impl Device {
     }
 
     /// The `len` bytes at `address`, which must be in one allocation.
+    ///
+    /// What the host reads is a result. So if a kernel has left an undefined bit among them, this
+    /// gives a fault, whose place is that of the store.
     pub fn bytes(&self, address: u64, len: usize) -> Result<&[u8], Error> {
         let (_, allocation, offset) = self.find(address, len)?;
+        if self.options.checks
+            && let Some((at, byte)) = allocation.undefined.within(offset..offset + len).next()
+        {
+            let location = self.heap.describe(address + (at - offset) as u64);
+            return Err(Error::Fault(Box::new(byte.fault(&location))));
+        }
         Ok(&allocation.bytes[offset..][..len])
     }
 
-    /// The same bytes, to change.
+    /// The same bytes, to change. They count as defined from then on.
     pub fn bytes_mut(&mut self, address: u64, len: usize) -> Result<&mut [u8], Error> {
         let (slot, _, offset) = self.find(address, len)?;
         let allocation = self.heap.slot_mut(slot).expect("the allocation was just found");
+        allocation.undefined.define(offset..offset + len);
         Ok(&mut allocation.bytes[offset..][..len])
     }
 
@@ -91,7 +101,7 @@ impl Device {
         self.bytes_mut(address, bytes.len()).map(|target| target.copy_from_slice(bytes))
     }
 
-    /// Copies `len` bytes within the device. The two ranges may overlap.
+    /// Copies `len` bytes within the device. The two ranges may overlap. Undefined bits stay so.
     pub fn copy(&mut self, to: u64, from: u64, len: usize) -> Result<(), Error> {
         let (source_slot, _, source) = self.find(from, len)?;
         let (target_slot, _, target) = self.find(to, len)?;
@@ -134,6 +144,7 @@ impl Device {
         self.require_room(size)?;
         let zeros = usize::try_from(size).ok().and_then(|len| bytemuck::try_zeroed_vec(len).ok());
         let bytes = zeros.ok_or(Error::OutOfMemory(size))?;
-        Ok(self.heap.insert(Allocation { bytes, name: name.map(str::to_owned), is_constant }))
+        let name = name.map(str::to_owned);
+        Ok(self.heap.insert(Allocation { bytes, name, is_constant, undefined: Default::default() }))
     }
 }

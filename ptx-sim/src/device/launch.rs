@@ -1,13 +1,18 @@
 //! Checks a launch against its kernel, and runs it.
 
+use std::sync::Arc;
+
 use bytemuck::NoUninit;
 use ptx_program::Linkage;
 
 use super::{Buffer, Device, Kernel};
 use crate::machine::{Geometry, Launch, tabulate};
-use crate::memory::SharedLayout;
+use crate::memory::{LaunchRecord, SharedLayout};
 use crate::pointers::{Origins, Pointers, part_named_by};
 use crate::{Error, Slice, limits, schedule};
+
+/// What cooperative groups keep in the workspace: its size, and the grid's barrier.
+const WORKSPACE_BYTES: u64 = 8;
 
 /// The extent of a grid, block or cluster: a number, or an array of two or three.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +50,8 @@ pub struct LaunchConfig {
     pub dynamic_shared_bytes: u32,
     /// Whether it may overlap the device's launch before it, until `griddepcontrol.wait`.
     pub programmatic: bool,
+    /// Whether the launch is cooperative, which `this_grid().sync()` of cooperative groups needs.
+    pub cooperative: bool,
 }
 
 impl LaunchConfig {
@@ -56,6 +63,7 @@ impl LaunchConfig {
             cluster: None,
             dynamic_shared_bytes: 0,
             programmatic: false,
+            cooperative: false,
         }
     }
 
@@ -143,13 +151,20 @@ impl Device {
         let program = &*kernel.module.program;
         let (shared, shared_addresses) = kernel.lay_out_shared(config.dynamic_shared_bytes);
         let origins = kernel.origins(slices, &shared_addresses)?;
+        let workspace = match config.cooperative {
+            true => self.insert(WORKSPACE_BYTES, Some("the grid's workspace"), false)?,
+            false => 0,
+        };
         let predecessor =
             self.last_launch.take().filter(|_| config.programmatic && self.options.checks);
         let launch = Launch {
             program,
             heap: &self.heap,
             predecessor: predecessor.as_ref(),
+            pool: &self.pool,
+            record: Arc::new(LaunchRecord { program: kernel.module.program.clone(), geometry }),
             parameters,
+            workspace,
             pointers: Pointers::new(program, &kernel.reached, origins),
             shared,
             shared_addresses,
@@ -171,6 +186,11 @@ impl Device {
         self.launches += 1;
         ending.footprint.views.iter_mut().for_each(|view| view.commit(&mut self.heap));
         self.last_launch = self.options.checks.then_some(ending.footprint);
+        self.heap.remove(workspace);
+        if let Some(pool) = ending.pool {
+            self.pool = pool;
+            self.pool.end_launch();
+        }
         let printed = ending.output.into_values().try_for_each(|text| self.print(&text));
         let instructions = ending.result.map_err(|fault| Error::Fault(Box::new(fault)))?;
         printed.map(|()| Statistics { instructions })

@@ -16,7 +16,7 @@ pub use options::{Options, Progress};
 
 use crate::Fault;
 use crate::machine::WarningKey;
-use crate::memory::{Footprint, Heap};
+use crate::memory::{Footprint, Heap, Pool};
 
 /// A simulated GPU: its memory, and the modules loaded into it.
 pub struct Device {
@@ -25,6 +25,8 @@ pub struct Device {
     /// Tells its modules from those of other devices.
     id: u64,
     heap: Heap,
+    /// What kernels have from `malloc`.
+    pool: Pool,
     launches: u64,
     last_launch: Option<Footprint>,
     output: String,
@@ -45,6 +47,7 @@ impl Device {
             options,
             id,
             heap: Heap::default(),
+            pool: Pool::default(),
             launches: 0,
             last_launch: None,
             output: String::new(),

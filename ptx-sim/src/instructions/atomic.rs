@@ -34,8 +34,8 @@ pub(crate) fn reduction(op: Modifier, ty: Modifier, global: bool) -> Option<fn(u
 pub(super) enum Update {
     Exchange,
     CompareAndSwap,
-    /// On elements of so many bytes: in shared memory, and in global memory.
-    Reduce(usize, [fn(u64, u64) -> u64; 2]),
+    /// An operation on elements of so many bytes: in shared memory, and in global memory.
+    Reduce(Modifier, usize, [fn(u64, u64) -> u64; 2]),
 }
 
 impl Update {
@@ -44,9 +44,11 @@ impl Update {
         let update = d.take_map(|op| match op {
             Exch => Some(Self::Exchange),
             Cas => Some(Self::CompareAndSwap),
-            And | Or | Xor | Inc | Dec | Add | Min | Max => {
-                Some(Self::Reduce(width, [reduction(op, ty, false)?, reduction(op, ty, flushes)?]))
-            }
+            And | Or | Xor | Inc | Dec | Add | Min | Max => Some(Self::Reduce(
+                op,
+                width,
+                [reduction(op, ty, false)?, reduction(op, ty, flushes)?],
+            )),
             _ => None,
         });
         update.ok_or_else(|| d.unmodelled(format_args!("this operation on `{ty}`")))
@@ -57,7 +59,7 @@ impl Update {
             Self::Exchange => memory.copy_from_slice(b),
             Self::CompareAndSwap if memory == b => memory.copy_from_slice(c),
             Self::CompareAndSwap => {}
-            Self::Reduce(width, functions) => {
+            Self::Reduce(_, width, functions) => {
                 let number =
                     |bytes: &[u8]| bytes.iter().rfold(0, |n, byte| n << 8 | u64::from(*byte));
                 let f = functions[usize::from(at.region == Region::Global)];
@@ -79,7 +81,10 @@ fn update(d: &mut Decoder) -> Decoded {
     Ok(Instruction::new(move |warp| {
         let addresses = warp.accessed(address, b.len() * width, Verb::Write)?;
         let [b, c] = [&b, &c].map(|sources| warp.pack(sources, width));
-        warp.require_defined(b.undefined() | c.undefined(), "an atomic update")?;
+        // What is only stored may have padding.
+        if !matches!(update, Update::Exchange) {
+            warp.require_defined(b.undefined(), "an atomic update")?;
+        }
         let mut old = Transfer::new(b.length);
         for lane in lanes_of(warp.active) {
             let at = warp.locate_in_lane(lane, address.space, addresses[lane], b.length)?;
@@ -91,10 +96,10 @@ fn update(d: &mut Decoder) -> Decoded {
                 old.bytes_mut(lane).copy_from_slice(bytes);
                 update.apply(at, bytes, b.bytes(lane), c.bytes(lane));
             })?;
-            if matches!(update, Update::Exchange) && !holes.is_empty() {
-                memory.write(at, b.bytes(lane), &Holes::NONE)?;
-            }
             old.set_holes(lane, &holes);
+            if (old.undefined() | b.undefined() | c.undefined()).lanes() & 1 << lane != 0 {
+                update.trace(&mut memory, at, [&old, &b, &c], lane)?;
+            }
             if reads {
                 warp.after_strong_read(lane, at, semantics, true)?;
             }

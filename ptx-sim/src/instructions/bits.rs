@@ -3,6 +3,7 @@
 use Modifier::{And, B4e, Clamp, Ecl, Ecr, F4e, L, Or, Pred, R, Rc8, Rc16, Shiftamt, Wrap};
 
 use super::exact::{Integer, exact, partial};
+use super::tracing::{bitwise, write_traced};
 use crate::prelude::*;
 
 pub(super) static MODELS: &[Model] = &[
@@ -18,7 +19,7 @@ pub(super) static MODELS: &[Model] = &[
     Model::new("prmt", prmt),
     Model::new("popc", |d| count(d, |a, _| a.count_ones().into())),
     Model::new("clz", |d| count(d, |a, bits| (a.leading_zeros() + bits - 64).into())),
-    Model::new("brev", |d| count(d, |a, bits| a.reverse_bits() >> (64 - bits))),
+    Model::new("brev", brev),
     Model::new("bfind", bfind),
     Model::new("fns", fns),
     Model::new("bfe", bfe),
@@ -28,7 +29,7 @@ pub(super) static MODELS: &[Model] = &[
 ];
 
 /// `d = f(sources)`, where each bit of the result depends on at most one bit of each of the first
-/// `data` sources. Undefined bytes of those are followed exactly, so one that is masked or shifted
+/// `data` sources. Undefined bits of those are followed exactly, so one that is masked or shifted
 /// away does no harm.
 fn moving<T: Value, const N: usize>(
     destination: Operand,
@@ -39,10 +40,11 @@ fn moving<T: Value, const N: usize>(
     Instruction::new(move |warp| {
         let (read, undefined) = read_all::<T, N>(warp, sources);
         let result = Lanes::from_fn(undefined, |lane| f(in_lane(&read, lane)));
-        match undefined.lanes() {
-            0 => warp.write(destination, &result),
-            _ => write_traced(warp, destination, &result, &sources, data, &f),
-        }
+        let widened = |bits: [u64; 4]| {
+            let result = f(tabulate(|at| T::from_words(|word| bits[at].word(word))));
+            u64::from_words(|word| result.word(word))
+        };
+        write_traced(warp, destination, &result, &sources, &|bits| bitwise(bits, data, &widened));
         Ok(())
     })
 }
@@ -60,58 +62,6 @@ fn read_all<T: Value, const N: usize>(
 #[inline]
 fn in_lane<T: Value, const N: usize>(sources: &[Lanes<T>; N], lane: usize) -> [T; N] {
     tabulate(|at| sources[at][lane])
-}
-
-#[cold]
-fn write_traced<T: Value, const N: usize>(
-    warp: &mut Warp,
-    destination: Operand,
-    result: &Lanes<T>,
-    sources: &[Operand; N],
-    data: usize,
-    f: &dyn Fn([T; N]) -> T,
-) {
-    let traced = trace(warp, sources, data, result.undefined, &|bits| {
-        let result = f(tabulate(|at| T::from_words(|word| bits[at].word(word))));
-        u64::from_words(|word| result.word(word))
-    });
-    for (word, undefined) in traced.into_iter().enumerate() {
-        let lanes = Lanes::from_fn(undefined, |lane| result[lane].word(word));
-        warp.write_word(destination, word, &lanes);
-    }
-}
-
-/// Finds the bytes of each word of a result that change with the undefined bytes of its sources,
-/// by trying those as all zeros and all ones.
-#[cold]
-fn trace(
-    warp: &Warp,
-    sources: &[Operand],
-    data: usize,
-    undefined: Undefined,
-    f: &dyn Fn([u64; 4]) -> u64,
-) -> [Undefined; 2] {
-    let words: Vec<_> =
-        sources.iter().map(|&one| [0, 1].map(|at| warp.read_word(one, at))).collect();
-    let mut traced = [undefined.in_lanes(0); 2];
-    for lane in lanes_of(undefined.lanes()) {
-        let (mut values, mut holes) = ([0; 4], [0; 4]);
-        for (at, source) in words.iter().enumerate() {
-            let is_hole = |byte: usize| source[byte / 4].undefined.bytes[byte % 4] >> lane & 1;
-            holes[at] = u64::from_le_bytes(tabulate(|byte| is_hole(byte) as u8 * 0xff));
-            values[at] = u64::from_words(|word| source[word][lane]) & !holes[at];
-        }
-        let with =
-            |ones: u32| f(tabulate(|at| values[at] | (holes[at] * u64::from(ones >> at & 1))));
-        let changed = match holes[data..].iter().all(|hole| *hole == 0) {
-            true => (1..1 << data).fold(0, |changed, ones| changed | with(ones) ^ with(0)),
-            false => u64::MAX,
-        };
-        for (byte, bits) in changed.to_le_bytes().into_iter().enumerate() {
-            traced[byte / 4].bytes[byte % 4] |= Mask::from(bits != 0) << lane;
-        }
-    }
-    traced
 }
 
 /// `f` on whole masks of lanes. A lane is undefined only if its result depends on what is.
@@ -236,6 +186,12 @@ fn count(d: &mut Decoder, f: fn(u64, u32) -> u64) -> Decoded {
     exact(d, move |[a, ..]| f(a as u64, bits).into())
 }
 
+fn brev(d: &mut Decoder) -> Decoded {
+    let unused = 64 - Integer::take(d)?.bits;
+    let [destination, a] = d.operands()?;
+    Ok(moving(destination, [a], 1, move |[a]: [u64; 1]| a.reverse_bits() >> unused))
+}
+
 fn bfind(d: &mut Decoder) -> Decoded {
     let (gives_shift, top) = (d.take(Shiftamt), Integer::take(d)?.bits - 1);
     exact(d, move |[a, ..]| match a.max(!a).checked_ilog2() {
@@ -294,10 +250,11 @@ fn bfi(d: &mut Decoder) -> Decoded {
 
 fn szext(d: &mut Decoder) -> Decoded {
     let (clamps, ty) = (takes_clamp(d), Integer::take(d)?);
-    exact(d, move |[a, b, ..]| match limit(b, clamps) {
+    let [destination, a, b] = d.operands()?;
+    Ok(moving(destination, [a, b], 1, move |[a, b]: [u32; 2]| match limit(b.into(), clamps) {
         0 => 0,
-        bits => Integer::new(bits, ty.is_signed).wrap(a),
-    })
+        bits => Integer::new(bits, ty.is_signed).wrap(a.into()) as u32,
+    }))
 }
 
 fn bmsk(d: &mut Decoder) -> Decoded {

@@ -6,6 +6,7 @@ use Modifier::{And, Bf16, F16, F32, Ftz, Or, Xor};
 
 use super::bits::combine_predicates;
 use super::exact::{Integer, exact};
+use super::tracing::read_bits;
 use crate::machine::mask_where;
 use crate::numeric::{Format, Rounding};
 use crate::prelude::*;
@@ -46,6 +47,7 @@ impl Relation {
 struct Test {
     compare: fn(&Warp, Relation, [Operand; 2]) -> (Mask, Undefined),
     relation: Relation,
+    ty: Integer,
     sources: [Operand; 2],
     combination: Option<(Modifier, Operand)>,
 }
@@ -73,12 +75,30 @@ impl Test {
             (_, true) => compare::<i64>,
         };
         let combination = d.take_any(&[And, Or, Xor]).zip(d.optional("c"));
-        Ok(Self { compare, relation, sources: [d.operand("a")?, d.operand("b")?], combination })
+        Ok(Self { compare, relation, ty, sources: [d.operand("a")?, d.operand("b")?], combination })
     }
 
     #[inline]
     fn compare(&self, warp: &Warp) -> (Mask, Undefined) {
-        (self.compare)(warp, self.relation, self.sources)
+        let (holds, undefined) = (self.compare)(warp, self.relation, self.sources);
+        match undefined.lanes() {
+            0 => (holds, undefined),
+            lanes => (holds, undefined.within(self.unsettled(warp, lanes))),
+        }
+    }
+
+    /// Those of `lanes` in which the defined bits do not decide the comparison. Compilers test the
+    /// top field of a word by comparing the whole word.
+    #[cold]
+    fn unsettled(&self, warp: &Warp, lanes: Mask) -> Mask {
+        let [a, b] = self.sources.map(|source| {
+            let lanes = read_bits(warp, source);
+            if self.ty.is_signed { lanes.map(|one| one.flipped(self.ty.bits - 1)) } else { lanes }
+        });
+        let may_be = |outcome: bool, lane: usize| {
+            a[lane].orderings(b[lane]).any(|ordering| self.relation.holds(ordering) == outcome)
+        };
+        lanes & mask_where(|lane| may_be(true, lane) && may_be(false, lane))
     }
 
     #[inline]
@@ -130,11 +150,9 @@ fn set(d: &mut Decoder) -> Decoded {
 /// `d = a` in the `chosen` lanes, else `b`. What is not chosen may be undefined.
 fn select(warp: &mut Warp, [d, a, b]: [Operand; 3], (chosen, unknown): (Mask, Undefined)) {
     for word in 0..d.words() {
-        let (a, b) = (warp.read_word(a, word), warp.read_word(b, word));
-        let picked = a.undefined.within(chosen).bytewise(b.undefined.within(!chosen));
-        let undefined = unknown.in_lanes(unknown.lanes()).bytewise(picked);
-        let pick = |lane: usize| if chosen & 1 << lane != 0 { a[lane] } else { b[lane] };
-        warp.write_word(d, word, &Lanes::from_fn(undefined, pick));
+        let mut picked = warp.read_exact(a, word).or_else(chosen, &warp.read_exact(b, word));
+        picked.spoil(unknown);
+        warp.write_exact(d, word, &picked);
     }
 }
 

@@ -59,10 +59,11 @@ fn copy(d: &mut Decoder) -> Decoded {
             lanes_of(agent.lanes).try_for_each(|lane| {
                 let ((target, source, length), mut data) = (copies[lane], [0; 16]);
                 let mut memory = agent.memory(lane);
-                if length > 0 {
-                    memory.read(source, &mut data[..length])?;
-                }
-                memory.write(target, &data[..size], &Holes::NONE)
+                let holes = match length {
+                    0 => Holes::NONE,
+                    _ => memory.read(source, &mut data[..length])?,
+                };
+                memory.write(target, &data[..size], &holes)
             })
         });
         Ok(())

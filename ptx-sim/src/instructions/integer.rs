@@ -3,6 +3,7 @@
 use Modifier::{Cc, Hi, Lo, Relu, Sat, Wide};
 
 use super::exact::{Integer, Sources, exact, partial};
+use super::tracing::{Bits, traced2, traced3};
 use crate::prelude::*;
 
 pub(super) static MODELS: &[Model] = &[
@@ -22,8 +23,8 @@ pub(super) static MODELS: &[Model] = &[
     }),
     Model::new("div", |d| divide(d, i128::checked_div)).note("by zero, an undefined value"),
     Model::new("rem", |d| divide(d, i128::checked_rem)).note("by zero, an undefined value"),
-    Model::new("abs", |d| unary(d, i128::abs)),
-    Model::new("neg", |d| unary(d, |a| -a)),
+    Model::new("abs", absolute),
+    Model::new("neg", negate),
     Model::new("min", |d| extremum(d, false)),
     Model::new("max", |d| extremum(d, true)),
     Model::new("dp4a", |d| dot_product(d, 8)),
@@ -51,10 +52,10 @@ fn sum(d: &mut Decoder, sign: i128) -> Decoded {
     }
     let operands = d.operands()?;
     Ok(match (ty.bits, sign) {
-        (64, 1) => Instruction::map2(operands, u64::wrapping_add),
-        (64, _) => Instruction::map2(operands, u64::wrapping_sub),
-        (_, 1) => Instruction::map2(operands, u32::wrapping_add),
-        (_, _) => Instruction::map2(operands, u32::wrapping_sub),
+        (64, 1) => traced2(operands, u64::wrapping_add, Bits::plus),
+        (64, _) => traced2(operands, u64::wrapping_sub, Bits::minus),
+        (_, 1) => traced2(operands, u32::wrapping_add, Bits::plus),
+        (_, _) => traced2(operands, u32::wrapping_sub, Bits::minus),
     })
 }
 
@@ -105,14 +106,25 @@ fn product(d: &mut Decoder) -> Decoded {
     let addend = d.arguments.get(3).map_or(Operand::SINK, |argument| argument.operand);
     let [destination, a, b] = std::array::from_fn(|at| d.arguments[at].operand);
     let operands = [destination, a, b, addend];
+    // Compilers multiply by a power of two to move a field.
+    let rule = move |[a, b, c, _]: [Bits; 4]| {
+        let [a, b] = [a, b].map(|factor| factor.rearranged(|bits| ty.wrap(bits.into()) as u64));
+        a.times(b).plus(c).undefined
+    };
     Ok(match (mode, ty.bits, ty.is_signed) {
-        (Some(Lo), 64, _) => Instruction::map3(operands, long),
-        (Some(Lo), _, _) => Instruction::map3(operands, low),
+        (Some(Lo), 64, _) => traced3(operands, long, rule),
+        (Some(Lo), _, _) => traced3(operands, low, rule),
+        (Some(Wide), 16, false) => {
+            traced3(operands, |a: u16, b: u16, c| low(a.into(), b.into(), c), rule)
+        }
+        (Some(Wide), 16, true) => {
+            traced3(operands, |a: i16, b: i16, c| low(a as u32, b as u32, c), rule)
+        }
         (Some(Wide), 32, false) => {
-            Instruction::map3(operands, |a: u32, b: u32, c| long(a.into(), b.into(), c))
+            traced3(operands, |a: u32, b: u32, c| long(a.into(), b.into(), c), rule)
         }
         (Some(Wide), 32, true) => {
-            Instruction::map3(operands, |a: i32, b: i32, c| long(a as u64, b as u64, c))
+            traced3(operands, |a: i32, b: i32, c| long(a as u64, b as u64, c), rule)
         }
         _ if saturates => exact(d, move |[a, b, c, _]| ty.saturate(part(a, b) + c))?,
         _ => exact(d, move |[a, b, c, _]| part(a, b) + c)?,
@@ -143,9 +155,19 @@ fn divide(d: &mut Decoder, f: fn(i128, i128) -> Option<i128>) -> Decoded {
     partial(d, Box::new(move |[a, b, ..]| f(a, b)))
 }
 
-fn unary(d: &mut Decoder, f: fn(i128) -> i128) -> Decoded {
+fn negate(d: &mut Decoder) -> Decoded {
     let ty = Integer::take(d)?;
-    exact(d, move |[a, ..]| ty.zip(a, 0, |a, _| f(a)))
+    if ty.count > 1 {
+        return exact(d, move |[a, ..]| ty.zip(a, 0, |a, _| -a));
+    }
+    // A sink reads as zero.
+    let [destination, a] = d.operands()?;
+    Ok(traced2([destination, Operand::SINK, a], u64::wrapping_sub, Bits::minus))
+}
+
+fn absolute(d: &mut Decoder) -> Decoded {
+    let ty = Integer::take(d)?;
+    exact(d, move |[a, ..]| ty.zip(a, 0, |a, _| a.abs()))
 }
 
 fn extremum(d: &mut Decoder, is_max: bool) -> Decoded {

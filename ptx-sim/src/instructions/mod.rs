@@ -2,6 +2,7 @@
 
 mod address;
 mod atomic;
+mod atomic_tracing;
 mod bits;
 mod compare;
 mod control;
@@ -9,12 +10,14 @@ mod copy;
 mod exact;
 mod integer;
 mod load_store;
+mod malloc;
 mod mbarrier;
 mod movement;
 mod printf;
 mod special;
 mod synchronization;
 mod system;
+mod tracing;
 mod video;
 mod warp;
 
@@ -22,6 +25,7 @@ pub(crate) use atomic::reduction;
 pub(crate) use load_store::take_semantics;
 pub(crate) use special::read_special;
 pub(crate) use system::system_call;
+pub(crate) use tracing::write_traced;
 
 use crate::prelude::*;
 

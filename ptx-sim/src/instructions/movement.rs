@@ -15,7 +15,9 @@ fn mov(d: &mut Decoder) -> Decoded {
             Ok(())
         }),
         (&[to], &[from]) => Instruction::new(move |warp| {
-            (0..to.words()).for_each(|word| warp.write_word(to, word, &warp.read_word(from, word)));
+            for word in 0..to.words() {
+                warp.write_exact(to, word, &warp.read_exact(from, word));
+            }
             Ok(())
         }),
         _ => {

@@ -86,7 +86,13 @@ fn reading(special: Special) -> Option<Reading> {
         ReservedSmemOffsetEnd => |w, _, _| own_shared(w, SharedLayout::RESERVED.end),
         ReservedSmemOffsetCap => |_, _, _| SharedLayout::RESERVED.len() as u64,
         ReservedSmemOffset => |w, _, at| own_shared(w, 64 + 64 * at),
-        Pm | Pm64 | Envreg | CurrentGraphExec => |_, _, _| 0,
+        // The driver gives cooperative groups the address of their workspace here.
+        Envreg => |w, _, number| match number {
+            1 => w.launch.workspace >> 32,
+            2 => w.launch.workspace & u64::from(u32::MAX),
+            _ => 0,
+        },
+        Pm | Pm64 | CurrentGraphExec => |_, _, _| 0,
         _ => return None,
     })
 }

@@ -1,5 +1,6 @@
 //! The functions that the driver provides.
 
+use super::malloc::{free, malloc};
 use super::printf::{self, Arguments};
 use crate::limits;
 use crate::prelude::*;
@@ -14,13 +15,23 @@ pub(crate) fn system_call(name: &str, arguments: Vec<Slot>, results: Vec<Slot>) 
         ("__assertfail" | "__assert_fail", &[message, file, line, function, ..]) => {
             Ok(Instruction::new(move |warp| fail(warp, [message, file, line, function])))
         }
+        ("malloc", &[size]) => Ok(Instruction::new(move |warp| {
+            let sizes = numbers(warp, size)?;
+            let addresses = malloc(warp, &sizes)?;
+            let word = |at| Lanes::from_fn(Undefined::NONE, |lane| addresses[lane].word(at)).into();
+            results.iter().try_for_each(|result| warp.give(*result, &[word(0), word(1)]))
+        })),
+        ("free", &[pointer]) => Ok(Instruction::new(move |warp| {
+            let addresses = numbers(warp, pointer)?;
+            free(warp, &addresses)
+        })),
         _ => Err(Unmodelled(format!("a call of `{name}`, which the module does not define"))),
     }
 }
 
 fn numbers(warp: &mut Warp, slot: Slot) -> Outcome<[u64; WARP]> {
     let words = warp.take(slot)?;
-    words.iter().try_for_each(|word| warp.require_defined(word.undefined, "a system call"))?;
+    words.iter().try_for_each(|word| warp.require_defined(word.undefined(), "a system call"))?;
     let word = |lane: usize, at: usize| words.get(at).map_or(0, |word| word[lane]);
     Ok(tabulate(|lane| u64::from_words(|at| word(lane, at))))
 }
@@ -83,7 +94,7 @@ fn vprintf(warp: &mut Warp, [format, list]: [Slot; 2], result: Option<&Slot>) ->
         warp.world.headroom.take_growth(output.capacity(), length, 1)?;
         output.extend(text.into_iter().take(room));
     }
-    result.map_or(Ok(()), |result| warp.give(*result, &[counts]))
+    result.map_or(Ok(()), |result| warp.give(*result, &[counts.into()]))
 }
 
 fn fail(warp: &mut Warp, [message, file, line, function]: [Slot; 4]) -> Outcome {

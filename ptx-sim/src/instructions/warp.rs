@@ -4,7 +4,7 @@ use Modifier::{
     Abs, Add, All, And, Any, Ballot, Bfly, Down, F32, Idx, Max, Min, NaN, Or, Uni, Up, Xor,
 };
 
-use crate::machine::mask_where;
+use crate::machine::{Word, mask_where};
 use crate::prelude::*;
 use crate::program::{Collective, Exchange};
 
@@ -22,7 +22,7 @@ pub(super) static MODELS: &[Model] = &[
 fn collective(
     d: &mut Decoder,
     inputs: Vec<(Operand, usize)>,
-    exchange: impl Fn(Mask, &[Lanes<u32>]) -> Exchange + Send + Sync + 'static,
+    exchange: impl Fn(Mask, &[Word]) -> Exchange + Send + Sync + 'static,
 ) -> Decoded {
     d.take_type().ok();
     let destination = |is_predicate| {
@@ -44,7 +44,7 @@ fn collective(
 }
 
 fn value(lanes: Lanes<u32>) -> Exchange {
-    (lanes, 0, Undefined::NONE)
+    (lanes.into(), 0, Undefined::NONE)
 }
 
 /// A result that all members share is undefined if any input is.
@@ -70,11 +70,10 @@ fn shfl(d: &mut Decoder) -> Decoded {
         });
         let source = |lane: usize| sources[lane].unwrap_or(lane);
         let absent = members & mask_where(|lane| members >> source(lane) & 1 == 0);
-        let control = b.undefined | c.undefined;
-        let moved = a.undefined.shuffle(source).within(members);
-        let undefined = Undefined::new(absent, Cause::AbsentLane).bytewise(control).bytewise(moved);
-        let in_range = mask_where(|lane| sources[lane].is_some());
-        (Lanes::from_fn(undefined, |lane| a[source(lane)]), in_range, control)
+        let control = b.undefined() | c.undefined();
+        let mut moved = a.shuffled(source);
+        moved.spoil(Undefined::new(absent, Cause::AbsentLane) | control);
+        (moved, mask_where(|lane| sources[lane].is_some()), control)
     })
 }
 
@@ -82,7 +81,7 @@ fn vote(d: &mut Decoder) -> Decoded {
     let mode = d.take_any(&[All, Any, Uni, Ballot]);
     collective(d, vec![(d.operand("a")?, 0)], move |members, inputs| {
         let ayes = members & mask_where(|lane| inputs[0][lane] != 0);
-        let (unknown, undefined) = (inputs[0].undefined.lanes(), shared(inputs[0].undefined));
+        let (unknown, undefined) = (inputs[0].undefined().lanes(), shared(inputs[0].undefined()));
         let (holds, deciding) = match mode {
             Some(All) => (ayes == members, members & !ayes),
             Some(Any) => (ayes != 0, ayes),
@@ -90,7 +89,11 @@ fn vote(d: &mut Decoder) -> Decoded {
         };
         // One defined vote can settle `.all` or `.any`.
         let unsettled = if deciding & !unknown == 0 { undefined } else { Undefined::NONE };
-        (Lanes { values: [ayes; WARP], undefined }, Mask::from(holds) * FULL, unsettled)
+        let ballot = match unknown {
+            0 => Lanes::splat(ayes).into(),
+            _ => Word::new([ayes; WARP], &[unknown; WARP], undefined),
+        };
+        (ballot, Mask::from(holds) * FULL, unsettled)
     })
 }
 
@@ -98,12 +101,12 @@ fn matching(d: &mut Decoder) -> Decoded {
     let (needs_all, a) = (d.take_any(&[Any, All]) == Some(All), d.operand("a")?);
     collective(d, vec![(a, 0), (a, 1)], move |members, inputs| {
         let key = |lane| (inputs[0][lane], inputs[1][lane]);
-        let undefined = shared(inputs[0].undefined | inputs[1].undefined);
+        let undefined = shared(inputs[0].undefined() | inputs[1].undefined());
         let peers = Lanes::from_fn(undefined, |own| {
             let peers = members & mask_where(|lane| key(lane) == key(own));
             if needs_all && peers != members { 0 } else { peers }
         });
-        (peers, mask_where(|lane| peers[lane] != 0), undefined)
+        (peers.into(), mask_where(|lane| peers[lane] != 0), undefined)
     })
 }
 
@@ -123,7 +126,7 @@ fn redux(d: &mut Decoder) -> Decoded {
                 _ => numbers.max_by(f32::total_cmp),
             };
             let values = [result.map_or(NAN, f32::to_bits); WARP];
-            value(Lanes { values, undefined: shared(inputs[0].undefined) })
+            value(Lanes { values, undefined: shared(inputs[0].undefined()) })
         });
     }
     let reduce =
@@ -131,14 +134,14 @@ fn redux(d: &mut Decoder) -> Decoded {
     collective(d, inputs, move |members, inputs| {
         let result = lanes_of(members).map(|lane| inputs[0][lane].into()).reduce(reduce);
         let values = [result.unwrap_or(0) as u32; WARP];
-        value(Lanes { values, undefined: shared(inputs[0].undefined) })
+        value(Lanes { values, undefined: shared(inputs[0].undefined()) })
     })
 }
 
 fn elect(d: &mut Decoder) -> Decoded {
     collective(d, vec![], |members, _| {
         let leader = members.trailing_zeros();
-        (Lanes::splat(leader), 1 << leader, Undefined::NONE)
+        (Lanes::splat(leader).into(), 1 << leader, Undefined::NONE)
     })
 }
 

@@ -197,11 +197,9 @@ impl LaunchFile {
         });
         let values = values.collect::<Result<Vec<_>, _>>();
         let values = values.map_err(|error| self.invalid(error.to_string()))?;
-        device.launch_packed(
-            &kernel,
-            self.config,
-            &kernel.pack(values.iter().map(Vec::as_slice))?,
-        )?;
+        // A launch file cannot ask for this, and it changes nothing for a kernel that has no need.
+        let config = LaunchConfig { cooperative: true, ..self.config };
+        device.launch_packed(&kernel, config, &kernel.pack(values.iter().map(Vec::as_slice))?)?;
         let contents = self.buffers.iter().zip(addresses);
         contents.map(|(buffer, address)| Ok(device.bytes(address, buffer.bytes)?)).collect()
     }

@@ -101,9 +101,6 @@ impl Warp<'_> {
                     continue;
                 }
             }
-            if at.region == Region::Global {
-                self.require_defined(undefined.within(1 << lane), "global memory")?;
-            }
             let mut memory = self.memory(lane).strong(semantics.scope);
             memory.write(at, transfer.bytes(lane), &transfer.holes(lane))?;
             if semantics.scope != Scope::Weak {

@@ -2,7 +2,7 @@
 
 use ptx_table::Space;
 
-use super::{Cause, Frame, Lanes, Semantics, Transfer, WARP, Warp, lanes_of};
+use super::{Cause, Frame, Lanes, Semantics, Transfer, WARP, Warp, Word, lanes_of};
 use crate::fault::{FaultKind, Outcome, Violation};
 use crate::limits;
 use crate::program::{Routine, Slot};
@@ -51,14 +51,10 @@ impl Warp<'_> {
     }
 
     /// The words of an argument or result.
-    pub(crate) fn take(&mut self, slot: Slot) -> Outcome<Vec<Lanes<u32>>> {
+    pub(crate) fn take(&mut self, slot: Slot) -> Outcome<Vec<Word>> {
         match slot {
-            Slot::Register(operand) if operand.bytes == 0 => {
-                let Lanes { values, undefined } = self.read::<bool>(operand);
-                Ok(vec![Lanes { values: values.map(u32::from), undefined }])
-            }
             Slot::Register(operand) => {
-                Ok((0..operand.words()).map(|word| self.read_word(operand, word)).collect())
+                Ok((0..operand.words()).map(|word| self.read_any(operand, word)).collect())
             }
             Slot::Frame { offset, words } => (0..words)
                 .map(|word| {
@@ -71,14 +67,17 @@ impl Warp<'_> {
     }
 
     /// Sets an argument or result.
-    pub(crate) fn give(&mut self, slot: Slot, values: &[Lanes<u32>]) -> Outcome {
+    pub(crate) fn give(&mut self, slot: Slot, values: &[Word]) -> Outcome {
         for (word, value) in (0..).zip(values) {
             match slot {
                 Slot::Register(operand) if operand.bytes == 0 => {
-                    self.write(operand, &Lanes::from_fn(value.undefined, |lane| value[lane] != 0));
+                    self.write(
+                        operand,
+                        &Lanes::from_fn(value.undefined(), |lane| value[lane] != 0),
+                    );
                     break;
                 }
-                Slot::Register(operand) => self.write_word(operand, word as usize, value),
+                Slot::Register(operand) => self.write_exact(operand, word as usize, value),
                 Slot::Frame { words, .. } if word >= words => break,
                 Slot::Frame { offset, .. } => {
                     let mut transfer = Transfer::new(4);

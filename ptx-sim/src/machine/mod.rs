@@ -16,6 +16,7 @@ mod transfer;
 mod undefined;
 mod warning;
 mod warp;
+mod word;
 
 pub(crate) use asynchronous::{Agent, Background, Queue, Queues, Stream};
 pub(crate) use barrier::{Arrival, Barriers, ClusterArrivals, ClusterBarrier, Release, Ticket};
@@ -31,3 +32,4 @@ pub(crate) use transfer::Transfer;
 pub(crate) use undefined::{Cause, Undefined};
 pub(crate) use warning::{WarningKey, Warnings};
 pub(crate) use warp::{Frame, Warp, WarpState};
+pub(crate) use word::Word;

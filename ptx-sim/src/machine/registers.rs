@@ -3,7 +3,9 @@
 use std::array;
 use std::hash::Hasher;
 
-use super::{Cause, FULL, Lanes, Mask, Undefined, Value, WARP, Warp, lanes_of, mask_where};
+use rustc_hash::FxHashMap;
+
+use super::{Cause, FULL, Lanes, Mask, Undefined, Value, WARP, Warp, Word, lanes_of, mask_where};
 use crate::fault::{Outcome, Violation};
 use crate::memory::Headroom;
 use crate::program::{Operand, Storage};
@@ -19,6 +21,9 @@ pub(crate) struct Registers {
     /// A predicate lives here, as a mask, under its row's index.
     pub(super) predicates: Vec<Mask>,
     pub(super) undefined: Vec<Undefined>,
+    /// By row, the bits that are defined though their byte has an undefined one. Only kernels with
+    /// bit-fields and the like have any.
+    spared: FxHashMap<usize, Row>,
 }
 
 impl Registers {
@@ -46,6 +51,7 @@ impl Registers {
         self.rows.clear();
         self.predicates.clear();
         self.undefined.clear();
+        self.spared.clear();
     }
 
     pub(crate) fn hash(&self, hasher: &mut impl Hasher) {
@@ -57,6 +63,19 @@ impl Registers {
     fn mark(&mut self, row: usize, undefined: Undefined, lanes: Mask) {
         let known = &mut self.undefined[row];
         *known = undefined.within(lanes).bytewise(known.within(!lanes));
+        if !self.spared.is_empty() {
+            self.spare(row, &ZEROS, lanes);
+        }
+    }
+
+    /// Says which bits of a row's undefined bytes are defined, in `lanes`.
+    #[cold]
+    fn spare(&mut self, row: usize, bits: &Row, lanes: Mask) {
+        let mut spared = self.spared.remove(&row).unwrap_or(ZEROS);
+        blend(&mut spared, bits, lanes);
+        if spared != ZEROS {
+            self.spared.insert(row, spared);
+        }
     }
 }
 
@@ -99,7 +118,7 @@ impl Warp<'_> {
 
     /// Notes that an instruction computes with the value.
     #[inline]
-    fn consume(&self, undefined: Undefined) -> Undefined {
+    pub(crate) fn consume(&self, undefined: Undefined) -> Undefined {
         match undefined.cause {
             Cause::InFlight => Undefined { cause: Cause::ReadEarly, origin: self.pc, ..undefined },
             _ => undefined,
@@ -147,6 +166,38 @@ impl Warp<'_> {
     /// Sets one word of a register, if it has that word.
     pub(crate) fn write_word(&mut self, operand: Operand, word: usize, lanes: &Lanes<u32>) {
         self.write_row(operand, word, &lanes.values, lanes.undefined);
+    }
+
+    /// As [`read_word`](Self::read_word), with each undefined bit.
+    #[inline]
+    pub(crate) fn read_exact(&self, operand: Operand, word: usize) -> Word {
+        let lanes = self.read_word(operand, word);
+        if lanes.undefined.lanes() == 0 {
+            return lanes.into();
+        }
+        let spared = self.state.registers.spared.get(&(self.index(operand) + word));
+        Word { lanes, spared: spared.copied().map(Box::new) }
+    }
+
+    /// As [`write_word`](Self::write_word), with each undefined bit.
+    #[inline]
+    pub(crate) fn write_exact(&mut self, operand: Operand, word: usize, value: &Word) {
+        self.write_word(operand, word, &value.lanes);
+        if let Some(spared) = &value.spared
+            && operand.storage == Storage::Register
+            && word < operand.words()
+        {
+            self.state.registers.spare(self.index(operand) + word, spared, self.active);
+        }
+    }
+
+    /// One word of an operand as a [`Word`]; a predicate is 0 or 1.
+    pub(crate) fn read_any(&self, operand: Operand, word: usize) -> Word {
+        if operand.bytes != 0 {
+            return self.read_exact(operand, word);
+        }
+        let (holds, undefined) = self.read_predicate(operand);
+        Lanes::from_fn(undefined, |lane| holds >> lane & 1).into()
     }
 
     #[inline]
@@ -229,8 +280,6 @@ impl Warp<'_> {
     fn undefined_fault(&self, undefined: Undefined, role: &str) -> Violation {
         let Undefined { cause, origin, .. } = self.consume(undefined);
         let pc = if origin == Undefined::UNREAD { self.pc } else { origin };
-        let (what, place) = (cause.describe(), self.launch.program.describe_line(pc));
-        let message = format!("an undefined value reaches {role}: it is from {what} ({place})");
-        Violation::new(cause.fault_kind(), message)
+        Violation::new(cause.fault_kind(), cause.explain(role, Some(pc), self.launch.program))
     }
 }

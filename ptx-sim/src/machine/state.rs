@@ -1,6 +1,7 @@
 //! What threads share: within a block, within a cluster, and across the grid.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use rustc_hash::FxHashMap;
@@ -8,7 +9,9 @@ use rustc_hash::FxHashMap;
 use super::{Background, Barriers, Cause, ClusterBarrier, Geometry, Mbarrier, Stream, Warnings};
 use super::{Released, Visits};
 use crate::fault::{FaultKind, Outcome, Violation};
-use crate::memory::{Arena, Footprint, Headroom, Heap, Location, Overlay, SharedLayout};
+use crate::memory::{
+    Arena, Footprint, Headroom, Heap, LaunchRecord, Location, Overlay, Pool, SharedLayout,
+};
 use crate::pointers::Pointers;
 use crate::program::Program;
 use crate::race::{Clock, IsolatedClusters};
@@ -21,7 +24,12 @@ pub(crate) struct Launch<'a> {
     pub(crate) heap: &'a Heap,
     /// The launch before, if this one may overlap it and checks are on.
     pub(crate) predecessor: Option<&'a Footprint>,
+    /// What kernels had from `malloc` at the start.
+    pub(crate) pool: &'a Pool,
+    pub(crate) record: Arc<LaunchRecord>,
     pub(crate) parameters: &'a [u8],
+    /// The address at which the blocks of a cooperative launch meet; otherwise zero.
+    pub(crate) workspace: u64,
     pub(crate) pointers: Pointers,
     pub(crate) shared: SharedLayout,
     /// The shared address of each variable of the module that the kernel uses.
@@ -72,6 +80,8 @@ impl Launch<'_> {
 pub(crate) struct World {
     pub(crate) headroom: Headroom,
     pub(crate) global: Overlay,
+    /// Its copy of the launch's pool, once a thread has used that.
+    pub(crate) pool: Option<Pool>,
     /// Counts every change that a waiting thread could notice.
     pub(crate) changes: u64,
     /// What has been released to the whole device through each address.
@@ -94,6 +104,7 @@ impl World {
         Self {
             headroom: Headroom::new(threads),
             global: Overlay::default(),
+            pool: None,
             changes: 0,
             released: FxHashMap::default(),
             released_to_dependents: None,
@@ -103,6 +114,12 @@ impl World {
             warnings: Warnings::default(),
             is_parallel: threads > 1,
         }
+    }
+
+    /// The memory of `malloc`, which all clusters share.
+    pub(crate) fn pool(&mut self, launch: &Launch) -> Outcome<&mut Pool> {
+        self.require_serial()?;
+        Ok(self.pool.get_or_insert_with(|| launch.pool.for_launch(launch.checks)))
     }
 
     /// Precedes a step whose outcome depends on the order of clusters. Any fault on parallel host

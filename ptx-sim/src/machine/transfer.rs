@@ -2,29 +2,71 @@
 
 use std::ops::Range;
 
-use super::{Cause, Lanes, Mask, Undefined, WARP, Warp, tabulate};
-use crate::memory::Holes;
+use super::{Cause, Lanes, Row, Undefined, WARP, Warp, Word, tabulate};
+use crate::memory::{Hole, Holes};
 use crate::program::Operand;
 
 /// The widest vector.
 const MAX_BYTES: usize = 32;
 
+/// One lane's bytes after the other's.
+type Bytes = [u8; MAX_BYTES * WARP];
+
 /// The bytes of one access in each lane.
 pub(crate) struct Transfer {
     pub(crate) length: usize,
-    /// One lane's after the other's.
-    pub(super) data: [u8; MAX_BYTES * WARP],
-    /// For each byte, the lanes in which it is undefined.
-    holes: [Mask; MAX_BYTES],
-    /// The lanes with any undefined byte, and why.
+    pub(super) data: Bytes,
+    /// The undefined bits of `data`. Absent while there are none.
+    undefined_bits: Option<Box<Bytes>>,
+    /// The lanes with any undefined bit, and why.
     undefined: Undefined,
+}
+
+/// The same few bytes of each lane. They do not cross an aligned word.
+#[derive(Clone, Copy)]
+struct Field {
+    /// The bytes of a lane.
+    pitch: usize,
+    offset: usize,
+    width: usize,
+}
+
+impl Field {
+    /// The aligned word in which a lane's field is, and the bits below it there.
+    #[inline]
+    fn place(self, lane: usize) -> (usize, usize) {
+        let at = (lane * self.pitch + self.offset) % size_of::<Bytes>();
+        (at / 4, at % 4 * 8)
+    }
+
+    #[inline]
+    fn mask(self) -> u32 {
+        u32::MAX >> (32 - 8 * self.width)
+    }
+
+    #[inline]
+    fn read(self, bytes: &Bytes) -> Row {
+        tabulate(|lane| {
+            let (word, shift) = self.place(lane);
+            u32::from_le_bytes(bytes.as_chunks().0[word]) >> shift & self.mask()
+        })
+    }
+
+    /// The field must hold only zeros so far.
+    #[inline]
+    fn write(self, bytes: &mut Bytes, row: &Row) {
+        for (lane, value) in row.iter().enumerate() {
+            let (word, shift) = self.place(lane);
+            let bytes = &mut bytes.as_chunks_mut().0[word];
+            *bytes = (u32::from_le_bytes(*bytes) | (value & self.mask()) << shift).to_le_bytes();
+        }
+    }
 }
 
 impl Transfer {
     #[inline]
     pub(crate) fn new(length: usize) -> Self {
-        let (data, holes) = ([0; MAX_BYTES * WARP], [0; MAX_BYTES]);
-        Self { length, data, holes, undefined: Undefined::NONE }
+        Self { length, data: [0; _], undefined_bits: None, undefined: Undefined::NONE }
     }
 
     #[inline]
@@ -43,13 +85,6 @@ impl Transfer {
         first * self.length..(first + lanes) * self.length
     }
 
-    /// The aligned word in which byte `offset` of a lane is, and the bits below that byte.
-    #[inline]
-    fn place(&self, lane: usize, offset: usize) -> (usize, usize) {
-        let at = (lane * self.length + offset) % self.data.len();
-        (at / 4, at % 4 * 8)
-    }
-
     /// Gives `lanes` lanes, from `first` on, the bytes of the first.
     #[inline]
     pub(super) fn broadcast(&mut self, first: usize, lanes: usize) {
@@ -65,55 +100,60 @@ impl Transfer {
         self.undefined
     }
 
-    #[inline]
-    pub(crate) fn holes(&self, lane: usize) -> Holes {
-        let mut holes = Holes::NONE;
-        if self.undefined.lanes() & 1 << lane != 0 {
-            // Memory cannot wait for a value in flight, as a register can.
-            let cause = self.undefined.cause;
-            let cause = if cause == Cause::InFlight { Cause::ReadEarly } else { cause };
-            let bytes = (0..self.length).filter(|&byte| self.holes[byte] & 1 << lane != 0);
-            bytes.for_each(|byte| holes.insert(byte..byte + 1, cause));
-        }
-        holes
+    fn undefined_bits_mut(&mut self) -> &mut Bytes {
+        self.undefined_bits.get_or_insert_with(|| Box::new([0; _]))
     }
 
     #[inline]
+    pub(crate) fn holes(&self, lane: usize) -> Holes {
+        let Some(bits) = &self.undefined_bits else { return Holes::NONE };
+        let (cause, origin) = match self.undefined {
+            // Memory cannot wait for a value in flight, as a register can.
+            Undefined { cause: Cause::InFlight, .. } => (Cause::ReadEarly, None),
+            Undefined { cause, origin: Undefined::UNREAD, .. } => (cause, None),
+            Undefined { cause, origin, .. } => (cause, Some(origin)),
+        };
+        let bytes = bits[self.span(lane, 1)].iter();
+        let mut holes: Holes = bytes.map(|&bits| Hole::new(bits, cause)).collect();
+        holes.origin = origin;
+        holes
+    }
+
+    /// Adds to a lane's undefined bits.
+    #[inline]
     pub(crate) fn set_holes(&mut self, lane: usize, holes: &Holes) {
-        if holes.is_empty() {
-            return;
-        }
-        for byte in 0..self.length {
-            if let Some(cause) = holes.find(byte..byte + 1) {
-                self.holes[byte] |= 1 << lane;
-                self.undefined |= Undefined::new(1 << lane, cause);
-            }
+        let start = self.span(lane, 1).start;
+        for (byte, Hole { bits, cause }) in holes.iter() {
+            self.undefined_bits_mut()[start + byte] |= bits;
+            self.undefined |= Undefined::new(1 << lane, cause);
         }
     }
 
     /// The `width` bytes at `offset`, as the low bytes of a word.
     #[inline]
-    pub(crate) fn word(&self, offset: usize, width: usize) -> Lanes<u32> {
-        let hole = |byte: usize| if byte < width { self.holes[offset + byte] } else { 0 };
-        let undefined = Undefined { bytes: tabulate(hole), ..self.undefined };
-        let mask = u32::MAX >> (32 - 8 * width);
-        Lanes::from_fn(undefined, |lane| {
-            let (word, shift) = self.place(lane, offset);
-            u32::from_le_bytes(self.data.as_chunks().0[word]) >> shift & mask
-        })
+    pub(crate) fn word(&self, offset: usize, width: usize) -> Word {
+        let field = Field { pitch: self.length, offset, width };
+        let values = field.read(&self.data);
+        match &self.undefined_bits {
+            None => Lanes { values, undefined: Undefined::NONE }.into(),
+            Some(bits) => Word::new(values, &field.read(bits), self.undefined),
+        }
     }
 
     /// Puts the low `width` bytes of a word at `offset`, where there are only zeros so far.
     #[inline]
-    pub(crate) fn set_word(&mut self, offset: usize, width: usize, value: &Lanes<u32>) {
-        let mask = u32::MAX >> (32 - 8 * width);
-        for (lane, value) in value.values.into_iter().enumerate() {
-            let (word, shift) = self.place(lane, offset);
-            let bytes = &mut self.data.as_chunks_mut().0[word];
-            *bytes = (u32::from_le_bytes(*bytes) | (value & mask) << shift).to_le_bytes();
+    pub(crate) fn set_word(&mut self, offset: usize, width: usize, word: &Word) {
+        let field = Field { pitch: self.length, offset, width };
+        field.write(&mut self.data, &word.lanes.values);
+        let undefined = word.undefined().permute(|byte| (byte < width).then_some(byte));
+        if undefined.lanes() != 0 {
+            field.write(self.undefined_bits_mut(), &word.undefined_bits());
+            // Padding must not pass a worse cause off as its own.
+            self.undefined = match self.undefined.cause.is_unwritten() {
+                true if !undefined.cause.is_unwritten() => undefined | self.undefined,
+                true | false => self.undefined | undefined,
+            };
         }
-        self.holes[offset..][..width].copy_from_slice(&value.undefined.bytes[..width]);
-        self.undefined |= value.undefined.permute(|byte| (byte < width).then_some(byte));
     }
 }
 
@@ -124,7 +164,7 @@ impl Warp<'_> {
         for (element, &source) in sources.iter().enumerate() {
             for word in 0..width.div_ceil(4) {
                 let offset = element * width + 4 * word;
-                transfer.set_word(offset, width.min(4), &self.read_word(source, word));
+                transfer.set_word(offset, width.min(4), &self.read_exact(source, word));
             }
         }
         transfer
@@ -142,20 +182,16 @@ impl Warp<'_> {
             let mut top = transfer.word(element * width, width.min(4));
             if is_signed && width < 4 {
                 let unused = 32 - 8 * width;
-                top.values = top.values.map(|value| ((value << unused) as i32 >> unused) as u32);
-                top.undefined = top.undefined.permute(|byte| Some(byte.min(width - 1)));
+                top = top.rearranged(|bits| ((bits << unused) as i32 >> unused) as u32);
             }
-            self.write_word(destination, 0, &top);
+            self.write_exact(destination, 0, &top);
             for word in 1..destination.words() {
                 top = match (4 * word < width, is_signed) {
                     (true, _) => transfer.word(element * width + 4 * word, 4),
-                    (false, true) => Lanes {
-                        values: top.values.map(|value| (value as i32 >> 31) as u32),
-                        undefined: top.undefined.permute(|_| Some(3)),
-                    },
-                    (false, false) => Lanes::splat(0),
+                    (false, true) => top.rearranged(|bits| (bits as i32 >> 31) as u32),
+                    (false, false) => Word::default(),
                 };
-                self.write_word(destination, word, &top);
+                self.write_exact(destination, word, &top);
             }
         }
     }

@@ -1,12 +1,19 @@
-//! Which bytes of a value are undefined, and why.
+//! What is undefined in a value, and why.
 //!
-//! Compilers copy and compute with undefined values freely, so one is a fault only when it
-//! reaches a result, an address or a branch.
+//! Compilers copy and compute with undefined values freely, so one is a fault only when it reaches
+//! an address, a branch or the host. A bit that is called defined never depends on what the
+//! undefined bits hold; the reverse is only approached.
+//!
+//! Every register has an [`Undefined`], which says which of its *bytes* have an undefined bit. That
+//! is all that most instructions need, and it is cheap to find empty. Copies and integer
+//! instructions go on to the single bits, with a [`Word`](super::Word). In memory, the bits are
+//! [`Holes`](crate::memory::Holes).
 
 use std::ops::{BitOr, BitOrAssign};
 
-use super::{FULL, Mask, lanes_of, tabulate};
+use super::{FULL, Mask, Row, mask_where, tabulate};
 use crate::FaultKind;
+use crate::program::Program;
 
 /// Why a value is undefined.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +24,8 @@ pub(crate) enum Cause {
     Expired,
     LocalMemory,
     TensorMemory,
+    /// It is in a block from `malloc`.
+    HeapMemory,
     AbsentLane,
     /// It is the part of a load that is outside the array that its address came from.
     OutsideArray,
@@ -37,12 +46,36 @@ impl Cause {
             Self::Register
             | Self::LocalMemory
             | Self::TensorMemory
+            | Self::HeapMemory
             | Self::AbsentLane
             | Self::Unspecified => FaultKind::UndefinedValue,
         }
     }
 
-    pub(crate) fn describe(self) -> &'static str {
+    /// Whether nothing wrote the value. Only such a value can be padding, and go to global memory.
+    pub(crate) fn is_unwritten(self) -> bool {
+        match self {
+            Self::Register
+            | Self::SharedMemory
+            | Self::LocalMemory
+            | Self::TensorMemory
+            | Self::HeapMemory => true,
+            Self::Expired
+            | Self::AbsentLane
+            | Self::OutsideArray
+            | Self::Unspecified
+            | Self::InFlight
+            | Self::ReadEarly => false,
+        }
+    }
+
+    /// A fault's message. `role` completes "... reaches", and `origin` first read the value.
+    pub(crate) fn explain(self, role: &str, origin: Option<u32>, program: &Program) -> String {
+        let line = origin.map(|pc| format!(" ({})", program.describe_line(pc))).unwrap_or_default();
+        format!("an undefined value reaches {role}: it is from {}{line}", self.describe())
+    }
+
+    fn describe(self) -> &'static str {
         match self {
             Self::Register => "a register that nothing wrote",
             Self::SharedMemory => "shared memory that nothing wrote",
@@ -51,6 +84,7 @@ impl Cause {
             }
             Self::LocalMemory => "local memory that nothing wrote",
             Self::TensorMemory => "tensor memory that nothing wrote",
+            Self::HeapMemory => "memory from `malloc` that nothing wrote",
             Self::AbsentLane => "a lane that took no part",
             Self::OutsideArray => "the part of a load that is outside its array in shared memory",
             Self::Unspecified => "a result that PTX leaves undefined",
@@ -61,7 +95,7 @@ impl Cause {
     }
 }
 
-/// The undefined bytes of a value, in each lane.
+/// The bytes of a value that have an undefined bit, in each lane.
 ///
 /// `a | b` is what arithmetic gives: a lane is wholly undefined if any byte of either is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -127,13 +161,16 @@ impl Undefined {
         Self { bytes: tabulate(byte), ..self }
     }
 
-    /// Each lane of the result is the lane that `source` names.
-    pub(crate) fn shuffle(self, source: impl Fn(usize) -> usize) -> Self {
-        if self.lanes() == 0 {
-            return self;
-        }
-        let moved = |byte: Mask| lanes_of(FULL).map(|to| (byte >> source(to) & 1) << to).sum();
-        Self { bytes: self.bytes.map(moved), ..self }
+    /// Every bit of its bytes, in each lane.
+    pub(super) fn bits(self) -> Row {
+        let byte = |at: usize, lane: usize| (self.bytes[at] >> lane & 1) * (0xff << (8 * at));
+        tabulate(|lane| byte(0, lane) | byte(1, lane) | byte(2, lane) | byte(3, lane))
+    }
+
+    /// Undefined in the bytes that have any of `bits`, for the same reason.
+    pub(super) fn in_bytes_of(self, bits: &Row) -> Self {
+        let lanes = |at: usize| mask_where(|lane| bits[lane] >> (8 * at) & 0xff != 0);
+        Self { bytes: tabulate(lanes), ..self }
     }
 }
 

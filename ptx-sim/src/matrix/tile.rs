@@ -156,7 +156,7 @@ impl Tile {
 fn copy_holes(from: &Holes, range: Range<usize>, to: &mut Holes, start: usize) {
     if !from.is_empty() {
         for (at, byte) in (start..).zip(range) {
-            from.find(byte..byte + 1).into_iter().for_each(|cause| to.insert(at..at + 1, cause));
+            from.get(byte).into_iter().for_each(|hole| to.set(at, hole));
         }
     }
 }

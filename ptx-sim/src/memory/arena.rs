@@ -1,53 +1,26 @@
-//! Memory that starts undefined: shared, local and tensor memory.
+//! Memory that starts undefined: shared, local and tensor memory, and what `malloc` gives.
 
 use std::ops::Range;
 
-use super::{Headroom, pages};
+use super::{Headroom, Hole, Holes, pages};
 use crate::fault::Outcome;
 use crate::machine::Cause;
 use crate::race::{Actor, Conflict, PAGE, Shadow};
 
-/// The undefined bytes among some that were read or are to be written.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Holes(
-    /// Empty if there are none, which costs no allocation.
-    Vec<Option<Cause>>,
-);
-
-impl Holes {
-    pub(crate) const NONE: Self = Self(Vec::new());
-
-    #[inline]
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// Why the first undefined byte among `bytes` is so.
-    #[inline]
-    pub(crate) fn find(&self, bytes: Range<usize>) -> Option<Cause> {
-        self.0.iter().take(bytes.end).skip(bytes.start).find_map(|cause| *cause)
-    }
-
-    pub(crate) fn insert(&mut self, bytes: Range<usize>, cause: Cause) {
-        if self.0.len() < bytes.end {
-            self.0.resize(bytes.end, None);
-        }
-        self.0[bytes].fill(Some(cause));
-    }
-}
-
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Arena {
     pub(super) bytes: Vec<u8>,
-    /// For each byte, why it is undefined. Empty when checks are off.
-    undefined: Vec<Option<Cause>>,
+    /// The undefined bits of each byte. Empty when checks are off.
+    undefined: Vec<u8>,
+    /// Why each byte has undefined bits, if it does.
+    causes: Vec<Cause>,
     /// Empty when races are not looked for.
     shadows: Vec<Shadow>,
 }
 
 impl Arena {
     /// What each of its bytes takes of the host's memory, without race detection.
-    pub(super) const COST: usize = 1 + size_of::<Option<Cause>>();
+    pub(super) const COST: usize = 2 + size_of::<Cause>();
 
     /// Precedes its growth to `size` bytes.
     pub(crate) fn make_room(&self, size: usize, room: &mut Headroom) -> Outcome {
@@ -64,14 +37,18 @@ impl Arena {
         words.fill(pattern);
         rest.copy_from_slice(&pattern[..rest.len()]);
         if cause.is_some() || !self.undefined.is_empty() {
-            self.undefined.resize(length, cause);
-            self.undefined[bytes].fill(cause);
+            self.undefined.resize(length, 0);
+            self.causes.resize(length, Cause::Unspecified);
+            self.undefined[bytes.clone()].fill(if cause.is_some() { u8::MAX } else { 0 });
+        }
+        if let Some(cause) = cause {
+            self.causes[bytes].fill(cause);
         }
     }
 
     /// Whether any of `bytes` is known to be defined, which none is when checks are off.
     pub(crate) fn defines_any(&self, bytes: Range<usize>) -> bool {
-        self.undefined.get(bytes).is_some_and(|causes| causes.contains(&None))
+        self.undefined.get(bytes).is_some_and(|bits| bits.iter().any(|&bits| bits != u8::MAX))
     }
 
     /// Looks for races from now on, with no access remembered.
@@ -80,13 +57,18 @@ impl Arena {
         self.shadows.resize(self.bytes.len().div_ceil(PAGE), Shadow::default());
     }
 
+    /// Stops looking for races.
+    pub(super) fn unwatch(&mut self) {
+        self.shadows = Vec::new();
+    }
+
     #[inline]
     pub(super) fn peek(&self, offset: usize, data: &mut [u8]) -> Holes {
         let bytes = offset..offset + data.len();
         data.copy_from_slice(&self.bytes[bytes.clone()]);
-        match self.undefined.get(bytes) {
-            Some(causes) if causes.iter().fold(false, |any, cause| any | cause.is_some()) => {
-                Holes(causes.to_vec())
+        match self.undefined.get(bytes.clone()) {
+            Some(bits) if bits.iter().fold(0, |any, bits| any | bits) != 0 => {
+                bytes.map(|at| Hole::new(self.undefined[at], self.causes[at])).collect()
             }
             _ => Holes::NONE,
         }
@@ -127,9 +109,12 @@ impl Arena {
                 })?;
             }
         }
-        if let Some(causes) = self.undefined.get_mut(whole.clone()) {
-            causes.fill(None);
-            causes.iter_mut().zip(&holes.0).for_each(|(cause, hole)| *cause = *hole);
+        if let Some(bits) = self.undefined.get_mut(whole.clone()) {
+            bits.fill(0);
+            for (at, hole) in holes.iter() {
+                bits[at] = hole.bits;
+                self.causes[offset + at] = hole.cause;
+            }
         }
         let changed = self.bytes[whole.clone()] != *data;
         self.bytes[whole].copy_from_slice(data);

@@ -5,6 +5,8 @@
 
 use std::collections::VecDeque;
 
+use super::undefined::UndefinedPages;
+
 const SLOT_SHIFT: u32 = 36;
 /// Where in its slot an allocation starts.
 const START: u64 = 1 << (SLOT_SHIFT - 1);
@@ -18,6 +20,7 @@ pub(crate) struct Allocation {
     /// What faults call it.
     pub(crate) name: Option<String>,
     pub(crate) is_constant: bool,
+    pub(crate) undefined: UndefinedPages,
 }
 
 #[derive(Default)]
@@ -76,9 +79,14 @@ impl Heap {
             .then_some((slot, allocation, offset))
     }
 
-    /// Copies `length` bytes in place. Each end is a slot and an offset that [`Self::find`] gave.
+    /// Copies `length` bytes in place, with their undefined bits. Each end is a slot and an offset
+    /// that [`Self::find`] gave.
     pub(crate) fn copy(&mut self, to: (usize, usize), from: (usize, usize), length: usize) {
         let bytes = from.1..from.1 + length;
+        let undefined = self.slot(from.0).map(|source| source.undefined.extract(bytes.clone()));
+        if let Some((target, undefined)) = self.slot_mut(to.0).zip(undefined) {
+            target.undefined.replace(to.1..to.1 + length, &undefined);
+        }
         if let Ok([Some(target), Some(source)]) = self.slots.get_disjoint_mut([to.0, from.0]) {
             target.bytes[to.1..][..length].copy_from_slice(&source.bytes[bytes]);
         } else if let Some(both) = self.slot_mut(to.0) {

@@ -13,6 +13,8 @@ pub(crate) mod window {
     pub(crate) const SHARED: u64 = SIZE;
     pub(crate) const LOCAL: u64 = 2 * SIZE;
     pub(crate) const PARAM: u64 = 3 * SIZE;
+    /// The global addresses that `malloc` gives out.
+    pub(crate) const MALLOC: std::ops::Range<u64> = 4 * SIZE..16 * SIZE;
     /// A shared address has its block's rank from this bit up, as on hardware.
     pub(crate) const RANK_SHIFT: u32 = 24;
     /// The `.param` address of a kernel's parameters. A function's are lower, in local memory.

@@ -4,21 +4,27 @@ mod arena;
 mod conflict;
 mod headroom;
 mod heap;
+mod holes;
 mod layout;
 mod location;
 mod overlay;
+mod pool;
 mod port;
 mod predecessor;
+mod undefined;
 
-pub(crate) use arena::{Arena, Holes};
+pub(crate) use arena::Arena;
 pub(crate) use conflict::name;
 pub(crate) use headroom::Headroom;
 pub(crate) use heap::{Allocation, Heap};
+pub(crate) use holes::{Hole, Holes};
 pub(crate) use layout::SharedLayout;
 pub(crate) use location::{Location, Region, window};
 pub(crate) use overlay::Overlay;
+pub(crate) use pool::Pool;
 pub(crate) use port::Port;
 pub(crate) use predecessor::Footprint;
+pub(crate) use undefined::LaunchRecord;
 
 use std::ops::Range;
 

@@ -5,7 +5,10 @@
 
 use std::ops::Range;
 
-use super::{Allocation, Headroom, Heap, pages};
+use rustc_hash::FxHashMap;
+
+use super::undefined::{Store, UndefinedByte, UndefinedPage};
+use super::{Allocation, Headroom, Heap, Hole, Holes, pages};
 use crate::fault::Outcome;
 use crate::race::{Actor, Clock, Conflict, PAGE, Shadow};
 
@@ -30,6 +33,10 @@ impl Bits {
         self.meets(&range)
     }
 
+    fn contains(&self, byte: usize) -> bool {
+        self.0[byte / 64] >> (byte % 64) & 1 != 0
+    }
+
     fn meets(&self, other: &Self) -> bool {
         self.0.iter().zip(&other.0).any(|(a, b)| a & b != 0)
     }
@@ -50,6 +57,8 @@ struct Page {
 pub(crate) struct Overlay {
     /// By slot, then by page.
     slots: Vec<Vec<Option<Box<Page>>>>,
+    /// By slot and page, the written pages that have or had an undefined bit.
+    undefined: FxHashMap<(usize, usize), UndefinedPage>,
 }
 
 /// A place in an allocation, as [`Heap::find`] gives it.
@@ -135,6 +144,59 @@ impl Overlay {
         Ok(changed)
     }
 
+    /// Whether an access to this allocation may meet an undefined bit.
+    #[inline]
+    pub(super) fn may_be_undefined(&self, allocation: &Allocation) -> bool {
+        !(self.undefined.is_empty() && allocation.undefined.is_empty())
+    }
+
+    /// The undefined bits of `length` bytes.
+    #[inline]
+    pub(super) fn holes(&self, (slot, allocation, offset): Found, length: usize) -> Holes {
+        let mut holes = Holes::NONE;
+        if self.may_be_undefined(allocation) {
+            for (number, bytes, at) in pages(offset, length) {
+                let own = self.undefined.get(&(slot, number));
+                if let Some(page) = own.or_else(|| allocation.undefined.page(number)) {
+                    page.read(bytes, &mut holes, at);
+                }
+            }
+        }
+        holes
+    }
+
+    /// Follows a [write](Self::write) of `length` bytes by `lane`, and gives them their undefined
+    /// bits. `store` describes the write, but for its cause, which each byte has for itself.
+    #[cold]
+    pub(super) fn set_holes(
+        &mut self,
+        (slot, allocation, offset): Found,
+        length: usize,
+        holes: &Holes,
+        (lane, store): (u8, &mut Store),
+        room: &mut Headroom,
+    ) {
+        for (number, bytes, at) in pages(offset, length) {
+            let original = allocation.undefined.page(number);
+            let is_known = original.is_some() || self.undefined.contains_key(&(slot, number));
+            if !is_known && holes.find(at..at + bytes.len()).is_none() {
+                continue;
+            }
+            let page = self.undefined.entry((slot, number)).or_insert_with(|| {
+                room.note(UndefinedPage::COST);
+                original.cloned().unwrap_or_default()
+            });
+            for (at, byte) in (at..).zip(bytes) {
+                let Some(Hole { bits, cause }) = holes.get(at) else {
+                    page.set(byte, None);
+                    continue;
+                };
+                store.cause = cause;
+                page.set(byte, Some(UndefinedByte { bits, lane, store }));
+            }
+        }
+    }
+
     /// Whether one view wrote a byte that the other read or wrote.
     pub(crate) fn conflicts_with(&self, other: &Self) -> bool {
         let pages = self.slots.iter().zip(&other.slots).flat_map(|(a, b)| a.iter().zip(b));
@@ -174,6 +236,14 @@ impl Overlay {
 
     /// Applies its writes. It then holds only which bytes were read and written.
     pub(crate) fn commit(&mut self, heap: &mut Heap) {
+        for ((slot, number), own) in std::mem::take(&mut self.undefined) {
+            let page = self.slots[slot][number].as_ref();
+            let Some((allocation, page)) = heap.slot_mut(slot).zip(page) else { continue };
+            let written = (0..PAGE).filter(|&byte| page.written.contains(byte));
+            allocation.undefined.change_page(number, |target| {
+                written.for_each(|byte| target.set(byte, own.get(byte)));
+            });
+        }
         for (slot, pages) in self.slots.iter_mut().enumerate() {
             let Some(allocation) = heap.slot_mut(slot) else { continue };
             for (target, page) in allocation.bytes.chunks_mut(PAGE).zip(pages) {

@@ -6,7 +6,8 @@ use std::cell::Cell;
 
 use smallvec::SmallVec;
 
-use super::{Arena, Headroom, Holes, Location, Region, conflict};
+use super::undefined::Store;
+use super::{Allocation, Arena, Headroom, Holes, Location, Pool, Region, conflict};
 use crate::fault::{FaultKind, Outcome, Site, Violation};
 use crate::machine::{Block, Cause, Launch, Mask, World};
 use crate::race::{Access, Action, Actor, Conflict, Proxy, Role, Scope};
@@ -117,25 +118,26 @@ impl<'a> Port<'a> {
         let warning = Cell::new(None);
         let actor = self.actor_at(at, Action::Read, &warning);
         let raced = match at.region {
-            Region::Global => {
+            Region::Global if !Pool::spans(at.offset) => {
                 let found = self.launch.heap.find(at.offset, length);
                 let found = found.ok_or_else(|| self.out_of_bounds("read", at, length))?;
                 self.follow_predecessor(&actor, length)?;
                 let World { global, headroom, isolated, .. } = self.world;
                 global.make_room(found, length, headroom)?;
                 let actor = Actor { isolated, ..actor };
-                global.read(found, data, is_seen.then_some(&actor), headroom).map(|()| Holes::NONE)
+                let read = global.read(found, data, is_seen.then_some(&actor), headroom);
+                read.map(|()| global.holes(found, length))
             }
             Region::Parameters => {
                 let bytes = self.launch.parameters.get(offset..).and_then(|b| b.get(..length));
                 data.copy_from_slice(bytes.ok_or_else(|| self.out_of_bounds("read", at, length))?);
                 Ok(Holes::NONE)
             }
-            Region::Shared(_) | Region::Tensor(_) | Region::Local => {
+            Region::Global | Region::Shared(_) | Region::Tensor(_) | Region::Local => {
                 if let (Region::Shared(rank), true) = (at.region, is_seen) {
                     self.visit(rank, &actor, length)?;
                 }
-                let Some((arena, room)) = self.arena(at, length, false) else {
+                let Some((arena, offset, room)) = self.arena(at, length, false) else {
                     return Err(self.out_of_bounds("read", at, length));
                 };
                 let noted =
@@ -146,7 +148,7 @@ impl<'a> Port<'a> {
         self.settle(raced, &actor)
     }
 
-    /// Stores `data` at `at`. Global memory holds results, and so takes no undefined byte.
+    /// Stores `data` at `at`, with its undefined bits.
     #[inline]
     pub(crate) fn write(&mut self, at: Location, data: &[u8], holes: &Holes) -> Outcome {
         self.store(at, data, holes, Action::Write)
@@ -156,36 +158,67 @@ impl<'a> Port<'a> {
     fn store(&mut self, at: Location, data: &[u8], holes: &Holes, action: Action) -> Outcome {
         let length = data.len();
         self.world.headroom.check()?;
+        if at.region == Region::Global && !holes.is_empty() {
+            self.require_unwritten(holes)?;
+        }
         let warning = Cell::new(None);
         let actor = self.actor_at(at, action, &warning);
         let changed = match at.region {
-            Region::Global => {
+            Region::Global if !Pool::spans(at.offset) => {
                 let found = self.launch.heap.find(at.offset, length);
                 let found = found.ok_or_else(|| self.out_of_bounds("write", at, length))?;
                 if found.1.is_constant {
                     return Err(self.read_only(at));
                 }
                 self.follow_predecessor(&actor, length)?;
-                self.require_defined(holes, "global memory")?;
                 let World { global, headroom, isolated, .. } = self.world;
                 global.make_room(found, length, headroom)?;
                 let actor = Actor { isolated, ..actor };
-                global.write(found, data, self.launch.checks.then_some(&actor), headroom)
+                let written =
+                    global.write(found, data, self.launch.checks.then_some(&actor), headroom);
+                if written.is_ok() && (!holes.is_empty() || global.may_be_undefined(found.1)) {
+                    self.keep_holes(found, length, holes);
+                }
+                written
             }
             Region::Parameters => return Err(self.read_only(at)),
-            Region::Shared(_) | Region::Tensor(_) | Region::Local => {
+            Region::Global | Region::Shared(_) | Region::Tensor(_) | Region::Local => {
                 if let (Region::Shared(rank), true) = (at.region, self.launch.checks) {
                     self.visit(rank, &actor, length)?;
                 }
-                let Some((arena, room)) = self.arena(at, length, true) else {
+                let Some((arena, offset, room)) = self.arena(at, length, true) else {
                     return Err(self.out_of_bounds("write", at, length));
                 };
-                arena.write(at.offset as usize, data, holes, &actor, room)
+                arena.write(offset, data, holes, &actor, room)
             }
         };
         let changed = self.settle(changed, &actor)?;
         self.world.changes += u64::from(changed && at.region != Region::Local);
         Ok(())
+    }
+
+    /// Faults unless the undefined bits may go to global memory, as padding may.
+    #[cold]
+    fn require_unwritten(&self, holes: &Holes) -> Outcome {
+        let mut causes = holes.iter().map(|(_, hole)| hole.cause);
+        let cause = causes.find(|cause| !cause.is_unwritten());
+        self.refuse_undefined(cause, holes.origin, "global memory")
+    }
+
+    /// Records the undefined bits of a write to a buffer, and who wrote them.
+    #[cold]
+    fn keep_holes(&mut self, found: (usize, &Allocation, usize), length: usize, holes: &Holes) {
+        let holes = if self.launch.checks { holes } else { &Holes::NONE };
+        let Access { cluster, warp, pc, .. } = self.actor.access;
+        let lane = self.actor.access.lane() as u8;
+        let mut store = Store {
+            launch: self.launch.record.clone(),
+            site: Site { cluster, warp, pc },
+            cause: Cause::Unspecified,
+            origin: holes.origin,
+        };
+        let World { global, headroom, .. } = self.world;
+        global.set_holes(found, length, holes, (lane, &mut store), headroom);
     }
 
     /// Changes `length` bytes in one atomic step, which is strong throughout the device unless the
@@ -221,24 +254,28 @@ impl<'a> Port<'a> {
     /// Faults if a byte is undefined; `role` completes "... reaches".
     #[inline]
     pub(crate) fn require_defined(&self, holes: &Holes, role: &str) -> Outcome {
-        match holes.find(0..usize::MAX) {
+        self.refuse_undefined(holes.find(0..usize::MAX), holes.origin, role)
+    }
+
+    #[inline]
+    fn refuse_undefined(&self, cause: Option<Cause>, origin: Option<u32>, role: &str) -> Outcome {
+        match cause {
             Some(cause) if self.launch.refuses_undefined() => {
-                let what = cause.describe();
-                let message = format!("an undefined value reaches {role}: it is from {what}");
+                let message = cause.explain(role, origin, self.launch.program);
                 Err(self.violation(cause.fault_kind(), message))
             }
-            _ => Ok(()),
+            Some(_) | None => Ok(()),
         }
     }
 
-    /// The arena that holds all of `length` bytes at `at`.
+    /// The arena that holds all of `length` bytes at `at`, and where in it they start.
     #[inline(always)]
     fn arena(
         &mut self,
         at: Location,
         length: usize,
         is_write: bool,
-    ) -> Option<(&mut Arena, &mut Headroom)> {
+    ) -> Option<(&mut Arena, usize, &mut Headroom)> {
         let launch = self.launch;
         let end = usize::try_from(at.offset).ok()?.checked_add(length)?;
         let arena = match at.region {
@@ -265,9 +302,16 @@ impl<'a> Port<'a> {
                 let fits = in_use.contains(&(at.offset as usize)) && in_use.contains(&end);
                 stacks.get_mut(self.actor.access.lane()).filter(|_| fits)?
             }
-            Region::Global | Region::Parameters => return None,
+            Region::Global => {
+                // On parallel host threads this fails, and the launch starts again on one.
+                self.world.pool(launch).ok()?;
+                let (block, offset) = self.world.pool.as_mut()?.find(at.offset)?;
+                let fits = offset + length <= block.bytes.len();
+                return fits.then_some((block, offset, &mut self.world.headroom));
+            }
+            Region::Parameters => return None,
         };
-        (end <= arena.bytes.len()).then_some((arena, &mut self.world.headroom))
+        (end <= arena.bytes.len()).then_some((arena, at.offset as usize, &mut self.world.headroom))
     }
 
     fn violation(&self, kind: FaultKind, message: String) -> Violation {
@@ -280,8 +324,11 @@ impl<'a> Port<'a> {
         self.stack.is_some() && block.is_some_and(|block| block.live_warps == 0)
     }
 
-    fn describe(&self, at: Location) -> String {
+    pub(crate) fn describe(&self, at: Location) -> String {
         match at.region {
+            Region::Global if Pool::spans(at.offset) => {
+                self.world.pool.as_ref().unwrap_or(self.launch.pool).describe(at.offset)
+            }
             Region::Shared(rank) if self.has_exited(rank) => {
                 format!("{at}, whose block has exited")
             }
@@ -333,6 +380,7 @@ impl Launch<'_> {
     /// Names the buffer or variable that `at` is in or near.
     pub(crate) fn describe(&self, at: Location) -> String {
         match at.region {
+            Region::Global if Pool::spans(at.offset) => format!("{at}, in memory from `malloc`"),
             Region::Global => self.heap.describe(at.offset),
             Region::Shared(_) => format!("{at} ({})", self.shared.describe(at.offset)),
             Region::Tensor(_) | Region::Local | Region::Parameters => at.to_string(),

@@ -1,6 +1,7 @@
 //! Conversions between integers.
 
 use super::packed::{read_bits, write_bits};
+use crate::instructions::write_traced;
 use crate::prelude::*;
 
 /// An integer type of 2 to 64 bits.
@@ -53,9 +54,10 @@ pub(super) fn convert(decoder: &mut Decoder, to: Integer, from: Integer) -> Deco
     }
     Ok(Instruction::new(move |warp| {
         // Compilers pick one half of a register this way, whatever the other holds.
-        let a = read_bits(warp, a, from.bits.min(to.bits));
-        let undefined = if to.signed || from.signed { a.undefined.spread(4) } else { a.undefined };
-        write_bits(warp, d, undefined, |lane| to.extend(from.extend(a[lane])));
+        let source = read_bits(warp, a, from.bits.min(to.bits));
+        let convert = |bits| to.extend(from.extend(bits));
+        let result = Lanes::from_fn(source.undefined, |lane| convert(source[lane]));
+        write_traced(warp, d, &result, &[a], &|[a, ..]| convert(a.undefined));
         Ok(())
     }))
 }
@@ -71,15 +73,16 @@ pub(super) fn pack(decoder: &mut Decoder) -> Decoded {
         return Ok(Instruction::map2(decoder.operands()?, pair));
     };
     Ok(Instruction::new(move |warp| {
+        let sources = [a, b, c];
         let (a, b, c) = (warp.read::<i32>(a), warp.read::<i32>(b), warp.read::<u32>(c));
+        let shift = 2 * to.bits;
+        let value = |lane| pair(a[lane], b[lane]) | c[lane].unbounded_shl(shift);
+        let result = Lanes::from_fn(a.undefined | b.undefined | c.undefined, value);
         // A word is filled in steps, often starting from a register that nothing wrote.
-        let shift = 2 * to.bits as usize;
-        let moved = |bytes: usize| c.undefined.permute(|byte| byte.checked_sub(bytes));
-        let new =
-            (a.undefined | b.undefined).permute(|byte| (byte < shift.div_ceil(8)).then_some(0));
-        let undefined = new.bytewise(moved(shift.div_ceil(8)));
-        let value = |lane| pair(a[lane], b[lane]) | c[lane].unbounded_shl(shift as u32);
-        warp.write(d, &Lanes::from_fn(undefined, value));
+        write_traced(warp, d, &result, &sources, &|[a, b, c, _]| {
+            let field = |undefined: u64| u64::from(undefined != 0) * ((1 << to.bits) - 1);
+            c.undefined << shift | field(a.undefined) << to.bits | field(b.undefined)
+        });
         Ok(())
     }))
 }

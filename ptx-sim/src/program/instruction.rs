@@ -4,7 +4,7 @@ use ptx_table::{Form, Modifier};
 
 use super::Operand;
 use crate::fault::Outcome;
-use crate::machine::{Lanes, Mask, Queue, Undefined, Value, Warp};
+use crate::machine::{Lanes, Mask, Queue, Undefined, Value, Warp, Word};
 
 type Body<T> = Box<dyn Fn(&mut Warp) -> Outcome<T> + Send + Sync>;
 
@@ -48,10 +48,10 @@ pub(crate) struct Collective {
 }
 
 /// Takes the members that have not exited, and their inputs.
-type Exchanger = Box<dyn Fn(Mask, &[Lanes<u32>]) -> Exchange + Send + Sync>;
+type Exchanger = Box<dyn Fn(Mask, &[Word]) -> Exchange + Send + Sync>;
 
 /// What a [`Collective`] gives its value and its predicate.
-pub(crate) type Exchange = (Lanes<u32>, Mask, Undefined);
+pub(crate) type Exchange = (Word, Mask, Undefined);
 
 /// An arrival at one of a block's sixteen barriers.
 pub(crate) struct Barrier {
@@ -125,18 +125,6 @@ impl Instruction {
         Self::new(move |warp| {
             let (a, b) = (warp.read::<A>(a), warp.read::<B>(b));
             warp.write(d, &Lanes::from_fn(a.undefined | b.undefined, |lane| f(a[lane], b[lane])));
-            Ok(())
-        })
-    }
-
-    pub(crate) fn map3<A: Value, B: Value, C: Value, D: Value>(
-        [d, a, b, c]: [Operand; 4],
-        f: impl Fn(A, B, C) -> D + Send + Sync + 'static,
-    ) -> Self {
-        Self::new(move |warp| {
-            let (a, b, c) = (warp.read::<A>(a), warp.read::<B>(b), warp.read::<C>(c));
-            let undefined = a.undefined | b.undefined | c.undefined;
-            warp.write(d, &Lanes::from_fn(undefined, |lane| f(a[lane], b[lane], c[lane])));
             Ok(())
         })
     }

@@ -16,7 +16,7 @@ use super::report;
 use super::warp::Pause;
 use crate::fault::{Fault, FaultKind, Outcome};
 use crate::machine::{Launch, Warnings, World};
-use crate::memory::{Footprint, Headroom, Overlay};
+use crate::memory::{Footprint, Headroom, Overlay, Pool};
 use crate::program::{Instruction, Routine};
 use crate::{Options, Progress, limits};
 
@@ -30,6 +30,8 @@ const REPORT_STEPS: u64 = 1 << 18;
 /// What a launch leaves behind, whether or not it faulted.
 pub(crate) struct Ending {
     pub(crate) footprint: Footprint,
+    /// What kernels have from `malloc`, if the launch used any of it.
+    pub(crate) pool: Option<Pool>,
     pub(crate) output: BTreeMap<u32, Vec<u8>>,
     pub(crate) warnings: Warnings,
     /// The instructions executed.
@@ -123,8 +125,14 @@ impl Attempt<'_> {
             joined.chain([own]).collect()
         });
         let (footprint, output, warnings) = Default::default();
-        let mut all = Ending { footprint, output, warnings, result: Ok(self.steps.load(Relaxed)) };
-        for Ending { footprint, output, warnings, result } in endings {
+        let mut all = Ending {
+            footprint,
+            pool: None,
+            output,
+            warnings,
+            result: Ok(self.steps.load(Relaxed)),
+        };
+        for Ending { footprint, pool: _, output, warnings, result } in endings {
             let conflicts =
                 |view: &Overlay| all.footprint.views.iter().any(|seen| seen.conflicts_with(view));
             if result.is_err() || footprint.views.iter().any(conflicts) {
@@ -149,6 +157,7 @@ impl Attempt<'_> {
         };
         Ending {
             footprint: Footprint::of(&mut world),
+            pool: world.pool,
             output: world.output,
             warnings: world.warnings,
             result,

@@ -7,8 +7,8 @@ use super::strand::{State, Strand};
 use super::warp::Flow;
 use crate::fault::{FaultKind, Outcome, Violation};
 use crate::machine::{
-    Arrival, FULL, Lanes, Mask, NAMED_BARRIERS, Queue, Release, Undefined, WARP, Warp, groups,
-    lanes_of,
+    Arrival, FULL, Lanes, Mask, NAMED_BARRIERS, Queue, Release, Undefined, WARP, Warp, Word,
+    groups, lanes_of,
 };
 use crate::program::{Barrier, BarrierAction, Collective, Instruction};
 
@@ -70,24 +70,19 @@ impl Flow {
             involved.map(|strand| strand.split_off(strand.lanes & lanes)).collect();
         self.strands.retain(|strand| strand.lanes != 0);
 
-        let mut inputs = [Lanes::splat(0); 3];
+        let mut inputs: [Word; 3] = Default::default();
         for strand in &members {
             let Instruction::Collective(own) = focus(warp, strand, FULL) else { continue };
             for (input, &(operand, word)) in inputs.iter_mut().zip(&own.inputs) {
-                let (holds, undefined) = warp.read_predicate(operand);
-                let read = match (operand.bytes, word) {
-                    (0, _) => Lanes::from_fn(undefined, |lane| holds >> lane & 1),
-                    (_, 0) => warp.read(operand),
-                    _ => warp.read_word(operand, word),
-                };
-                lanes_of(strand.lanes).for_each(|lane| input.values[lane] = read[lane]);
-                input.undefined = input.undefined.bytewise(read.undefined);
+                let mut read = warp.read_any(operand, word);
+                read.lanes.undefined = warp.consume(read.undefined());
+                *input = read.or_else(strand.lanes, input);
             }
         }
         let (value, holds, undefined) = (collective.exchange)(lanes, &inputs);
         for mut strand in members {
             if let Instruction::Collective(own) = focus(warp, &strand, FULL) {
-                warp.write(own.value, &value);
+                warp.write_exact(own.value, 0, &value);
                 warp.write_predicate(own.predicate, holds, undefined);
             }
             strand.step(warp.launch.program);

@@ -6,22 +6,14 @@ use super::cluster::Resident;
 use super::strand::{State, Strand};
 use super::warp::Flow;
 use crate::fault::{Details, Fault, FaultKind, Place, Site, Violation};
-use crate::machine::{Cluster, Launch, WARP, WarningKey, Warnings, Warp, WarpState};
+use crate::machine::{Cluster, Launch, WarningKey, Warnings, Warp, WarpState};
 use crate::program::{Instruction, Program};
 
 /// How many groups of waiting threads a report lists.
 const LISTED: usize = 12;
 
 fn place(site: Site, lane: usize, launch: &Launch) -> Place {
-    let (geometry, program) = (&launch.geometry, launch.program);
-    let (warp, warps) = (u32::from(site.warp), geometry.warps_per_block());
-    Place {
-        block: geometry.block_id(site.cluster, warp / warps),
-        thread: geometry.thread_id(warp % warps, lane % WARP),
-        line: program.line(site.pc),
-        text: program.statement(site.pc),
-        source: program.source(site.pc),
-    }
+    Place::new(site, lane, launch.program, &launch.geometry)
 }
 
 pub(super) fn fault(violation: Violation, launch: &Launch) -> Fault {

@@ -110,10 +110,10 @@ fn huge_variables_are_refused() {
 #[test]
 fn what_is_not_modelled_is_named_and_stops_only_its_kernel() {
     let module = Device::new().load(&format!(
-        "{HEADER} .extern .func free(.param .b64 pointer);
+        "{HEADER} .extern .func elsewhere(.param .b64 pointer);
          .func f() {{ .reg .b64 %a; multimem.st.u32 [%a], 1; }}
          .entry calls() {{ call f; }}
-         .entry frees() {{ .param .b64 p; call free, (p); }}
+         .entry links() {{ .param .b64 p; call elsewhere, (p); }}
          .entry plain() {{ ret; }}"
     ));
     let module = module.unwrap();
@@ -122,7 +122,7 @@ fn what_is_not_modelled_is_named_and_stops_only_its_kernel() {
         error,
         "PTX line 5: the simulator does not model the instruction in `multimem.st.u32`"
     );
-    assert_contains(module.kernel("frees").unwrap_err(), "a call of `free`");
+    assert_contains(module.kernel("links").unwrap_err(), "a call of `elsewhere`");
     module.kernel("plain").unwrap();
 }
 

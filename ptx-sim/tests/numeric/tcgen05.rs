@@ -379,7 +379,11 @@ fn misuse_of_tensor_memory_is_a_fault() {
         (format!("{unordered} {FREE}"), Race, "tensor memory"),
         (read.replace("%r2", "%r2+128"), TensorMemory, "column 128 is not allocated"),
         (read.replace("%r2", "%r1"), TensorMemory, "not 32 lanes from 0 on"),
-        (format!("{read} {wait} st.global.b32 [%g], %r4;"), UndefinedValue, "tensor memory"),
+        (
+            format!("{read} {wait} st.global.b32 [%g], %r4; {SYNC} {FREE}"),
+            UndefinedValue,
+            "tensor memory",
+        ),
         (format!("{write} {read} {wait} tcgen05.wait::st.sync.aligned;"), Race, "tensor memory"),
         (format!("{SYNC} {}", again(256)), TensorMemory, "smaller"),
         (

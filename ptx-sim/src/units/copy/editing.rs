@@ -15,7 +15,9 @@ impl Warp<'_> {
     pub(super) fn read_tensor_map(&mut self, at: Location, bytes: &mut [u8]) -> Outcome {
         let lane = self.first_lane();
         // This finds what is wrong with earlier writes before their bytes are taken for a map.
-        self.memory(lane).through(Proxy::TensorMap).read(at, bytes)?;
+        let mut memory = self.memory(lane).through(Proxy::TensorMap);
+        let holes = memory.read(at, bytes)?;
+        memory.require_defined(&holes, "a tensor map")?;
         let found = self.launch.heap.find(at.offset, bytes.len());
         let is_writable = found.is_some_and(|(_, allocation, _)| !allocation.is_constant);
         if !self.launch.checks || !is_writable || self.has_acquired_tensor_map(lane, at.offset) {

@@ -193,7 +193,8 @@ impl Driver for Simulated {
 
     fn checks_as_slice(&self, addresses: Range<u64>) -> bool {
         let machine = self.machine();
-        [addresses.start - 1, addresses.end].iter().any(|&beside| machine.bytes(beside, 1).is_ok())
+        let exists = |byte| !matches!(machine.bytes(byte, 1), Err(ptx_sim::Error::Address(_)));
+        exists(addresses.start - 1) || exists(addresses.end)
     }
 
     fn encode(&self, map: &TensorMap, address: u64) -> Result<TensorMapBytes> {

@@ -1,0 +1,108 @@
+//! One word of a register, with each of its undefined bits.
+
+use std::ops::Index;
+
+use super::{Lanes, Mask, Row, Undefined, WARP, lanes_of, tabulate};
+
+/// A word in each lane, as copies and bitwise operations see it.
+///
+/// [`Lanes`] knows only which bytes have an undefined bit, which is enough for arithmetic.
+#[derive(Clone, Debug)]
+pub(crate) struct Word {
+    pub(crate) lanes: Lanes<u32>,
+    /// The bits that are defined, though their byte has an undefined one. Absent if there are none.
+    pub(super) spared: Option<Box<Row>>,
+}
+
+impl Word {
+    /// `values`, of which exactly `bits` are undefined, for the same reason as `reason`.
+    pub(crate) fn new(values: Row, bits: &Row, reason: Undefined) -> Self {
+        let undefined = reason.in_bytes_of(bits);
+        let whole_bytes = undefined.bits();
+        let spared = (whole_bytes != *bits)
+            .then(|| Box::new(tabulate(|lane| whole_bytes[lane] & !bits[lane])));
+        Self { lanes: Lanes { values, undefined }, spared }
+    }
+
+    #[inline]
+    pub(crate) fn undefined(&self) -> Undefined {
+        self.lanes.undefined
+    }
+
+    /// The undefined bits of each lane.
+    pub(crate) fn undefined_bits(&self) -> Row {
+        let whole_bytes = self.undefined().bits();
+        match &self.spared {
+            Some(spared) => tabulate(|lane| whole_bytes[lane] & !spared[lane]),
+            None => whole_bytes,
+        }
+    }
+
+    /// Applies `f`, which only moves, repeats or clears bits.
+    #[inline]
+    pub(crate) fn rearranged(&self, f: impl Fn(u32) -> u32) -> Self {
+        let values = tabulate(|lane| f(self[lane]));
+        if self.undefined().lanes() == 0 {
+            return Lanes { values, undefined: Undefined::NONE }.into();
+        }
+        Self::new(values, &self.undefined_bits().map(f), self.undefined())
+    }
+
+    /// Each lane of the result is the lane that `source` names.
+    #[inline]
+    pub(crate) fn shuffled(&self, source: impl Fn(usize) -> usize) -> Self {
+        let values = tabulate(|lane| self[source(lane)]);
+        if self.undefined().lanes() == 0 {
+            return Lanes { values, undefined: Undefined::NONE }.into();
+        }
+        let bits = self.undefined_bits();
+        Self::new(values, &tabulate(|lane| bits[source(lane)]), self.undefined())
+    }
+
+    /// Itself in the `chosen` lanes, and `other` in the rest.
+    #[inline]
+    pub(crate) fn or_else(&self, chosen: Mask, other: &Self) -> Self {
+        let pick = |own: &Row, other: &Row| -> Row {
+            tabulate(|lane| if chosen & 1 << lane != 0 { own[lane] } else { other[lane] })
+        };
+        let values = pick(&self.lanes.values, &other.lanes.values);
+        let undefined = self.undefined().within(chosen).bytewise(other.undefined().within(!chosen));
+        if self.spared.is_none() && other.spared.is_none() {
+            return Lanes { values, undefined }.into();
+        }
+        Self::new(values, &pick(&self.undefined_bits(), &other.undefined_bits()), undefined)
+    }
+
+    /// Makes it wholly undefined in the lanes in which `undefined` has any undefined byte.
+    #[inline]
+    pub(crate) fn spoil(&mut self, undefined: Undefined) {
+        let lanes = undefined.lanes();
+        self.lanes.undefined = undefined.in_lanes(lanes).bytewise(self.undefined());
+        if let Some(spared) = &mut self.spared {
+            lanes_of(lanes).for_each(|lane| spared[lane] = 0);
+        }
+    }
+}
+
+/// Takes each undefined byte as wholly undefined.
+impl From<Lanes<u32>> for Word {
+    #[inline]
+    fn from(lanes: Lanes<u32>) -> Self {
+        Self { lanes, spared: None }
+    }
+}
+
+impl Default for Word {
+    fn default() -> Self {
+        Lanes { values: [0; WARP], undefined: Undefined::NONE }.into()
+    }
+}
+
+impl Index<usize> for Word {
+    type Output = u32;
+
+    #[inline]
+    fn index(&self, lane: usize) -> &u32 {
+        &self.lanes[lane]
+    }
+}
