@@ -43,6 +43,35 @@ fn a_file_of_version_1_runs_and_replaces_its_outputs() {
 }
 
 #[test]
+fn an_im2col_map_reaches_the_kernel_and_is_checked_first() {
+    // It stores two pixels of ones, which land on every other pixel from the second on.
+    let module = b".version 8.0 .target sm_90 .address_size 64
+    .entry k(.param .align 64 .b8 map[128]) {
+        .shared .align 128 .b8 rows[32]; .reg .b64 %map;
+        st.shared.v2.b64 [rows], {-1, -1}; st.shared.v2.b64 [rows+16], {-1, -1};
+        fence.proxy.async; cvta.param.u64 %map, map;
+        cp.async.bulk.tensor.3d.global.shared::cta.im2col_no_offs.bulk_group
+            [%map, {0, 1, 0}], [rows];
+        cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;
+    }";
+    let launch = r#"{"module": "k.ptx", "block": 1, "params": [{
+        "kind": "im2col_map", "data_type": "UINT8", "global_dim": [16, 4, 1], "mode": "SPATIAL",
+        "lower_corner": [1], "upper_corner": [0], "element_strides": [1, 2, 1],
+        "channels_per_pixel": 16, "pixels_per_column": 2, "buffer": {"name": "x", "bytes": 64}
+    }]}"#;
+    let expected = [[0; 16], [255; 16], [0; 16], [255; 16]].concat();
+    assert_eq!(run(launch.as_bytes(), module).unwrap(), expected);
+    for (old, new, words) in [
+        ("[0]", "[-3]", "params[0]: invalid tensor map: `lower_corner[0]` and `upper_corner[0]`"),
+        ("64}", "48}", "the tensor spans 64 bytes, but `x` has 48"),
+        ("SPATIAL", "WIDE", "`mode` must be `SPATIAL`, `W` or `W128`"),
+        (r#""pixels_per_column": 2,"#, "", "`pixels_per_column` must be 1 to 1024"),
+    ] {
+        assert_contains(run(launch.replace(old, new).as_bytes(), module).unwrap_err(), words);
+    }
+}
+
+#[test]
 fn an_error_has_its_cause_as_its_source() {
     let folder = tempfile::tempdir().unwrap();
     let missing = LaunchFile::open(folder.path().join("launch.json")).unwrap_err();

@@ -1,12 +1,13 @@
 //! Wraps a few statements in a kernel that feeds them and keeps what they leave.
 
-use ptx_sim::{Device, Error, FaultKind, LaunchConfig, Options, TensorMap};
+use ptx_sim::{Device, Error, FaultKind, Im2colMap, LaunchConfig, Options, TensorMap};
 
 /// What the statements start with.
 ///
 /// They find `inputs` in `%i0` and on, and leave results in `%o0` and on. `%s` is the address of
 /// `shared`, `%g` that of `global`, `%map` that of a map of it, and `%bar` that of an mbarrier that
 /// counts one arrival. `%first` holds in each block's first thread. `%r0` and `%d0` on are free.
+/// Before sm_90 there is one block, and no mbarrier.
 #[derive(Clone, Default)]
 pub struct Kernel {
     pub target: &'static str,
@@ -20,6 +21,8 @@ pub struct Kernel {
     pub shared: Vec<u8>,
     pub global: Vec<u8>,
     pub map: Option<TensorMap>,
+    /// It takes the place of `map`.
+    pub im2col: Option<Im2colMap>,
     pub options: Options,
 }
 
@@ -57,6 +60,10 @@ impl Kernel {
         vector("%o", self.outputs - count..self.outputs)
     }
 
+    fn has_clusters(&self) -> bool {
+        self.target.parse::<ptx_table::Target>().unwrap().number() >= 90
+    }
+
     fn text(&self, body: &str) -> String {
         let Self { target, threads, .. } = *self;
         let (share, pitch) = (self.shared.len() / self.blocks, 4 * threads * self.blocks);
@@ -76,11 +83,16 @@ impl Kernel {
                 4 * threads
             )
         };
-        let acquire_map = if self.map.is_some() { ACQUIRE_MAP } else { "" };
+        let has_map = self.map.is_some() || self.im2col.is_some();
+        let acquire_map = if has_map { ACQUIRE_MAP } else { "" };
         let fill = for_words("ld.global.b32 word, [far]; st.shared.b32 [near], word;");
         let dump = for_words("ld.shared.b32 word, [near]; st.global.b32 [far], word;");
+        let [init, fence, sync] = match self.has_clusters() {
+            true => ["@%first mbarrier.init.shared.b64 [%bar], 1;", "fence.proxy.async;", SYNC],
+            false => ["", "", "bar.sync 0;"],
+        };
         format!(
-            ".version 9.2 .target {target} .address_size 64
+            ".version 9.4 .target {target} .address_size 64
             .entry test(.param .u64 in, .param .u64 out, .param .u64 image, .param .u64 global,
             .param .u64 map) {{
             .shared .align 1024 .b8 tile[{}]; .shared .b64 mbarrier; .shared .b32 slot;
@@ -91,10 +103,10 @@ impl Kernel {
             mov.u32 %t, %tid.x; mov.u32 %rank, %ctaid.x; mov.u32 %s, tile; mov.u32 %bar, mbarrier;
             mad.lo.u32 %r0, %rank, {threads}, %t; mad.wide.u32 %in, %r0, 4, %in;
             mad.wide.u32 %out, %r0, 4, %out;
-            setp.eq.u32 %first, %t, 0; @%first mbarrier.init.shared.b64 [%bar], 1;
-            {acquire_map} {loads} {fill} fence.proxy.async; {SYNC}
+            setp.eq.u32 %first, %t, 0; {init}
+            {acquire_map} {loads} {fill} {fence} {sync}
             {body}
-            {SYNC} {stores} {dump} }}",
+            {sync} {stores} {dump} }}",
             share.max(16)
         )
     }
@@ -107,8 +119,10 @@ impl Kernel {
         let outputs = device.allocate::<u32>(self.outputs * all)?;
         let (shared, global) = (device.upload(&self.shared)?, device.upload(&self.global)?);
         let map = self.map.as_ref().map_or([0; 128], |map| map.encode(global.address()).unwrap());
+        let map = self.im2col.as_ref().map_or(map, |map| map.encode(global.address()).unwrap());
         let (map, blocks) = (device.upload(&map)?, self.blocks as u32);
-        let config = LaunchConfig::new(blocks, self.threads as u32).with_cluster(blocks);
+        let mut config = LaunchConfig::new(blocks, self.threads as u32);
+        config.cluster = self.has_clusters().then_some([blocks, 1, 1]);
         device.launch(&kernel, config, &[&inputs, &outputs, &shared, &global, &map])?;
         Ok(Results {
             outputs: device.read(outputs)?.chunks(all).map(<[u32]>::to_vec).collect(),

@@ -2,8 +2,10 @@
 
 mod copy;
 mod harness;
+mod im2col;
 mod mma;
 mod movement;
 mod scalar;
 mod tcgen05;
+mod tensor_core;
 mod wgmma;

@@ -5,20 +5,20 @@ use ptx_sim::FaultKind;
 use crate::harness::*;
 
 /// The row and column of element `i` of thread `t` in group `g`.
-type Layout = fn(usize, usize, usize) -> (usize, usize);
+pub type Layout = fn(usize, usize, usize) -> (usize, usize);
 
-const SUMS: Layout = |g, t, i| (g + i / 2 * 8, t * 2 + i % 2);
-const A_32: Layout = |g, t, i| (g + i % 2 * 8, t + i / 2 * 4);
-const A_16: Layout = |g, t, i| (g + (i & 2) * 4, t * 2 + i % 2 + (i & 4) * 2);
-const A_8: Layout = |g, t, i| (g + (i & 4) * 2, t * 4 + i % 4 + (i & 8) * 2);
-const A_4: Layout = |g, t, i| (g + (i & 8), t * 8 + i % 8 + (i & 16) * 2);
-const B_32: Layout = |g, t, i| (g, t + i * 4);
-const B_16: Layout = |g, t, i| (g, t * 2 + i % 2 + i / 2 * 8);
-const B_8: Layout = |g, t, i| (g, t * 4 + i % 4 + i / 4 * 16);
-const B_4: Layout = |g, t, i| (g, t * 8 + i % 8 + i / 8 * 32);
+pub const SUMS: Layout = |g, t, i| (g + i / 2 * 8, t * 2 + i % 2);
+pub const A_32: Layout = |g, t, i| (g + i % 2 * 8, t + i / 2 * 4);
+pub const A_16: Layout = |g, t, i| (g + (i & 2) * 4, t * 2 + i % 2 + (i & 4) * 2);
+pub const A_8: Layout = |g, t, i| (g + (i & 4) * 2, t * 4 + i % 4 + (i & 8) * 2);
+pub const A_4: Layout = |g, t, i| (g + (i & 8), t * 8 + i % 8 + (i & 16) * 2);
+pub const B_32: Layout = |g, t, i| (g, t + i * 4);
+pub const B_16: Layout = |g, t, i| (g, t * 2 + i % 2 + i / 2 * 8);
+pub const B_8: Layout = |g, t, i| (g, t * 4 + i % 4 + i / 4 * 16);
+pub const B_4: Layout = |g, t, i| (g, t * 8 + i % 8 + i / 8 * 32);
 
 /// A register of a lane, for a matrix of elements `bits` wide.
-fn fragment(
+pub fn fragment(
     bits: usize,
     layout: Layout,
     element: impl Fn(usize, usize) -> u64,

@@ -283,3 +283,143 @@ fn transcendental_functions_give_the_same_bits_on_every_host() {
         ",
     );
 }
+
+/// 00800000 is the least normal number. Just below it, the last bit is worth 2^-24 of it if the
+/// exponent has no bound, and 2^-23 among the subnormal numbers.
+#[test]
+fn ftz_rounds_as_if_the_exponent_had_no_bound_and_then_flushes() {
+    check(
+        "
+        mul.rn.f32 00800000 3f7fffff = 00800000
+        mul.rn.ftz.f32 00800000 3f7fffff = 0
+        mul.rn.ftz.f32 3f7fffff 80800000 = 80000000
+        mul.rp.ftz.f32 00800000 3f7fffff = 0
+        mul.ftz.sat.f32 00800000 3f7fffff = 0
+        mul.rn.ftz.f32 00800001 3f7ffffe = 00800000
+        mul.rp.ftz.f32 00800001 3f7ffffe = 00800000
+        mul.rz.ftz.f32 00800001 3f7ffffe = 0
+        mul.rn.ftz.f32 7f000000 0 = 0
+        mul.rn.ftz.f32 7f000000 00800000 = 40000000
+        mul.rn.ftz.f32x2 00800001_00800000 3f7ffffe_3f7fffff = 00800000_00000000
+        fma.rn.ftz.f32 00800000 3f7fffff 0 = 0
+        fma.rn.ftz.f32 00800000 b3000000 00800000 = 00800000
+        fma.rn.ftz.f32 00800000 b3000001 00800000 = 0
+        fma.rn.ftz.f32 7f000000 0 00800000 = 00800000
+        mad.rn.ftz.sat.f32 00800000 b3000001 00800000 = 0
+        div.rn.f32 00ffffff 40000000 = 00800000
+        div.rn.ftz.f32 00ffffff 40000000 = 0
+        div.rp.ftz.f32 00ffffff 40000000 = 0
+        rcp.rp.ftz.f32 7e800001 = 0
+        rcp.rn.ftz.f32 7e800000 = 00800000
+        mul.rn.f16 0400 3bff = 0400
+        mul.rn.ftz.f16 0400 3bff = 0
+        fma.rn.ftz.f16x2 0401_0400 3bfe_3bff 0 = 0400_0000
+        cvt.rn.f32.f64 380fffffe0000000 = 00800000
+        cvt.rn.ftz.f32.f64 380fffffe0000000 = 0
+        cvt.rn.ftz.f32.f64 380ffffff0000000 = 00800000
+        cvt.rm.ftz.f32.f64 b80fffffe0000000 = 80000000
+        cvt.rm.ftz.f32.f64 b80fffffe0000001 = 80800000
+        ",
+    );
+}
+
+#[test]
+fn ftz_does_not_flush_the_source_of_an_f16() {
+    check(
+        "
+        cvt.rp.ftz.f16.f32 00000001 = 0001
+        cvt.rm.ftz.f16.f32 807fffff = 8001
+        cvt.rp.ftz.sat.f16.f32 00000001 = 0001
+        cvt.rp.ftz.bf16.f32 00000001 = 0
+        ",
+    );
+}
+
+#[test]
+fn only_32_bit_fields_take_their_place_and_length_modulo_256() {
+    check(
+        "
+        bfe.u32 ff 100 8 = ff
+        bfe.u64 ff 100 8 = 0
+        bfe.u64 ff0 4 100 = ff
+        bfe.s64 8000000000000000 104 8 = ffffffffffffffff
+        bfe.s64 8000000000000000 3c 100 = fffffffffffffff8
+        bfi.b32 f 0 104 104 = f0
+        bfi.b64 f 1 104 4 = 1
+        bfi.b64 f ff00000000000001 4 100 = f1
+        ",
+    );
+}
+
+#[test]
+fn conversions_treat_nans_as_recorded() {
+    check(
+        "
+        cvt.rn.f32.f64 7ff8000000000000 = 7fc00000
+        cvt.rz.ftz.f32.f64 fff0000020000001 = ffc00001
+        cvt.rn.f16.f64 fff4000000000000 = ff00
+        cvt.rn.bf16.f64 7ff0200000000000 = 7fc1
+        cvt.rn.sat.f32.f64 7ff8000000000000 = 0
+        cvt.rni.f64.f64 fff0000000000001 = fff8000000000001
+        cvt.f64.f32 ff800001 = fff8000020000000
+        cvt.f64.f16 fc01 = fff8040000000000
+        cvt.f64.bf16 7f81 = 7ff8200000000000
+        cvt.ftz.f64.f32 7fc00000 = 7fffffffe0000000
+        cvt.ftz.f64.f32 ff800001 = 7fffffffe0000000
+        cvt.f32.f32 ff800001 = ff800001
+        cvt.f32.bf16 ff81 = ff810000
+        cvt.ftz.f32.f32 ff800001 = 7fffffff
+        cvt.ftz.f32.bf16 ff81 = 7fffffff
+        cvt.rni.f32.f32 7fc00000 = 7fffffff
+        cvt.f32.f16 fe00 = 7fffffff
+        cvt.rn.f16.f32 ffc00000 = 7fff
+        cvt.rn.tf32.f32 ffc00000 = 7fffe000
+        cvt.rna.tf32.f32 7fc00000 = 7fc00000
+        cvt.rna.tf32.f32 ffffffff = ffffe000
+        cvt.rna.tf32.f32 7f800001 = 7f800000
+        cvt.rna.tf32.f32 7fc01000 = 7fc00000
+        cvt.rna.satfinite.tf32.f32 7fc00000 = 7fbfe000
+        cvt.rna.satfinite.tf32.f32 ff800001 = ff7fe000
+        cvt.rna.satfinite.tf32.f32 7f7ff000 = 7f7fe000
+        ",
+    );
+}
+
+#[test]
+fn four_numbers_round_stochastically_with_shared_random_bits() {
+    let convert = |opcode: &str, sources: [f32; 4], random: u32| {
+        let mut kernel = Kernel::new("sm_100a", 1);
+        let sources = kernel.input(4, |_, at| sources[at].to_bits());
+        kernel.input(1, |_, _| random);
+        kernel.output(1);
+        let statements = match opcode.contains("e2m1") {
+            true => {
+                format!(".reg .b16 d; cvt.rs.{opcode}.f32 d, {sources}, %i4; cvt.u32.u16 %o0, d;")
+            }
+            false => format!("cvt.rs.{opcode}.f32 %o0, {sources}, %i4;"),
+        };
+        kernel.run(&statements).outputs[0][0]
+    };
+    // Each is halfway from 1 to the next number, so the first of its random bits decides.
+    for (ty, halfway, one) in [
+        ("e4m3", 1.0625, 0x38),
+        ("e5m2", 1.125, 0x3c),
+        ("e2m3", 1.0625, 0x08),
+        ("e3m2", 1.125, 0x0c),
+    ] {
+        for (bit, raised) in [(16, 0x0100_0000), (31, 0x0001_0000), (0, 0x0100), (15, 1), (7, 0)] {
+            let got = convert(&format!("satfinite.{ty}x4"), [halfway; 4], 1 << bit);
+            assert_eq!(got, one * 0x0101_0101 + raised, "{ty}, bit {bit}");
+        }
+    }
+    for (bit, raised) in [(8, 0x1000), (31, 0x0100), (0, 0x0010), (23, 1), (15, 0)] {
+        assert_eq!(convert("satfinite.e2m1x4", [1.25; 4], 1 << bit), 0x2222 + raised, "bit {bit}");
+    }
+    // All 16 bits count: this is 2^-16 of the way to the next number.
+    let barely = [1.0 + 1.0 / 524_288.0; 4];
+    assert_eq!(convert("satfinite.e4m3x4", barely, 0xffff_fffe), 0x3939_3838);
+    let extremes = [449.0, f32::NEG_INFINITY, f32::NAN, -0.001];
+    assert_eq!(convert("satfinite.e4m3x4", extremes, !0), 0x7efe_7f81);
+    assert_eq!(convert("relu.satfinite.e5m2x4", extremes, !0), 0x6000_7f00);
+    assert_eq!(convert("satfinite.e2m1x4", extremes, !0), 0x7f79);
+}

@@ -209,6 +209,24 @@ fn every_kind_multiplies_with_a_in_either_memory() {
 }
 
 #[test]
+fn sums_keep_25_bits_even_of_8_bit_products() {
+    // D is 1, and each of the 32 products is the square of the factor: 2^-24, or 2^-26.
+    for (factor, expected) in [(0x0c, 0x3f80_0010), (0x08, 0x3f80_0000)] {
+        let mut kernel = warpgroup();
+        let placed = lay_out(&mut kernel.shared, [128, 32], (8, 64), |_, _| factor);
+        let fill = store(&mut kernel, 0, 8, |_, _| 0x3f80_0000);
+        let multiply = format!(
+            "{} tcgen05.mma.cta_group::1.kind::f8f6f4 [%r1], %d0, %d0, {}, 1;",
+            placed.descriptor("%d0", SWIZZLE_64),
+            descriptor(128, 8, 0x490)
+        );
+        let multiply = issue(&kernel, &multiply);
+        let read = load(&mut kernel, 8);
+        assert_cells(&run(&kernel, &format!("{fill} {multiply} {read}")), |_, _| expected);
+    }
+}
+
+#[test]
 fn each_height_lies_in_its_own_lanes() {
     // The row and column of D in a cell, with the lanes of a pair counted through both blocks.
     type Place = fn(usize, usize) -> Option<(usize, usize)>;

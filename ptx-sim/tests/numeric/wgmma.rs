@@ -102,6 +102,29 @@ fn a_may_be_in_registers_in_any_type() {
 }
 
 #[test]
+fn sums_keep_25_bits_of_16_bit_products_and_13_of_8_bit_ones() {
+    // D is 1, and each product is the square of the factor.
+    for (ty, factor, flags, expected) in [
+        ("f16", 0x0c00, ", 0, 0", 0x3f80_0008), // 16 times 2^-24
+        ("f16", 0x0800, ", 0, 0", 0x3f80_0000), // 16 times 2^-26
+        ("e5m2", 0x24, "", 0x3f81_0000),        // 32 times 2^-12
+        ("e5m2", 0x20, "", 0x3f80_0000),        // 32 times 2^-14
+    ] {
+        let mut kernel = Kernel::new("sm_90a", 128);
+        let k = 256 / width(ty);
+        let placed = lay_out(&mut kernel.shared, [64, k], (width(ty), 32), |_, _| factor);
+        let d = kernel.output(4);
+        let ones: String = (0..4).map(|at| format!("mov.b32 %o{at}, 0x3f800000;")).collect();
+        let got = kernel.run(&format!(
+            "{} {ones} {FENCE} wgmma.mma_async.sync.aligned.m64n8k{k}.f32.{ty}.{ty}
+            {d}, %d0, %d0, 1, 1, 1{flags}; {DRAIN}",
+            placed.descriptor("%d0", 3 << 62)
+        ));
+        assert_eq!(got.outputs, [[expected; 128]; 4], "{ty} {factor:#x}");
+    }
+}
+
+#[test]
 fn a_may_be_sparse() {
     let mut kernel = Kernel::new("sm_90a", 128);
     let a = operand(&mut kernel, "%d0", [64, 16], ("f16", 32, false), 1);

@@ -80,6 +80,7 @@ fn a_field_that_the_kind_or_the_target_lacks_is_refused() {
         ("a scale id is 4", Shape { scale_a_id: 4, ..mxf8 }),
         ("selector is 4", Shape { sparsity: Some(4), ..bf16 }),
         ("selector is 1", Shape { sparsity: Some(1), ..mxf4 }),
+        ("selector is 1", Shape { sparsity: Some(1), ..i8 }),
         ("cannot saturate", Shape { saturate: true, ..bf16 }),
         ("cannot negate", Shape { negate_b: true, ..i8 }),
         ("cannot transpose", Shape { transpose_a: true, ..mxf4 }),

@@ -6,6 +6,7 @@ use stand_in_driver::take_journal;
 use tir::prelude::*;
 use tir::runtime::cudarc::driver::CudaContext;
 use tir::runtime::{Device, Error, L2Promotion, OobFill, Swizzle, TensorDataType, TensorMap};
+use tir::runtime::{Im2colMap, Im2colMode};
 use tir::{Artifact, Compiled};
 
 use crate::graphs::Adder;
@@ -126,6 +127,30 @@ fn a_tensor_maps_every_field_reaches_the_driver() {
     };
     gpu(1).zeros::<bf16>(600).unwrap().tensor_map(&map).unwrap();
     assert_eq!(calls(&take_journal(), "cuTensorMapEncodeTiled"), [format!("{map:?}")]);
+}
+
+#[test]
+fn an_im2col_maps_every_field_reaches_the_driver() {
+    let buffer = gpu(2).zeros::<bf16>(40 * 30).unwrap();
+    let mut map = Im2colMap::new(TensorDataType::Bfloat16, &[40, 5, 3, 2], 32, 128);
+    map.lower_corner = vec![-2, -1];
+    map.upper_corner = vec![1, 0];
+    map.element_strides = vec![1, 2, 3, 1];
+    map.swizzle = Swizzle::Bytes64;
+    map.l2_promotion = L2Promotion::Bytes256;
+    map.oob_fill = OobFill::NanRequestZeroFma;
+    buffer.im2col_map(&map).unwrap();
+    assert_eq!(calls(&take_journal(), "cuTensorMapEncodeIm2col"), [format!("{map:?}")]);
+    map.lower_corner.truncate(1);
+    map.upper_corner.truncate(1);
+    for mode in [Im2colMode::W, Im2colMode::W128] {
+        map.mode = mode;
+        buffer.im2col_map(&map).unwrap();
+        assert_eq!(calls(&take_journal(), "cuTensorMapEncodeIm2colWide"), [format!("{map:?}")]);
+    }
+    assert_fails(buffer.slice(8..).unwrap().im2col_map(&map), "the tensor map spans 2400 bytes");
+    map.lower_corner.clear();
+    assert_fails(buffer.im2col_map(&map), "`lower_corner` has 0 entries");
 }
 
 #[test]
