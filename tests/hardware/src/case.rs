@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use tir::runtime::Device;
+use tir::runtime::{Device, Simulator};
 use tir::{Artifact, Backend};
 
 use crate::cublas::Cublas;
@@ -47,7 +47,8 @@ impl Case<'_> {
             format!("{} {:<8}", label(self.example.name, self.backend), self.small.target.name());
         let artifact = Artifact::from_bytes(self.small.bytes)?;
         let flags = if self.example.is_persistent { FEW_BLOCKS } else { &[] };
-        let simulator = Device::simulator();
+        let architecture = crate::architecture(self.gpu).unwrap_or(self.small.target);
+        let simulator = Simulator::new().architecture(architecture).open();
         let simulated =
             (self.example.check)(&simulator, &simulator.load_artifacts([&artifact])?, flags)?;
         let program = self.gpu.load_artifacts([&artifact])?;

@@ -1,30 +1,40 @@
 //! Runs every example that the GPU supports, from both back ends: checks each against its reference
-//! and against the simulator, and times it.
+//! and against the simulator, and times it. Or runs a folder of PTX programs, and compares their bits
+//! with the simulator's.
 //!
 //! Each case has a process of its own and a deadline, and each result is printed as it comes. So a
 //! fault or a hang costs only its own case, and a run that is cut short keeps what it has.
 
 mod case;
 mod cublas;
+mod difference;
 mod embedded;
 #[path = "../../src/examples.rs"]
 mod examples;
+mod folder;
 mod process;
 
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use case::{Case, label};
 use clap::Parser;
 use examples::{Example, Result};
-use tir::Backend;
+use folder::Program;
+use process::Verdict;
 use tir::runtime::Device;
+use tir::{Backend, Target};
 
 /// Checks and times every example of tir on a GPU. It needs only NVIDIA's driver.
 #[derive(Parser)]
 struct Options {
-    /// Only the examples whose names contain one of these.
+    /// Only the examples or programs whose names contain one of these.
     filters: Vec<String>,
+    /// In place of the examples, run each PTX program in this folder, and compare its bits with the
+    /// simulator's.
+    #[arg(long, value_name = "FOLDER")]
+    cases: Option<PathBuf>,
     /// Which GPU.
     #[arg(long, default_value_t)]
     gpu: usize,
@@ -37,17 +47,20 @@ struct Options {
     /// Run only this example and back end, in this process.
     #[arg(long, hide = true, num_args = 2)]
     case: Option<Vec<String>>,
+    /// Run only this program of the folder, in this process.
+    #[arg(long, hide = true, requires = "cases")]
+    program: Option<String>,
 }
 
 impl Options {
     #[expect(unsafe_code, reason = "a GPU runs kernels unchecked")]
     fn open_gpu(&self) -> Result<Device> {
-        // SAFETY: the examples' kernels stay within their buffers, as the simulator confirms first.
+        // SAFETY: the kernels stay within their buffers, as the simulator confirms first.
         Ok(unsafe { Device::gpu(self.gpu) }?)
     }
 
-    fn chooses(&self, example: &Example) -> bool {
-        self.filters.is_empty() || self.filters.iter().any(|part| example.name.contains(part))
+    fn chooses(&self, name: &str) -> bool {
+        self.filters.is_empty() || self.filters.iter().any(|part| name.contains(part))
     }
 
     /// The case, if there is code for this GPU.
@@ -62,55 +75,98 @@ impl Options {
     }
 }
 
-/// The example and the back end of each case to run. It closes the GPU again, which may take only
-/// one process at a time.
-fn plan(options: &Options) -> Result<Vec<(&'static str, Backend)>> {
+/// The newest target that the GPU runs, whose arithmetic the simulator is to have.
+fn architecture(gpu: &Device) -> Option<Target> {
+    Target::ALL.iter().copied().filter(|&target| gpu.runs(target)).max_by_key(|it| it.number())
+}
+
+/// A case to run in a process of its own.
+struct Job {
+    label: String,
+    /// The further arguments that choose it.
+    arguments: Vec<String>,
+}
+
+fn plan_examples(options: &Options, gpu: &Device) -> Result<Vec<Job>> {
+    let mut jobs = Vec::new();
+    for example in examples::all().iter().filter(|example| options.chooses(example.name)) {
+        for backend in [Backend::Direct, Backend::Nvrtc] {
+            let label = label(example.name, backend);
+            let arguments = vec!["--case".to_owned(), example.name.to_owned(), backend.to_string()];
+            match options.case(gpu, example, backend)? {
+                Some(_) => jobs.push(Job { label, arguments }),
+                None => println!("{label} no code for this GPU"),
+            }
+        }
+    }
+    Ok(jobs)
+}
+
+fn plan_programs(options: &Options, gpu: &Device, cases: &Path) -> Result<Vec<Job>> {
+    let mut jobs = Vec::new();
+    for name in folder::names(cases)?.into_iter().filter(|name| options.chooses(name)) {
+        let label = folder::label(&name);
+        match Program::open(&cases.join(&name))?.obstacle(gpu)? {
+            Some(obstacle) => println!("{label} not run: {obstacle}"),
+            None => jobs.push(Job { label, arguments: vec![format!("--program={name}")] }),
+        }
+    }
+    Ok(jobs)
+}
+
+/// The cases to run. It closes the GPU again, which may take only one process at a time.
+fn plan(options: &Options) -> Result<Vec<Job>> {
     let gpu = options.open_gpu()?;
     match gpu.multiprocessors() {
         Some(count) => println!("{gpu}, {count} multiprocessors"),
         None => println!("{gpu}"),
     }
-    let mut cases = Vec::new();
-    for example in examples::all().iter().filter(|example| options.chooses(example)) {
-        for backend in [Backend::Direct, Backend::Nvrtc] {
-            match options.case(&gpu, example, backend)? {
-                Some(_) => cases.push((example.name, backend)),
-                None => println!("{} no code for this GPU", label(example.name, backend)),
-            }
-        }
+    match &options.cases {
+        Some(cases) => plan_programs(options, &gpu, cases),
+        None => plan_examples(options, &gpu),
     }
-    Ok(cases)
 }
 
-fn run_suite(options: &Options) -> Result<bool> {
+/// Prints an error as the failure of the case that has this label.
+fn reported(label: &str, outcome: Result<Verdict>) -> Verdict {
+    outcome.inspect_err(|error| println!("{label} FAILED: {error}")).unwrap_or(Verdict::Failed)
+}
+
+fn run_suite(options: &Options) -> Result<Verdict> {
     let deadline = Duration::from_secs(options.deadline.into());
-    let (mut passed, mut failed) = (0, 0);
-    for (name, backend) in plan(options)? {
-        let outcome = process::run_again(&["--case", name, &backend.to_string()], deadline);
-        match outcome.inspect_err(|error| println!("{} FAILED: {error}", label(name, backend))) {
-            Ok(true) => passed += 1,
-            Ok(false) | Err(_) => failed += 1,
-        }
+    let run = |job: &Job| reported(&job.label, process::run_again(&job.arguments, deadline));
+    let verdicts: Vec<Verdict> = plan(options)?.iter().map(run).collect();
+    let [passed, near, failed] = [Verdict::Passed, Verdict::WithinTolerance, Verdict::Failed]
+        .map(|verdict| verdicts.iter().filter(|&&own| own == verdict).count());
+    match near {
+        0 => println!("{passed} passed, {failed} failed"),
+        _ => println!("{passed} passed, {near} within tolerance, {failed} failed"),
     }
-    println!("{passed} passed, {failed} failed");
-    Ok(passed > 0 && failed == 0)
+    Ok(if failed == 0 && !verdicts.is_empty() { Verdict::Passed } else { Verdict::Failed })
 }
 
-fn run_case(options: &Options, name: &str, backend: &str) -> Result<()> {
+fn run_case(options: &Options, name: &str, backend: &str) -> Result<Verdict> {
     let gpu = options.open_gpu()?;
     let example = examples::all().into_iter().find(|example| example.name == name);
     let example = example.ok_or("there is no such example")?;
-    options.case(&gpu, &example, backend.parse()?)?.ok_or("no code for this GPU")?.run()
+    options.case(&gpu, &example, backend.parse()?)?.ok_or("no code for this GPU")?.run()?;
+    Ok(Verdict::Passed)
+}
+
+fn run_program(options: &Options, cases: &Path, name: &str) -> Result<Verdict> {
+    Program::open(&cases.join(name))?.run(name, &options.open_gpu()?)
 }
 
 fn main() -> ExitCode {
     let options = Options::parse();
-    let succeeded = if let Some([name, backend]) = options.case.as_deref() {
+    let verdict = if let Some([name, backend]) = options.case.as_deref() {
         process::end_with_parent();
-        let report = |error: &_| println!("{} FAILED: {error}", label(name, backend));
-        run_case(&options, name, backend).inspect_err(report).is_ok()
+        reported(&label(name, backend), run_case(&options, name, backend))
+    } else if let (Some(cases), Some(name)) = (&options.cases, &options.program) {
+        process::end_with_parent();
+        reported(&folder::label(name), run_program(&options, cases, name))
     } else {
-        run_suite(&options).inspect_err(|error| eprintln!("{error}")).unwrap_or(false)
+        run_suite(&options).inspect_err(|error| eprintln!("{error}")).unwrap_or(Verdict::Failed)
     };
-    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    ExitCode::from(verdict as u8)
 }

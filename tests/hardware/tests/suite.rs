@@ -2,10 +2,13 @@
 
 #![cfg(target_os = "linux")]
 
+use std::fs;
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Command, Stdio};
 
-use stand_in_driver::settings::{CRASHES, FAULTS, HANGS};
+use serde_json::{Value, json};
+use stand_in_driver::settings::{ARITHMETIC, CRASHES, FAULTS, HANGS};
+use tempfile::TempDir;
 
 fn command(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_hardware-suite"));
@@ -77,4 +80,90 @@ fn a_run_that_is_killed_has_printed_its_results_and_leaves_no_process() {
     let mut text = String::new();
     suite.stdout.unwrap().read_to_string(&mut text).unwrap();
     assert_eq!(examples(&text, "equals the simulator"), ["gamma"; 2]);
+}
+
+/// Adds 8 products of 2^-25 to 1. Hopper keeps them, and Ampere cuts each to nothing.
+const SUM: &str = ".version 8.0
+.target sm_80
+.address_size 64
+.entry sum(.param .u64 factors, .param .u64 out) {
+    .reg .b32 %a, %b, %c, %d<4>, %lane; .reg .b64 %at;
+    ld.param.u64 %at, [factors]; ld.global.v2.b32 {%a, %b}, [%at]; mov.b32 %c, 0x3f800000;
+    mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32
+        {%d0, %d1, %d2, %d3}, {%a, %a}, {%b}, {%c, %c, %c, %c};
+    ld.param.u64 %at, [out]; mov.u32 %lane, %tid.x; mad.wide.u32 %at, %lane, 4, %at;
+    st.global.b32 [%at], %d0;
+}";
+
+/// A folder with a program for each name, whose `case.json` has this value in one place.
+fn programs(changes: &[(&str, &str, Value)]) -> TempDir {
+    let root = tempfile::tempdir().unwrap();
+    for (name, pointer, value) in changes {
+        let mut case = json!({
+            "name": name, "about": "", "needs": "ampere", "entry": "sum", "target": "sm_80",
+            "grid": [1, 1, 1], "block": [32, 1, 1], "cluster": null, "dynamic_shared_bytes": 0,
+            "expect_fault": null,
+            "params": [
+                {"kind": "buffer", "name": "factors", "type": "f16", "bytes": 8,
+                 "input": "factors.bin", "expected": null, "tolerance": null},
+                {"kind": "buffer", "name": "out", "type": "f32", "bytes": 128,
+                 "input": null, "expected": "out.expected.bin", "tolerance": null},
+            ],
+        });
+        *case.pointer_mut(pointer).unwrap() = value.clone();
+        let folder = root.path().join(name);
+        fs::create_dir(&folder).unwrap();
+        fs::write(folder.join("case.json"), case.to_string()).unwrap();
+        fs::write(folder.join("kernel.ptx"), SUM).unwrap();
+        fs::write(folder.join("factors.bin"), [0, 0x0c, 0, 0x0c, 0, 0x08, 0, 0x08]).unwrap();
+    }
+    root
+}
+
+fn on_folder(folder: &TempDir) -> Command {
+    command(&["--deadline", "3600", "--cases", folder.path().to_str().unwrap()])
+}
+
+#[test]
+fn a_folder_is_compared_with_a_simulator_of_the_gpus_own_architecture() {
+    const TOLERANCE: &str = "/params/1/tolerance";
+    let folder = programs(&[
+        ("exact", TOLERANCE, Value::Null),
+        ("loose", TOLERANCE, json!({"abs": 0.0, "rel": 1e-6})),
+        ("tight", TOLERANCE, json!({"abs": 1e-9, "rel": 0.0})),
+    ]);
+    let (succeeded, text) = run(&mut on_folder(&folder));
+    assert!(succeeded && text.ends_with("3 passed, 0 failed\n"), "{text}");
+    assert_eq!(examples(&text, "equals the simulator"), ["exact", "loose", "tight"]);
+
+    // A GPU that adds otherwise than the model says.
+    let (succeeded, text) = run(on_folder(&folder).env(ARITHMETIC, "80"));
+    assert!(!succeeded && text.ends_with("0 passed, 1 within tolerance, 2 failed\n"), "{text}");
+    let difference = "32 of 32 elements of `out` differ; element 0 is 0x3f800000 on the GPU and \
+                      0x3f800002 on the simulator";
+    assert_eq!(examples(&text, &format!("FAILED: {difference}")), ["exact", "tight"]);
+    assert_eq!(examples(&text, &format!("within tolerance: {difference}")), ["loose"]);
+}
+
+#[test]
+fn a_folder_of_which_nothing_can_run_is_a_failure() {
+    let folder = programs(&[
+        ("later", "/target", json!("sm_100a")),
+        ("racy", "/expect_fault", json!("race")),
+    ]);
+    let (succeeded, text) = run(&mut on_folder(&folder));
+    assert!(!succeeded && text.ends_with("0 passed, 0 failed\n"), "{text}");
+    assert_eq!(examples(&text, "not run: it is for sm_100a"), ["later"]);
+    assert_eq!(examples(&text, "not run: it has the fault `race`"), ["racy"]);
+    assert!(!run(&mut command(&["--cases", "no such folder"])).0);
+}
+
+#[test]
+fn a_program_that_faults_on_either_side_fails() {
+    let folder =
+        programs(&[("good", "/about", json!("")), ("short", "/params/1/bytes", json!(64))]);
+    let (succeeded, text) = run(on_folder(&folder).env(FAULTS, "sum"));
+    assert!(!succeeded && text.ends_with("0 passed, 2 failed\n"), "{text}");
+    assert_eq!(examples(&text, "CUDA_ERROR_LAUNCH_FAILED"), ["good"]);
+    assert_eq!(examples(&text, "FAILED: on the simulator"), ["short"]);
 }
