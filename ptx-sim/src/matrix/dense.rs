@@ -65,7 +65,7 @@ impl Matrix {
 
     /// The K of an element of A.
     #[inline(always)]
-    pub(super) fn k(&self, row: usize, column: usize) -> usize {
+    fn k(&self, row: usize, column: usize) -> usize {
         self.places_in_k.get(row * self.columns + column).map_or(column, |&k| k.into())
     }
 

@@ -70,7 +70,7 @@ impl Element {
     }
 
     /// The value in the container at the low end of `bits`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn decode(self, bits: u64) -> f64 {
         let spare = 64 - self.bits;
         match self.kind {

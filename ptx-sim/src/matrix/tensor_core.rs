@@ -36,7 +36,7 @@ pub(crate) struct TensorCore {
 #[inline(always)]
 fn weight(value: f64, least: f64) -> f64 {
     let power = f64::from_bits(value.to_bits() & f64::INFINITY.to_bits());
-    if power > 0.0 && power < f64::INFINITY { greater(power, least) } else { 0.0 }
+    if (power > 0.0) & (power < f64::INFINITY) { greater(power, least) } else { 0.0 }
 }
 
 /// `f64::max`, without the cost of its rules for NaNs.
@@ -77,19 +77,14 @@ struct Weigher {
 }
 
 impl Weigher {
-    /// Calls `each` with the column, the scaled value and the weight of the elements of a row.
+    /// The weight of an element under its scale.
     #[inline(always)]
-    fn row(self, matrix: &Matrix, row: usize, mut each: impl FnMut(usize, f64, f64)) {
-        let (values, scales) = matrix.scaled_row(row);
-        let length = values.len() / scales.len();
-        for (block, &scale) in scales.iter().enumerate() {
-            let scale_weight = weight(scale, self.least_scale);
-            let first = block * length;
-            for (at, &value) in values[first..][..length].iter().enumerate() {
-                let own = self.least.map_or(1.0, |least| weight(value, least));
-                each(first + at, value * scale, own * scale_weight);
-            }
-        }
+    fn weigh(self, value: f64, scale: f64) -> f64 {
+        let own = match self.least {
+            Some(least) => weight(value, least),
+            None => 1.0,
+        };
+        own * weight(scale, self.least_scale)
     }
 }
 
@@ -144,9 +139,17 @@ impl TensorCore {
 fn left_factors(a: &Matrix, weigher: Weigher, summation: Summation) -> Vec<Left> {
     let mut factors = Vec::with_capacity(a.rows * a.columns);
     for row in 0..a.rows {
-        weigher.row(a, row, |column, value, weight| {
-            factors.push(Left { value, weight, k: a.k(row, column) });
-        });
+        let (values, scales) = a.scaled_row(row);
+        let length = values.len() / scales.len();
+        for (block, &scale) in scales.iter().enumerate() {
+            let first = block * length;
+            for (k, &value) in (first..).zip(&values[first..][..length]) {
+                factors.push(Left { value: value * scale, weight: weigher.weigh(value, scale), k });
+            }
+        }
+    }
+    for (factor, &k) in factors.iter_mut().zip(&a.places_in_k) {
+        factor.k = k.into();
     }
     match summation {
         Summation::Blocks(_) | Summation::Scalar(_) => factors,
@@ -163,11 +166,15 @@ fn left_factors(a: &Matrix, weigher: Weigher, summation: Summation) -> Vec<Left>
 /// Sets `right` to the columns of B from `first` on. `b` holds them as its rows.
 #[inline(always)]
 fn fill_right_factors(right: &mut [Right], b: &Matrix, first: usize, weigher: Weigher) {
-    for column in 0..COLUMNS {
-        weigher.row(b, first + column, |k, value, weight| {
-            right[k].values[column] = value;
-            right[k].weights[column] = weight;
-        });
+    let rows: [_; COLUMNS] = tabulate(|at| b.scaled_row(first + at));
+    let length = b.columns / rows[0].1.len();
+    for (block, right) in right.chunks_exact_mut(length).enumerate() {
+        let scales = each(|at| rows[at].1[block]);
+        for (k, right) in (block * length..).zip(right) {
+            let values = each(|at| rows[at].0[k]);
+            right.values = each(|at| values[at] * scales[at]);
+            right.weights = each(|at| weigher.weigh(values[at], scales[at]));
+        }
     }
 }
 

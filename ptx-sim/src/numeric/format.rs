@@ -140,7 +140,7 @@ impl Format {
     }
 
     /// The encoding of the largest finite number.
-    #[inline]
+    #[inline(always)]
     const fn largest(self) -> u64 {
         match self.specials {
             Specials::Ieee => self.nan() - (1 << self.mantissa),
@@ -150,7 +150,7 @@ impl Format {
     }
 
     /// The value of the low [`Self::bits`] of `bits`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn decode(self, bits: u64) -> f64 {
         if self == Self::F64 {
             return f64::from_bits(bits);
