@@ -2,9 +2,9 @@
 
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Bfs, Dfs, DfsPostOrder, EdgeRef, Reversed, VisitMap, Visitable, Walker};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Callee, FunctionId, FunctionKind, Module, Operation, Symbol, Term};
+use crate::{Callee, Function, FunctionId, FunctionKind, Module, Operation, Symbol, Term};
 
 /// A node for each function, by its index, and an edge for each call. `Call` says where that is.
 ///
@@ -83,6 +83,16 @@ impl<Call: Copy> CallGraph<Call> {
 }
 
 impl Module {
+    /// The functions whose address is taken anywhere.
+    pub(crate) fn addressed_functions(&self) -> FxHashSet<FunctionId> {
+        let relocations = self.variables.iter().flat_map(|variable| &variable.relocations);
+        let in_data = relocations.filter_map(|relocation| match relocation.symbol {
+            Symbol::Function(id) => Some(id),
+            Symbol::Variable(_) => None,
+        });
+        in_data.chain(self.functions.iter().flat_map(addressed_in)).collect()
+    }
+
     /// A node for each function, then one that stands for every indirect call. A callee is listed
     /// once.
     ///
@@ -94,11 +104,7 @@ impl Module {
         let node = |id: FunctionId| {
             (self[id].kind == FunctionKind::Func).then(|| ((), self.definition(id).index()))
         };
-        for relocation in self.variables.iter().flat_map(|variable| &variable.relocations) {
-            if let Symbol::Function(id) = relocation.symbol {
-                callees[indirect].extend(node(id));
-            }
-        }
+        callees[indirect].extend(self.addressed_functions().into_iter().filter_map(node));
         for (caller, function) in self.functions.iter().enumerate() {
             for statement in &function.statements {
                 if let Operation::Call(call) = statement.operation {
@@ -108,12 +114,7 @@ impl Module {
                     });
                 }
             }
-            for operand in &function.operands {
-                if let Term::Function(id) = operand.term {
-                    callees[caller].extend(node(id));
-                    callees[indirect].extend(node(id));
-                }
-            }
+            callees[caller].extend(addressed_in(function).filter_map(node));
         }
         for list in &mut callees {
             list.sort_unstable();
@@ -121,4 +122,9 @@ impl Module {
         }
         CallGraph::new(callees)
     }
+}
+
+fn addressed_in(function: &Function) -> impl Iterator<Item = FunctionId> {
+    let terms = function.operands.iter().map(|operand| operand.term);
+    terms.filter_map(|term| if let Term::Function(id) = term { Some(id) } else { None })
 }

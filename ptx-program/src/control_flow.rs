@@ -77,6 +77,49 @@ impl ControlFlow {
         let successors: Vec<_> = blocks.iter().map(Block::successors).collect();
         Self { blocks, order: order(&successors) }
     }
+
+    /// Where each block is in [`order`](Self::order).
+    pub(crate) fn positions(&self) -> Vec<usize> {
+        let mut positions = vec![0; self.blocks.len()];
+        for (position, &visit) in self.order.iter().enumerate() {
+            if let Visit::Block(index) = visit {
+                positions[index] = position;
+            }
+        }
+        positions
+    }
+
+    /// Whether every loop is in the order, and is entered only at its head. Structured code with no
+    /// `goto` always has such loops.
+    pub fn has_plain_loops(&self) -> bool {
+        let positions = self.positions();
+        // For each block, the head of the innermost loop that it is in and does not head.
+        let mut within = vec![None; self.blocks.len()];
+        let mut ends = FxHashMap::default();
+        let mut heads = Vec::new();
+        for (position, &visit) in self.order.iter().enumerate() {
+            match visit {
+                Visit::Loop { head } => heads.push(head),
+                Visit::End { head } => {
+                    heads.pop();
+                    ends.insert(head, position);
+                }
+                Visit::Block(index) => {
+                    within[index] = heads.iter().rev().copied().find(|&head| head != index);
+                }
+            }
+        }
+        let is_in_loop = |block: usize, head: usize| {
+            ends.get(&head).is_some_and(|&end| (positions[head]..end).contains(&positions[block]))
+        };
+        self.blocks.iter().enumerate().all(|(from, block)| {
+            block.successors().into_iter().all(|to| {
+                let goes_back = positions[to] <= positions[from];
+                (!goes_back || is_in_loop(from, to))
+                    && within[to].is_none_or(|head| is_in_loop(from, head))
+            })
+        })
+    }
 }
 
 /// The statements that one may jump to, or `None` if it simply goes on.

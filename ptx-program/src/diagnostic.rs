@@ -113,6 +113,13 @@ impl Diagnostic {
         self
     }
 
+    /// Puts a list in the order of the text, with no repetition.
+    #[doc(hidden)]
+    pub fn sort(list: &mut Vec<Self>) {
+        list.sort_by_key(|diagnostic| diagnostic.span.start);
+        list.dedup();
+    }
+
     /// A way to mend it, such as the nearest legal spelling, which is searched for now.
     pub fn help(&self) -> Option<String> {
         match self.help.as_ref()? {
@@ -138,8 +145,7 @@ pub struct Errors(Vec<Diagnostic>);
 impl Errors {
     #[doc(hidden)]
     pub fn unless_empty(mut found: Vec<Diagnostic>) -> Result<(), Self> {
-        found.sort_by_key(|diagnostic| diagnostic.span.start);
-        found.dedup();
+        Diagnostic::sort(&mut found);
         if found.is_empty() { Ok(()) } else { Err(Self(found)) }
     }
 

@@ -7,12 +7,18 @@
 
 mod call_graph;
 mod check;
+pub mod constants;
 mod control_flow;
 mod diagnostic;
+pub mod flow;
 mod model;
+mod print;
+mod step;
 
 pub use call_graph::CallGraph;
 pub use check::SHARED_MEMORY_STEPS;
 pub use control_flow::{Block, ControlFlow, Visit};
 pub use diagnostic::{Diagnostic, Errors, Rule};
 pub use model::*;
+pub use print::printable_path;
+pub use step::{Action, Body, Step};

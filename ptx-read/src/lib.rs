@@ -52,12 +52,20 @@ pub fn read(text: &str) -> Result<Module, Errors> {
 ///
 /// The statements that could be read are checked even if others could not.
 pub fn check(text: &str, target: Option<Target>) -> Result<Module, Errors> {
+    let (module, found) = examine(text, target);
+    Errors::unless_empty(found).map(|()| module)
+}
+
+/// As much of the module as could be read, and the errors that [`check`] gives.
+#[doc(hidden)]
+pub fn examine(text: &str, target: Option<Target>) -> (Module, Vec<Diagnostic>) {
     let (module, mut found) = parse::module(text);
     let stated = module.target_directive.map(|_| module.target);
     if let Some(target) = target.or(stated) {
         found.extend(module.errors(target).0);
     }
-    Errors::unless_empty(found).map(|()| module)
+    Diagnostic::sort(&mut found);
+    (module, found)
 }
 
 /// What [`verdict`] says of a module with no error.

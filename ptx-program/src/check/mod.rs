@@ -1,11 +1,14 @@
 //! The rules about whole programs.
 //!
-//! [`Module::errors`] finds what ptxas or the driver would refuse.
+//! [`Module::errors`] finds what ptxas or the driver would refuse. [`Module::warnings`] finds what
+//! they accept, and what then goes wrong as the kernel runs.
 
 mod availability;
+mod divergence;
 mod kernel_wide;
 mod parameters;
 mod resources;
+mod values;
 
 use ptx_table::{Availability, Target, Version};
 pub use resources::SHARED_MEMORY_STEPS;
@@ -35,6 +38,17 @@ impl Module {
         resources::constant_memory(self, &mut found);
         let for_parameters = resources::parameter_availability(self).version_on(target);
         (found, version.max(for_parameters.unwrap_or(version)))
+    }
+
+    /// The likely mistakes in a module with no error, in the order of the text: values that are
+    /// undefined or in flight, warps that diverge, and constants out of range.
+    pub fn warnings(&self) -> Vec<Diagnostic> {
+        let mut found = self.divergence(true);
+        for function in &self.functions {
+            values::check(self, function, &mut found);
+        }
+        Diagnostic::sort(&mut found);
+        found
     }
 
     /// The targets that the module could name, each with the lowest `.version` that it could state.

@@ -111,6 +111,16 @@ pub enum Parameter {
     Register(RegisterId),
 }
 
+impl Parameter {
+    /// The register, if it is in `.reg` space.
+    pub fn register(self) -> Option<RegisterId> {
+        match self {
+            Self::Register(id) => Some(id),
+            Self::Variable(_) => None,
+        }
+    }
+}
+
 /// A scalar register.
 #[derive(Clone, Debug)]
 pub struct Register {

@@ -94,6 +94,20 @@ pub struct Guard {
     pub negated: bool,
 }
 
+impl From<RegisterId> for Guard {
+    fn from(register: RegisterId) -> Self {
+        Self { register, negated: false }
+    }
+}
+
+impl std::ops::Not for Guard {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        Self { negated: !self.negated, ..self }
+    }
+}
+
 /// One register, constant or name in a flat operand list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Operand {
@@ -154,6 +168,12 @@ impl Term {
             | Self::Label(_)
             | Self::BranchTargets(_) => None,
         }
+    }
+
+    /// The number that it is.
+    #[inline]
+    pub fn constant(self) -> Option<Constant> {
+        if let Self::Constant(constant) = self { Some(constant) } else { None }
     }
 
     /// The variable that it names or indexes.

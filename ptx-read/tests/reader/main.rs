@@ -3,8 +3,10 @@
 mod checks;
 mod declarations;
 mod errors;
+mod printing;
 mod robustness;
 mod statements;
+mod warnings;
 
 use ptx_read::{Errors, Module, Term};
 

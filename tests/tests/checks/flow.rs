@@ -229,3 +229,55 @@ fn an_accumulator_is_not_touched_before_its_wait() {
         });
     });
 }
+
+/// A multiply with A in registers, and no fence before it.
+fn multiply_with(k: &Kernel, d: [Reg<f32>; 4], a: [Reg<u32>; 4]) {
+    let b = k.var(0_u64);
+    ptx!(k, {
+        wgmma.mma_async.sync.aligned.m64n8k8.f32.tf32.tf32 d, a, b, 1, 1, 1;
+        wgmma.commit_group.sync.aligned;
+    });
+}
+
+#[test]
+fn the_registers_of_a_multiply_are_left_alone_from_its_fence_to_its_wait() {
+    type Step = fn(&Kernel, [Reg<f32>; 4], [Reg<u32>; 4]);
+    let fence: Step = |k, _, _| ptx!(k, wgmma.fence.sync.aligned);
+    let wait: Step = |k, _, _| ptx!(k, wgmma.wait_group.sync.aligned 0);
+    let multiply: Step = multiply_with;
+    let scale: Step = |_, d, _| d[1].set(d[1] * 2.0);
+    let read: Step = |_, d, _| _ = d[3] + 1.0;
+    let refill: Step = |k, _, a| a[2].set(k.thread_index());
+    let rows: [(bool, &[Step]); 9] = [
+        (true, &[fence, multiply, multiply, wait]),
+        (true, &[refill, scale, fence, multiply, wait]),
+        (true, &[fence, multiply, wait, refill, read]),
+        (false, &[fence, multiply, refill, wait]),
+        (false, &[fence, refill, multiply, wait]),
+        (false, &[fence, multiply, wait, scale, multiply, wait]),
+        (false, &[fence, multiply, wait, read, multiply, wait]),
+        // Only the second turn is wrong.
+        (false, &[multiply, wait, scale]),
+        (false, &[refill, fence, multiply]),
+    ];
+    for (is_right, steps) in rows {
+        finds(if is_right { &[] } else { &[InFlight] }, |k, _, x| {
+            let d = [0.0; 4].map(|zero| k.var(zero));
+            let a = [x; 4].map(|x| k.var(x));
+            fence(k, d, a);
+            k.for_(0..4_u32, |_| steps.iter().for_each(|step| step(k, d, a)));
+        });
+    }
+}
+
+#[test]
+fn a_constant_put_in_an_accumulator_after_the_fence_is_only_a_warning() {
+    let ((), warnings) = tir::take_warnings(|| {
+        passes(|k, _, x| {
+            let a = [x; 4].map(|x| k.var(x));
+            ptx!(k, wgmma.fence.sync.aligned);
+            multiply_with(k, [0.0; 4].map(|zero| k.var(zero)), a);
+        })
+    });
+    assert_kinds(&warnings, &[InFlight]);
+}

@@ -20,6 +20,7 @@ fn each_policy_has_its_constraint_name_and_marker() {
         ptx!(k, {
             @p ld.global.f32 x, [data];
             #[preserve_dst] @!p mov.f32 x, 1.0;
+            wgmma.fence.sync.aligned;
             @p wgmma.mma_async.sync.aligned.m64n8k8.f32.tf32.tf32 d, descriptor, descriptor, 1, 1, 1;
             @!p st.global.f32 [data], x;
         });

@@ -1,4 +1,5 @@
-//! The two back ends. Both print the device functions of a module that has passed the checks.
+//! The two back ends. One lowers the device functions of a module to a PTX program, and the other
+//! prints them as CUDA C++.
 
 mod cuda;
 mod names;
@@ -6,7 +7,7 @@ mod ptx;
 
 pub(crate) use cuda::cuda;
 pub(crate) use names::symbols;
-pub(crate) use ptx::ptx;
+pub(crate) use ptx::{Purpose, lower};
 
 use std::fmt::Write;
 

@@ -53,9 +53,3 @@ pub(super) fn array(function: &Function, symbol: &str, id: ArrayId) -> String {
     let part = array.part.as_ref().map(|part| format!("_bytes_{}_to_{}", part.start, part.end));
     format!("{scope}{}_array{}{}", identifier(&array.name), id.index(), part.unwrap_or_default())
 }
-
-/// A file's name as `.file` and `#line` can both hold it: printable ASCII, with no quote or escape.
-pub(super) fn file(path: &str) -> String {
-    path.replace('\\', "/")
-        .replace(|c: char| !(' '..='~').contains(&c) || c == '"' || c == '?', "_")
-}

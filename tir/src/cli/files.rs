@@ -19,13 +19,22 @@ pub fn name(path: &Path) -> Cow<'_, str> {
 
 /// Reads a text file, in any encoding that [`ptx_read::decode`] knows.
 pub fn read_text(path: &Path) -> Result<String, Failure> {
-    let unfit = |why: &dyn std::fmt::Display| Failure::in_file(&name(path), why);
+    try_read_text(path)?.map_err(|why| Failure::in_file(&name(path), why))
+}
+
+/// The same, where the inner error says why the file's bytes are not text that can be used.
+pub fn try_read_text(path: &Path) -> Result<Result<String, String>, Failure> {
     let bytes = read_within_limit(path)
-        .map_err(|error| Failure::misuse(format!("cannot read `{}`: {error}", name(path))))?
-        .ok_or_else(|| unfit(&format_args!("the file is past the limit of {TEXT_BYTES} bytes")))?;
-    let text = ptx_read::decode(&bytes).map_err(|error| unfit(&error))?;
-    // Not every parser takes a carriage return alone as the end of a line.
-    Ok(if text.contains('\n') { text.into_owned() } else { text.replace('\r', "\n") })
+        .map_err(|error| Failure::misuse(format!("cannot read `{}`: {error}", name(path))))?;
+    let Some(bytes) = bytes else {
+        return Ok(Err(format!("the file is past the limit of {TEXT_BYTES} bytes")));
+    };
+    Ok(match ptx_read::decode(&bytes) {
+        Ok(text) if text.contains('\n') => Ok(text.into_owned()),
+        // Not every parser takes a carriage return alone as the end of a line.
+        Ok(text) => Ok(text.replace('\r', "\n")),
+        Err(error) => Err(error.to_string()),
+    })
 }
 
 fn read_within_limit(path: &Path) -> io::Result<Option<Vec<u8>>> {

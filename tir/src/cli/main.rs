@@ -3,6 +3,7 @@
 mod check;
 mod compile;
 mod console;
+mod diagnostics;
 mod explain;
 mod files;
 mod render;

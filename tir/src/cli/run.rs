@@ -8,8 +8,9 @@ use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use ptx_sim::launch_file::{self, LaunchFile};
 use ptx_sim::{Device, Options, Progress};
 
+use crate::console;
+use crate::diagnostics::Diagnostics;
 use crate::report::{self, Failure, Source};
-use crate::{check, console};
 
 /// A run that ends sooner shows no progress.
 const QUIET_TIME: Duration = Duration::from_millis(500);
@@ -151,7 +152,8 @@ fn failure(file: &LaunchFile, error: launch_file::Error) -> Failure {
         }
         launch_file::Error::Simulator(ptx_sim::Error::Ptx(errors)) => {
             let source = Source { name: &file.module.to_string_lossy(), text: &file.ptx };
-            check::in_full(&source, errors.diagnostics())
+            let list = errors.diagnostics();
+            Failure::Finding(Diagnostics { source: &source, module: None, list }.in_full())
         }
         other => Failure::misuse(other),
     }

@@ -2,7 +2,7 @@
 
 use ptx_table::{Role, Space, Target, Type};
 
-use super::{Guard, Op, Operand, ScalarOp, Site, Statement};
+use super::{Guard, Op, Operand, Register, ScalarOp, Site, Statement};
 
 macro_rules! handles {
     ($($name:ident),*) => {$(
@@ -18,7 +18,7 @@ macro_rules! handles {
     )*};
 }
 
-handles!(Register, FunctionId, ArrayId, TextId, AttributesId);
+handles!(FunctionId, ArrayId, TextId, AttributesId);
 
 /// The most registers that one request may declare. It keeps a short one from taking much memory.
 pub(crate) const MAX_REGISTERS: usize = 1 << 24;

@@ -13,6 +13,7 @@ pub(crate) use analysis::{Constants, Uses};
 pub use function::Binding;
 pub(crate) use function::*;
 pub(crate) use instruction::Request;
+pub(crate) use ptx_program::{Guard, RegisterId as Register};
 pub(crate) use ptx_table::scalar::*;
 pub(crate) use statement::*;
 pub use statement::{Axis, Unroll};

@@ -5,7 +5,7 @@ use ptx_table::{
     Traits, Type, Value,
 };
 
-use super::{ArrayId, AttributesId, FunctionId, Register, ScalarOp, TextId};
+use super::{ArrayId, AttributesId, FunctionId, Guard, Register, ScalarOp, TextId};
 use crate::Location;
 
 /// Where a statement was written.
@@ -106,24 +106,19 @@ impl From<Register> for Operand {
     }
 }
 
-/// `p` or `!p`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Guard {
-    pub register: Register,
-    pub negated: bool,
-}
-
-impl From<Register> for Guard {
-    fn from(register: Register) -> Self {
-        Self { register, negated: false }
-    }
-}
-
-impl std::ops::Not for Guard {
-    type Output = Self;
-
-    fn not(self) -> Self {
-        Self { negated: !self.negated, ..self }
+impl From<Operand> for ptx_program::Operand {
+    #[inline]
+    fn from(operand: Operand) -> Self {
+        use ptx_program::{Constant, Term};
+        let term = match operand {
+            Operand::Register { register, .. } => Term::Register(register),
+            Operand::Integer(value) => Term::Constant(Constant::Integer(value)),
+            Operand::Single(bits) => Term::Constant(Constant::F32(bits)),
+            Operand::Double(bits) => Term::Constant(Constant::F64(bits)),
+            Operand::Sink => Term::Sink,
+            Operand::Special(special) => Term::Special(special),
+        };
+        Self { term, offset: operand.offset().into(), decoration: operand.decoration() }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The `tir` command, run as a user runs it.
 
 mod run;
+mod warnings;
 
 use std::fs;
 use std::io::Write;

@@ -203,7 +203,7 @@ impl Writer<'_, '_> {
         }
         let (file, line, _) = statement.site.parts(&self.unit.module.origin);
         if self.unit.line_info {
-            put!(self.out, "#line ", line, " \"", &names::file(file), "\"\n");
+            put!(self.out, "#line ", line, " \"", &ptx_program::printable_path(file), "\"\n");
         }
         self.depth -= usize::from(matches!(op, Op::End | Op::Else));
         self.indent();

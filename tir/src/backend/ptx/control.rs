@@ -1,6 +1,9 @@
-//! Blocks, as labels and branches. Unrolling is done here, by writing a body again.
+//! Blocks, as labels and branches. Unrolling is done here, by lowering a body again.
 
-use super::{Writer, put};
+use ptx_program::Term;
+use ptx_table::Type;
+
+use super::{Lowering, Purpose};
 use crate::ir::*;
 
 pub(super) enum Block {
@@ -14,7 +17,7 @@ pub(super) struct Loop {
     /// The index of the statement that opened it.
     at: usize,
     head: u32,
-    /// The label that `continue` goes to, in the copy of the body being written.
+    /// The label that `continue` goes to, in the copy of the body being lowered.
     next: u32,
     exit: u32,
     /// How many copies of the body are still to come.
@@ -23,19 +26,27 @@ pub(super) struct Loop {
     whole: bool,
 }
 
-impl Writer<'_, '_> {
+impl Lowering<'_, '_> {
     pub(super) fn label(&mut self) -> u32 {
-        self.labels += 1;
-        self.labels
+        self.labels.push(0);
+        self.labels.len() as u32 - 1
     }
 
     pub(super) fn define(&mut self, label: u32) {
-        put!(self.out, "$L", label, ":\n");
+        self.labels[label as usize] = self.lowered.statements.len() as u32;
     }
 
+    /// Until [`resolve_labels`](Self::resolve_labels), its operand is the label's own number.
     pub(super) fn branch(&mut self, guard: Option<Guard>, label: u32) {
-        self.start(guard);
-        put!(self.out, "bra $L", label, ";\n");
+        self.emit_under(guard, "bra", &[], [Term::Label(label).into()]);
+    }
+
+    pub(super) fn resolve_labels(&mut self) {
+        for operand in &mut self.lowered.operands {
+            if let Term::Label(label) = &mut operand.term {
+                *label = self.labels[*label as usize];
+            }
+        }
     }
 
     pub(super) fn open_if(&mut self, condition: Option<Guard>) {
@@ -53,37 +64,41 @@ impl Writer<'_, '_> {
         self.open.push(Block::If(end));
     }
 
-    /// Branches to `label` if `variable` and `end` compare so.
-    fn test(&mut self, comparison: &str, operands: &[Operand], label: u32) {
-        let ty: &str = self.function.common_type(operands).map_or("", Into::into);
-        put!(self.out, "\tsetp.", comparison, ".", ty, " %test, ");
-        self.registers.write(&mut self.out, &operands[0]);
-        self.out.push_str(", ");
-        self.registers.write(&mut self.out, &operands[2]);
-        put!(self.out, ";\n\t@%test bra $L", label, ";\n");
+    /// Branches to `label` if a counted loop's variable and its end compare so.
+    fn test(&mut self, comparison: ScalarOp, operands: &[Operand], label: u32) {
+        let (Some(ty), &[variable, _, end, _]) = (self.function.common_type(operands), operands)
+        else {
+            return;
+        };
+        let holds = self.add_register(Type::Pred);
+        self.compare(comparison, ty, [holds.into(), variable, end].map(Into::into));
+        self.branch(Some(holds.into()), label);
     }
 
     pub(super) fn open_loop(&mut self, at: usize, statement: &Statement) {
-        let (head, next, exit) = (self.label(), self.label(), self.label());
-        let (mut copies, mut whole) = (1, false);
+        let [head, next, exit] = [(); 3].map(|()| self.label());
+        let mut it = Loop { at, head, next, exit, copies: 0, whole: false };
         if let Op::For(unroll) = statement.op {
             let operands = self.function.operands(statement);
             let turns = self.function.common_type(operands).and_then(|ty| trip_count(ty, operands));
             self.compute(ScalarOp::Copy, &operands[..2]);
             if turns.is_none_or(|turns| turns == 0) {
-                self.test("ge", operands, exit);
+                self.test(ScalarOp::Ge, operands, exit);
             }
-            (copies, whole) = match unroll {
-                Unroll::Auto | Unroll::Never => (1, false),
-                Unroll::By(copies) => (copies.into(), false),
-                Unroll::Full => (turns.unwrap_or(1).max(1), true),
-            };
+            match unroll {
+                _ if self.shared.purpose == Purpose::Checking => {}
+                Unroll::Auto | Unroll::Never => {}
+                Unroll::By(copies) => it.copies = u64::from(copies) - 1,
+                Unroll::Full => {
+                    it = Loop { copies: turns.unwrap_or(1).max(1) - 1, whole: true, ..it }
+                }
+            }
         }
         self.define(head);
         if let Op::For(Unroll::Never | Unroll::By(_)) = statement.op {
-            self.out.push_str("\t.pragma \"nounroll\";\n");
+            self.lowered.never_unrolled.push(self.lowered.statements.len() as u32);
         }
-        self.open.push(Block::Loop(Loop { at, head, next, exit, copies: copies - 1, whole }));
+        self.open.push(Block::Loop(it));
     }
 
     pub(super) fn leave(&mut self, statement: &Statement) {
@@ -97,7 +112,7 @@ impl Writer<'_, '_> {
         }
     }
 
-    /// Closes the block that ends at `at`, and returns the index of the next statement to write.
+    /// Closes the block that ends at `at`, and returns the index of the next statement to lower.
     pub(super) fn close(&mut self, at: usize) -> usize {
         match self.open.pop() {
             Some(Block::If(end)) => self.define(end),
@@ -109,7 +124,7 @@ impl Writer<'_, '_> {
                 }
                 if it.copies > 0 {
                     if !it.whole {
-                        self.test("ge", operands, it.exit);
+                        self.test(ScalarOp::Ge, operands, it.exit);
                     }
                     let next = self.label();
                     self.open.push(Block::Loop(Loop { next, copies: it.copies - 1, ..it }));
@@ -117,7 +132,7 @@ impl Writer<'_, '_> {
                 } else if operands.is_empty() {
                     self.branch(None, it.head);
                 } else if !it.whole {
-                    self.test("lt", operands, it.head);
+                    self.test(ScalarOp::Lt, operands, it.head);
                 }
                 self.define(it.exit);
             }

@@ -1,36 +1,36 @@
 //! A kernel gets the host's registers by value, so what it writes to them ends with it.
 
-use super::logic::Formula;
-use super::report::Fault;
-use super::{Block, Cause, Definedness, Flow};
+use ptx_program::flow::Formula;
+
+use super::Walk;
 use crate::ir::*;
 
-impl Flow<'_> {
+impl Walk<'_, '_> {
     /// Goes back to the host, whose `alive` no return in the kernel has changed.
     pub(super) fn close_device(&mut self, opening: usize, alive: Formula) {
-        self.alive = alive;
-        self.flights = Default::default();
+        self.flow.alive = alive;
+        self.flow.land_all();
         // With nothing after it, there is no one to miss the values.
         if self.at + 1 == self.function.statements.len() {
             return;
         }
         for at in opening..self.at {
-            for register in self.function.writes(&self.function.statements[at]) {
-                if self.reached[at] {
-                    let lost = Definedness(Formula::FALSE, Some(Cause::OnDevice(at as u32)));
-                    self.write(register, self.here, lost, None);
-                }
+            if self.flow.has_reached(at) {
+                self.flow.lose_writes(at);
             }
         }
     }
+}
 
-    #[cold]
-    pub(super) fn read_after_kernel(&mut self, register: Register, write: u32) {
-        let by_kernel = self.open.iter().any(|block| matches!(block, Block::Device { .. }));
-        let fault =
-            if by_kernel { Fault::LeftForKernel { write } } else { Fault::LeftForHost { write } };
-        self.faults.add(self.at, register, fault);
-    }
+/// Whether each statement is run by a kernel. The operands of a launch are read by the host.
+pub(super) fn on_device(function: &Function) -> Vec<bool> {
+    let mut scope = ScopeTracker::default();
+    let is_inside = |statement: &Statement| {
+        let was_open = scope.is_open();
+        scope.step(statement.op);
+        was_open
+    };
+    function.statements.iter().map(is_inside).collect()
 }
 
 /// Whether the kernel that has the statement at `write` seems to use the host's `register` as a

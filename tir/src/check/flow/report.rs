@@ -1,149 +1,131 @@
 //! The walk's faults, as findings.
 
-use std::mem::{Discriminant, discriminant};
+use std::cell::LazyCell;
 
+use ptx_program::flow::{Cause, Fault, Found};
 use ptx_table::{Effect, Role, Traits};
 use rustc_hash::FxHashSet;
 
-use super::{Cause, device};
-use crate::FindingKind;
+use super::device;
 use crate::check::Report;
 use crate::ir::*;
+use crate::{Finding, FindingKind};
 
-#[derive(Clone, Copy)]
-pub(super) enum Fault {
-    Unwritten {
-        never: bool,
-    },
-    Undefined {
-        cause: Cause,
-    },
-    /// A kernel wrote the register at `write`, and the host reads it.
-    LeftForHost {
-        write: u32,
-    },
-    /// The same, where a later kernel reads it.
-    LeftForKernel {
-        write: u32,
-    },
-    InFlight {
-        issue: u32,
-    },
-}
-
-/// A mistake is reported where it first shows, and a statement once for each kind.
-#[derive(Default)]
-pub(super) struct Faults {
-    found: Vec<(usize, Register, Fault)>,
-    /// Each kind with the registers or statements that caused one.
-    causes: FxHashSet<(Discriminant<Fault>, u32)>,
-    places: FxHashSet<(Discriminant<Fault>, usize)>,
-}
-
-impl Faults {
-    #[cold]
-    pub fn add(&mut self, at: usize, register: Register, fault: Fault) {
-        let kind = discriminant(&fault);
-        let cause = match fault {
-            Fault::Unwritten { .. } => register.0,
-            Fault::Undefined {
-                cause: Cause::Guarded(at) | Cause::Repeated(at) | Cause::OnDevice(at),
-            } => at,
-            Fault::LeftForHost { write } | Fault::LeftForKernel { write } => write,
-            Fault::InFlight { issue } => issue,
+pub(super) fn report(report: &mut Report, function: &Function, faults: Vec<Found>) {
+    let on_device = LazyCell::new(|| device::on_device(function));
+    // A write that a kernel takes with it is reported once for the host, and once for later kernels.
+    let mut lost = FxHashSet::default();
+    for Found { at, register, fault } in faults {
+        let it = Wording { report, function, statement: &function.statements[at], register };
+        let other = |at: u32| &function.statements[at as usize];
+        let finding = match fault {
+            Fault::Unwritten { never } => it.unwritten(never),
+            Fault::Undefined(Cause::Unwritten(_)) => it.unwritten(false),
+            Fault::Undefined(Cause::Guarded(write)) => it.undefined(other(write)),
+            Fault::Undefined(Cause::Repeated(write)) => it.repeated(other(write)),
+            Fault::Undefined(Cause::Lost(write)) if lost.insert((write, on_device[at])) => {
+                it.left_on_device(write as usize, on_device[at])
+            }
+            Fault::Undefined(Cause::Lost(_)) => continue,
+            Fault::InFlight(issue) => it.in_flight(other(issue)),
+            Fault::Unfenced(touch) => it.unfenced(other(touch)),
+            Fault::FilledLate(touch) => it.unfenced(other(touch)).into_warning(),
         };
-        if self.causes.insert((kind, cause)) && self.places.insert((kind, at)) {
-            self.found.push((at, register, fault));
-        }
+        report.findings.push(finding);
+    }
+}
+
+/// A register at the statement where something is wrong with it.
+struct Wording<'a> {
+    report: &'a Report<'a>,
+    function: &'a Function,
+    statement: &'a Statement,
+    register: Register,
+}
+
+impl Wording<'_> {
+    fn finding(&self, kind: FindingKind, message: String) -> Finding {
+        self.report.finding(kind, self.statement.site, message)
     }
 
-    /// Whether a value seems to be missing where it is read.
-    pub fn lacks_a_value(&self) -> bool {
-        self.found.iter().any(|(.., fault)| !matches!(fault, Fault::InFlight { .. }))
+    fn locate(&self, statement: &Statement) -> crate::Location {
+        self.report.module.locate(statement.site)
     }
 
-    pub fn report(mut self, report: &mut Report, function: &Function) {
-        self.found.sort_by_key(|&(at, ..)| at);
-        for (at, register, fault) in self.found {
-            let statement = &function.statements[at];
-            let (subject, role) = subject(function, statement, register);
-            let finding = |kind, message: String| report.finding(kind, statement.site, message);
-            let finding = match fault {
-                Fault::Unwritten { .. } if register.index() == function.registers.len() => finding(
-                    FindingKind::Unwritten,
-                    format!(
-                        "{} reads the carry flag, which may not have been set",
-                        name(statement.op)
-                    ),
-                )
-                .help("start the chain with a `.cc` instruction, with no call in between"),
-                Fault::Unwritten { never } => {
-                    let when = if never {
-                        "before anything writes it"
-                    } else {
-                        "on a path where nothing has written it"
-                    };
-                    let message = match role {
-                        Role::Source => format!("{subject} is read {when}"),
-                        Role::Destination => {
-                            format!("`preserve_dst` keeps the old value of {subject} {when}")
-                        }
-                        Role::Accumulator => format!("{subject} is accumulated into {when}"),
-                    };
-                    let finding = finding(FindingKind::Unwritten, message)
-                        .help("give it a value first, as `kernel.var(0)` does");
-                    let in_body = "in a body, write it with `set`, since Rust's `=` only renames";
-                    if never { finding } else { finding.help(in_body) }
-                }
-                Fault::Undefined { cause: Cause::Repeated(write) } => {
-                    let write = &function.statements[write as usize];
-                    let message =
-                        format!("{} has one register as two destinations", name(write.op));
-                    report
-                        .finding(FindingKind::Overlap, write.site, message)
-                        .related(report.module.locate(statement.site), "its value is used here")
-                        .help("`[k.var(0.0); 4]` is one register four times; `[0.0; 4].map(|x| k.var(x))` and `k.regs()` make four")
-                }
-                Fault::LeftForHost { write } | Fault::LeftForKernel { write } => {
-                    let by_kernel = matches!(fault, Fault::LeftForKernel { .. });
-                    let reader = if by_kernel { "a later kernel" } else { "the host" };
-                    let written = function.statements[write as usize].site;
-                    let finding = finding(FindingKind::Side, format!("{reader} reads a register that the device wrote"))
-                        .related(report.module.locate(written), "the device writes only its own copy here")
-                        .help("to pass the value on, store it to a buffer")
-                        .help("to keep it in the kernel, write a copy: `k.var(x)`, or `p.cast()` of a pointer");
-                    let may_be_meant =
-                        by_kernel && device::is_used_as_own(function, register, write as usize);
-                    if may_be_meant { finding.into_warning() } else { finding }
-                }
-                Fault::Undefined { cause: Cause::Guarded(cause) | Cause::OnDevice(cause) } => {
-                    let write = &function.statements[cause as usize];
-                    let why = format!(
-                        "{} leaves its destination undefined where its predicate is false",
-                        name(write.op)
-                    );
-                    finding(FindingKind::Undefined, format!("a value that may be undefined reaches {}, as {subject}", sink(statement, register, function)))
-                        .related(report.module.locate(write.site), why)
-                        .help("merge it: `selp` on that predicate, or a `@!p` write with `preserve_dst`")
-                        .help("or give the register a value first, and add `preserve_dst` to the predicated write")
-                }
-                Fault::InFlight { issue } => {
-                    let issue = &function.statements[issue as usize];
-                    finding(
-                        FindingKind::InFlight,
-                        format!(
-                            "{subject} is touched while an asynchronous instruction still has it"
-                        ),
-                    )
-                    .related(
-                        report.module.locate(issue.site),
-                        format!("{} is issued here", name(issue.op)),
-                    )
-                    .help("commit its group and wait for it first, with `wgmma.commit_group` and `wgmma.wait_group`")
-                }
-            };
-            report.findings.push(finding);
+    fn subject(&self) -> String {
+        subject(self.function, self.statement, self.register).0
+    }
+
+    fn unwritten(&self, never: bool) -> Finding {
+        if self.register.index() == self.function.registers.len() {
+            let reader = name(self.statement.op);
+            let message = format!("{reader} reads the carry flag, which may not have been set");
+            let help = "start the chain with a `.cc` instruction, with no call in between";
+            return self.finding(FindingKind::Unwritten, message).help(help);
         }
+        let (subject, role) = subject(self.function, self.statement, self.register);
+        let when = match never {
+            true => "before anything writes it",
+            false => "on a path where nothing has written it",
+        };
+        let message = match role {
+            Role::Source => format!("{subject} is read {when}"),
+            Role::Destination => format!("`preserve_dst` keeps the old value of {subject} {when}"),
+            Role::Accumulator => format!("{subject} is accumulated into {when}"),
+        };
+        let finding = self
+            .finding(FindingKind::Unwritten, message)
+            .help("give it a value first, as `kernel.var(0)` does");
+        let in_body = "in a body, write it with `set`, since Rust's `=` only renames";
+        if never { finding } else { finding.help(in_body) }
+    }
+
+    fn undefined(&self, write: &Statement) -> Finding {
+        let sink = sink(self.statement, self.register, self.function);
+        let message =
+            format!("a value that may be undefined reaches {sink}, as {}", self.subject());
+        let writer = name(write.op);
+        let why = format!("{writer} leaves its destination undefined where its predicate is false");
+        self.finding(FindingKind::Undefined, message)
+            .related(self.locate(write), why)
+            .help("merge it: `selp` on that predicate, or a `@!p` write with `preserve_dst`")
+            .help("or give the register a value first, and add `preserve_dst` to the predicated write")
+    }
+
+    fn repeated(&self, write: &Statement) -> Finding {
+        let message = format!("{} has one register as two destinations", name(write.op));
+        self.report
+            .finding(FindingKind::Overlap, write.site, message)
+            .related(self.locate(self.statement), "its value is used here")
+            .help("`[k.var(0.0); 4]` is one register four times; `[0.0; 4].map(|x| k.var(x))` and `k.regs()` make four")
+    }
+
+    fn left_on_device(&self, write: usize, by_kernel: bool) -> Finding {
+        let reader = if by_kernel { "a later kernel" } else { "the host" };
+        let written = self.locate(&self.function.statements[write]);
+        let finding = self
+            .finding(FindingKind::Side, format!("{reader} reads a register that the device wrote"))
+            .related(written, "the device writes only its own copy here")
+            .help("to pass the value on, store it to a buffer")
+            .help("to keep it in the kernel, write a copy: `k.var(x)`, or `p.cast()` of a pointer");
+        let may_be_meant = by_kernel && device::is_used_as_own(self.function, self.register, write);
+        if may_be_meant { finding.into_warning() } else { finding }
+    }
+
+    fn in_flight(&self, issue: &Statement) -> Finding {
+        let subject = self.subject();
+        let message =
+            format!("{subject} is touched while an asynchronous instruction still has it");
+        self.finding(FindingKind::InFlight, message)
+            .related(self.locate(issue), format!("{} is issued here", name(issue.op)))
+            .help("commit its group and wait for it first, with `wgmma.commit_group` and `wgmma.wait_group`")
+    }
+
+    fn unfenced(&self, touch: &Statement) -> Finding {
+        let message = format!("{} has had no fence since it was last touched", self.subject());
+        self.finding(FindingKind::InFlight, message)
+            .related(self.locate(touch), format!("{} touches it here", name(touch.op)))
+            .help("put `wgmma.fence` between the two")
     }
 }
 
@@ -155,7 +137,20 @@ fn name(op: Op) -> String {
         Op::Launch(_) => "this launch".to_owned(),
         Op::Debug(kind, _) => format!("this `{kind}`"),
         Op::For(_) | Op::End => "this loop".to_owned(),
-        _ => "this statement".to_owned(),
+        Op::AddressOf(_)
+        | Op::Confine(_)
+        | Op::TargetFrom(_)
+        | Op::If
+        | Op::Else
+        | Op::Loop
+        | Op::DeviceEntry(_)
+        | Op::ThreadExtent(_)
+        | Op::ThreadLoop(_)
+        | Op::VirtualThread
+        | Op::Break
+        | Op::Continue
+        | Op::Return
+        | Op::AssumeDefined => "this statement".to_owned(),
     }
 }
 
@@ -165,7 +160,8 @@ fn position(function: &Function, statement: &Statement, register: Register) -> O
 
 /// How to speak of `register` in `statement`, and what the statement does with it.
 fn subject(function: &Function, statement: &Statement, register: Register) -> (String, Role) {
-    let (leaves, own) = (statement.op.leaves(), name(statement.op));
+    let leaves = statement.op.leaves();
+    let own = name(statement.op);
     if statement.guard.is_some_and(|guard| guard.register == register) {
         return (format!("the condition of {own}"), Role::Source);
     }
@@ -199,6 +195,17 @@ fn sink(statement: &Statement, register: Register, function: &Function) -> &'sta
         },
         Op::Call { .. } | Op::Launch(_) | Op::Debug(Debug::Printf, _) => "a call",
         Op::Return => "a result",
-        _ => "a branch",
+        Op::DeviceEntry(_) | Op::ThreadExtent(_) | Op::ThreadLoop(_) | Op::VirtualThread => {
+            "a launch"
+        }
+        Op::If | Op::Else | Op::Loop | Op::For(_) | Op::End | Op::Break | Op::Continue => {
+            "a branch"
+        }
+        Op::Debug(Debug::Assert | Debug::Require, _) => "a branch",
+        Op::Compute(_)
+        | Op::AddressOf(_)
+        | Op::Confine(_)
+        | Op::TargetFrom(_)
+        | Op::AssumeDefined => "a guard",
     }
 }

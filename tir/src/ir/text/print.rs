@@ -30,12 +30,6 @@ impl Display for Operand {
     }
 }
 
-impl Display for Guard {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "{}%{}", if self.negated { "!" } else { "" }, self.register.0)
-    }
-}
-
 /// Each attribute that is set, with a space before it.
 impl Display for Attributes {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -152,7 +146,8 @@ impl Module {
         statement: &Statement,
     ) -> fmt::Result {
         let (outputs, inputs) = function.operands(statement).split_at(statement.op.outputs());
-        if let Some(guard) = statement.guard {
+        if let Some(Guard { register, negated }) = statement.guard {
+            let guard = format_args!("{}%{}", if negated { "!" } else { "" }, register.0);
             match statement.op {
                 Op::If => return write!(f, "if {guard}"),
                 Op::Instruction { keep: false, .. } => f.write_str("[pred] ")?,

@@ -8,12 +8,16 @@ use rustc_hash::FxHashMap;
 
 const STEPS: u32 = 1024;
 
+/// A condition, or the threads for which it holds. Equal conditions are equal formulas.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Formula(u32);
+pub struct Formula(u32);
 
 impl Formula {
+    /// No thread.
     pub const FALSE: Self = Self(0);
+    /// Every thread.
     pub const TRUE: Self = Self(1);
+    /// A condition that took too long to work out.
     pub const TOO_BIG: Self = Self(2);
 }
 
@@ -26,7 +30,8 @@ impl From<bool> for Formula {
 /// A variable, and the formulas for when it is true and when it is false.
 type Node = (u32, Formula, Formula);
 
-pub(super) struct Logic {
+/// The formulas of one walk.
+pub struct Logic {
     nodes: Vec<Node>,
     unique: FxHashMap<Node, Formula>,
     known: FxHashMap<[Formula; 3], Formula>,
@@ -34,7 +39,7 @@ pub(super) struct Logic {
 }
 
 impl Logic {
-    pub fn new() -> Self {
+    pub(super) fn new() -> Self {
         let constants = [Formula::FALSE, Formula::TRUE, Formula::TOO_BIG]
             .map(|constant| (0, constant, constant));
         let nodes = constants.to_vec();
@@ -87,20 +92,24 @@ impl Logic {
         })
     }
 
+    /// Where both hold.
     #[inline]
     pub fn and(&mut self, a: Formula, b: Formula) -> Formula {
         self.choose(a, b, Formula::FALSE)
     }
 
+    /// Where either holds.
     #[inline]
     pub fn or(&mut self, a: Formula, b: Formula) -> Formula {
         self.choose(a, Formula::TRUE, b)
     }
 
+    /// Where `a` does not hold.
     pub fn not(&mut self, a: Formula) -> Formula {
         self.choose(a, Formula::FALSE, Formula::TRUE)
     }
 
+    /// Where `a` holds and `b` does not.
     pub fn and_not(&mut self, a: Formula, b: Formula) -> Formula {
         self.choose(b, Formula::FALSE, a)
     }
@@ -130,7 +139,8 @@ mod tests {
 
     #[test]
     fn formulas_are_equal_exactly_when_their_truth_tables_are() {
-        let (mut logic, mut random) = (Logic::new(), fastrand::Rng::with_seed(1));
+        let mut logic = Logic::new();
+        let mut random = fastrand::Rng::with_seed(1);
         let columns = [0xaaaa_u16, 0xcccc, 0xf0f0, 0xff00].map(|table| (logic.unknown(), table));
         let mut all = [&[(Formula::FALSE, 0), (Formula::TRUE, 0xffff)][..], &columns].concat();
         for _ in 0..500 {

@@ -3,17 +3,19 @@
 //! - Operands with one [`Number`] hold one value, for the threads at hand.
 //! - An integer's number stands for the mathematical value, whatever type holds it. So a cast that
 //!   cannot change the value keeps the number, and `tid.cast::<u64>()` is `tid`.
+//! - Compilers keep conditions in integers, so a number that is a choice between constants is known
+//!   as that.
 //! - Only registers that lead to a predicate get a number that says anything.
 
 use std::ops::RangeInclusive;
 
-use ptx_table::{Decoration, Effect, Form, SpecialRegister, Type, Variation};
+use ptx_table::scalar::{to_integer, values_of};
+use ptx_table::{Decoration, Form, ScalarOp, SpecialRegister, Type, Variation};
 use rustc_hash::FxHashMap;
 
-use super::Flow;
-use super::logic::Formula;
-use crate::check::meaning::{Meaning, meaning};
-use crate::ir::*;
+use super::{Flow, Formula, State};
+use crate::step::Meaning;
+use crate::{Action, Body, Operand, RegisterId, Step, Term};
 
 /// Later numbers are higher.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -32,25 +34,41 @@ enum Key {
     Instruction(*const Form, [Option<Number>; 3]),
 }
 
+/// `if condition { yes } else { no }`.
+#[derive(Clone, Copy)]
+pub(super) struct Choice {
+    pub condition: Formula,
+    pub yes: Number,
+    pub no: Number,
+}
+
 pub(super) struct Numbers {
     count: u32,
     known: FxHashMap<Key, Number>,
     /// The values of an integer, where they are fewer than those of its type.
     ranges: FxHashMap<Number, RangeInclusive<i128>>,
+    /// For an integer that is one number where a condition holds and another elsewhere, those three.
+    pub choices: FxHashMap<Number, Choice>,
     /// Whether each register is a predicate, or leads to one or to a loop's bounds.
     wanted: Vec<bool>,
 }
 
 impl Numbers {
-    pub fn new(function: &Function) -> Self {
-        let is_predicate = |ty: &ValueType| *ty == ValueType::Scalar(Type::Pred);
-        let mut wanted: Vec<bool> = function.registers.iter().map(is_predicate).collect();
-        for statement in function.statements.iter().rev() {
-            if statement.op.is_loop() || function.writes(statement).any(|it| wanted[it.index()]) {
-                function.reads(statement).for_each(|register| wanted[register.index()] = true);
+    pub fn new(body: &Body) -> Self {
+        let mut wanted: Vec<bool> = body.registers.iter().map(|&ty| ty == Type::Pred).collect();
+        for step in body.steps.iter().rev() {
+            let may_compare = matches!(step.action, Action::Other { .. });
+            if may_compare || step.writes().any(|register| wanted[register.index()]) {
+                step.registers().for_each(|(_, register)| wanted[register.index()] = true);
             }
         }
-        Self { count: 0, known: FxHashMap::default(), ranges: FxHashMap::default(), wanted }
+        Self {
+            count: 0,
+            known: FxHashMap::default(),
+            ranges: FxHashMap::default(),
+            choices: FxHashMap::default(),
+            wanted,
+        }
     }
 
     /// A number that is equal to no other.
@@ -89,6 +107,17 @@ impl Numbers {
             .get(&number)
             .filter(|range| range.start() == range.end())
             .map(|range| *range.start())
+    }
+
+    /// Remembers what `number` is, if both sides are constants or such choices themselves.
+    fn note_choice(&mut self, number: Number, choice: Choice) {
+        let is_known = |side| self.value(side).is_some() || self.choices.contains_key(&side);
+        if choice.condition == Formula::TOO_BIG || !is_known(choice.yes) || !is_known(choice.no) {
+            return;
+        }
+        let [yes, no] = [choice.yes, choice.no].map(|side| self.ranges[&side].clone());
+        self.ranges.insert(number, *yes.start().min(no.start())..=*yes.end().max(no.end()));
+        self.choices.insert(number, choice);
     }
 
     /// An integer wrapped to another type, or any other bits taken as another type.
@@ -141,78 +170,96 @@ pub(super) fn is_integral(ty: Type) -> bool {
 
 impl Flow<'_> {
     /// The number of an operand that is read as a `ty`.
-    pub(super) fn number(&mut self, operand: Operand, ty: Type) -> Option<Number> {
-        match operand {
-            Operand::Register { .. } if ty == Type::Pred => Some(match self.predicate(operand) {
+    pub(super) fn number(&mut self, operand: &Operand, ty: Type) -> Option<Number> {
+        match operand.term {
+            Term::Register(_) if ty == Type::Pred => Some(match self.predicate(operand) {
                 Formula::FALSE => self.numbers.integer(0),
                 Formula::TRUE => self.numbers.integer(1),
                 Formula::TOO_BIG => self.numbers.fresh(),
                 truth => self.numbers.of(Key::Truth(truth)),
             }),
-            Operand::Register { register, decoration: Decoration::NONE, .. } => {
+            _ if operand.decoration != Decoration::NONE => None,
+            Term::Register(register) => {
                 let state = self.states[register.index()];
                 let (last, writers) = state.last;
                 let unwritten_here = self.logic.and_not(self.here, writers);
                 let number = if unwritten_here == Formula::FALSE { last } else { state.version };
-                Some(self.numbers.convert(number, self.function.type_of(register).storage(), ty))
+                Some(self.numbers.convert(number, self.body.registers[register.index()], ty))
             }
-            Operand::Special(special) if special.variation() != Variation::Volatile => {
+            Term::Special(special) if special.variation() != Variation::Volatile => {
                 let number = self.numbers.of(Key::Special(special));
                 self.numbers.ranges.extend(special.highest().map(|it| (number, 0..=it.into())));
                 Some(self.numbers.convert(number, special.ty(), ty))
             }
-            Operand::Integer(_) | Operand::Single(_) | Operand::Double(_) => {
-                Some(self.numbers.constant(ty, operand.bits()?))
-            }
-            Operand::Register { .. } | Operand::Special(_) | Operand::Sink => None,
+            Term::Constant(constant) => Some(self.numbers.constant(ty, constant.bits(ty))),
+            Term::Special(_)
+            | Term::Sink
+            | Term::Variable(_)
+            | Term::Element { .. }
+            | Term::Function(_)
+            | Term::Label(_)
+            | Term::BranchTargets(_) => None,
         }
     }
 
-    /// Notes that `threads` have just put `number` in a register that was `written` before.
+    /// For the threads here, `register` is known to hold `value`, as a loop's variable does on its
+    /// first turn.
+    pub fn equate(&mut self, register: RegisterId, value: &Operand) {
+        if let Some(number) = self.number(value, self.body.registers[register.index()]) {
+            self.states[register.index()].last = (number, self.here);
+        }
+    }
+
+    /// Notes that `threads` have just put `number` in a register whose state was `old`.
     pub(super) fn name_value(
         &mut self,
-        register: Register,
+        register: RegisterId,
         number: Number,
         threads: Formula,
-        written: Formula,
+        old: State,
     ) {
+        if threads == Formula::TRUE || old.written == Formula::FALSE {
+            self.states[register.index()].last = (number, Formula::TRUE);
+            return;
+        }
+        let (last, writers) = old.last;
+        let before = if writers == Formula::TRUE { last } else { old.version };
         let state = &mut self.states[register.index()];
-        if threads == Formula::TRUE || written == Formula::FALSE {
-            state.last = (number, Formula::TRUE);
-        } else if self.is_thorough {
+        self.numbers
+            .note_choice(state.version, Choice { condition: threads, yes: number, no: before });
+        if self.is_thorough {
             // It then has one number on this path and another where paths have met, which hides
             // that comparisons in the two places agree. So each walk tries one of the two ways.
             state.last = (number, threads);
         }
     }
 
-    /// The number of a statement's one result, if that is wanted and depends on the operands alone.
-    pub(super) fn number_of_result(&mut self, statement: &Statement) -> Option<Number> {
-        let (destination, sources) = self.function.operands(statement).split_first()?;
-        let register = destination.register().filter(|it| self.numbers.wanted[it.index()])?;
-        if self.is_predicate(register) || statement.op.written() != 1 || sources.len() > 3 {
+    /// The number of a step's one result, if that is wanted and depends on the operands alone.
+    pub(super) fn number_of_result(&mut self, step: &Step) -> Option<Number> {
+        let (destination, sources) = step.operands.split_first()?;
+        let register = destination.term.register().filter(|it| self.numbers.wanted[it.index()])?;
+        if self.is_predicate(register) || step.written() != 1 || sources.len() > 3 {
             return None;
         }
-        let held = self.function.type_of(register).storage();
+        let held = self.body.registers[register.index()];
         let mut numbers = [None; 3];
-        match (meaning(self.function, statement), statement.op) {
-            (Some(Meaning { op, ty, .. }), _) => {
-                let result = if matches!(op, ScalarOp::Cast | ScalarOp::Index) { held } else { ty };
-                for (at, &source) in sources.iter().enumerate() {
-                    numbers[at] = Some(self.number(source, op.source_type(at, ty, result))?);
-                }
-                let number = self.numbers.operation(op, ty, result, numbers);
-                Some(self.numbers.convert(number, result, held))
+        if let Some(Meaning { op, ty, result, sources }) = step.meaning(&self.body.registers) {
+            for (at, source) in sources.into_iter().enumerate().take(op.sources()) {
+                numbers[at] = Some(self.number(source, op.source_type(at, ty, result))?);
             }
-            (None, Op::Instruction { form, .. }) if form.effect() == Effect::Pure => {
-                let (result, leaves) = statement.op.leaves().split_first()?;
-                for (at, (&source, leaf)) in sources.iter().zip(leaves).enumerate() {
-                    numbers[at] = Some(self.number(source, leaf.ty)?);
-                }
-                let number = self.numbers.of(Key::Instruction(form, numbers));
-                Some(self.numbers.convert(number, result.ty, held))
+            let number = self.numbers.operation(op, ty, result, numbers);
+            if let (ScalarOp::Select, [Some(yes), Some(no), _]) = (op, numbers) {
+                let condition = self.predicate(sources[2]);
+                self.numbers.note_choice(number, Choice { condition, yes, no });
             }
-            (None, _) => None,
+            return Some(self.numbers.convert(number, result, held));
         }
+        let form = step.form().filter(|form| form.effect() == ptx_table::Effect::Pure)?;
+        let (result, leaves) = step.leaves().split_first()?;
+        for (at, (source, leaf)) in sources.iter().zip(leaves).enumerate() {
+            numbers[at] = Some(self.number(source, leaf.ty)?);
+        }
+        let number = self.numbers.of(Key::Instruction(form, numbers));
+        Some(self.numbers.convert(number, result.ty, held))
     }
 }

@@ -1,16 +1,20 @@
 //! The values of predicates, and the operations that ignore an operand depending on one.
 
-use ptx_table::Type;
+use std::slice;
+
+use ptx_table::{ScalarOp, Traits, Type};
 use rustc_hash::FxHashMap;
 
-use super::logic::Formula;
-use super::numbers::{Number, is_integral};
-use super::{Definedness, Flow};
-use crate::check::meaning::{Comparison, Meaning, comparison, meaning};
-use crate::ir::*;
+use super::numbers::{Choice, Number, is_integral};
+use super::{Definedness, Flow, Formula};
+use crate::step::{Comparison, Meaning};
+use crate::{Guard, Operand, Step};
 
 /// How many bounds on one value are related to each other.
 const MAX_BOUNDS: usize = 16;
+
+/// How deep a choice among constants is followed.
+const MAX_CHOICES: u32 = 6;
 
 /// The comparisons made so far, so that one made again, or its opposite, is known for what it is.
 #[derive(Default)]
@@ -23,13 +27,11 @@ pub(super) struct Comparisons {
 
 impl Flow<'_> {
     /// The value of a predicate operand.
-    pub(super) fn predicate(&mut self, operand: Operand) -> Formula {
-        match (operand.register(), operand.bits()) {
-            (Some(register), _) => {
-                self.truth(Guard { register, negated: operand.decoration().not })
-            }
-            (_, Some(bits)) => (bits != 0).into(),
-            _ => self.logic.unknown(),
+    pub(super) fn predicate(&mut self, operand: &Operand) -> Formula {
+        match (operand.term.register(), operand.term.constant()) {
+            (Some(register), _) => self.truth(Guard { register, negated: operand.decoration.not }),
+            (None, Some(constant)) => (constant.bits(Type::Pred) != 0).into(),
+            (None, None) => self.logic.unknown(),
         }
     }
 
@@ -44,27 +46,23 @@ impl Flow<'_> {
         }
     }
 
-    /// The values that a statement gives the predicates among its first two operands, if known.
-    pub(super) fn values(&mut self, statement: &Statement) -> [Option<Formula>; 2] {
-        if let Op::Instruction { form, .. } = statement.op
-            && let Some(Comparison { op, ty, combine }) = comparison(form)
-        {
-            let operands = self.function.operands(statement);
-            let sources = &operands[operands.len() - 2 - usize::from(combine.is_some())..];
-            let outcome = op.and_then(|op| self.compare(op, ty, sources[0], sources[1]));
+    /// The values that a step gives the predicates among its first two operands, if known.
+    pub(super) fn predicate_results(&mut self, step: &Step) -> [Option<Formula>; 2] {
+        if let Some(Comparison { op, ty, combine }) = step.comparison() {
+            let sources = &step.operands[step.written()..];
+            let outcome = op.and_then(|op| self.compare(op, ty, &sources[0], &sources[1]));
             let outcome = outcome.unwrap_or_else(|| self.logic.unknown());
             return [outcome, self.logic.not(outcome)].map(|outcome| {
-                let other = combine.map(|op| (op, self.predicate(sources[2])));
+                let other = combine.map(|op| (op, self.predicate(&sources[2])));
                 Some(other.map_or(outcome, |(op, other)| self.combine(op, outcome, other)))
             });
         }
-        let value = meaning(self.function, statement).and_then(|Meaning { op, ty, operands }| {
+        let meaning = step.meaning(&self.body.registers);
+        let value = meaning.and_then(|Meaning { op, ty, sources, .. }| {
             if op.is_comparison() {
-                return self.compare(op, ty, operands[1], operands[2]);
+                return self.compare(op, ty, sources[0], sources[1]);
             }
-            let [a, b, c] = [1, 2, 3].map(|at| {
-                operands.get(at).map_or(Formula::FALSE, |&operand| self.predicate(operand))
-            });
+            let [a, b, c] = sources.map(|source| self.predicate(source));
             match op {
                 ScalarOp::Copy => Some(a),
                 ScalarOp::Not => Some(self.logic.not(a)),
@@ -76,13 +74,8 @@ impl Flow<'_> {
         [value, None]
     }
 
-    pub(super) fn compare(
-        &mut self,
-        op: ScalarOp,
-        ty: Type,
-        a: Operand,
-        b: Operand,
-    ) -> Option<Formula> {
+    /// The threads in which `a op b` holds, if both operands can be followed.
+    pub fn compare(&mut self, op: ScalarOp, ty: Type, a: &Operand, b: &Operand) -> Option<Formula> {
         use ScalarOp::{Eq, Ge, Gt, Le, Lt, Ne};
         let (a, b) = (self.number(a, ty)?, self.number(b, ty)?);
         // Everything is put in terms of `==` and `<`; with NaN, `<=` is not the opposite of `>`.
@@ -137,6 +130,9 @@ impl Flow<'_> {
         if bound <= lowest || bound > highest {
             return Some((bound > highest).into());
         }
+        if let Some(known) = self.chosen_below(x, bound, MAX_CHOICES) {
+            return Some(known);
+        }
         let bounds = self.comparisons.bounds.entry(x).or_default();
         let at = match bounds.binary_search_by_key(&bound, |&(bound, _)| bound) {
             Ok(at) => return Some(bounds[at].1),
@@ -150,39 +146,41 @@ impl Flow<'_> {
         Some(below)
     }
 
+    /// `x < bound`, where `x` is a constant or a choice among them that is at most `depth` deep.
+    fn chosen_below(&mut self, x: Number, bound: i128, depth: u32) -> Option<Formula> {
+        if let Some(value) = self.numbers.value(x) {
+            return Some((value < bound).into());
+        }
+        let Choice { condition, yes, no } = *self.numbers.choices.get(&x)?;
+        let yes = self.chosen_below(yes, bound, depth.checked_sub(1)?)?;
+        let no = self.chosen_below(no, bound, depth - 1)?;
+        Some(self.logic.choose(condition, yes, no))
+    }
+
     /// Where the result is defined, for an operation that need not look at all of its sources: a
     /// select, or an `and` or `or` that one predicate decides.
-    pub(super) fn short_circuit(
-        &mut self,
-        statement: &Statement,
-        threads: Formula,
-    ) -> Option<Definedness> {
-        let operands = self.function.operands(statement);
-        let combined = match statement.op {
-            Op::Instruction { form, .. } if form.traits().contains(ptx_table::Traits::SELECTS) => {
-                Some(ScalarOp::Select)
-            }
-            Op::Instruction { form, .. } => {
-                comparison(form).and_then(|comparison| comparison.combine)
-            }
-            _ => None,
-        };
-        if let (Some(op @ (ScalarOp::And | ScalarOp::Or)), &[.., a, b, c]) = (combined, operands) {
-            return Some(self.decided(op, c, &[a, b], threads));
+    pub(super) fn short_circuit(&mut self, step: &Step, threads: Formula) -> Option<Definedness> {
+        let combine = step.comparison().and_then(|comparison| comparison.combine);
+        if let (Some(op @ (ScalarOp::And | ScalarOp::Or)), [compared @ .., decider]) =
+            (combine, &step.operands[step.written()..])
+        {
+            return Some(self.decided(op, decider, compared, threads));
         }
-        let op =
-            combined.or_else(|| meaning(self.function, statement).map(|meaning| meaning.op))?;
-        match (op, operands) {
-            (ScalarOp::Select, &[_, yes, no, condition]) => {
-                let value = self.predicate(condition);
-                Some(self.either(condition, value, &[yes], &[no], threads))
+        let op = match step.traits().contains(Traits::SELECTS) {
+            true => ScalarOp::Select,
+            false => step.meaning(&self.body.registers)?.op,
+        };
+        match (op, step.operands) {
+            (ScalarOp::Select, [_, yes, no, condition]) => {
+                Some(self.either(condition, slice::from_ref(yes), slice::from_ref(no), threads))
             }
-            (ScalarOp::And | ScalarOp::Or, &[result, a, b])
-                if result.register().is_some_and(|result| self.is_predicate(result)) =>
+            (ScalarOp::And | ScalarOp::Or, [result, a, b])
+                if result.term.register().is_some_and(|result| self.is_predicate(result)) =>
             {
-                let (first, second) =
-                    (self.decided(op, a, &[b], threads), self.decided(op, b, &[a], threads));
-                Some(Definedness(self.logic.or(first.0, second.0), first.1.or(second.1)))
+                let by_a = self.decided(op, a, slice::from_ref(b), threads);
+                let by_b = self.decided(op, b, slice::from_ref(a), threads);
+                let threads = self.logic.or(by_a.threads, by_b.threads);
+                Some(Definedness { threads, cause: by_a.cause.or(by_b.cause) })
             }
             _ => None,
         }
@@ -192,37 +190,42 @@ impl Flow<'_> {
     fn decided(
         &mut self,
         op: ScalarOp,
-        decider: Operand,
+        decider: &Operand,
         others: &[Operand],
         threads: Formula,
     ) -> Definedness {
-        let value = self.predicate(decider);
-        let (yes, no) = if op == ScalarOp::And { (others, &[][..]) } else { (&[][..], others) };
-        self.either(decider, value, yes, no, threads)
+        match op == ScalarOp::And {
+            true => self.either(decider, others, &[], threads),
+            false => self.either(decider, &[], others, threads),
+        }
     }
 
-    /// A result that needs `decider`, and `yes` where its `value` holds, and `no` elsewhere.
+    /// A result that needs `decider`, and `yes` where that holds, and `no` elsewhere.
     fn either(
         &mut self,
-        decider: Operand,
-        value: Formula,
+        decider: &Operand,
         yes: &[Operand],
         no: &[Operand],
         threads: Formula,
     ) -> Definedness {
-        let (where_yes, where_no) =
-            (self.logic.and(threads, value), self.logic.and_not(threads, value));
-        let [decider, yes, no] = [(&[decider][..], threads), (yes, where_yes), (no, where_no)].map(
-            |(operands, threads)| {
-                let mut all = Definedness::EVERYWHERE;
-                operands
-                    .iter()
-                    .filter_map(|operand| operand.register())
-                    .for_each(|register| self.absorb(&mut all, register, threads));
-                all
-            },
-        );
-        let chosen = self.logic.choose(value, yes.0, no.0);
-        Definedness(self.logic.and(decider.0, chosen), decider.1.or(yes.1).or(no.1))
+        let value = self.predicate(decider);
+        let where_yes = self.logic.and(threads, value);
+        let where_no = self.logic.and_not(threads, value);
+        let decider = self.read_all(slice::from_ref(decider), threads);
+        let yes = self.read_all(yes, where_yes);
+        let no = self.read_all(no, where_no);
+        let chosen = self.logic.choose(value, yes.threads, no.threads);
+        Definedness {
+            threads: self.logic.and(decider.threads, chosen),
+            cause: decider.cause.or(yes.cause).or(no.cause),
+        }
+    }
+
+    fn read_all(&mut self, operands: &[Operand], threads: Formula) -> Definedness {
+        let mut all = Definedness::EVERYWHERE;
+        for register in operands.iter().filter_map(|operand| operand.term.register()) {
+            self.absorb(&mut all, register, threads);
+        }
+        all
     }
 }
