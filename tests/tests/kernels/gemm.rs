@@ -1,7 +1,7 @@
 //! The GEMM examples: several shapes, both back ends, several schedules.
 
 use tests::BACKENDS;
-use tir::runtime::{Device, Simulator};
+use tir::runtime::Device;
 use tir::{Backend, Compiled};
 
 use crate::examples::{self, Example};
@@ -18,7 +18,7 @@ fn assert_multiplies(name: &str, flags: &str) {
     let (example, flags, compiled) = prepare(name, flags);
     tests::assemble(&compiled).iter().for_each(crate::sass::assert_clean);
     for (seed, backend) in (0..6).zip(BACKENDS.into_iter().cycle()) {
-        let outcome = example.run(&Simulator::new().seed(seed).open(), backend, &flags);
+        let outcome = example.run(&crate::strict().seed(seed).open(), backend, &flags);
         outcome.unwrap_or_else(|error| panic!("{backend}, seed {seed}: {error}"));
     }
 }

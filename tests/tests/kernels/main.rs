@@ -5,14 +5,20 @@ mod descriptors;
 mod examples;
 mod gemm;
 mod instruction_descriptors;
+mod mutants;
 mod optimizer;
 mod pieces;
 mod sass;
 
 use tests::BACKENDS;
 use tir::prelude::*;
-use tir::runtime::{Arguments, Buffer, BufferElement, Device};
+use tir::runtime::{Arguments, Buffer, BufferElement, Device, Simulator};
 use tir::{Compiled, FindingKind};
+
+/// The library and the examples must give no warning.
+fn strict() -> Simulator {
+    Simulator::new().strict(true)
+}
 
 /// A kernel of one block, whose one parameter is a buffer.
 fn block<T: BufferElement>(
@@ -42,7 +48,7 @@ fn call(
 
 /// What the buffer holds after a run.
 fn run<T: BufferElement>(compiled: &Compiled, backend: Backend, data: &[T]) -> Vec<T> {
-    let device = Device::simulator();
+    let device = strict().open();
     let data: Buffer<T> = device.upload(data).unwrap();
     call(&device, compiled, backend, &data).unwrap_or_else(|error| panic!("{error}"));
     data.read().unwrap()

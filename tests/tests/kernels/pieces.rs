@@ -4,9 +4,9 @@ use tests::BACKENDS;
 use tir::FindingKind::{self, Range};
 use tir::library::*;
 use tir::prelude::*;
-use tir::runtime::{Device, FaultKind, Simulator, TensorDataType, TensorMap};
+use tir::runtime::{Device, FaultKind, TensorDataType, TensorMap};
 
-use crate::{assert_computes, assert_refused, block, call, run};
+use crate::{assert_computes, assert_refused, block, call, run, strict};
 
 #[test]
 fn a_pool_aligns_what_it_hands_out_and_sizes_the_launch() {
@@ -100,7 +100,7 @@ fn an_element_is_where_a_tensor_copy_puts_it() {
                 (out + thread).store(tile.element(thread / columns, thread % columns).load());
             });
         });
-        let (device, values) = (Device::simulator(), Vec::from_iter(0..ROWS * columns));
+        let (device, values) = (strict().open(), Vec::from_iter(0..ROWS * columns));
         let map = TensorMap::tiled(
             TensorDataType::Uint32,
             &[columns.into(), ROWS.into()],
@@ -162,7 +162,7 @@ fn a_pipeline_delivers_in_order_over_many_laps() {
         (0..20).fold(0_u32, |hash, turn| hash.wrapping_mul(3).wrapping_add(turn + 31 - lane))
     };
     for (seed, backend) in (0..6).zip(BACKENDS.into_iter().cycle()) {
-        let device = Simulator::new().seed(seed).open();
+        let device = strict().seed(seed).open();
         let out = device.zeros::<u32>(32).unwrap();
         call(&device, &compiled, backend, &out).unwrap();
         assert_eq!(out.read().unwrap(), Vec::from_iter((0..32).map(fold)));

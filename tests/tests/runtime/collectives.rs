@@ -48,7 +48,7 @@ fn check<T: Word + BufferElement>(
             results.into_iter().enumerate().for_each(|(at, result)| (out + at).store(result));
         });
     });
-    let device = Simulator::new().seed(x.into()).open();
+    let device = Simulator::new().strict(true).seed(x.into()).open();
     let out = device.zeros::<T>(inputs.len() * count).unwrap();
     let program = device.load(&compiled, backend).unwrap();
     program.call("f", (&device.upload(&inputs).unwrap(), &out)).unwrap();

@@ -1,6 +1,6 @@
 //! The examples that are about the runtime; the matrix products have tests of their own.
 
-use tir::runtime::{Device, Simulator};
+use tir::runtime::Simulator;
 use tir::{Backend, Target};
 
 use crate::devices;
@@ -13,7 +13,7 @@ fn example(name: &str) -> Example {
 fn run(name: &str, problems: &[&[&str]]) {
     tests::tools();
     for (flags, backend) in problems.iter().flat_map(|it| tests::BACKENDS.map(|b| (it, b))) {
-        let outcome = example(name).run(&Device::simulator(), backend, flags);
+        let outcome = example(name).run(&Simulator::new().strict(true).open(), backend, flags);
         outcome.unwrap_or_else(|error| panic!("{name} {flags:?}, {backend}: {error}"));
     }
 }
