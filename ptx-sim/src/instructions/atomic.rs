@@ -85,11 +85,12 @@ fn update(d: &mut Decoder) -> Decoded {
         if !matches!(update, Update::Exchange) {
             warp.require_defined(b.undefined(), "an atomic update")?;
         }
+        let is_result_used = reads && !warp.launch.program.discarded_atoms.contains(&warp.pc);
         let mut old = Transfer::new(b.length);
         for lane in lanes_of(warp.active) {
             let at = warp.locate_in_lane(lane, address.space, addresses[lane], b.length)?;
             let mut memory = warp.memory(lane).strong(semantics.scope);
-            if reads {
+            if is_result_used {
                 memory = memory.returning();
             }
             let holes = memory.update(at, b.length, |bytes| {

@@ -32,7 +32,18 @@ pub(crate) fn lower(
     }
     let Code { ops, origins, constants, .. } = code;
     let wgmma_uses = crate::units::RegisterUses::find(&module, &routines);
-    Program { text: text.to_owned(), module, homes, routines, ops, origins, constants, wgmma_uses }
+    let discarded_atoms = super::discarded::find(&module, &routines);
+    Program {
+        text: text.to_owned(),
+        module,
+        homes,
+        routines,
+        ops,
+        origins,
+        constants,
+        discarded_atoms,
+        wgmma_uses,
+    }
 }
 
 #[derive(Default)]

@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod coverage;
 mod decoder;
+mod discarded;
 mod instruction;
 mod lower;
 mod operand;
@@ -66,6 +67,8 @@ pub(crate) struct Program {
     /// For each operation, where it came from.
     origins: Vec<(Span, Option<Location>)>,
     pub(crate) constants: Vec<Row>,
+    /// The operations that are an `atom` whose result nothing reads.
+    pub(crate) discarded_atoms: rustc_hash::FxHashSet<u32>,
     pub(crate) wgmma_uses: crate::units::RegisterUses,
 }
 

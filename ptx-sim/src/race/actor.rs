@@ -91,7 +91,7 @@ impl<'a> Actor<'a> {
 
     /// Whether `times` holds `earlier` for the actor. `same_lanes` are the lanes that, wherever
     /// they made the earlier access, are the only ones to make this one.
-    #[inline]
+    #[inline(always)]
     fn finds(&self, times: &Times, own: u32, earlier: &Access, same_lanes: Mask) -> bool {
         let is_own = (earlier.agent, earlier.cluster) == (self.access.warp, self.access.cluster)
             && earlier.time <= own;
@@ -106,7 +106,7 @@ impl<'a> Actor<'a> {
     }
 
     /// Whether `earlier` happens before the access, by the model.
-    #[inline]
+    #[inline(always)]
     pub(super) fn follows(&self, earlier: &Access, same_lanes: Mask) -> bool {
         self.finds(&self.clock.ordered, self.issued, earlier, same_lanes)
             || (self.is_pipelined

@@ -17,7 +17,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::{Access, Action, Actor, Clock, Conflict, Flaw, Proxy};
+use super::{Access, Action, Actor, Clock, Conflict, Flaw, Proxy, Scope};
 use crate::machine::{FULL, Mask, lanes_of};
 use crate::memory::Headroom;
 
@@ -102,6 +102,15 @@ impl Entry {
     }
 }
 
+/// Those whose newer access can stand for their older one.
+#[derive(PartialEq, Eq, Hash)]
+enum Threads {
+    /// Those of every isolated cluster, at one instruction.
+    Isolated { pc: u32 },
+    /// Lanes of one agent of a cluster.
+    Agent(u32, u16, Option<Spread>),
+}
+
 /// The heads of a cell's lists.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 struct Cell {
@@ -129,7 +138,7 @@ impl Visit<'_> {
         if is_lane_for_lane || self.lanes.is_power_of_two() { self.lanes } else { 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     fn conflict(&self, earlier: &Entry) -> Option<Conflict> {
         let access = earlier.over(&self.bytes);
         let flaw = self.actor.flaw(&access, self.same_lanes(earlier))?;
@@ -192,6 +201,8 @@ pub(crate) struct Shadow {
 impl Shadow {
     /// Cells start with 2 to this power bytes, which is a warp's row of words.
     const WIDEST: u32 = 7;
+    /// A list of no more entries is kept whole, which is faster than searching it for repeats.
+    const SHORT: usize = 16;
 
     pub(crate) fn clear(&mut self) {
         self.cells.clear();
@@ -303,6 +314,16 @@ impl Shadow {
             let mut weak = self.list(cell.writes).filter(|(_, entry)| !entry.access.is_strong());
             weak.any(|(_, write)| visit.follows_any_lane(write))
         })?;
+        // Any write from now on conflicts with a weak read of an isolated cluster.
+        let own = &visit.own.access;
+        let stands_for_all = |read: &Entry| {
+            (read.access.pc, read.access.proxy, read.access.scope)
+                == (own.pc, own.proxy, Scope::Weak)
+                && visit.actor.isolated.contains(read.access.cluster)
+        };
+        if self.entry(cell.reads).is_some_and(stands_for_all) {
+            return Ok(cell);
+        }
         Ok(Cell { reads: self.add(cell.reads, visit, room), ..cell })
     }
 
@@ -371,7 +392,14 @@ impl Shadow {
         };
         [cell.writes, cell.reads].into_iter().any(|head| {
             let mut since = self.list(head).take_while(|(other, _)| *other >= link);
-            since.any(|(_, read)| saw(&read.access) && visit.follows_any_lane(read))
+            since.any(|(other, read)| {
+                let mut read = *read;
+                if other == link {
+                    // Lanes update in order, so only the last has seen them all.
+                    read.access.lanes = 1 << read.access.lanes.ilog2();
+                }
+                saw(&read.access) && visit.follows_any_lane(&read)
+            })
         })
     }
 
@@ -386,7 +414,7 @@ impl Shadow {
     }
 
     /// Puts the access at the head of a list, and returns the new head.
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, mut next: Link, visit: &Visit, room: &mut Headroom) -> Link {
         let mut own = *visit.own;
         while let Some(head) = self.entry(next) {
@@ -402,7 +430,7 @@ impl Shadow {
         self.push(own, next, room)
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, entry: Entry, next: Link, room: &mut Headroom) -> Link {
         let like = self.entry(next).filter(|head| entry.access.is_like(&head.access));
         let entry =
@@ -447,12 +475,19 @@ impl Shadow {
             if std::mem::replace(&mut is_walked[head as usize], true) {
                 continue;
             }
+            if self.list(head).nth(Self::SHORT).is_none() {
+                self.list(head).for_each(|(link, _)| is_needed[link as usize] = true);
+                continue;
+            }
             newer.clear();
             for (link, entry) in self.list(head) {
                 // An entry is not needed if its own threads have made a newer one like it.
                 let Access { cluster, agent, lanes, scope, action, proxy, role, .. } = entry.access;
                 let is_isolated = isolated.contains(cluster);
-                let threads = (!is_isolated).then_some((cluster, agent, entry.spread));
+                let threads = match is_isolated {
+                    true => Threads::Isolated { pc: entry.access.pc },
+                    false => Threads::Agent(cluster, agent, entry.spread),
+                };
                 let lanes = if is_isolated || entry.spread.is_some() { FULL } else { lanes };
                 let known: &mut Mask =
                     newer.entry((threads, scope, action, proxy, role)).or_default();

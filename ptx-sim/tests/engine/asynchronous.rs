@@ -144,6 +144,7 @@ fn a_remote_store_completes_bytes_on_its_mbarrier() {
         set_up(1),
         wait("0"),
     ))
+    .with(|options| options.capture_warnings = true)
     .on(2, 8)
     .cluster(2);
     test.gives(|i| (i ^ 8) + 800);

@@ -103,6 +103,23 @@ impl Test {
         }
     }
 
+    /// Asserts that there is no fault and no warning, under several schedules.
+    #[track_caller]
+    pub fn is_clean(&self) {
+        for test in self.clone().with(|options| options.strict = true).seeds() {
+            test.run();
+        }
+    }
+
+    /// Asserts that it runs to its end, but has this kind of fault if it is strict.
+    #[track_caller]
+    pub fn warns(&self, kind: FaultKind) -> Fault {
+        for test in self.clone().with(|options| options.capture_warnings = true).seeds() {
+            test.run();
+        }
+        self.clone().with(|options| options.strict = true).faults(kind)
+    }
+
     /// Asserts the kind of fault under several schedules, and returns the default one's.
     #[track_caller]
     pub fn faults(&self, kind: FaultKind) -> Fault {

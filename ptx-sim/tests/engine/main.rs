@@ -13,9 +13,14 @@ mod harness;
 mod integer;
 #[cfg(feature = "launch-file")]
 mod launch_file;
+mod lifetimes;
 mod malloc;
 mod memory;
+mod memory_model;
 mod padding;
+mod programmatic;
+mod proxies;
+mod race_property;
 mod races;
 mod register_pool;
 mod undefined;

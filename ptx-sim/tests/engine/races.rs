@@ -130,7 +130,8 @@ fn a_race_within_a_run_of_lanes_blames_the_right_one() {
 #[test]
 fn the_last_block_to_count_itself_sees_all_the_others() {
     let test = kernel(
-        "st.u32 [%own + 4], %i; membar.gl; atom.relaxed.gpu.add.u32 %r0, [%out], 1; setp.ne.u32 %p0, %r0, 99; @%p0 ret;
+        "st.u32 [%own + 4], %i; membar.gl; atom.relaxed.gpu.add.u32 %r0, [%out], 1;
+         setp.ne.u32 %p0, %r0, 99; @%p0 ret; fence.acq_rel.gpu;
          mov.u32 %r1, 0; sum: mad.wide.u32 %rd0, %r0, 4, %out; ld.u32 %r2, [%rd0 + 4];
          add.u32 %r1, %r1, %r2; sub.u32 %r0, %r0, 1; setp.ge.s32 %p0, %r0, 0; @%p0 bra sum;
          st.u32 [%out], %r1;",
@@ -138,7 +139,9 @@ fn the_last_block_to_count_itself_sees_all_the_others() {
     .on(100, 1)
     .words(101);
     test.gives(|word| word.checked_sub(1).unwrap_or(4950));
+    test.is_clean();
     test.replacing("membar.gl;", "").faults(Race);
+    assert_contains(test.replacing("fence.acq_rel.gpu;", "").warns(Race), "acquires nothing");
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod harness;
 mod im2col;
 mod mma;
 mod movement;
+mod proxies;
 mod scalar;
 mod tcgen05;
 mod tensor_core;

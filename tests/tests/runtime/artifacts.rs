@@ -47,6 +47,8 @@ fn the_first_releases_artifacts_run_on_each_device_with_no_warning() {
                 let program = device.load_artifacts([&artifact]).unwrap();
                 for name in ["one_register_twice", "assignment", "no_wait"] {
                     program.call(name, &x).unwrap();
+                    // `no_wait` would otherwise race with the kernel before it.
+                    device.synchronize().unwrap();
                 }
             });
             assert_eq!(warnings, []);

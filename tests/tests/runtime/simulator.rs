@@ -91,3 +91,24 @@ fn a_warning_can_be_taken_or_made_an_error() {
     assert_eq!(outcome.unwrap_err().fault().unwrap().kind, FaultKind::DivergentBarrier);
     assert_eq!(warnings, []);
 }
+
+#[test]
+fn a_programmatic_kernel_overlaps_only_the_launch_just_before_it() {
+    let reads_early = compile(|k| {
+        let x = k.param::<Ptr<u32>>("x");
+        k.device_entry(Launch::new(1, 1).programmatic(), || {
+            let old = x.load();
+            ptx!(k, griddepcontrol.wait);
+            x.store(old + 1);
+        });
+    });
+    let device = Device::simulator();
+    let x = device.zeros::<u32>(1).unwrap();
+    let early = load(&device, &reads_early);
+    early.call("f", &x).unwrap();
+    device.synchronize().unwrap();
+    early.call("f", &x).unwrap();
+    assert_eq!(x.read().unwrap(), [2]);
+    early.call("f", &x).unwrap();
+    assert_eq!(early.call("f", &x).unwrap_err().fault().unwrap().kind, FaultKind::Race);
+}

@@ -1,0 +1,48 @@
+//! Finds each `atom` whose result nothing reads. Compilers write `atom` where `red` would do, and
+//! the thread of such a one learns nothing of the updates before it.
+
+use ptx_program::{Function, Module, Operation, Statement, Term};
+use ptx_table::Role;
+use rustc_hash::FxHashSet;
+
+use super::Routine;
+
+fn is_atom(statement: &Statement) -> bool {
+    matches!(statement.operation, Operation::Instruction { form, .. } if form.entry().name == "atom")
+}
+
+/// The index of each register that the statement names, and whether it only writes it.
+fn registers(statement: &Statement, function: &Function) -> impl Iterator<Item = (usize, bool)> {
+    let is_written = move |at: usize| match statement.operation {
+        Operation::Instruction { form, signature } => {
+            form.signatures()[signature].leaves[at].role == Role::Destination
+        }
+        Operation::Call(call) => at < call.results as usize,
+    };
+    let operands = function.operands(statement).iter().enumerate();
+    operands.filter_map(move |(at, operand)| match operand.term {
+        Term::Register(id) => Some((id.index(), is_written(at))),
+        _ => None,
+    })
+}
+
+/// Returns their operations. A function with results is left out, since those are read where no
+/// statement names them.
+pub(super) fn find(module: &Module, routines: &[Routine]) -> FxHashSet<u32> {
+    let mut discarded = FxHashSet::default();
+    for (function, routine) in module.functions.iter().zip(routines) {
+        if !routine.results.is_empty() || !function.statements.iter().any(is_atom) {
+            continue;
+        }
+        let named = function.statements.iter().flat_map(|statement| registers(statement, function));
+        let read: FxHashSet<usize> =
+            named.filter(|(_, is_written)| !is_written).map(|it| it.0).collect();
+        for (statement, &pc) in function.statements.iter().zip(&routine.statement_pcs) {
+            let is_used = |(register, is_written)| is_written && read.contains(&register);
+            if is_atom(statement) && !registers(statement, function).any(is_used) {
+                discarded.insert(pc);
+            }
+        }
+    }
+    discarded
+}
