@@ -181,7 +181,7 @@ fn a_race_is_found_exactly_where_two_accesses_are_unordered() {
                 // A strong write can also be ordered by a strong read that happens to see it.
                 Err(racing) if racing.iter().all(|it| it.is_strong && it.is_write) => {}
                 // A race with few accesses is the one that a summary would lose.
-                Err(racing) if racing.len() <= 4 && !(step.is_strong && step.is_write) => {
+                Err(racing) if racing.len() <= 4 => {
                     let test = program.test(&ptx).with(|options| options.seed = races % 3);
                     let error = test.try_run().map(drop).expect_err(&test.body);
                     assert_eq!(error.fault().map(|it| it.kind), Some(FaultKind::Race), "{error}");

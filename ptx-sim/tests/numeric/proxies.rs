@@ -7,6 +7,12 @@ use crate::harness::*;
 const FENCE: &str = "fence.proxy.async.shared::cta;";
 const RELEASE: &str = "fence.proxy.tensormap::generic.release.gpu;";
 
+fn strict(target: &'static str, threads: usize) -> Kernel {
+    let mut kernel = Kernel::new(target, threads);
+    kernel.options.strict = true;
+    kernel
+}
+
 /// Thread 5 changes a word of an operand, and the descriptor of all operands is in `%d0`.
 fn after_a_write(between: &str, descriptor: u64, operation: &str) -> String {
     format!(
@@ -31,7 +37,7 @@ fn assert_needs_fence(kernel: &Kernel, body: impl Fn(&str) -> String) {
 
 #[test]
 fn wgmma_reads_its_operands_through_the_async_proxy() {
-    let mut kernel = Kernel { shared: vec![0; 2048], ..Kernel::new("sm_90a", 128) };
+    let mut kernel = Kernel { shared: vec![0; 2048], ..strict("sm_90a", 128) };
     let multiply = format!(
         "wgmma.fence.sync.aligned;
          wgmma.mma_async.sync.aligned.m64n8k32.s32.u8.u8 {}, %d0, %d0, 0;
@@ -43,7 +49,7 @@ fn wgmma_reads_its_operands_through_the_async_proxy() {
 
 #[test]
 fn tcgen05_reads_shared_memory_through_the_async_proxy() {
-    let kernel = Kernel { shared: vec![0; 4096], ..Kernel::new("sm_100a", 32) };
+    let kernel = Kernel { shared: vec![0; 4096], ..strict("sm_100a", 32) };
     for operation in [
         "tcgen05.cp.cta_group::1.128x256b [%r2], %d0;".to_owned(),
         format!(
@@ -66,7 +72,7 @@ fn tcgen05_reads_shared_memory_through_the_async_proxy() {
 fn with_map(blocks: usize) -> Kernel {
     let map = TensorMap::tiled(TensorDataType::Uint32, &[16], &[4]);
     let shared = vec![0; 128 * blocks];
-    Kernel { global: vec![1; 64], shared, map: Some(map), blocks, ..Kernel::new("sm_90a", 32) }
+    Kernel { global: vec![1; 64], shared, map: Some(map), blocks, ..strict("sm_90a", 32) }
 }
 
 const EDIT: &str = "setp.eq.u32 %p, %t, 3; setp.eq.and.u32 %p, %rank, 0, %p;
@@ -131,7 +137,7 @@ fn a_map_stays_as_it_is_until_its_copy_has_read_it() {
 fn a_map_in_global_memory_should_be_acquired_even_if_the_host_wrote_it() {
     let map = with_map(1).map.unwrap().encode(1 << 40).unwrap();
     // The harness acquires only `%map`, so this one is in the buffer.
-    let kernel = Kernel { global: map.to_vec(), ..Kernel::new("sm_90a", 32) };
+    let kernel = Kernel { global: map.to_vec(), ..strict("sm_90a", 32) };
     let prefetch = "@%first cp.async.bulk.prefetch.tensor.1d.L2.global [%g, {0}];";
     kernel.assert_warns(prefetch, FaultKind::MissingFence, "may be stale");
     kernel.run(&format!("{} {prefetch}", ACQUIRE_MAP.replace("%map", "%g")));
