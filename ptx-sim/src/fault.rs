@@ -147,10 +147,10 @@ impl fmt::Display for Fault {
 pub(crate) type Outcome<T = ()> = Result<T, Violation>;
 
 /// A fault as an instruction raises it. The scheduler adds the place.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Violation(pub(crate) Box<Details>);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Details {
     pub(crate) kind: FaultKind,
     pub(crate) message: String,
@@ -160,7 +160,7 @@ pub(crate) struct Details {
 }
 
 /// A warp at an operation.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Site {
     pub(crate) cluster: u32,
     /// The warp's index in its cluster.

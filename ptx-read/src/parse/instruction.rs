@@ -21,6 +21,8 @@ pub(super) struct Workspace<'a> {
     pub spans: Vec<Span>,
     /// The operands that can only be labels, with their indices.
     pub labels: Vec<(usize, Token<'a>)>,
+    /// The indices of the operands written `name + constant`, and of the names of functions.
+    pub sums: Vec<usize>,
 }
 
 impl Workspace<'_> {
@@ -30,6 +32,7 @@ impl Workspace<'_> {
         self.operands.clear();
         self.spans.clear();
         self.labels.clear();
+        self.sums.clear();
     }
 
     #[inline]
@@ -72,6 +75,7 @@ impl<'a> Parser<'a> {
         if !self.token.is(b';') && !self.token.is(b'}') && !self.starts_line() {
             return self.expected("`,` or `;`");
         }
+        self.instructions.type_sums(form);
         let signature = form.match_declared(&self.instructions.arguments).map_err(|error| {
             let at = error.argument.map_or(span, |at| self.instructions.spans[at]);
             Diagnostic::new(at, error.message)

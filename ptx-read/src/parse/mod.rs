@@ -16,6 +16,7 @@ mod instruction;
 mod lexer;
 mod names;
 mod operand;
+mod sum;
 
 use std::rc::Rc;
 

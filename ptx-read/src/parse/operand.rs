@@ -99,10 +99,20 @@ impl<'a> Parser<'a> {
         }
         let (first, name) = (self.instructions.arguments.len(), self.advance());
         self.named(name)?;
+        let is_bare = self.previous == name.span && !not && !minus;
         if let Some(offset) = self.offset()? {
-            let total = &mut self.instructions.operands[first].offset;
-            *total = total.wrapping_add(offset);
+            let span = start.span.to(self.previous);
+            if !is_bare {
+                return fail(span, "a constant can be added only to a bare name");
+            }
+            if let Term::Function(_) = self.instructions.operands[first].term {
+                return fail(span, "a constant cannot be added to the address of a function");
+            }
+            self.instructions.operands[first].offset = offset;
             self.instructions.decorate(first, |decoration| decoration.offset = true);
+            self.instructions.sums.push(first);
+        } else if let Term::Function(_) = self.instructions.operands[first].term {
+            self.instructions.sums.push(first);
         }
         if not || minus {
             self.instructions.decorate(first, |marks| (marks.not, marks.minus) = (not, minus));

@@ -2,6 +2,7 @@
 
 use Modifier::*;
 
+use super::atomic_tracing::Operands;
 use super::load_store::{take_element, take_semantics};
 use crate::machine::{Semantics, Transfer};
 use crate::prelude::*;
@@ -81,12 +82,10 @@ fn update(d: &mut Decoder) -> Decoded {
     Ok(Instruction::new(move |warp| {
         let addresses = warp.accessed(address, b.len() * width, Verb::Write)?;
         let [b, c] = [&b, &c].map(|sources| warp.pack(sources, width));
-        // What is only stored may have padding.
-        if !matches!(update, Update::Exchange) {
-            warp.require_defined(b.undefined(), "an atomic update")?;
-        }
+        update.require_operand(warp, b.undefined())?;
         let is_result_used = reads && !warp.launch.program.discarded_atoms.contains(&warp.pc);
         let mut old = Transfer::new(b.length);
+        let mut confirmed = 0;
         for lane in lanes_of(warp.active) {
             let at = warp.locate_in_lane(lane, address.space, addresses[lane], b.length)?;
             let mut memory = warp.memory(lane).strong(semantics.scope);
@@ -99,13 +98,15 @@ fn update(d: &mut Decoder) -> Decoded {
             })?;
             old.set_holes(lane, &holes);
             if (old.undefined() | b.undefined() | c.undefined()).lanes() & 1 << lane != 0 {
-                update.trace(&mut memory, at, [&old, &b, &c], lane)?;
+                let operands = Operands { lane, at, old: &mut old, b: &b, c: &c };
+                confirmed |= u32::from(update.trace(&mut memory, operands)?) << lane;
             }
             if reads {
                 warp.after_strong_read(lane, at, semantics, true)?;
             }
             warp.after_strong_write(lane, at, semantics, true)?;
         }
+        warp.state.registers.confirm_guesses(confirmed);
         warp.unpack(&old, &destinations, width, false);
         Ok(())
     }))

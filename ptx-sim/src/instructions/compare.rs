@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use Modifier::{And, Bf16, F16, F32, Ftz, Or, Xor};
 
 use super::bits::combine_predicates;
-use super::exact::{Integer, exact};
+use super::exact::{Integer, elementwise};
 use super::tracing::read_bits;
 use crate::machine::mask_where;
 use crate::numeric::{Format, Rounding};
@@ -131,7 +131,7 @@ fn set(d: &mut Decoder) -> Decoded {
     if let Some(ty) = Integer::of(result).filter(|ty| ty.count > 1) {
         let relation = Relation::take(d)?;
         let element = move |a: i128, b| -i128::from(relation.holds(a.cmp(&b)));
-        return exact(d, move |[a, b, ..]| ty.zip(a, b, element));
+        return elementwise(d, ty, element);
     }
     let truth = match result {
         F32 => 1_f32.to_bits(),

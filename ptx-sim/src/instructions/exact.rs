@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::tracing::{Bits, write_traced};
 use crate::prelude::*;
 
 /// An integer type, or the elements of a packed one.
@@ -98,6 +99,35 @@ impl Sources {
 /// `d = f(sources)`, cut to the destination's width.
 pub(super) fn exact(d: &Decoder, f: impl Fn([i128; 4]) -> i128 + Send + Sync + 'static) -> Decoded {
     partial(d, Box::new(move |sources| Some(f(sources))))
+}
+
+/// As [`exact`], with a [rule](super::tracing) for its undefined bits.
+pub(super) fn traced(
+    d: &Decoder,
+    f: impl Fn([i128; 4]) -> i128 + Send + Sync + 'static,
+    rule: impl Fn([Bits; 4]) -> u64 + Send + Sync + 'static,
+) -> Decoded {
+    let destination = d.arguments[0].operand;
+    let sources = Sources::of(d);
+    let operands: Vec<_> = sources.0.iter().map(|(operand, _)| *operand).collect();
+    Ok(Instruction::new(move |warp| {
+        let mut values = [0_u64; WARP];
+        let undefined = sources.each(warp, &mut |lane, sources| values[lane] = f(sources) as u64);
+        write_traced(warp, destination, &Lanes { values, undefined }, &operands, &rule);
+        Ok(())
+    }))
+}
+
+/// Applies `f` to each pair of elements of `ty`. An undefined bit spoils only its own element.
+pub(super) fn elementwise(
+    d: &Decoder,
+    ty: Integer,
+    f: impl Fn(i128, i128) -> i128 + Send + Sync + 'static,
+) -> Decoded {
+    let rule = move |[a, b, ..]: [Bits; 4]| {
+        ty.zip(a.undefined.into(), b.undefined.into(), |a, b| -i128::from(a | b != 0)) as u64
+    };
+    traced(d, move |[a, b, ..]| ty.zip(a, b, &f), rule)
 }
 
 type Partial = Box<dyn Fn([i128; 4]) -> Option<i128> + Send + Sync>;

@@ -2,7 +2,7 @@
 
 use Modifier::{Cc, Hi, Lo, Relu, Sat, Wide};
 
-use super::exact::{Integer, Sources, exact, partial};
+use super::exact::{Integer, Sources, elementwise, exact, partial, traced};
 use super::tracing::{Bits, traced2, traced3};
 use crate::prelude::*;
 
@@ -48,7 +48,7 @@ fn sum(d: &mut Decoder, sign: i128) -> Decoded {
     }
     if saturates || ty.count > 1 {
         let fit = move |sum| if saturates { ty.saturate(sum) } else { sum };
-        return exact(d, move |[a, b, ..]| ty.zip(a, b, |a, b| fit(a + sign * b)));
+        return elementwise(d, ty, move |a, b| fit(a + sign * b));
     }
     let operands = d.operands()?;
     Ok(match (ty.bits, sign) {
@@ -158,7 +158,7 @@ fn divide(d: &mut Decoder, f: fn(i128, i128) -> Option<i128>) -> Decoded {
 fn negate(d: &mut Decoder) -> Decoded {
     let ty = Integer::take(d)?;
     if ty.count > 1 {
-        return exact(d, move |[a, ..]| ty.zip(a, 0, |a, _| -a));
+        return elementwise(d, ty, |a, _| -a);
     }
     // A sink reads as zero.
     let [destination, a] = d.operands()?;
@@ -167,7 +167,7 @@ fn negate(d: &mut Decoder) -> Decoded {
 
 fn absolute(d: &mut Decoder) -> Decoded {
     let ty = Integer::take(d)?;
-    exact(d, move |[a, ..]| ty.zip(a, 0, |a, _| a.abs()))
+    elementwise(d, ty, |a, _| a.abs())
 }
 
 fn extremum(d: &mut Decoder, is_max: bool) -> Decoded {
@@ -181,7 +181,7 @@ fn extremum(d: &mut Decoder, is_max: bool) -> Decoded {
     }
     let least = if relu { 0 } else { i128::MIN };
     let pick = move |a: i128, b| if is_max { a.max(b) } else { a.min(b) }.max(least);
-    exact(d, move |[a, b, ..]| ty.zip(a, b, pick))
+    elementwise(d, ty, pick)
 }
 
 /// The elements of `a` have `bits` bits, and those of `b` eight.
@@ -189,7 +189,15 @@ fn dot_product(d: &mut Decoder, bits: u32) -> Decoded {
     let first = if d.take_any(&[Hi, Lo]) == Some(Hi) { 2 } else { 0 };
     let left = Integer::new(bits, Integer::take(d)?.is_signed);
     let right = Integer::new(8, Integer::take(d)?.is_signed);
-    exact(d, move |[a, b, c, _]| {
+    let sum = move |[a, b, c, _]: [i128; 4]| {
         (0..32 / bits).fold(c, |sum, at| sum + left.element(a, at) * right.element(b, first + at))
+    };
+    // A weight of zero drops an element, such as the fourth byte of three colours.
+    traced(d, sum, move |[a, b, c, _]| {
+        let term = |at: u32| {
+            let a = a.rearranged(|bits| left.element(bits.into(), at) as u64);
+            a.times(b.rearranged(|bits| right.element(bits.into(), first + at) as u64))
+        };
+        (0..32 / bits).map(term).fold(c, Bits::plus).undefined
     })
 }

@@ -69,7 +69,7 @@ fn load(d: &mut Decoder) -> Decoded {
         let mut transfer = Transfer::new(destinations.len() * width);
         let addresses = warp.addresses(address)?;
         warp.confine_load(address, &addresses, &mut transfer)?;
-        warp.load(&mut transfer, address.space, &addresses, semantics)?;
+        warp.load_value(&mut transfer, address.space, &addresses, semantics)?;
         warp.unpack(&transfer, &destinations, width, is_signed);
         Ok(())
     }))

@@ -5,10 +5,20 @@ use crate::memory::Arena;
 use crate::prelude::*;
 
 /// Gives each active lane a block of undefined bytes, or null if the heap is full.
-pub(super) fn malloc(warp: &mut Warp, sizes: &[u64; WARP]) -> Outcome<[u64; WARP]> {
+pub(super) fn malloc(
+    warp: &mut Warp,
+    sizes: &[u64; WARP],
+    alignments: &[u64; WARP],
+) -> Outcome<[u64; WARP]> {
     let mut addresses = [0; WARP];
     for lane in lanes_of(warp.active) {
-        let Some(address) = warp.world.pool(warp.launch)?.find_room(sizes[lane]) else { continue };
+        let alignment = alignments[lane];
+        if !alignment.is_power_of_two() {
+            let message = format!("an alignment must be a power of two, not {alignment}");
+            return Err(invalid(message).in_lane(lane));
+        }
+        let room = warp.world.pool(warp.launch)?.find_room(sizes[lane], alignment);
+        let Some(address) = room else { continue };
         let size = sizes[lane] as usize;
         let mut block = Arena::default();
         warp.world.headroom.note(size_of::<Arena>());

@@ -13,6 +13,7 @@ mod load_store;
 mod malloc;
 mod mbarrier;
 mod movement;
+mod operand;
 mod printf;
 mod special;
 mod synchronization;
@@ -23,6 +24,7 @@ mod warp;
 
 pub(crate) use atomic::reduction;
 pub(crate) use load_store::take_semantics;
+pub(crate) use operand::{element_address, sum};
 pub(crate) use special::read_special;
 pub(crate) use system::system_call;
 pub(crate) use tracing::write_traced;

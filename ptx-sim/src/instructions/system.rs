@@ -15,12 +15,13 @@ pub(crate) fn system_call(name: &str, arguments: Vec<Slot>, results: Vec<Slot>) 
         ("__assertfail" | "__assert_fail", &[message, file, line, function, ..]) => {
             Ok(Instruction::new(move |warp| fail(warp, [message, file, line, function])))
         }
-        ("malloc", &[size]) => Ok(Instruction::new(move |warp| {
-            let sizes = numbers(warp, size)?;
-            let addresses = malloc(warp, &sizes)?;
-            let word = |at| Lanes::from_fn(Undefined::NONE, |lane| addresses[lane].word(at)).into();
-            results.iter().try_for_each(|result| warp.give(*result, &[word(0), word(1)]))
-        })),
+        ("malloc", &[size]) => {
+            Ok(Instruction::new(move |warp| allocate(warp, size, None, &results)))
+        }
+        // What `__nv_aligned_device_malloc` and `aligned_alloc` compile to.
+        ("__cuda_syscall_aligned_malloc", &[size, alignment]) => {
+            Ok(Instruction::new(move |warp| allocate(warp, size, Some(alignment), &results)))
+        }
         ("free", &[pointer]) => Ok(Instruction::new(move |warp| {
             let addresses = numbers(warp, pointer)?;
             free(warp, &addresses)
@@ -34,6 +35,14 @@ fn numbers(warp: &mut Warp, slot: Slot) -> Outcome<[u64; WARP]> {
     words.iter().try_for_each(|word| warp.require_defined(word.undefined(), "a system call"))?;
     let word = |lane: usize, at: usize| words.get(at).map_or(0, |word| word[lane]);
     Ok(tabulate(|lane| u64::from_words(|at| word(lane, at))))
+}
+
+fn allocate(warp: &mut Warp, size: Slot, alignment: Option<Slot>, results: &[Slot]) -> Outcome {
+    let sizes = numbers(warp, size)?;
+    let alignments = alignment.map_or(Ok([1; WARP]), |alignment| numbers(warp, alignment))?;
+    let addresses = malloc(warp, &sizes, &alignments)?;
+    let word = |at| Lanes::from_fn(Undefined::NONE, |lane| addresses[lane].word(at)).into();
+    results.iter().try_for_each(|result| warp.give(*result, &[word(0), word(1)]))
 }
 
 /// One thread's memory, and its place in a list of variable arguments.

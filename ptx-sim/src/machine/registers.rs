@@ -54,6 +54,15 @@ impl Registers {
         self.spared.clear();
     }
 
+    /// Makes all that `lanes` have from a [guess](Cause::Guess) defined, as it has proved right.
+    #[inline]
+    pub(crate) fn confirm_guesses(&mut self, lanes: Mask) {
+        if lanes != 0 {
+            let guesses = self.undefined.iter_mut().filter(|row| row.cause == Cause::Guess);
+            guesses.for_each(|row| *row = row.within(!lanes));
+        }
+    }
+
     pub(crate) fn hash(&self, hasher: &mut impl Hasher) {
         hasher.write(bytemuck::cast_slice(&self.rows));
         hasher.write(bytemuck::cast_slice(&self.predicates));
@@ -276,10 +285,23 @@ impl Warp<'_> {
         }
     }
 
+    /// As [`require_defined`](Self::require_defined), for a branch or guard. A compare-and-swap loop
+    /// goes round by comparing what it expected with what it got, whatever is undefined in both.
+    #[inline]
+    pub(crate) fn require_decided(&self, undefined: Undefined) -> Outcome {
+        match undefined.cause {
+            _ if undefined.lanes() & self.active == 0 => {}
+            Cause::Surround => {}
+            Cause::Guess => self.note_branch_on(undefined),
+            _ => self.require_defined(undefined, "a branch or guard")?,
+        }
+        Ok(())
+    }
+
     #[cold]
     fn undefined_fault(&self, undefined: Undefined, role: &str) -> Violation {
         let Undefined { cause, origin, .. } = self.consume(undefined);
         let pc = if origin == Undefined::UNREAD { self.pc } else { origin };
-        Violation::new(cause.fault_kind(), cause.explain(role, Some(pc), self.launch.program))
+        self.world.undefined_fault((cause, Some(pc)), role, self.site(), self.launch)
     }
 }

@@ -10,7 +10,8 @@ use super::{Background, Barriers, Cause, ClusterBarrier, Geometry, Mbarrier, Str
 use super::{Released, Visits};
 use crate::fault::{FaultKind, Outcome, Violation};
 use crate::memory::{
-    Arena, Footprint, Headroom, Heap, LaunchRecord, Location, Overlay, Pool, SharedLayout,
+    Arena, Footprint, Headroom, Heap, LaunchRecord, Location, Overlay, Pool, RacedLoads,
+    SharedLayout,
 };
 use crate::pointers::Pointers;
 use crate::program::Program;
@@ -82,6 +83,8 @@ pub(crate) struct World {
     pub(crate) global: Overlay,
     /// Its copy of the launch's pool, once a thread has used that.
     pub(crate) pool: Option<Pool>,
+    /// Set in a pass that follows the values of loads that race.
+    pub(crate) raced_loads: Option<RacedLoads>,
     /// Counts every change that a waiting thread could notice.
     pub(crate) changes: u64,
     /// What has been released to the whole device through each address.
@@ -105,6 +108,7 @@ impl World {
             headroom: Headroom::new(threads),
             global: Overlay::default(),
             pool: None,
+            raced_loads: None,
             changes: 0,
             released: FxHashMap::default(),
             released_to_dependents: None,

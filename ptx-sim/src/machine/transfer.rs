@@ -119,6 +119,10 @@ impl Transfer {
         holes
     }
 
+    pub(crate) fn set_cause(&mut self, cause: Cause) {
+        self.undefined.cause = cause;
+    }
+
     /// Adds to a lane's undefined bits.
     #[inline]
     pub(crate) fn set_holes(&mut self, lane: usize, holes: &Holes) {

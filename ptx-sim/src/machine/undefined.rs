@@ -16,7 +16,7 @@ use crate::FaultKind;
 use crate::program::Program;
 
 /// Why a value is undefined.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Cause {
     Register,
     SharedMemory,
@@ -35,6 +35,13 @@ pub(crate) enum Cause {
     InFlight,
     /// It was computed from a value in flight.
     ReadEarly,
+    /// Nothing wrote it, and a compare-and-swap of the field beside it has returned it. The loop
+    /// around that may branch on it.
+    Surround,
+    /// It is from a plain load that races with an atomic write. It may seed a compare-and-swap.
+    Guess,
+    /// It is from a plain load that races with a plain write.
+    Raced,
 }
 
 impl Cause {
@@ -42,11 +49,13 @@ impl Cause {
         match self {
             Self::SharedMemory | Self::Expired => FaultKind::UninitializedSharedRead,
             Self::OutsideArray => FaultKind::OutOfBounds,
+            Self::Guess | Self::Raced => FaultKind::Race,
             Self::InFlight | Self::ReadEarly => FaultKind::MissingWait,
             Self::Register
             | Self::LocalMemory
             | Self::TensorMemory
             | Self::HeapMemory
+            | Self::Surround
             | Self::AbsentLane
             | Self::Unspecified => FaultKind::UndefinedValue,
         }
@@ -59,14 +68,36 @@ impl Cause {
             | Self::SharedMemory
             | Self::LocalMemory
             | Self::TensorMemory
-            | Self::HeapMemory => true,
+            | Self::HeapMemory
+            | Self::Surround => true,
             Self::Expired
             | Self::AbsentLane
             | Self::OutsideArray
             | Self::Unspecified
+            | Self::Guess
+            | Self::Raced
             | Self::InFlight
             | Self::ReadEarly => false,
         }
+    }
+
+    pub(crate) fn is_from_race(self) -> bool {
+        self.fault_kind() == FaultKind::Race
+    }
+
+    /// A value has only one cause. Where two meet, the one that ranks higher is kept.
+    #[inline]
+    fn rank(self) -> u8 {
+        match self {
+            Self::Surround => 1,
+            Self::Guess => 2,
+            Self::Raced => 3,
+            _ => 0,
+        }
+    }
+
+    pub(crate) fn graver(self, other: Self) -> Self {
+        if other.rank() > self.rank() { other } else { self }
     }
 
     /// A fault's message. `role` completes "... reaches", and `origin` first read the value.
@@ -85,6 +116,8 @@ impl Cause {
             Self::LocalMemory => "local memory that nothing wrote",
             Self::TensorMemory => "tensor memory that nothing wrote",
             Self::HeapMemory => "memory from `malloc` that nothing wrote",
+            Self::Surround => "memory that nothing wrote, beside the field of a compare-and-swap",
+            Self::Guess | Self::Raced => "a load that races",
             Self::AbsentLane => "a lane that took no part",
             Self::OutsideArray => "the part of a load that is outside its array in shared memory",
             Self::Unspecified => "a result that PTX leaves undefined",
@@ -137,10 +170,18 @@ impl Undefined {
         Self { bytes: self.bytes.map(|byte| byte & lanes), ..self }
     }
 
+    /// Whichever of the two explains their union.
+    #[inline]
+    fn reason_with(self, other: Self) -> Self {
+        let yields =
+            other.lanes() != 0 && (self.lanes() == 0 || other.cause.rank() > self.cause.rank());
+        if yields { other } else { self }
+    }
+
     /// The union that keeps bytes apart, as bitwise operations do.
     #[inline]
     pub(crate) fn bytewise(self, other: Self) -> Self {
-        let reason = if self.lanes() != 0 { self } else { other };
+        let reason = self.reason_with(other);
         Self { bytes: tabulate(|at| self.bytes[at] | other.bytes[at]), ..reason }
     }
 
@@ -179,8 +220,7 @@ impl BitOr for Undefined {
 
     #[inline]
     fn bitor(self, other: Self) -> Self {
-        let (own, others) = (self.lanes(), other.lanes());
-        if own != 0 { self } else { other }.in_lanes(own | others)
+        self.reason_with(other).in_lanes(self.lanes() | other.lanes())
     }
 }
 

@@ -42,6 +42,11 @@ impl Holes {
         *self.bytes.get(byte)?
     }
 
+    /// The undefined bits of a byte.
+    pub(crate) fn bits(&self, byte: usize) -> u8 {
+        self.get(byte).map_or(0, |hole| hole.bits)
+    }
+
     /// Each byte with an undefined bit, and its index.
     pub(crate) fn iter(&self) -> impl Iterator<Item = (usize, Hole)> {
         self.bytes.iter().enumerate().filter_map(|(at, hole)| Some((at, (*hole)?)))

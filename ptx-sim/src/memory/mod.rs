@@ -11,6 +11,7 @@ mod overlay;
 mod pool;
 mod port;
 mod predecessor;
+mod raced_loads;
 mod undefined;
 
 pub(crate) use arena::Arena;
@@ -24,6 +25,7 @@ pub(crate) use overlay::Overlay;
 pub(crate) use pool::Pool;
 pub(crate) use port::Port;
 pub(crate) use predecessor::Footprint;
+pub(crate) use raced_loads::RacedLoads;
 pub(crate) use undefined::LaunchRecord;
 
 use std::ops::Range;

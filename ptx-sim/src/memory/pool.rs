@@ -57,17 +57,19 @@ impl Pool {
     }
 
     /// Where a new block of `size` bytes can go, unless the heap is full.
-    pub(crate) fn find_room(&self, size: u64) -> Option<u64> {
-        if size > limits::HEAP_BYTES || self.used + charge(size) > limits::HEAP_BYTES {
+    pub(crate) fn find_room(&self, size: u64, alignment: u64) -> Option<u64> {
+        if size.max(alignment) > limits::HEAP_BYTES || self.used + charge(size) > limits::HEAP_BYTES
+        {
             return None;
         }
+        let start_after = |end: u64| (end + GAP).next_multiple_of(alignment.max(GAP));
         let first_after = |end: u64| {
-            let mut start = end.next_multiple_of(GAP) + GAP;
+            let mut start = start_after(end);
             for taken in self.blocks.range(end..).map(extent) {
                 if start + size + GAP <= taken.start {
                     break;
                 }
-                start = taken.end.next_multiple_of(GAP) + GAP;
+                start = start_after(taken.end);
             }
             (start + size + GAP <= window::MALLOC.end).then_some(start)
         };

@@ -2,13 +2,13 @@
 //!
 //! Alignment is the instruction's business: see [`Location::aligned`].
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use smallvec::SmallVec;
 
 use super::undefined::Store;
 use super::{Allocation, Arena, Headroom, Holes, Location, Pool, Region, conflict};
-use crate::fault::{FaultKind, Outcome, Site, Violation};
+use crate::fault::{FaultKind, Outcome, Violation};
 use crate::machine::{Block, Cause, Launch, Mask, World};
 use crate::race::{Access, Action, Actor, Conflict, Proxy, Role, Scope};
 
@@ -162,7 +162,9 @@ impl<'a> Port<'a> {
             self.require_unwritten(holes)?;
         }
         let warning = Cell::new(None);
-        let actor = self.actor_at(at, action, &warning);
+        let loads = RefCell::default();
+        let earlier_loads = self.world.raced_loads.is_some().then_some(&loads);
+        let actor = Actor { earlier_loads, ..self.actor_at(at, action, &warning) };
         let changed = match at.region {
             Region::Global if !Pool::spans(at.offset) => {
                 let found = self.launch.heap.find(at.offset, length);
@@ -192,6 +194,9 @@ impl<'a> Port<'a> {
                 arena.write(offset, data, holes, &actor, room)
             }
         };
+        if let Some(loads) = earlier_loads {
+            self.remember_loads(loads.take(), &actor, length)?;
+        }
         let changed = self.settle(changed, &actor)?;
         self.world.changes += u64::from(changed && at.region != Region::Local);
         Ok(())
@@ -209,11 +214,10 @@ impl<'a> Port<'a> {
     #[cold]
     fn keep_holes(&mut self, found: (usize, &Allocation, usize), length: usize, holes: &Holes) {
         let holes = if self.launch.checks { holes } else { &Holes::NONE };
-        let Access { cluster, warp, pc, .. } = self.actor.access;
         let lane = self.actor.access.lane() as u8;
         let mut store = Store {
             launch: self.launch.record.clone(),
-            site: Site { cluster, warp, pc },
+            site: self.actor.access.site(),
             cause: Cause::Unspecified,
             origin: holes.origin,
         };
@@ -261,8 +265,10 @@ impl<'a> Port<'a> {
     fn refuse_undefined(&self, cause: Option<Cause>, origin: Option<u32>, role: &str) -> Outcome {
         match cause {
             Some(cause) if self.launch.refuses_undefined() => {
-                let message = cause.explain(role, origin, self.launch.program);
-                Err(self.violation(cause.fault_kind(), message))
+                let access = &self.actor.access;
+                let fault =
+                    self.world.undefined_fault((cause, origin), role, access.site(), self.launch);
+                Err(fault.in_lane(access.lane()))
             }
             Some(_) | None => Ok(()),
         }
@@ -359,14 +365,13 @@ impl<'a> Port<'a> {
     }
 
     #[cold]
-    fn conflict(&self, conflict: Conflict, actor: &Actor) -> Violation {
+    pub(super) fn conflict(&self, conflict: Conflict, actor: &Actor) -> Violation {
         conflict::violation(conflict, &actor.access, actor.at.region, &self.describe(actor.at))
     }
 
     #[cold]
     fn warn(&mut self, conflict: Conflict, actor: &Actor) -> Outcome {
-        let Access { cluster, warp, pc, .. } = actor.access;
-        let site = Site { cluster, warp, pc };
+        let site = actor.access.site();
         // A kernel that relies on a custom does so at every turn, and words are slow.
         if self.world.warnings.covers(site, conflict.flaw.kind()) {
             return Ok(());

@@ -33,7 +33,7 @@ pub(crate) struct Store {
 impl PartialEq for Store {
     fn eq(&self, other: &Self) -> bool {
         let key = |Self { launch, site, cause, origin }: &Self| {
-            (Arc::as_ptr(launch), site.cluster, site.warp, site.pc, *cause, *origin)
+            (Arc::as_ptr(launch), *site, *cause, *origin)
         };
         key(self) == key(other)
     }

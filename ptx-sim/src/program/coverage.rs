@@ -18,7 +18,7 @@ const HEADING: &str = "# What the simulator models
 
 A kernel that may reach anything listed as not modelled is refused before it runs, with an error that
 names it. Of the functions that a module may declare without defining, `vprintf`, `__assertfail`,
-`malloc` and `free` are modelled. [simulator.md](simulator.md) describes the simulator.
+`malloc`, its aligned form and `free` are modelled. [simulator.md](simulator.md) describes the simulator.
 ";
 
 /// A random legal form that agrees with `spelling` in the slots that are `decided`.

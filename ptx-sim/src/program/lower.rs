@@ -167,6 +167,7 @@ impl Lowering<'_> {
 
     fn argument(&mut self, written: &ptx_program::Operand, leaf: &Leaf) -> Decoded<Argument> {
         let ptx_program::Operand { term, mut offset, decoration, .. } = *written;
+        let is_generic = leaf.is_address && leaf.space == Some(Space::Generic);
         let mut constant = None;
         let operand = match term {
             Term::Register(id) => self.register(id, decoration.not),
@@ -189,13 +190,31 @@ impl Lowering<'_> {
                 Operand { negated: decoration.not, ..spare }
             }
             Term::Function(id) => self.constant(function_address(self.module.definition(id)), 8),
-            Term::Element { .. } => return Err(Unmodelled("an index in a register".to_owned())),
-            Term::Variable(id) => {
-                let is_generic = leaf.is_address && leaf.space == Some(Space::Generic);
-                self.address_of(id, std::mem::take(&mut offset), is_generic)?
+            Term::Element { array, index } => {
+                let size = bytes_of(self.module[array].ty);
+                let start = self.address_of(array, 0, is_generic)?;
+                let skipped = std::mem::take(&mut offset) / i64::from(size.max(1));
+                let index = self.sum(self.register(index, false), skipped);
+                let spare = self.new_register(8);
+                self.push(instructions::element_address([spare, start, index], size), None, false);
+                spare
             }
+            Term::Variable(id) => self.address_of(id, std::mem::take(&mut offset), is_generic)?,
+        };
+        let is_sum = decoration.offset && !leaf.is_address && term.variable().is_none();
+        let operand = match is_sum {
+            true => self.sum(operand, std::mem::take(&mut offset)),
+            false => operand,
         };
         Ok(Argument { operand, offset, constant, decoration })
+    }
+
+    /// A spare register that holds `register + constant`.
+    fn sum(&mut self, register: Operand, constant: i64) -> Operand {
+        let spare = self.new_register(register.bytes.max(4));
+        let constant = self.constant(constant as u64, 8);
+        self.push(instructions::sum([spare, register, constant]), None, false);
+        spare
     }
 
     fn address_of(&mut self, id: VariableId, offset: i64, is_generic: bool) -> Decoded<Operand> {

@@ -1,5 +1,6 @@
 //! What is remembered of an access.
 
+use crate::fault::Site;
 use crate::machine::{Mask, WARP};
 
 /// The threads with which a strong operation, such as an atomic or a fence, can synchronise.
@@ -88,6 +89,18 @@ impl Access {
     #[inline]
     pub(crate) fn lane(&self) -> usize {
         self.lanes.trailing_zeros() as usize % WARP
+    }
+
+    pub(crate) fn site(&self) -> Site {
+        Site { cluster: self.cluster, warp: self.warp, pc: self.pc }
+    }
+
+    /// Whether it is a thread's own weak read, as that of a plain `ld` is.
+    pub(super) fn is_plain_load(&self) -> bool {
+        (self.action, self.scope) == (Action::Read, Scope::Weak)
+            && (self.proxy, self.role) == (Proxy::Generic, Role::Data)
+            && self.agent == self.warp
+            && !self.is_collective
     }
 
     #[inline]

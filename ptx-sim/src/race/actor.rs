@@ -1,6 +1,7 @@
 //! Judges an access against an earlier one to the same bytes.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::ops::Range;
 
 use super::times::Times;
 use super::{Access, Claim, Clock, Custom, Grounds, IsolatedClusters, Proxy, Reach, Role, Stage};
@@ -47,6 +48,13 @@ impl Conflict {
     }
 }
 
+/// One thread's plain load that a write races with.
+pub(crate) struct EarlierLoad {
+    pub(crate) conflict: Conflict,
+    /// What both access, counted within a page.
+    pub(crate) bytes: Range<usize>,
+}
+
 /// Who makes an access, and what is ordered before it.
 #[derive(Clone, Copy)]
 pub(crate) struct Actor<'a> {
@@ -63,6 +71,8 @@ pub(crate) struct Actor<'a> {
     pub(crate) lane_shift: Option<u8>,
     /// If set, it takes the first conflict that is only a warning, and the access goes on.
     pub(crate) warning: Option<&'a Cell<Option<Conflict>>>,
+    /// If set, it takes every plain load that the access races with, and the access goes on.
+    pub(crate) earlier_loads: Option<&'a RefCell<Vec<EarlierLoad>>>,
     pub(crate) isolated: &'a IsolatedClusters,
 }
 
@@ -78,6 +88,7 @@ impl<'a> Actor<'a> {
             is_pipelined: false,
             lane_shift: None,
             warning: None,
+            earlier_loads: None,
             isolated: IsolatedClusters::NONE,
         }
     }

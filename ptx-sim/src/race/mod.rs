@@ -36,7 +36,7 @@ mod shadow;
 mod times;
 
 pub(crate) use access::{Access, Action, Proxy, Role, Scope};
-pub(crate) use actor::{Actor, Conflict, Flaw};
+pub(crate) use actor::{Actor, Conflict, EarlierLoad, Flaw};
 pub(crate) use claim::{Claim, Custom, Grounds, Objects, Reach, Stage};
 pub(crate) use clock::Clock;
 pub(crate) use order::Order;

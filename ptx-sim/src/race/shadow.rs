@@ -17,7 +17,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::{Access, Action, Actor, Clock, Conflict, Flaw, Proxy, Scope};
+use super::{Access, Action, Actor, Clock, Conflict, EarlierLoad, Flaw, Proxy, Scope};
 use crate::machine::{FULL, Mask, lanes_of};
 use crate::memory::Headroom;
 
@@ -90,6 +90,13 @@ impl Entry {
     #[inline]
     fn over(&self, bytes: &Range<usize>) -> Access {
         Access { lanes: self.lanes(bytes), ..self.access }
+    }
+
+    /// Those of `bytes` that `lane` accesses.
+    fn share_of(&self, lane: usize, bytes: &Range<usize>) -> Range<usize> {
+        let Some(Spread { origin, shift }) = self.spread else { return bytes.clone() };
+        let start = |lane: usize| (origin + ((lane as i16) << shift)) as usize;
+        start(lane).max(bytes.start)..start(lane + 1).min(bytes.end)
     }
 
     /// Whether `is_held` holds for one of the lanes that each accessed all of `bytes`.
@@ -169,6 +176,28 @@ impl Visit<'_> {
         let warning = self.actor.warning.filter(|_| is_settled).ok_or(conflict)?;
         warning.set(warning.get().or(Some(conflict)));
         Ok(())
+    }
+
+    /// As [`judge`](Self::judge), for an earlier `read`, which the actor may be there to collect.
+    #[cold]
+    fn judge_read(&self, read: &Entry, conflict: Conflict) -> Result<(), Conflict> {
+        let is_collected = read.access.is_plain_load() && self.lanes.is_power_of_two();
+        let Some(loads) = self.actor.earlier_loads.filter(|_| is_collected) else {
+            return self.judge(conflict);
+        };
+        lanes_of(read.lanes(&self.bytes)).try_for_each(|lane| {
+            let earlier = Access { lanes: 1 << lane, ..read.access };
+            match self.actor.flaw(&earlier, self.same_lanes(read)) {
+                None => {}
+                Some(flaw @ Flaw::Unordered) => {
+                    let conflict = Conflict { flaw, earlier, ..conflict };
+                    let bytes = read.share_of(lane, &self.bytes);
+                    loads.borrow_mut().push(EarlierLoad { conflict, bytes });
+                }
+                Some(flaw) => self.judge(Conflict { flaw, earlier, ..conflict })?,
+            }
+            Ok(())
+        })
     }
 
     /// Whether whatever conflicts with `earlier` from now on also conflicts with this access.
@@ -293,10 +322,7 @@ impl Shadow {
         is_silent: &dyn Fn(Range<usize>) -> bool,
     ) -> Result<(), Conflict> {
         lanes_of(own.lanes(&bytes)).try_for_each(|lane| {
-            let share = own.spread.map_or(bytes.clone(), |Spread { origin, shift }| {
-                let start = |lane: usize| (origin + ((lane as i16) << shift)) as usize;
-                start(lane).max(bytes.start)..start(lane + 1)
-            });
+            let share = own.share_of(lane, &bytes);
             let access = Access { lanes: 1 << lane, ..actor.access };
             self.access(share, &Actor { access, lane_shift: None, ..*actor }, room, is_silent)
         })
@@ -406,7 +432,7 @@ impl Shadow {
     #[inline]
     fn check_reads(&self, mut link: Link, visit: &Visit) -> Result<(), Conflict> {
         while let Some(read) = self.entry(link) {
-            visit.conflict(read).map_or(Ok(()), |conflict| visit.judge(conflict))?;
+            visit.conflict(read).map_or(Ok(()), |conflict| visit.judge_read(read, conflict))?;
             let skips_like = visit.own.access.is_morally_strong_with(&read.access);
             link = if skips_like { read.next_unlike } else { read.next };
         }

@@ -16,7 +16,7 @@ use super::report;
 use super::warp::Pause;
 use crate::fault::{Fault, FaultKind, Outcome};
 use crate::machine::{Launch, Warnings, World};
-use crate::memory::{Footprint, Headroom, Overlay, Pool};
+use crate::memory::{Footprint, Headroom, Overlay, Pool, RacedLoads};
 use crate::program::{Instruction, Routine};
 use crate::{Options, Progress, limits};
 
@@ -24,6 +24,8 @@ use crate::{Options, Progress, limits};
 const SEEDED_CLUSTERS: usize = 8;
 /// After this many rounds of polling with no cluster starting, more start: they may be what is polled.
 const POLLING_ROUNDS: u32 = 1024;
+/// A race that so many passes have not shown to be harmless is an error.
+const RACED_LOAD_PASSES: u32 = 16;
 /// How many instructions pass between reports of progress.
 const REPORT_STEPS: u64 = 1 << 18;
 
@@ -95,6 +97,16 @@ pub(crate) fn run(launch: &Launch, kernel: &Routine, options: &Options) -> Endin
         }
     }
     let mut ending = attempt(1).work();
+    if let Err(race) = &ending.result
+        && race.kind == FaultKind::Race
+        && !launch.strict
+    {
+        let clusters = [&race.place].into_iter().chain(&race.earlier);
+        let last = clusters.map(|place| launch.geometry.cluster_of(place.block)).max();
+        let first = last.filter(|_| launch.geometry.clusters() > 1);
+        return follow_raced_loads(first, |until| Attempt { until, ..attempt(1) })
+            .unwrap_or(ending);
+    }
     if let Err(fault) = &mut ending.result
         && fault.kind == FaultKind::UninitializedSharedRead
     {
@@ -110,6 +122,27 @@ pub(crate) fn run(launch: &Launch, kernel: &Routine, options: &Options) -> Endin
         }
     }
     ending
+}
+
+/// Runs the launch again until it is known whether its races are of loads that do no harm. See
+/// [`RacedLoads`]. Most races are mistakes, so it first runs only `until` a cluster has ended.
+fn follow_raced_loads<'a>(
+    mut until: Option<u32>,
+    attempt: impl Fn(Option<u32>) -> Attempt<'a>,
+) -> Option<Ending> {
+    let mut loads = RacedLoads::default();
+    for _ in 0..RACED_LOAD_PASSES {
+        let attempt = attempt(until);
+        let mut world = World { raced_loads: Some(loads), ..World::new(1) };
+        let outcome = attempt.run_clusters(&mut world);
+        loads = world.raced_loads.take()?;
+        if loads.end_pass() || (outcome.is_ok() && until.take().is_some()) {
+            continue;
+        }
+        let outcome = outcome.and_then(|()| loads.into_warnings(&mut world, attempt.launch));
+        return Some(attempt.end(world, outcome));
+    }
+    None
 }
 
 impl Attempt<'_> {
@@ -148,7 +181,12 @@ impl Attempt<'_> {
     /// One host thread's share.
     fn work(&self) -> Ending {
         let mut world = World::new(self.threads);
-        let result = match self.run_clusters(&mut world) {
+        let outcome = self.run_clusters(&mut world);
+        self.end(world, outcome)
+    }
+
+    fn end(&self, mut world: World, outcome: Outcome) -> Ending {
+        let result = match outcome {
             Ok(()) => Ok(self.steps.load(Relaxed)),
             Err(violation) => {
                 self.is_abandoned.store(true, Relaxed);

@@ -198,7 +198,7 @@ fn converge_if_aligned(op: &Op, warp: &mut Warp) {
 #[inline]
 fn guarded(op: &Op, guard: Operand, warp: &Warp) -> Outcome<Mask> {
     let (holds, undefined) = warp.read_predicate(guard);
-    warp.require_defined(undefined, "a branch or guard")?;
+    warp.require_decided(undefined)?;
     let lanes = warp.active & holds;
     if op.is_aligned && lanes != 0 && lanes != warp.active {
         let message = format!(

@@ -79,6 +79,18 @@ fn a_full_heap_gives_null_until_something_is_freed() {
 }
 
 #[test]
+fn a_block_may_have_any_alignment_that_is_a_power_of_two() {
+    let test = kernel(
+        "call (%rd0), __cuda_syscall_aligned_malloc, (4, 0x100000); st.u32 [%rd0], 0;
+         and.b64 %rd0, %rd0, 0xfffff; st.u32 [%own], %rd0;",
+    );
+    let declaration = ".extern .func (.reg .b64 %block) __cuda_syscall_aligned_malloc(.reg .b64 %a, .reg .b64 %b);";
+    let test = test.after(declaration).on(1, 3);
+    test.gives(|_| 0);
+    test.replacing("0x100000", "48").faults(InvalidOperand);
+}
+
+#[test]
 fn addresses_do_not_depend_on_host_threads() {
     let test = with_heap(format!("{} shr.u64 %rd0, %rd0, 4; st.u32 [%own], %rd0;", malloc(100)));
     let run = |threads| test.clone().on(6, 3).with(|options| options.threads = threads).run();

@@ -51,6 +51,31 @@ fn the_bit_next_to_a_field_is_still_undefined() {
 }
 
 #[test]
+fn packed_arithmetic_keeps_its_elements_apart() {
+    let colours = "st.shared.u16 [s], 0x0302; st.shared.u8 [s + 2], 4; ld.shared.u32 %r1, [s];";
+    let test = |statements| kernel(format!("{colours} {statements}; st.u32 [%out], %r0;"));
+    test("dp4a.u32.u32 %r0, %r1, 0x00010a64, 0").gives(|_| 234);
+    test("dp4a.u32.u32 %r0, %r1, 0x01010a64, 0").faults(UninitializedSharedRead);
+    test("max.u16x2 %r0, %r1, 5; and.b32 %r0, %r0, 0xffff").gives(|_| 0x0302);
+    test("max.u16x2 %r0, %r1, 5; and.b32 %r0, %r0, 0x1ffff").faults(UninitializedSharedRead);
+}
+
+#[test]
+fn a_narrow_field_may_be_updated_by_swapping_its_word() {
+    let test = kernel(
+        "setp.eq.u32 %p0, %t, 0; @%p0 st.shared.u16 [s], 0; bar.sync 0;
+         ld.volatile.shared.u32 %r0, [s];
+         again: mov.u32 %r1, %r0; add.u32 %r2, %r1, 1; bfi.b32 %r2, %r2, %r1, 0, 16;
+         atom.shared.cas.b32 %r0, [s], %r1, %r2; setp.ne.u32 %p1, %r0, %r1; @%p1 bra again;
+         bar.sync 0; ld.shared.u16 %r0, [s]; st.u32 [%own], %r0;",
+    );
+    let test = test.on(1, 40);
+    test.gives(|_| 40);
+    test.replacing("ld.shared.u16", "ld.shared.u32").faults(UninitializedSharedRead);
+    test.replacing("@%p0 st.shared.u16 [s], 0;", "").faults(UninitializedSharedRead);
+}
+
+#[test]
 fn a_ballot_has_a_bit_for_each_lane() {
     let test = kernel(
         "setp.lt.u32 %p0, %t, 5; @%p0 setp.ne.u32 %p1, %t, 1;

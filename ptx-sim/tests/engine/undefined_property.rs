@@ -54,6 +54,11 @@ const STEPS: &[&str] = &[
     "mad.wide.s32 %d0, R, R, D",
     "mul.wide.u32 %d0, R, N",
     "min.s32 %r0, R, R",
+    "max.s16x2 %r0, R, R",
+    "abs.s16 %h0, H",
+    "dp4a.s32.u32 %r0, R, R, R",
+    "dp2a.hi.u32.s32 %r0, R, R, R",
+    "xor.b32 %r0, R + N, D + N",
     "add.cc.u32 %r1, R, R; addc.u32 %r0, R, R",
     "add.f32 %r0, R, R",
     "add.f16x2 %r0, R, R",
@@ -138,7 +143,7 @@ fn module(steps: &str) -> String {
         format!("ld.param.u64 %{name}, [{name}]; mad.wide.u32 %{name}, %lane, 8, %{name};\n")
     });
     format!(
-        ".version 8.0 .target sm_80 .address_size 64
+        ".version 8.0 .target sm_90 .address_size 64
         .func (.reg .b32 %result) same(.reg .b32 %argument) {{ mov.b32 %result, %argument; }}
         .entry spoil(.param .u64 garbage) {{
             .reg .b32 %thread; .reg .b64 %at, %unwritten;

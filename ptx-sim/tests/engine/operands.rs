@@ -1,0 +1,45 @@
+//! Operands with arithmetic of their own. The expected values are those of ptxas' machine code.
+
+use ptx_sim::FaultKind::OutOfBounds;
+
+use crate::harness::kernel;
+
+#[test]
+fn a_constant_may_be_added_to_any_source() {
+    let set_up = "mov.u32 %r1, 0xfffffffe; mov.u64 %rd1, 0x1ffffffff; mov.u16 %h1, 0x8001;";
+    for (statements, expected) in [
+        ("mov.u32 %r0, %r1 + 5", 3),
+        ("mad.lo.u32 %r0, %r1 + 4, %r1 + 2 * 3, %r1 + -1", 5),
+        ("setp.eq.u32 %p0, %r1 + 2, 0; selp.u32 %r0, %t + 7, 1, %p0", 7),
+        ("add.u32 %r0, %laneid + 9, 1", 10),
+        ("mov.u32 %r2, s; sub.u32 %r0, s + 24, %r2", 24),
+        (
+            "st.shared.u32 [s], %r1 + 3; atom.shared.add.u32 %r2, [s], %r1 + 4; ld.shared.u32 %r0, [s]",
+            3,
+        ),
+        // The sum wraps in its register's width, and is then cut or extended with zeros.
+        ("add.u64 %rd0, %r1 + 1, 1; mov.b64 {_, %r0}, %rd0", 1),
+        ("add.u64 %rd0, %r1 + 2, 0; mov.b64 {_, %r0}, %rd0", 0),
+        ("mov.b64 {_, %r0}, %rd1 + 1", 2),
+        ("add.u32 %r0, %rd1 + 3, 0", 2),
+        ("add.u32 %r0, %h1 + 1, 0", 0x8002),
+        // Even where the instruction is one for floats, it is a sum of integers.
+        ("mov.b32 %r2, 0x3f7fffff; add.f32 %r0, %r2 + 1, 0f3f800000", 2_f32.to_bits()),
+    ] {
+        kernel(format!("{set_up} {statements}; st.u32 [%out], %r0;")).gives(|_| expected);
+    }
+}
+
+#[test]
+fn a_register_may_index_an_array() {
+    let test = kernel(
+        ".local .u16 own[4]; .shared .u32 all[4];
+         ld.const.u32 %r0, table[%t + 1]; st.local.u16 own[%t], %r0; ld.u16 %r1, own[%t];
+         st.shared.u32 all[%t], %r1; bar.sync 0;
+         sub.u32 %r2, 4, %t; mov.u32 %r3, all[%r2 + -1]; ld.shared.u32 %r0, [%r3];
+         st.u32 [%own], %r0;",
+    );
+    let test = test.after(".const .u32 table[5] = {1, 10, 20, 30, 40};").on(1, 4);
+    test.gives(|t| 40 - 10 * t);
+    assert_eq!(test.replacing("%t + 1", "%t + 2").faults(OutOfBounds).place.thread, [3, 0, 0]);
+}

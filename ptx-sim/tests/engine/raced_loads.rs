@@ -1,0 +1,149 @@
+//! The race of a plain load is only a warning if its value is never used, or seeds a swap.
+
+use ptx_sim::FaultKind::Race;
+use ptx_sim::{Device, Fault};
+
+use crate::harness::{Test, assert_contains, kernel};
+
+/// Asserts the result, and that each schedule warns with `words`, and faults if it is strict.
+#[track_caller]
+fn only_warns(test: &Test, words: &str, word: impl Fn(u32) -> u32) {
+    for seed in 0..4 {
+        let warnings = [1, 3].map(|threads| {
+            let mut device = Device::with_options(test.options.clone());
+            device.options.seed = seed;
+            device.options.threads = threads;
+            device.options.capture_warnings = true;
+            let kernel = device.load(&test.ptx()).unwrap().kernel("test").unwrap();
+            let out = device.allocate::<u32>(test.words).unwrap();
+            let launched = device.launch(&kernel, test.config, &[&out]);
+            launched.unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+            let expected: Vec<_> = (0..test.words as u32).map(&word).collect();
+            assert_eq!(device.read(out).unwrap(), expected, "seed {seed}");
+            device.take_warnings()
+        });
+        assert_eq!(warnings[0], warnings[1]);
+        assert!(!warnings[0].is_empty(), "seed {seed} gave no warning");
+        warnings[0].iter().for_each(|warning| assert_contains(warning, words));
+    }
+    test.clone().with(|options| options.strict = true).faults(Race);
+}
+
+#[track_caller]
+fn is_an_error(test: &Test) -> Fault {
+    test.clone().with(|options| options.strict = false).faults(Race)
+}
+
+fn lenient(body: &str) -> Test {
+    kernel(body).with(|options| options.strict = false)
+}
+
+const UNUSED: &str = "is never used";
+const SEED: &str = "only seeds a compare-and-swap";
+
+#[test]
+fn the_unused_part_of_a_wide_load_may_race() {
+    // Each thread reads its mirror's pair of words, of which the second is still being written.
+    let test = lenient(
+        "mov.u32 %r4, s; mad.lo.u32 %r5, %t, 8, %r4; st.shared.u32 [%r5], %t; bar.sync 0;
+         st.shared.u32 [%r5 + 4], 1; sub.u32 %r5, 63, %t; mad.lo.u32 %r5, %r5, 8, %r4;
+         ld.shared.v2.u32 {%r0, %r1}, [%r5]; st.u32 [%own], %r0;",
+    );
+    let test = test.on(2, 64);
+    only_warns(&test, UNUSED, |i| 63 - i % 64);
+    is_an_error(&test.replacing("[%own], %r0", "[%own], %r1"));
+}
+
+#[test]
+fn a_load_may_race_in_the_threads_that_do_not_use_it() {
+    // Whichever warp comes first, one reads before the write and one after.
+    for user in 0..3 {
+        let test = lenient(&format!(
+            "shr.u32 %r1, %t, 5; setp.eq.u32 %p0, %r1, {user}; setp.eq.u32 %p1, %t, 32 * {user};
+             @%p1 st.shared.u32 [s], 7; bar.sync 0;
+             ld.shared.u32 %r0, [s]; bar.warp.sync -1; @%p1 st.shared.u32 [s], 8;
+             selp.u32 %r0, %r0, 0, %p0; st.u32 [%own], %r0;"
+        ));
+        let test = test.on(1, 96);
+        only_warns(&test, UNUSED, |t| if t / 32 == user { 7 } else { 0 });
+        let one_more = format!("setp.eq.or.u32 %p0, %t, {}, %p0; selp.u32", (32 * user + 40) % 96);
+        is_an_error(&test.replacing("selp.u32", &one_more));
+    }
+}
+
+#[test]
+fn every_use_of_a_value_that_races_is_an_error() {
+    let racing = |using: &str| {
+        let test = lenient(&format!(
+            "setp.eq.u32 %p0, %block, 2; @%p0 st.u32 [%out + 8], 4; @%p0 ret;
+             ld.u32 %r0, [%out + 8]; {using}"
+        ));
+        test.on(3, 1)
+    };
+    only_warns(&racing("add.u32 %r0, %r0, 1; st.shared.u32 [s], %r0;"), UNUSED, |i| 4 * (i / 2));
+    for using in [
+        "st.u32 [%own], %r0;",
+        "setp.eq.u32 %p1, %r0, 0; @%p1 ret;",
+        "ld.shared.u32 %r1, [%r0 + 1024];",
+        "red.shared.add.u32 [s], %r0;",
+        "atom.cas.b32 %r1, [%own], 0, %r0;",
+        "st.shared.u32 [s], %r0; ld.shared.u8 %r1, [s + 3]; st.u32 [%own], %r1;",
+        // The later load is the only one that the shadow keeps.
+        "ld.u32 %r1, [%out + 8]; bar.sync 0; ld.u32 %r1, [%out + 8]; st.u32 [%own], %r0;",
+    ] {
+        let fault = is_an_error(&racing(using));
+        assert_eq!(fault.earlier.unwrap().text, "ld.u32 %r0, [%out + 8]", "{using}");
+    }
+}
+
+/// Every thread adds 3 to the first word.
+fn swapping_loop() -> Test {
+    let test = lenient(
+        "ld.u32 %r0, [%out]; mov.u32 %r7, %r0;
+         again: mov.u32 %r1, %r0; add.u32 %r2, %r1, 3;
+         atom.cas.b32 %r0, [%out], %r1, %r2; setp.ne.u32 %p0, %r0, %r1; @%p0 bra again;
+         ret;",
+    );
+    test.on(3, 40)
+}
+
+#[test]
+fn a_plain_load_may_seed_a_compare_and_swap() {
+    let sum = |i| if i == 0 { 360 } else { 0 };
+    only_warns(&swapping_loop(), SEED, sum);
+
+    let call = "call (%r2), step, (%r1);";
+    let step = ".func (.reg .b32 %new) step(.reg .b32 %old) {
+        .reg .pred %odd; .reg .b32 %copy; .local .b32 spill;
+        st.local.b32 [spill], %old; ld.local.b32 %copy, [spill]; setp.gt.u32 %odd, %copy, 1000;
+        @%odd trap; add.u32 %new, %copy, 3; }";
+    only_warns(&swapping_loop().replacing("add.u32 %r2, %r1, 3;", call).after(step), SEED, sum);
+
+    // What a successful swap expected is no longer a guess.
+    let mark = "div.u32 %r1, %r1, 3; mad.wide.u32 %rd0, %r1, 4, %out; st.u32 [%rd0 + 4], 1;";
+    let tickets = swapping_loop().replacing("ret;", mark).words(121);
+    only_warns(&tickets, SEED, |i| if i == 0 { 360 } else { 1 });
+}
+
+#[test]
+fn a_seed_that_is_also_used_is_an_error() {
+    let test = swapping_loop().words(121);
+    is_an_error(&test.replacing("again:", "st.u32 [%own + 4], %r0; again:"));
+    is_an_error(&test.replacing("@%p0 bra again;", "st.u32 [%own + 4], %r7;"));
+    // A second load that races is no seed, though it goes into the same swap.
+    let addend = "st.shared.u32 [%mine], %t; ld.shared.u32 %r6, [s]; again:";
+    let fault = is_an_error(&test.replacing("again:", addend).replacing("%r1, 3", "%r1, %r6"));
+    assert_contains(fault, "shared address");
+}
+
+#[test]
+fn polling_a_lock_with_a_plain_load_is_an_error() {
+    let test = lenient(
+        "wait: ld.u32 %r0, [%out]; setp.ne.u32 %p0, %r0, 0; @%p0 bra wait;
+         atom.acquire.cas.b32 %r0, [%out], 0, 1; setp.ne.u32 %p0, %r0, 0; @%p0 bra wait;
+         atom.release.exch.b32 %r0, [%out], 0;",
+    );
+    let test = test.on(4, 1);
+    is_an_error(&test);
+    test.replacing("ld.u32", "ld.relaxed.gpu.u32").gives(|_| 0);
+}
