@@ -1,12 +1,17 @@
 //! The body of a function: blocks, labels, and the way on after an error.
 
+use std::borrow::Cow;
+
 use ptx_table::Type;
 
 use super::directive::is_one_line;
 use super::lexer::{Kind, Token};
-use super::names::{JumpSite, Meaning};
+use super::names::{Jump, JumpSite, Meaning};
 use super::{Checkpoint, Parsed, Parser, fail};
-use crate::{Diagnostic, Guard, Linkage, Statement, Term, limits};
+use crate::{Diagnostic, Guard, Linkage, Span, Statement, Term, limits};
+
+/// The most labels that all of a module's `L<count>` may stand for.
+const NUMBERED_LABELS: u64 = 1 << 16;
 
 impl<'a> Parser<'a> {
     /// Reads from `{` to its `}`. The scope of the parameters is open, and serves as the body's.
@@ -131,14 +136,32 @@ impl<'a> Parser<'a> {
 
     fn branch_targets(&mut self) -> Parsed<Meaning> {
         self.advance();
-        let labels = self.list(|this| this.expect_kind(Kind::Name, "a label"))?;
+        let labels = self.list(Self::labels)?.concat();
         self.end_statement()?;
         let list = self.function().branch_targets.len();
         self.function().branch_targets.push(vec![0; labels.len()]);
-        for (at, label) in labels.into_iter().enumerate() {
-            self.names.jump(label, JumpSite::Table { list, at });
+        for (at, (label, span)) in labels.into_iter().enumerate() {
+            self.names.jump(label, Jump { span, site: JumpSite::Table { list, at } });
         }
         Ok(Meaning::BranchTargets(list as u32))
+    }
+
+    /// Reads a label, or `L<3>`, which stands for `L0, L1, L2`.
+    fn labels(&mut self) -> Parsed<Vec<(Cow<'a, str>, Span)>> {
+        let Token { text, span, .. } = self.expect_kind(Kind::Name, "a label")?;
+        if !self.eat(b'<') {
+            return Ok(vec![(text.into(), span)]);
+        }
+        let count = self.positive()?;
+        self.expect(b'>')?;
+        self.numbered_labels += u64::from(count);
+        if self.numbered_labels > NUMBERED_LABELS {
+            return fail(
+                span,
+                format!("the ranges of labels are past the limit of {NUMBERED_LABELS}"),
+            );
+        }
+        Ok((0..count).map(|number| (format!("{text}{number}").into(), span)).collect())
     }
 
     /// Goes from the start of a bad statement to the next one, or to the `}` that ends the block.

@@ -221,7 +221,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn positive(&mut self) -> Parsed<u32> {
+    pub(super) fn positive(&mut self) -> Parsed<u32> {
         let count = self.literal("a count")?;
         if count == 0 {
             self.report(self.previous, "this count must be at least 1");

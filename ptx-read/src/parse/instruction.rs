@@ -6,7 +6,7 @@ use std::ops::Range;
 use ptx_table::{Argument, Decoration, Form, Punctuation, Value};
 
 use super::lexer::{Kind, Token};
-use super::names::JumpSite;
+use super::names::{Jump, JumpSite};
 use super::{Parsed, Parser, fail};
 use crate::{Diagnostic, Operand, Operation, Span, Term};
 
@@ -106,7 +106,8 @@ impl<'a> Parser<'a> {
         let operands = &mut self.module.functions[id.index()].operands;
         let first = operands.len();
         for &(at, label) in &self.instructions.labels {
-            self.names.jump(label, JumpSite::Operand(first + at));
+            let jump = Jump { span: label.span, site: JumpSite::Operand(first + at) };
+            self.names.jump(label.text.into(), jump);
         }
         operands.extend_from_slice(&self.instructions.operands);
         first as u32..operands.len() as u32

@@ -67,6 +67,8 @@ struct Parser<'a> {
     /// Where each file, line and column was inlined at when a `.loc` last named it.
     callers: FxHashMap<[u32; 3], Option<u32>>,
     initializer_bytes: u64,
+    /// How many labels each `L<count>` so far has stood for, in all.
+    numbered_labels: u64,
     /// Whether `.target` says `texmode_independent`.
     independent_samplers: bool,
 }
@@ -94,6 +96,7 @@ impl<'a> Parser<'a> {
             location: None,
             callers: FxHashMap::default(),
             initializer_bytes: 0,
+            numbered_labels: 0,
             independent_samplers: false,
         }
     }

@@ -1,5 +1,6 @@
 //! Nested scopes, and what each name means in them.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use ptx_table::{SpecialRegister, Type};
@@ -77,7 +78,7 @@ pub(super) struct Names<'a> {
     /// The registers used so far, by serial and number. Only these cost anything.
     registers: FxHashMap<(u32, u32), RegisterId>,
     instances: FxHashMap<(u32, u32), VariableId>,
-    jumps: FxHashMap<&'a str, Vec<Jump>>,
+    jumps: FxHashMap<Cow<'a, str>, Vec<Jump>>,
     pub templates: Vec<Variable>,
     pub prototypes: Vec<Prototype>,
 }
@@ -115,15 +116,15 @@ impl<'a> Names<'a> {
     }
 
     /// Forgets a function's registers, and returns its jumps that found no label.
-    pub fn end_function(&mut self) -> FxHashMap<&'a str, Vec<Jump>> {
+    pub fn end_function(&mut self) -> FxHashMap<Cow<'a, str>, Vec<Jump>> {
         // Clearing would cost each small function the capacity that a large one left.
         self.registers = FxHashMap::default();
         self.lowest_numbered = FxHashMap::default();
         std::mem::take(&mut self.jumps)
     }
 
-    pub fn jump(&mut self, label: Token<'a>, site: JumpSite) {
-        self.jumps.entry(label.text).or_default().push(Jump { span: label.span, site });
+    pub fn jump(&mut self, label: Cow<'a, str>, jump: Jump) {
+        self.jumps.entry(label).or_default().push(jump);
     }
 
     /// Declares `name`, or `name<count>`, in the innermost scope.

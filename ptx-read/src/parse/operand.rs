@@ -27,6 +27,10 @@ impl<'a> Parser<'a> {
             if self.eat(b'[') {
                 self.list(Self::vector_or_value)?;
                 self.expect(b']')?;
+                if self.instructions.arguments[first].punctuation.contains(Punctuation::BRACKETS) {
+                    let message = "an element of an array is written without brackets around it";
+                    return fail(self.instructions.spans[first], message);
+                }
                 self.instructions.enclose(first, Punctuation::BRACKETS);
                 if self.eat_word(".unified") {
                     self.instructions.decorate(first, |decoration| decoration.unified = true);

@@ -98,7 +98,7 @@ fn update(d: &mut Decoder) -> Decoded {
             })?;
             old.set_holes(lane, &holes);
             if (old.undefined() | b.undefined() | c.undefined()).lanes() & 1 << lane != 0 {
-                let operands = Operands { lane, at, old: &mut old, b: &b, c: &c };
+                let operands = Operands { lane, at, old: &mut old, held: holes, b: &b, c: &c };
                 confirmed |= u32::from(update.trace(&mut memory, operands)?) << lane;
             }
             if reads {

@@ -13,6 +13,8 @@ pub(super) struct Operands<'a> {
     pub(super) at: Location,
     /// What memory held, which the thread gets.
     pub(super) old: &'a mut Transfer,
+    /// The undefined bits of that.
+    pub(super) held: Holes,
     pub(super) b: &'a Transfer,
     pub(super) c: &'a Transfer,
 }
@@ -43,9 +45,7 @@ impl Update {
         let holes = match self {
             Self::Exchange => b.holes(lane),
             Self::CompareAndSwap => operands.swapped(memory)?,
-            Self::Reduce(op, width, _) => {
-                reduced(op, width, &operands.old.holes(lane), b.bytes(lane))
-            }
+            Self::Reduce(op, width, _) => reduced(op, width, &operands.held, b.bytes(lane)),
         };
         memory.write(at, &new, &holes)?;
         Ok(is_expected && operands.expects_guess())
@@ -61,7 +61,7 @@ impl Operands<'_> {
     fn swapped(&mut self, memory: &Port) -> Outcome<Holes> {
         let Self { lane, b, c, .. } = *self;
         let length = b.length;
-        let mut held = self.old.holes(lane);
+        let mut held = self.held.clone();
         let is_expected = self.old.bytes(lane) == b.bytes(lane);
         if self.expects_guess() {
             let new = c.holes(lane);
@@ -95,7 +95,7 @@ impl Operands<'_> {
     /// the bits around the field to be as they read them, even if nothing wrote those. If that is
     /// what is undefined in `b`, this says why the bits are undefined in memory.
     fn unwritten_surround(&self) -> Option<Cause> {
-        let held = self.old.holes(self.lane);
+        let held = &self.held;
         let expected = self.b.holes(self.lane);
         let is_as_held = |(byte, hole): (usize, Hole)| {
             hole.cause.is_unwritten() && hole.bits & !held.bits(byte) == 0

@@ -10,7 +10,7 @@ use ptx_table::{Form, Leaf, Space, Special, Traits, Type};
 use rustc_hash::FxHashMap;
 
 use super::{Argument, Call, Callee, Decoded, Home, Instruction, Op, Operand, Program, Routine};
-use super::{Slot, Storage, Unmodelled, decoder, function_address, order};
+use super::{Slot, Storage, Unmodelled, decoder, function_address, order, variables};
 use crate::instructions;
 use crate::machine::{Lanes, Row, WARP, Warp};
 use crate::memory::{Heap, window};
@@ -265,7 +265,8 @@ impl Lowering<'_> {
             Parameter::Register(id) => Some(Slot::Register(self.register(id, false))),
             Parameter::Variable(id) => match self.homes[id.index()] {
                 Home::Frame(offset) => {
-                    Some(Slot::Frame { offset, words: self.module[id].size.div_ceil(4) as u32 })
+                    let bytes = variables::frame_bytes(self.module, &self.module[id]);
+                    Some(Slot::Frame { offset, words: bytes.div_ceil(4) as u32 })
                 }
                 Home::Device(_) | Home::Shared | Home::Parameter(_) | Home::Nowhere => None,
             },
@@ -300,13 +301,16 @@ impl Lowering<'_> {
             };
             slots.push(slot.ok_or_else(|| Unmodelled("this kind of argument".to_owned()))?);
         }
-        let (arguments, results) = (slots.split_off(call.results as usize), slots);
+        let mut arguments = slots.split_off(call.results as usize);
+        let results = slots;
         let callee = match direct {
             Ok(id) if !module[id].is_defined => {
                 return instructions::system_call(&module[id].name, arguments, results);
             }
             Ok(id) => {
                 self.routine.callees.push(id);
+                // A call may leave out the variable arguments.
+                arguments.resize(module[id].parameters.len(), Slot::Frame { offset: 0, words: 0 });
                 Callee::Direct(id.index())
             }
             Err(register) => {

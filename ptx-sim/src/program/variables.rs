@@ -25,6 +25,16 @@ pub(crate) fn function_address(function: FunctionId) -> u64 {
     window::FUNCTIONS + function.index() as u64
 }
 
+/// What a variable takes of its frame. The open array that takes a function's variable arguments
+/// has room for the largest that any call can pass.
+pub(super) fn frame_bytes(module: &Module, variable: &Variable) -> u64 {
+    let arguments = module.variables.iter().filter(|other| other.space == Space::Param);
+    match variable.size {
+        0 => arguments.map(|argument| argument.size).max().unwrap_or(0),
+        size => size,
+    }
+}
+
 /// Finds each variable a home, and each routine the size of its frame.
 pub(crate) fn lay_out(
     module: &Module,
@@ -37,7 +47,14 @@ pub(crate) fn lay_out(
         for parameter in &kernel.parameters {
             if let Parameter::Variable(id) = *parameter {
                 let variable = &module[id];
-                let start = place(&mut end, variable, 1, limits::PARAMETER_BYTES, "parameters")?;
+                let start = place(
+                    &mut end,
+                    variable,
+                    variable.size,
+                    1,
+                    limits::PARAMETER_BYTES,
+                    "parameters",
+                )?;
                 homes[id.index()] = Home::Parameter(start);
             }
         }
@@ -55,7 +72,14 @@ pub(crate) fn lay_out(
                 routine.local_alignment = routine.local_alignment.max(variable.align);
                 // Calls copy whole words.
                 let end = &mut routine.local_bytes;
-                *home = Home::Frame(place(end, variable, 4, limits::STACK_BYTES, "local memory")?);
+                *home = Home::Frame(place(
+                    end,
+                    variable,
+                    frame_bytes(module, variable),
+                    4,
+                    limits::STACK_BYTES,
+                    "local memory",
+                )?);
             }
             (Space::Const, ..) => limits::check(
                 "bytes in a `.const` variable",
@@ -86,12 +110,13 @@ pub(crate) fn lay_out(
 fn place(
     end: &mut u32,
     variable: &Variable,
+    size: u64,
     grain: u64,
     limit: u64,
     what: &str,
 ) -> Result<u32, Error> {
     let start = u64::from(*end).next_multiple_of(grain.max(variable.align.into()));
-    let after = start.saturating_add(variable.size);
+    let after = start.saturating_add(size);
     limits::check(format_args!("bytes of {what} up to `{}`", variable.name), after, limit)?;
     *end = after.next_multiple_of(grain) as u32;
     Ok(start as u32)

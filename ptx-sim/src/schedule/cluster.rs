@@ -49,7 +49,7 @@ impl Resident {
             let room = shared.make_room(launch.shared.size(), &mut world.headroom);
             room.map_err(|violation| violation.at(Site { cluster: index, warp: 0, pc }, FULL))?;
             launch.reset(&mut shared, launch.shared.size(), Cause::SharedMemory);
-            // Cooperative groups clear only the bits that they use, which bytes cannot track.
+            // The reserved bytes are the system's, and no kernel's to initialise.
             shared.forget(0..SharedLayout::RESERVED.end.min(launch.shared.size()), 0, None);
             let live_warps = u32::MAX >> (32 - warps);
             *block = crate::machine::Block { shared, live_warps, ..Default::default() };

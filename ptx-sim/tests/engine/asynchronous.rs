@@ -63,7 +63,7 @@ fn a_copy_must_not_overtake_earlier_reads_nor_have_its_source_changed() {
     let reuse = format!(
         "st.shared.u32 [%mine], 0; bar.sync 0; ld.shared.u32 %r1, [s]; /**/ {COPY} cp.async.wait_all;"
     );
-    copying(&reuse).faults(Race);
+    copying(&reuse).with(|options| options.strict = true).faults(Race);
     copying(&reuse).replacing("/**/", "bar.sync 0;").gives(|t| 2 * t + 2);
     copying(&format!("{COPY} st.u32 [%own], 0; cp.async.wait_all;")).faults(Race);
 }

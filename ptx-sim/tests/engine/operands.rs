@@ -43,3 +43,29 @@ fn a_register_may_index_an_array() {
     test.gives(|t| 40 - 10 * t);
     assert_eq!(test.replacing("%t + 1", "%t + 2").faults(OutOfBounds).place.thread, [3, 0, 0]);
 }
+
+#[test]
+fn a_range_of_labels_stands_for_each_of_them() {
+    let test = kernel(
+        "table: .branchtargets end, case<2>; brx.idx %t, table;
+         case0: st.u32 [%own], 10; ret; case1: st.u32 [%own], 20; end: ret;",
+    );
+    test.on(1, 3).gives(|t| 10 * t);
+}
+
+#[test]
+fn an_open_array_takes_variable_arguments() {
+    let sum = ".func (.reg .b32 %sum) sum(.reg .b32 %count, .param .align 4 .b8 rest[]) {
+        .reg .pred %done; .reg .b32 %term; .reg .b64 %at;
+        mov.u32 %sum, 0; mov.u64 %at, rest;
+        next: setp.eq.u32 %done, %count, 0; @%done ret;
+        ld.local.u32 %term, [%at]; add.u32 %sum, %sum, %term;
+        add.u64 %at, %at, 4; sub.u32 %count, %count, 1; bra next; }";
+    let test = kernel(
+        "{ .param .align 4 .b8 terms[12];
+           st.param.u32 [terms], 1; st.param.u32 [terms + 4], 20; st.param.u32 [terms + 8], 300;
+           call (%r0), sum, (3, terms); }
+         call (%r1), sum, (0); add.u32 %r0, %r0, %r1; st.u32 [%out], %r0;",
+    );
+    test.after(sum).gives(|_| 321);
+}

@@ -53,11 +53,12 @@ fn the_bit_next_to_a_field_is_still_undefined() {
 #[test]
 fn packed_arithmetic_keeps_its_elements_apart() {
     let colours = "st.shared.u16 [s], 0x0302; st.shared.u8 [s + 2], 4; ld.shared.u32 %r1, [s];";
-    let test = |statements| kernel(format!("{colours} {statements}; st.u32 [%out], %r0;"));
+    let test =
+        |statements| kernel(format!("{colours} mov.b32 %r2, 5; {statements}; st.u32 [%out], %r0;"));
     test("dp4a.u32.u32 %r0, %r1, 0x00010a64, 0").gives(|_| 234);
     test("dp4a.u32.u32 %r0, %r1, 0x01010a64, 0").faults(UninitializedSharedRead);
-    test("max.u16x2 %r0, %r1, 5; and.b32 %r0, %r0, 0xffff").gives(|_| 0x0302);
-    test("max.u16x2 %r0, %r1, 5; and.b32 %r0, %r0, 0x1ffff").faults(UninitializedSharedRead);
+    test("max.u16x2 %r0, %r1, %r2; and.b32 %r0, %r0, 0xffff").gives(|_| 0x0302);
+    test("max.u16x2 %r0, %r1, %r2; and.b32 %r0, %r0, 0x1ffff").faults(UninitializedSharedRead);
 }
 
 #[test]

@@ -49,14 +49,16 @@ fn the_writers_own_read_does_not_hide_anothers() {
     let test = kernel(
         "ld.u32 %r0, [%out]; setp.eq.u32 %p0, %t, 63; bar.warp.sync -1; @%p0 st.u32 [%out], 1;",
     );
-    test.on(1, 64).faults(Race);
+    test.on(1, 64).with(|options| options.strict = true).faults(Race);
 }
 
 #[test]
 fn neighbouring_bytes_do_not_race() {
     let test = kernel("mad.wide.u32 %rd0, %i, 1, %out; st.u8 [%rd0], %i; /**/").on(8, 1).words(2);
     test.gives(|word| 0x0302_0100 + word * 0x0404_0404);
-    test.replacing("/**/", "ld.u32 %r0, [%out];").faults(Race);
+    test.replacing("/**/", "ld.u32 %r0, [%out];")
+        .with(|options| options.strict = true)
+        .faults(Race);
 }
 
 #[test]
@@ -69,7 +71,10 @@ fn threads_may_all_store_one_value() {
 
 #[test]
 fn blocks_race_whatever_the_number_of_host_threads() {
-    let test = kernel("ld.u32 %r0, [%own + 4]; st.u32 [%own], %i;").on(16, 1).words(17);
+    let test = kernel("ld.u32 %r0, [%own + 4]; st.u32 [%own], %i;")
+        .on(16, 1)
+        .words(17)
+        .with(|options| options.strict = true);
     let faults = [1, 2, 5]
         .map(|threads| test.clone().with(|options| options.threads = threads).faults(Race));
     assert_eq!(
@@ -84,7 +89,9 @@ fn an_atomic_races_with_a_plain_access_or_outside_its_scope() {
     let test = kernel("red.relaxed.gpu.add.u32 [%out], 1; /**/").on(2, 64).words(1);
     test.gives(|_| 128);
     test.replacing("/**/", "ld.relaxed.gpu.u32 %r0, [%out];").gives(|_| 128);
-    test.replacing("/**/", "ld.u32 %r0, [%out];").faults(Race);
+    test.replacing("/**/", "ld.u32 %r0, [%out];")
+        .with(|options| options.strict = true)
+        .faults(Race);
     test.replacing(".gpu", ".cta").faults(Race);
 }
 
@@ -120,7 +127,8 @@ fn whoever_has_seen_a_flag_may_clear_it() {
 #[test]
 fn a_race_within_a_run_of_lanes_blames_the_right_one() {
     let test = kernel("setp.eq.u32 %p0, %t, 3; @%p0 st.u32 [%out + 84], 99; ld.u32 %r0, [%own];")
-        .on(1, 32);
+        .on(1, 32)
+        .with(|options| options.strict = true);
     for test in [test.replacing("ld.u32 %r0, [%own]", "st.u32 [%own], %t"), test] {
         let fault = test.faults(Race);
         assert_eq!((fault.place.thread[0], fault.earlier.unwrap().thread[0]), (21, 3));

@@ -204,7 +204,10 @@ fn a_kernel_can_edit_a_map() {
 fn a_missing_wait_is_a_fault() {
     let kernel = with_tensor(matrix([4, 1]), 16);
     kernel.assert_faults(
-        &format!("{} ld.shared.b32 %r1, [%s]; {WAIT}", load("2d", "0, 0", 16)),
+        &format!(
+            "{} ld.shared.b32 %r1, [%s]; {WAIT} st.global.b32 [%out], %r1;",
+            load("2d", "0, 0", 16)
+        ),
         FaultKind::Race,
         "asynchronous",
     );
