@@ -21,7 +21,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use ptx_table::Space;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Holes, Location, Port};
+use super::{Holes, Location, Port, Region};
 use crate::fault::{FaultKind, Outcome, Site, Violation};
 use crate::machine::{Cause, Launch, Semantics, Transfer, Undefined, WARP, Warp, World, lanes_of};
 use crate::race::{Access, Actor, EarlierLoad, PAGE, Proxy, Scope};
@@ -48,6 +48,8 @@ pub(crate) struct RacedLoads {
     known: FxHashMap<LoadedByte, Cause>,
     /// The warps and operations that load them.
     known_sites: FxHashSet<Site>,
+    /// Whether any of them is in global memory.
+    is_global: bool,
     /// Those that this pass has found.
     new: FxHashMap<LoadedByte, Cause>,
     /// The first race of each load, by its operation.
@@ -70,9 +72,16 @@ impl RacedLoads {
     pub(crate) fn end_pass(&mut self) -> bool {
         let has_grown = !self.new.is_empty();
         self.known_sites.extend(self.new.keys().map(|byte| byte.site));
+        self.is_global |= self.new.keys().any(|byte| byte.at.region == Region::Global);
         self.known.extend(self.new.drain());
         self.latest.clear();
         has_grown
+    }
+
+    /// Whether no cluster's reads may stand for those of others. A write would otherwise find the
+    /// loads of only one cluster in each pass.
+    pub(crate) fn needs_every_read(&self) -> bool {
+        self.is_global
     }
 
     /// The load that a value came from. Memory keeps no origin, so for a value that has been through

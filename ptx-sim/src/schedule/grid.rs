@@ -280,7 +280,9 @@ impl Attempt<'_> {
             round.polls |= pause == Some(Pause::Polling);
             if pause.is_none() {
                 resident.finish(self.exit_pc, launch)?;
-                if !resident.cluster.has_published {
+                let keeps_reads =
+                    world.raced_loads.as_ref().is_some_and(RacedLoads::needs_every_read);
+                if !resident.cluster.has_published && !keeps_reads {
                     world.isolated.insert(resident.cluster.index);
                 }
                 if self.until == Some(resident.cluster.index) {

@@ -96,6 +96,17 @@ fn every_use_of_a_value_that_races_is_an_error() {
     }
 }
 
+#[test]
+fn one_block_among_many_that_uses_its_load_is_found() {
+    let test = lenient(
+        "setp.eq.u32 %p0, %block, 99; @%p0 st.u32 [%out], 4; @%p0 ret;
+         ld.u32 %r0, [%out]; setp.eq.u32 %p1, %block, 1000; @%p1 st.u32 [%own], %r0;",
+    );
+    let test = test.on(100, 32);
+    only_warns(&test, UNUSED, |i| if i == 0 { 4 } else { 0 });
+    is_an_error(&test.replacing("1000", "57"));
+}
+
 /// Every thread adds 3 to the first word.
 fn swapping_loop() -> Test {
     let test = lenient(
