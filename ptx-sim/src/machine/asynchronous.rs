@@ -6,11 +6,10 @@
 
 use std::rc::Rc;
 
-use super::{Cause, Cluster, Lanes, Launch, Mask, Undefined, Value, WARP, Warp, World};
+use super::{Cluster, Launch, Mask, WARP, Warp, World};
 use super::{FULL, Mbarrier, lanes_of, mask_where};
 use crate::fault::{Outcome, Site};
 use crate::memory::{Location, Port, Region};
-use crate::program::Operand;
 use crate::race::{Access, Actor, Claim, Clock, Order, Proxy, Role, Scope};
 
 /// A stream of asynchronous operations. Each thread has one of each.
@@ -22,11 +21,7 @@ pub(crate) enum Queue {
     Bulk,
     /// `wgmma`. A wait ends once all four warps of the warpgroup have reached theirs.
     Warpgroup,
-    /// `tcgen05.ld`.
-    TensorLoad,
-    /// `tcgen05.st`.
-    TensorStore,
-    /// What `tcgen05.commit` tracks. These run in the order of their issue.
+    /// The arrivals of `tcgen05.commit`.
     Tensor,
 }
 
@@ -36,7 +31,6 @@ impl Queue {
         match self {
             Self::Copy => (Proxy::Generic, Role::SmallCopy),
             Self::Bulk | Self::Warpgroup | Self::Tensor => (Proxy::Async, Role::Data),
-            Self::TensorLoad | Self::TensorStore => (Proxy::Generic, Role::Data),
         }
     }
 }
@@ -55,7 +49,6 @@ pub(crate) struct Deferred {
     issue: Access,
     /// What each lane knew then.
     order: Rc<Order>,
-    serial: u32,
     /// For each lane, how many groups had been committed before it.
     group: [u32; WARP],
 }
@@ -65,19 +58,20 @@ pub(crate) struct Deferred {
 pub(crate) struct Queues {
     pending: [Vec<Deferred>; <Queue as strum::EnumCount>::COUNT],
     committed: [[u32; WARP]; <Queue as strum::EnumCount>::COUNT],
-    issued: u32,
 }
 
 /// What stands for asynchronous operations in race detection. Whoever knows that one of a stream
 /// has completed knows it of the earlier ones too.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Stream {
-    /// The queue of this warp, or of the warpgroup or block that it starts.
+    /// The queue of this warp, or of the warpgroup that it starts.
     Queue(u16, Queue),
     Mbarrier(Location),
     /// The writes of this warp's bulk copies, if only their reads were waited for. A lane's time is
     /// the number of its group, counted from 1.
     BulkWrites(u16),
+    /// The `tcgen05` operations that a commit of this warp and lane reports.
+    TensorOperations(u16, u8),
 }
 
 /// Whose accesses an operation's are.
@@ -181,8 +175,7 @@ impl Deferred {
             let (agent, _) = cluster.tick(Stream::BulkWrites(warp));
             (agent, self.group[self.issue.lane()] + 1)
         });
-        let is_pipelined =
-            matches!(by, Completion::Stream(Stream::Queue(_, Queue::Warpgroup | Queue::Tensor)));
+        let is_pipelined = matches!(by, Completion::Stream(Stream::Queue(_, Queue::Warpgroup)));
         let site = Site { cluster: cluster.index, warp, pc };
         let mut agent = Agent {
             lanes: self.lanes,
@@ -200,7 +193,7 @@ impl Deferred {
 
 impl Cluster {
     /// The agent of `stream`, and the time of its next operation.
-    fn tick(&mut self, stream: Stream) -> (u16, u32) {
+    pub(crate) fn tick(&mut self, stream: Stream) -> (u16, u32) {
         let next = (self.warps + self.streams.len()).min(u16::MAX.into()) as u16;
         let (agent, time) = self.streams.entry(stream).or_insert((next, 0));
         *time += 1;
@@ -230,7 +223,6 @@ impl Cluster {
 
 impl Warp<'_> {
     fn issue(&mut self, (proxy, role): (Proxy, Role), group: [u32; WARP], work: Work) -> Deferred {
-        self.state.queues.issued += 1;
         let issue = Access { proxy, role, ..self.access(self.first_lane()) };
         let mut order = self.state.order.snapshot();
         if issue.is_collective {
@@ -239,8 +231,7 @@ impl Warp<'_> {
         }
         let bytes = size_of::<Deferred>() + size_of_val(&*work);
         self.world.headroom.note(bytes + Clock::rough_bytes(self.cluster.warps));
-        let serial = self.state.queues.issued;
-        Deferred { work, lanes: self.active, issue, order: Rc::new(order), serial, group }
+        Deferred { work, lanes: self.active, issue, order: Rc::new(order), group }
     }
 
     /// Adds an operation of the active lanes to their open group.
@@ -283,35 +274,10 @@ impl Warp<'_> {
         self.cluster.background.push_back(Background { stream, operations });
     }
 
-    /// Whether the warp has an operation in `queue` that nothing has waited for.
-    pub(crate) fn has_pending(&self, queue: Queue) -> bool {
-        !self.state.queues.pending[queue as usize].is_empty()
-    }
-
-    /// Sets a register that may be used only after the wait for the operation deferred last.
-    pub(crate) fn write_in_flight<T: Value>(&mut self, operand: Operand, lanes: &Lanes<T>) {
-        let origin = self.state.queues.issued;
-        let in_flight = Undefined { origin, ..Undefined::new(self.active, Cause::InFlight) };
-        let is_defined = lanes.undefined.lanes() & self.active == 0;
-        let undefined = if is_defined { in_flight } else { lanes.undefined };
-        self.write(operand, &Lanes { values: lanes.values, undefined });
-    }
-
-    /// A 32-bit accumulator, which an earlier operation may still have in flight.
-    pub(crate) fn read_in_flight(&self, operand: Operand) -> Lanes<u32> {
-        let mut lanes = self.read_word(operand, 0);
-        if lanes.undefined.cause == Cause::InFlight {
-            lanes.undefined = Undefined::NONE;
-        }
-        lanes
-    }
-
     fn stream(&self, queue: Queue) -> Stream {
         let within_group = match queue {
             Queue::Warpgroup => self.state.index % 4,
-            // A block has one pipeline, which runs all its warps' operations in order.
-            Queue::Tensor => self.state.index,
-            Queue::Copy | Queue::Bulk | Queue::TensorLoad | Queue::TensorStore => 0,
+            Queue::Copy | Queue::Bulk | Queue::Tensor => 0,
         };
         Stream::Queue(self.state.id - u16::from(within_group), queue)
     }
@@ -333,22 +299,15 @@ impl Warp<'_> {
         due
     }
 
-    /// Completes what [`take_due`](Self::take_due) gives, and returns it.
-    fn complete_due(
-        &mut self,
-        queue: Queue,
-        newest: Option<u32>,
-        by: Completion,
-    ) -> Outcome<Vec<Deferred>> {
+    /// Completes what [`take_due`](Self::take_due) gives.
+    fn complete_due(&mut self, queue: Queue, newest: Option<u32>, by: Completion) -> Outcome {
         let stream = self.stream(queue);
         while let Some(at) = self.cluster.background.iter().position(|work| work.stream == stream) {
             self.cluster.complete(at, self.world, self.launch)?;
         }
         let due = self.take_due(queue, newest);
-        for operation in &due {
-            operation.run(by, self.cluster, self.world, self.launch)?;
-        }
-        Ok(due)
+        due.iter()
+            .try_for_each(|operation| operation.run(by, self.cluster, self.world, self.launch))
     }
 
     /// Waits until the active lanes' bulk groups, but for the `newest`, have read their sources.
@@ -374,21 +333,13 @@ impl Warp<'_> {
     pub(crate) fn drain(&mut self, queue: Queue, newest: Option<u32>) -> Outcome {
         let by = match queue {
             Queue::Warpgroup => Completion::Stream(self.stream(queue)),
-            Queue::Copy | Queue::Bulk | Queue::TensorLoad | Queue::TensorStore | Queue::Tensor => {
+            Queue::Copy | Queue::Bulk | Queue::Tensor => {
                 Completion::Waited(self.state.order.time())
             }
         };
-        let due = self.complete_due(queue, newest, by)?;
+        self.complete_due(queue, newest, by)?;
         if queue == Queue::Bulk {
             self.observe_bulk_writes(newest.unwrap_or(0));
-        }
-        if matches!(queue, Queue::Warpgroup | Queue::TensorLoad) && !due.is_empty() {
-            for undefined in &mut self.state.registers.undefined {
-                let delivers = |operation: &Deferred| operation.serial == undefined.origin;
-                if undefined.cause == Cause::InFlight && due.iter().any(delivers) {
-                    *undefined = Undefined::NONE;
-                }
-            }
         }
         self.observe(queue);
         Ok(())
@@ -404,7 +355,7 @@ impl Warp<'_> {
     /// Hands what an exiting warp never waited for to the background.
     pub(crate) fn abandon_queues(&mut self) {
         use Queue::*;
-        for queue in [Copy, Bulk, Warpgroup, TensorLoad, TensorStore, Tensor] {
+        for queue in [Copy, Bulk, Warpgroup, Tensor] {
             self.abandon(queue);
         }
     }

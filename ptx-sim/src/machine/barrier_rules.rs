@@ -2,6 +2,8 @@
 //!
 //! - An aligned barrier with no thread count, such as `bar.sync 0`, is one instruction for the
 //!   whole block. With a count, or to arrive without waiting, a warp may have its own.
+//! - A barrier opens for whichever warps fill its count. So each arrival must come after all those of
+//!   the barrier's last turn, or luck decides who meets whom.
 //! - A reduction meets only other reductions.
 //! - Threads that have exited count as arrived. But those that branched round an aligned barrier,
 //!   to the end that it also leads to, have skipped it, which is a warning.
@@ -11,6 +13,7 @@ use rustc_hash::FxHashSet;
 use super::Warp;
 use crate::fault::{FaultKind, Outcome, Violation};
 use crate::program::{Barrier, BarrierAction};
+use crate::race::Access;
 
 /// The barriers that PTX can name.
 pub(crate) const NAMED_BARRIERS: u32 = 16;
@@ -33,11 +36,23 @@ struct Ending {
     warps: u32,
 }
 
+/// A barrier's arrivals, since it last opened and the time before.
+#[derive(Default)]
+struct Turns {
+    /// The first warp to wait there since it opened, or else any arrival.
+    first: Option<Entrance>,
+    current: Vec<Access>,
+    previous: Vec<Access>,
+    /// One bit for each warp that waited in the previous turn, and so follows all of it.
+    waited: u32,
+    waiting: u32,
+}
+
 /// What a block remembers in order to judge its barriers.
 #[derive(Default)]
 pub(super) struct BarrierRules {
-    /// For each barrier, the first warp to wait there since it last opened, or else any arrival.
-    first: [Option<Entrance>; NAMED_BARRIERS as usize],
+    /// By the barrier's number; only as long as the kernel needs.
+    turns: Vec<Turns>,
     endings: Vec<Ending>,
     /// Each barrier and ending that have been compared.
     compared: FxHashSet<[u32; 2]>,
@@ -45,9 +60,18 @@ pub(super) struct BarrierRules {
 
 impl BarrierRules {
     pub(super) fn note_opening(&mut self, number: u32) {
-        if let Some(first) = self.first.get_mut(number as usize) {
-            *first = None;
+        if let Some(turns) = self.turns.get_mut(number as usize) {
+            turns.first = None;
+            turns.waited = std::mem::take(&mut turns.waiting);
+            std::mem::swap(&mut turns.previous, &mut turns.current);
+            turns.current.clear();
         }
+    }
+
+    fn turns(&mut self, number: u32) -> &mut Turns {
+        let number = number as usize;
+        self.turns.resize_with(self.turns.len().max(number + 1), Turns::default);
+        &mut self.turns[number]
     }
 }
 
@@ -85,7 +109,7 @@ impl Warp<'_> {
             reduces: matches!(barrier.action, BarrierAction::Reduce { .. }),
             waits: barrier.action != BarrierAction::Arrive,
         };
-        let kept = self.rules().first[number as usize].get_or_insert(own);
+        let kept = self.rules().turns(number).first.get_or_insert(own);
         let first = *kept;
         if !first.waits {
             *kept = own;
@@ -114,6 +138,34 @@ impl Warp<'_> {
             return Ok(());
         }
         self.check_skipped(kernel_pc, 1 << own.warp)
+    }
+
+    /// Faults unless the warp, whose lanes are together, arrives after the barrier's last turn.
+    pub(crate) fn check_turn(&mut self, number: u32, waits: bool) -> Outcome {
+        if !self.launch.checks {
+            return Ok(());
+        }
+        let own = Access { is_collective: true, ..self.moment() };
+        let bit = 1 << self.state.index;
+        let turns = self.rules().turns(number);
+        turns.current.push(own);
+        turns.waiting |= if waits { bit } else { 0 };
+        if turns.waited & bit != 0 {
+            return Ok(());
+        }
+        let turns =
+            &self.cluster.blocks[usize::from(self.rank())].barriers.rules.turns[number as usize];
+        let Some(&rival) = turns.previous.iter().find(|earlier| self.follows(earlier).is_none())
+        else {
+            return Ok(());
+        };
+        let message = format!(
+            "nothing orders this arrival at barrier {number} after an arrival of its last turn, so the \
+             barrier may open for the wrong warps; give each group of warps a barrier of its own"
+        );
+        let mut violation = Violation::new(FaultKind::Race, message);
+        violation.0.earlier = Some(rival);
+        Err(violation)
     }
 
     /// Follows the opening of a barrier, at which these warps `arrived`.

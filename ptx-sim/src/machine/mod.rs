@@ -9,6 +9,7 @@ mod geometry;
 mod lanes;
 mod lifetime;
 mod mbarrier;
+mod moment;
 mod ordering;
 mod registers;
 mod state;

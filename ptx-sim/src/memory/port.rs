@@ -87,10 +87,6 @@ impl<'a> Port<'a> {
         if let Some((agent, time)) = self.late_writer.filter(|_| access.is_write()) {
             (access.agent, access.time) = (agent, time);
         }
-        if let Region::Tensor(_) = at.region {
-            // Only one proxy reaches tensor memory.
-            access.proxy = Proxy::Generic;
-        }
         Actor { access, at, warning: Some(warning), ..self.actor }
     }
 
@@ -297,7 +293,9 @@ impl<'a> Port<'a> {
             Region::Tensor(rank) => {
                 let arena = &mut self.blocks.get_mut(usize::from(rank))?.tensor;
                 if arena.bytes.is_empty() {
-                    launch.reset(arena, TENSOR_BYTES, Cause::TensorMemory);
+                    // It has no shadow: `tcgen05` orders whole operations, not bytes.
+                    let cause = launch.checks.then_some(Cause::TensorMemory);
+                    arena.forget(0..TENSOR_BYTES, launch.fill, cause);
                     self.world.headroom.note(TENSOR_BYTES * Arena::COST);
                 }
                 arena

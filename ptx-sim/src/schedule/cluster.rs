@@ -40,7 +40,8 @@ impl Resident {
         launch: &Launch,
     ) -> Outcome {
         let geometry = &launch.geometry;
-        let (threads, warps) = (geometry.threads_per_block(), geometry.warps_per_block());
+        let threads = geometry.threads_per_block();
+        let warps = geometry.warps_per_block();
         let mut blocks = std::mem::take(&mut self.cluster.blocks);
         blocks.resize_with(geometry.blocks_per_cluster() as usize, Default::default);
         let pc = kernel.entry.unwrap_or_default();
@@ -62,7 +63,8 @@ impl Resident {
         self.random = (seed != 0).then(|| {
             fastrand::Rng::with_seed(fastrand::Rng::with_seed(seed).u64(..) ^ u64::from(index))
         });
-        (self.rounds, self.steps) = (0, 0);
+        self.rounds = 0;
+        self.steps = 0;
 
         let new_warps = all_warps.saturating_sub(self.warps.len());
         world.headroom.note(new_warps * size_of::<(WarpState, Flow)>());
@@ -90,8 +92,10 @@ impl Resident {
     /// [`Pause::Spinning`] and [`Pause::Blocked`] mean that nothing changed, and that nothing in
     /// the cluster is going to change anything.
     pub(super) fn round(&mut self, world: &mut World, launch: &Launch) -> Outcome<Option<Pause>> {
-        let (changes, steps) = (world.changes, self.steps);
-        let (mut liveliest, mut polls) = (Pause::Blocked, false);
+        let changes = world.changes;
+        let steps = self.steps;
+        let mut liveliest = Pause::Blocked;
+        let mut polls = false;
         if let Some(random) = &mut self.random {
             random.shuffle(&mut self.turns);
         }
@@ -105,7 +109,9 @@ impl Resident {
                 }
                 Some(_) | None => QUANTUM,
             };
-            let (frame, cluster, mut left) = (Frame::default(), &mut self.cluster, quantum);
+            let mut left = quantum;
+            let cluster = &mut self.cluster;
+            let frame = Frame::default();
             let mut warp = Warp { active: FULL, pc: 0, frame, state, cluster, world, launch };
             let pause = flow.run(&mut warp, &mut left);
             let pause = pause.and_then(|pause| warp.world.headroom.check().and(Ok(pause)));

@@ -218,10 +218,14 @@ impl Attempt<'_> {
 
     fn run_clusters(&self, world: &mut World) -> Outcome {
         let Self { launch, kernel, options, .. } = *self;
-        let (capacity, mut random) = (self.capacity(), fastrand::Rng::with_seed(options.seed));
+        let capacity = self.capacity();
+        let mut random = fastrand::Rng::with_seed(options.seed);
         let usual = if options.seed == 0 || world.is_parallel { 1 } else { SEEDED_CLUSTERS };
-        let (mut residents, mut spare) = (Vec::<Resident>::new(), Vec::new());
-        let (mut wanted, mut polling_rounds, mut unreported) = (usual, 0, 0);
+        let mut residents = Vec::<Resident>::new();
+        let mut spare = Vec::new();
+        let mut wanted = usual;
+        let mut polling_rounds = 0;
+        let mut unreported = 0;
         let mut stall = Stall::default();
         while !self.is_abandoned.load(Relaxed) {
             while residents.len() < wanted.min(capacity)
@@ -230,7 +234,8 @@ impl Attempt<'_> {
                 let mut resident: Resident = spare.pop().unwrap_or_default();
                 resident.start(index, options.seed, kernel, world, launch)?;
                 residents.push(resident);
-                (stall, polling_rounds) = (Stall::default(), 0);
+                stall = Stall::default();
+                polling_rounds = 0;
             }
             if residents.is_empty() {
                 break;
@@ -270,8 +275,10 @@ impl Attempt<'_> {
         spare: &mut Vec<Resident>,
         world: &mut World,
     ) -> Outcome<Round> {
-        let (launch, limit) = (self.launch, self.options.step_limit);
-        let (mut round, mut at) = (Round::default(), 0);
+        let launch = self.launch;
+        let limit = self.options.step_limit;
+        let mut round = Round::default();
+        let mut at = 0;
         while let Some(resident) = residents.get_mut(at) {
             let before = resident.steps;
             let pause = resident.round(world, launch)?;
@@ -327,8 +334,8 @@ struct Stall {
 impl Stall {
     /// Reading every register is slow, so it is done for only so many rounds after each doubling.
     const COMPARED_ROUNDS: u64 = 16;
-    /// The part of the step limit that may pass in vain.
-    const PATIENCE: u64 = 8;
+    /// The step limit, divided by this, is how many instructions may pass in vain.
+    const STEP_LIMIT_DIVISOR: u64 = 8;
 
     /// Notes a round in which nothing changed. It is hopeless once the whole machine repeats a
     /// state, or, where loops count their tries or read the clock, after very many.
@@ -336,7 +343,7 @@ impl Stall {
         self.rounds += 1;
         self.steps += steps;
         if self.rounds < 4 || self.rounds - (1 << self.rounds.ilog2()) >= Self::COMPARED_ROUNDS {
-            return self.steps > step_limit / Self::PATIENCE;
+            return self.steps > step_limit / Self::STEP_LIMIT_DIVISOR;
         }
         let digest = |resident: &Resident| {
             let mut hasher = FxHasher::default();

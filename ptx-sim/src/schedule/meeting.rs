@@ -119,6 +119,7 @@ impl Flow {
             warp.check_arrival(number, barrier, strand.kernel_pc())?;
         }
         warp.state.order.synchronize(FULL);
+        warp.check_turn(number, !only_arrives)?;
         let clock = warp.state.order.release(FULL);
         let ticket = warp.arrive(number, wants, Release { clock, votes, ..Release::default() })?;
         match only_arrives {

@@ -102,11 +102,12 @@ impl Strand {
 
     /// Takes in `other` if it is at the same point, for the same reason.
     pub(super) fn absorb(&mut self, other: &Self) -> bool {
-        let is_twin = (self.pc, self.state) == (other.pc, other.state) && self.is_in_call_of(other);
-        if is_twin {
+        let is_alike =
+            (self.pc, self.state) == (other.pc, other.state) && self.is_in_call_of(other);
+        if is_alike {
             self.lanes |= other.lanes;
             self.frame.local_end = self.frame.local_end.max(other.frame.local_end);
         }
-        is_twin
+        is_alike
     }
 }

@@ -11,7 +11,7 @@ use crate::pointers::Moment;
 use crate::program::{Call, Callee, Instruction, Op, Operand, Program, Slot};
 
 /// How many laps a loop that polls may take, with things changing, before others get to run.
-const PATIENCE: u32 = 32;
+const POLLING_LAPS: u32 = 32;
 
 /// Why a turn ended, from the least sign of life to the most.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -119,7 +119,8 @@ impl Flow {
                 if attempt(warp)? {
                     strand.step(program);
                 } else {
-                    (strand.state, *pause) = (State::Yielded, Pause::Spinning.max(*pause));
+                    strand.state = State::Yielded;
+                    *pause = Pause::Spinning.max(*pause);
                 }
             }
             Instruction::Wait { queue, newest } => {
@@ -260,7 +261,7 @@ fn advance(strand: &mut Strand, warp: &mut Warp, limit: u32, steps: &mut u32) ->
 /// Judges a lap that has polled, and says if the strand should now let others run.
 fn spin(last: &mut Spin, digest: u64, changes: u64) -> Option<Pause> {
     let in_vain = (last.digest, last.changes) == (digest, changes);
-    let gives_up = in_vain || last.laps >= PATIENCE;
+    let gives_up = in_vain || last.laps >= POLLING_LAPS;
     let laps = if gives_up { 0 } else { last.laps + 1 };
     *last = Spin { digest, changes, laps, watched: None };
     gives_up.then_some(if in_vain { Pause::Spinning } else { Pause::Polling })

@@ -44,21 +44,17 @@ pub(crate) static MODELS: &[Model] = &[
     Model::new("tcgen05.mma", tcgen05::mma),
     Model::new("tcgen05.mma.ws", tcgen05::mma).note("a zero-column mask other than 0 faults"),
     Model::new("tcgen05.commit", tcgen05::commit),
-    Model::new("tcgen05.wait::ld", |_| {
-        Ok(Instruction::Wait { queue: Queue::TensorLoad, newest: None })
-    }),
-    Model::new("tcgen05.wait::st", |_| {
-        Ok(Instruction::Wait { queue: Queue::TensorStore, newest: None })
-    }),
+    Model::new("tcgen05.wait::ld", tcgen05::wait_ld),
+    Model::new("tcgen05.wait::st", tcgen05::wait_st),
     Model::new("tcgen05.fence::before_thread_sync", tcgen05::fence_before_thread_sync),
-    Model::new("tcgen05.fence::after_thread_sync", |_| Ok(Instruction::new(|_| Ok(()))))
-        .note("its absence is not a fault"),
+    Model::new("tcgen05.fence::after_thread_sync", tcgen05::fence_after_thread_sync),
 ];
 
 /// What the units keep for each block.
 #[derive(Default)]
 pub(crate) struct BlockState {
     allocator: tcgen05::Allocator,
+    tensor_records: Vec<tcgen05::Record>,
     /// What `setmaxnreg` has released and not taken, in registers for each thread of one warp.
     spare_registers: u32,
 }
@@ -66,7 +62,7 @@ pub(crate) struct BlockState {
 impl BlockState {
     /// Checks what the block leaves behind, once its cluster has ended.
     pub(crate) fn finish(&self) -> Outcome {
-        self.allocator.require_all_freed()
+        self.allocator.finish()
     }
 }
 
@@ -74,6 +70,7 @@ impl BlockState {
 #[derive(Default)]
 pub(crate) struct WarpState {
     pub(crate) wgmma: wgmma::Progress,
+    tensor_fences: tcgen05::Fences,
     /// How many registers each thread has, once `setmaxnreg` has changed that.
     registers: Option<u32>,
 }

@@ -1,6 +1,6 @@
 //! Who may meet at a block's barriers.
 
-use ptx_sim::FaultKind::DivergentBarrier;
+use ptx_sim::FaultKind::{DivergentBarrier, Race};
 
 use crate::harness::*;
 
@@ -82,4 +82,22 @@ fn threads_may_exit_by_a_way_of_their_own_or_skip_a_barrier_that_is_not_theirs()
     {
         arms(64, first, rest).gives(|thread| u32::from(thread < 32 || rest.is_empty()));
     }
+}
+
+#[test]
+fn groups_share_a_barrier_only_in_turn() {
+    // No memory is shared, so only the barrier itself can show it.
+    let shared = kernel("barrier.sync 1, 64;").on(1, 128);
+    assert_contains(shared.faults(Race), "arrival at barrier 1");
+    // Warps 2 and 3 wait at barrier 2 until warps 0 and 1 have had their turn.
+    let in_turn = "setp.ge.u32 %p0, %t, 64; @%p0 barrier.sync 2, 128;
+                   barrier.sync 1, 64; @!%p0 barrier.arrive 2, 128;";
+    kernel(in_turn).on(1, 128).gives(|_| 0);
+}
+
+#[test]
+fn a_producer_may_not_arrive_a_turn_ahead() {
+    let consume = "bar.sync 1, 64; bar.arrive 2, 64; bar.sync 1, 64;";
+    arms(64, "bar.arrive 1, 64; bar.sync 2, 64; bar.arrive 1, 64;", consume).gives(|_| 1);
+    arms(64, "bar.arrive 1, 64; bar.arrive 1, 64; bar.sync 2, 64;", consume).faults(Race);
 }

@@ -8,5 +8,6 @@ mod movement;
 mod proxies;
 mod scalar;
 mod tcgen05;
+mod tcgen05_order;
 mod tensor_core;
 mod wgmma;

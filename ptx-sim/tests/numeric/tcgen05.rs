@@ -15,6 +15,9 @@ fn warpgroup() -> Kernel {
     Kernel::new("sm_100a", 128)
 }
 
+const BEFORE: &str = "tcgen05.fence::before_thread_sync;";
+const AFTER: &str = "tcgen05.fence::after_thread_sync;";
+
 /// Allocates 128 columns at `%r1`, with the warp's own lanes at `%r2`. `%p` holds in warp 0.
 fn allocate() -> String {
     format!(
@@ -41,7 +44,7 @@ fn store(
     let registers = kernel.input(count, word);
     format!(
         "tcgen05.st.sync.aligned.32x32b.x{count}.b32 [%r2+{column}], {registers};
-        tcgen05.wait::st.sync.aligned; {SYNC}"
+        tcgen05.wait::st.sync.aligned; {BEFORE} {SYNC} {AFTER}"
     )
 }
 
@@ -61,7 +64,7 @@ fn issue(kernel: &Kernel, operation: &str) -> String {
         @other bra issued; {operation}
         tcgen05.commit.cta_group::1.mbarrier::arrive::one.shared::cluster.multicast::cluster.b64
         [%bar], {mask};
-        issued: }} {WAIT}"
+        issued: }} {WAIT} {AFTER}"
     )
 }
 
@@ -356,34 +359,15 @@ fn sparse_multiplies_find_their_metadata() {
 }
 
 #[test]
-fn a_fence_hands_a_copy_to_another_threads_commit() {
-    let mut kernel = warpgroup();
-    let source =
-        lay_out(&mut kernel.shared, [32, 4], (32, 16), |row, column| label(row, column).into());
-    let (commit, read) = (issue(&kernel, ""), load(&mut kernel, 4));
-    let got = run(
-        &kernel,
-        &format!(
-            "{} {{ .reg .pred copies; setp.eq.u32 copies, %t, 70;
-        @copies tcgen05.cp.cta_group::1.32x128b.warpx4 [%r1], %d0; }}
-        tcgen05.fence::before_thread_sync; bar.sync 0; tcgen05.fence::after_thread_sync;
-        {commit} {read}",
-            source.descriptor("%d0", 1 << 46)
-        ),
-    );
-    assert_cells(&got, |lane, column| label(lane % 32, column).into());
-}
-
-#[test]
 fn misuse_of_tensor_memory_is_a_fault() {
     use FaultKind::*;
     let read = "tcgen05.ld.sync.aligned.32x32b.x1.b32 {%r4}, [%r2];";
     let (wait, write) =
         ("tcgen05.wait::ld.sync.aligned;", "tcgen05.st.sync.aligned.32x32b.x1.b32 [%r2], {%t};");
-    // Warp 1 reads and then sets a flag that orders nothing, on which warp 0 spins.
+    // Warp 1 sets a flag, on which warp 0 spins, before its read.
     let unordered = format!(
         "setp.eq.u32 %first, %r2, 32 << 16; @!%first bra spin;
-        {read} {wait} st.volatile.shared.b32 [%s], 1;
+        st.volatile.shared.b32 [%s], 1; {read} {wait}
         spin: ld.volatile.shared.b32 %r4, [%s]; setp.eq.u32 %first, %r4, 0; @%first bra spin;"
     );
     let again = |columns| {
@@ -394,7 +378,7 @@ fn misuse_of_tensor_memory_is_a_fault() {
         (format!("{FREE} {FREE}"), TensorMemory, "not an allocation"),
         (format!("{FREE} {SYNC} {read} {wait}"), TensorMemory, "was freed"),
         (format!("{read} {SYNC} {FREE} {SYNC} {wait}"), TensorMemory, "was freed"),
-        (format!("{unordered} {FREE}"), Race, "tensor memory"),
+        (format!("{unordered} {FREE}"), TensorMemory, "must meet"),
         (read.replace("%r2", "%r2+128"), TensorMemory, "column 128 is not allocated"),
         (read.replace("%r2", "%r1"), TensorMemory, "not 32 lanes from 0 on"),
         (

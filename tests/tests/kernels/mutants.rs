@@ -116,7 +116,7 @@ mutate! {
     gamma: "", [];
     rmsnorm: "--rows=1", [];
     scan: "", [];
-    gemm_ampere: "--m=64 --n=128 --k=200 --tile-m=64", [];
+    gemm_ampere: "--m=128 --n=128 --k=136", [];
     gemm_hopper: "--m=256 --n=192 --k=136 --tile-n=64 --stages=2 --blocks=2", [];
     gemm_blackwell: "--m=128 --n=192 --k=136 --tile-n=64 --stages=2 --blocks=1", [];
     gemm_fp4: "--m=128 --n=384 --k=288 --stages=2 --blocks=1", [];

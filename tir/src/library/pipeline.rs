@@ -31,6 +31,8 @@ impl Barrier {
     fn array(pool: SharedPool, arrivals: impl Iterator<Item = u32>) -> Self {
         let (k, arrivals) = (pool.kernel, Vec::from_iter(arrivals));
         let first = pool.array::<u64>(arrivals.len() as u32, 8);
+        // Outside a `device_entry` the launch is not known.
+        let is_alone = k.with_attributes(|attributes| attributes.cluster.is_none()) == Some(true);
         k.attributed(|| {
             let thread =
                 k.thread_index() | k.read_special(special::TID_Y) | k.read_special(special::TID_Z);
@@ -38,7 +40,9 @@ impl Barrier {
                 for (index, count) in arrivals.into_iter().enumerate() {
                     ptx!(k, mbarrier.init.shared::cta.b64 first.at(index), count);
                 }
-                ptx!(k, fence.mbarrier_init.release.cluster);
+                if !is_alone {
+                    ptx!(k, fence.mbarrier_init.release.cluster);
+                }
             });
         });
         Self(first)

@@ -14,16 +14,6 @@ pub struct TensorMemory {
     columns: u32,
 }
 
-/// Meets the block's threads, and orders `tcgen05` instructions across the meeting.
-#[track_caller]
-fn synchronize(k: &Kernel) {
-    ptx!(k, {
-        tcgen05.fence::before_thread_sync;
-        bar.sync 0;
-        tcgen05.fence::after_thread_sync;
-    });
-}
-
 impl TensorMemory {
     /// Allocates at least `columns` columns, which is all that the block may allocate. Every thread
     /// of a block of whole warps must execute it, and it synchronises them.
@@ -40,7 +30,10 @@ impl TensorMemory {
                 });
             });
         });
-        synchronize(k);
+        ptx!(k, {
+            bar.sync 0;
+            tcgen05.fence::after_thread_sync;
+        });
         Self { base: slot.load(), columns }
     }
 
@@ -75,7 +68,10 @@ impl TensorMemory {
     #[track_caller]
     pub fn free(self) {
         let k = Kernel::current();
-        synchronize(&k);
+        ptx!(k, {
+            tcgen05.fence::before_thread_sync;
+            bar.sync 0;
+        });
         k.attributed(|| {
             k.if_(warp_index(&k).eq(0), || {
                 ptx!(k, tcgen05.dealloc.cta_group::1.sync.aligned.b32 self.base, self.columns);

@@ -1,21 +1,39 @@
 //! Which columns of a block's tensor memory are allocated.
+//!
+//! A pair of blocks allocates and frees together, and the hardware may or may not hold the first
+//! block until the second comes. A kernel must be right either way. So the first block acts for
+//! both and goes on, and leaves a [`Half`] that the second must match without having heard from it.
 
 use std::ops::Range;
 
-use super::{CELL, COLUMNS, Group, LANES};
+use super::{Area, CELL, COLUMNS, Group, Kind, LANES};
 use crate::fault::Site;
-
 use crate::prelude::*;
-use crate::race::Clock;
+use crate::race::{Access, Role};
 use crate::units::{locate_object, owner};
+
+#[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
+enum Step {
+    #[strum(to_string = "`tcgen05.alloc`")]
+    Allocate,
+    #[strum(to_string = "`tcgen05.dealloc`")]
+    Free,
+}
+
+/// One block's half of a step of a pair.
+struct Half {
+    step: Step,
+    columns: Range<usize>,
+    moment: Access,
+}
 
 #[derive(Default)]
 pub(in crate::units) struct Allocator {
     /// The live allocations, each with the instruction that made it.
     live: Vec<(Range<usize>, Site)>,
     freed: Vec<Range<usize>>,
-    /// What was ordered before the columns were freed, and so is before their next use.
-    released: Clock,
+    /// What the peer has done, and this block has yet to.
+    unmatched: Vec<Half>,
     last_count: Option<usize>,
     is_relinquished: bool,
 }
@@ -38,7 +56,7 @@ impl Allocator {
         while column < columns.end {
             let Some(holder) = self.holder(column) else {
                 let why = match self.freed.iter().any(|freed| freed.contains(&column)) {
-                    true => "was freed before this access completed",
+                    true => "was freed",
                     false => "is not allocated",
                 };
                 return Err(misuse(format!("of {}, column {column} {why}", describe(columns))));
@@ -48,31 +66,36 @@ impl Allocator {
         Ok(())
     }
 
-    pub(in crate::units) fn require_all_freed(&self) -> Outcome {
+    /// Checks what the block leaves behind.
+    pub(in crate::units) fn finish(&self) -> Outcome {
+        if let Some(Half { step, moment, .. }) = self.unmatched.first() {
+            let site = Site { cluster: moment.cluster, warp: moment.warp, pc: moment.pc };
+            let message = format!(
+                "a warp of each block of the pair must execute this {step}, but the peer ends without it"
+            );
+            return Err(misuse(message).at(site, FULL));
+        }
         self.live.first().map_or(Ok(()), |(columns, site)| {
             Err(misuse(format!("{}, allocated here, are never freed", describe(columns)))
                 .at(*site, FULL))
         })
     }
 
-    /// The first free columns, or `None` until some are freed.
-    fn allocate(&mut self, count: usize, site: Site) -> Outcome<Option<Range<usize>>> {
+    fn require_permit(&self, count: usize) -> Outcome {
         if self.is_relinquished {
             return Err(misuse("the block allocates tensor memory after giving up its permit"));
         }
-        if let Some(last) = self.last_count.filter(|last| count > *last) {
-            return Err(misuse(format!(
+        self.last_count.filter(|last| count > *last).map_or(Ok(()), |last| {
+            Err(misuse(format!(
                 "an allocation of {count} columns cannot follow a smaller one, of {last}"
-            )));
-        }
-        let mut places = (0..COLUMNS).step_by(count).map(|start| start..start + count);
-        let found =
-            places.find(|columns| columns.clone().all(|column| self.holder(column).is_none()));
-        if let Some(columns) = &found {
-            self.last_count = Some(count);
-            self.live.push((columns.clone(), site));
-        }
-        Ok(found)
+            )))
+        })
+    }
+
+    /// Nothing is free while the peer waits for this block to match its `dealloc`.
+    fn is_free(&self, columns: &Range<usize>) -> bool {
+        self.unmatched.iter().all(|half| half.step != Step::Free)
+            && columns.clone().all(|column| self.holder(column).is_none())
     }
 
     fn free(&mut self, columns: Range<usize>) -> Outcome {
@@ -87,64 +110,151 @@ impl Allocator {
     }
 }
 
-/// Takes what `alloc` and `dealloc` share, and gives a reader of the number of columns.
-fn take_count(decoder: &mut Decoder) -> Decoded<impl Fn(&Warp) -> Outcome<usize> + use<>> {
-    decoder.accept(&[Modifier::SharedCta, Modifier::B32]);
-    let (group, count) = (Group::take(decoder), decoder.operand("n_cols")?);
-    Ok(move |warp: &Warp| {
+/// What `alloc` and `dealloc` share.
+#[derive(Clone, Copy)]
+struct Request {
+    group: Group,
+    count: Operand,
+}
+
+impl Request {
+    fn take(decoder: &mut Decoder) -> Decoded<Self> {
+        decoder.accept(&[Modifier::SharedCta, Modifier::B32]);
+        Ok(Self { group: Group::take(decoder), count: decoder.operand("n_cols")? })
+    }
+
+    /// The ranks of the blocks, and the number of columns.
+    fn read(self, warp: &Warp) -> Outcome<(Range<u8>, usize)> {
         warp.require_full()?;
-        group.ranks(warp)?;
-        match warp.read_uniform::<u32>(count, "a number of columns")? as usize {
-            count @ 32..=COLUMNS if count.is_power_of_two() => Ok(count),
+        let ranks = self.group.ranks(warp)?;
+        match warp.read_uniform::<u32>(self.count, "a number of columns")? as usize {
+            count @ 32..=COLUMNS if count.is_power_of_two() => Ok((ranks, count)),
             count => Err(misuse(format!(
                 "tensor memory comes in 32, 64, 128, 256 or 512 columns, not {count}"
             ))),
         }
-    })
+    }
 }
 
-fn lanes(rank: u8, columns: &Range<usize>) -> impl Iterator<Item = Location> {
-    (0..LANES as u32).map(move |lane| Location::tensor(rank, lane, columns.start as u32))
+impl Warp<'_> {
+    fn allocator(&mut self, rank: u8) -> &mut Allocator {
+        &mut self.units(rank).allocator
+    }
+
+    /// The columns of the peer's half of this step, if the peer came first.
+    fn match_peer(
+        &mut self,
+        step: Step,
+        fits: impl Fn(&Range<usize>) -> bool,
+    ) -> Outcome<Option<Range<usize>>> {
+        let unmatched = &mut self.allocator(self.rank()).unmatched;
+        let Some(at) = unmatched.iter().position(|half| half.step == step) else { return Ok(None) };
+        let half = unmatched.remove(at);
+        let mut violation = if !fits(&half.columns) {
+            misuse(format!(
+                "the peer's {step} is of {}, and this one is not",
+                describe(&half.columns)
+            ))
+        } else if self.launch.checks && self.follows(&half.moment).is_some() {
+            let message = format!(
+                "the peer's {step} may wait for this one, which waits for something that the peer \
+                 does only after it"
+            );
+            Violation::new(FaultKind::Deadlock, message)
+        } else {
+            return Ok(Some(half.columns));
+        };
+        violation.0.earlier = Some(half.moment);
+        Err(violation)
+    }
+
+    /// Leaves this block's half of a step for its peer, if it has one among `ranks`.
+    fn leave_half(&mut self, ranks: Range<u8>, step: Step, columns: &Range<usize>) {
+        let (own, moment) = (self.rank(), self.moment());
+        for peer in ranks.filter(|&rank| rank != own) {
+            self.allocator(peer).unmatched.push(Half { step, columns: columns.clone(), moment });
+        }
+    }
+
+    /// Allocates the first columns that are free in all of `ranks`, if there are any.
+    fn allocate(&mut self, ranks: Range<u8>, count: usize) -> Outcome<Option<Range<usize>>> {
+        let mut places = (0..COLUMNS).step_by(count).map(|start| start..start + count);
+        let is_free = |columns: &Range<usize>| {
+            ranks.clone().all(|rank| self.allocator(rank).is_free(columns))
+        };
+        let Some(columns) = places.find(is_free) else { return Ok(None) };
+        let site = self.site();
+        for rank in ranks.clone() {
+            self.allocator(rank).live.push((columns.clone(), site));
+            let mut port = self.memory(0);
+            for lane in 0..LANES as u32 {
+                let at = Location::tensor(rank, lane, columns.start as u32);
+                port.forget(at, count * CELL, Cause::TensorMemory)?;
+            }
+        }
+        self.leave_half(ranks, Step::Allocate, &columns);
+        Ok(Some(columns))
+    }
+
+    fn check_peer_has_started(&mut self, ranks: Range<u8>) -> Outcome {
+        let has_started =
+            |rank| lanes_of(FULL).any(|lane| self.state.order.clock(lane).knows_started(rank));
+        if !self.launch.checks || ranks.clone().all(has_started) {
+            return Ok(());
+        }
+        self.warn(misuse(
+            "the block allocates as one of a pair, but its peer may not have started: a barrier of \
+             the cluster belongs before this",
+        ))
+    }
 }
 
 pub(in crate::units) fn alloc(decoder: &mut Decoder) -> Decoded {
-    let (read_count, destination) = (take_count(decoder)?, decoder.address("dst")?);
+    let request = Request::take(decoder)?;
+    let destination = decoder.address("dst")?;
     Ok(Instruction::retry("free columns of tensor memory", move |warp| {
-        let (count, rank, site) = (read_count(warp)?, warp.rank(), warp.site());
+        let (ranks, count) = request.read(warp)?;
         let destination = locate_object(warp, destination, CELL, Verb::Write)?;
-        if owner(destination)? != rank {
+        if owner(destination)? != warp.rank() {
             return Err(misuse(
                 "the address of an allocation must go to the block's own shared memory",
             ));
         }
-        let allocator = &mut warp.units(rank).allocator;
-        let Some(columns) = allocator.allocate(count, site)? else { return Ok(false) };
-        let released = allocator.released.clone();
-        warp.state.order.acquire(FULL, &released);
-        let mut port = warp.memory(0);
-        lanes(rank, &columns)
-            .try_for_each(|at| port.forget(at, count * CELL, Cause::TensorMemory))?;
-        port.in_role(crate::race::Role::Allocation).write(
-            destination,
-            &(columns.start as u32).to_le_bytes(),
-            &Holes::NONE,
-        )?;
+        warp.allocator(warp.rank()).require_permit(count)?;
+        warp.check_peer_has_started(ranks.clone())?;
+        let columns = match warp.match_peer(Step::Allocate, |columns| columns.len() == count)? {
+            Some(columns) => Some(columns),
+            None => warp.allocate(ranks, count)?,
+        };
+        let Some(columns) = columns else { return Ok(false) };
+        warp.allocator(warp.rank()).last_count = Some(count);
+        warp.world.changes += 1;
+        let address = (columns.start as u32).to_le_bytes();
+        warp.memory(0).in_role(Role::Allocation).write(destination, &address, &Holes::NONE)?;
         Ok(true)
     }))
 }
 
 pub(in crate::units) fn dealloc(decoder: &mut Decoder) -> Decoded {
-    let (read_count, address) = (take_count(decoder)?, decoder.operand("taddr")?);
+    let request = Request::take(decoder)?;
+    let address = decoder.operand("taddr")?;
     Ok(Instruction::new(move |warp| {
-        let (count, rank) = (read_count(warp)?, warp.rank());
+        let (ranks, count) = request.read(warp)?;
         let start = warp.read_uniform::<u32>(address, "an address in tensor memory")? as usize;
         let columns = start..start + count;
-        warp.units(rank).allocator.free(columns.clone())?;
-        // Freeing counts as a write, so it races with any access that is not ordered before it.
-        let (junk, mut port) = (vec![0xa5; count * CELL], warp.memory(0));
-        lanes(rank, &columns).try_for_each(|at| port.write(at, &junk, &Holes::NONE))?;
-        let released = warp.state.order.release(FULL);
-        warp.units(rank).allocator.released.join(&released);
+        let is_second = warp.match_peer(Step::Free, |peers| *peers == columns)?.is_some();
+        for rank in ranks.clone() {
+            if !is_second {
+                warp.allocator(rank).free(columns.clone())?;
+            }
+            warp.check_tensor_access(Kind::Free, &Area::whole(rank, columns.clone()))?;
+            if is_second || !request.group.paired {
+                warp.forget_tensor_accesses(rank, &columns);
+            }
+        }
+        if !is_second {
+            warp.leave_half(ranks, Step::Free, &columns);
+        }
         warp.world.changes += 1;
         Ok(())
     }))

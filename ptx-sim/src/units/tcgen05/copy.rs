@@ -1,11 +1,11 @@
 //! Copies into tensor memory, from shared memory or from the next lane.
 
-use super::{CELL, Cell, Group, QUARTER, Strip};
+use super::{CELL, Cell, Group, Kind, QUARTER, Strip};
 use crate::matrix::{Element, Tile};
 use crate::prelude::*;
+use crate::units::by_each_lane;
 use crate::units::descriptor::{CHUNK, Major, MatrixDescriptor};
 use crate::units::shared_matrix::read_descriptor;
-use crate::units::{by_each_lane, memory};
 
 /// The columns that `tcgen05.shift` moves.
 const SHIFTED: usize = 8;
@@ -46,8 +46,8 @@ pub(in crate::units) fn cp(decoder: &mut Decoder) -> Decoded {
         let descriptor = read_descriptor(warp, descriptor, |word| {
             MatrixDescriptor::tcgen05(word, warp.launch.program.module.target)
         })?;
-        warp.defer(Queue::Tensor, move |agent| {
-            let (port, size) = (&mut memory(agent), CHUNK as usize);
+        warp.operate(Kind::Copy { is_4x256b: shape == Modifier::Shape4x256b }, |operation| {
+            let size = CHUNK as usize;
             for (rank, row) in ranks.clone().flat_map(|rank| (0..rows).map(move |row| (rank, row)))
             {
                 let mut tile = Tile::zeros(chunks * size);
@@ -56,19 +56,18 @@ pub(in crate::units) fn cp(decoder: &mut Decoder) -> Decoded {
                         rank,
                         descriptor.address(Major::K, row as u32, chunk as u32),
                     );
-                    tile.read(chunk * size..(chunk + 1) * size, port, at)?;
+                    tile.read(chunk * size..(chunk + 1) * size, &mut operation.port, at)?;
                 }
                 if let Some(element) = packed {
                     tile = tile.widened(element.bits, size, |bits| element.pad(bits));
                 }
                 for receiver in receivers(shape, multicast, row) {
                     Strip::new(rank, lane + receiver, column, chunks * size / CELL)
-                        .write(port, &tile, 0)?;
+                        .write(operation, &tile, 0)?;
                 }
             }
             Ok(())
-        });
-        Ok(())
+        })
     })
 }
 
@@ -84,17 +83,15 @@ pub(in crate::units) fn shift(decoder: &mut Decoder) -> Decoded {
                 format!("a shift must start at a multiple of {QUARTER} lanes, not at {first}"),
             ));
         }
-        warp.defer(Queue::Tensor, move |agent| {
-            let port = &mut memory(agent);
+        warp.operate(Kind::Shift, |operation| {
             for (rank, lane) in ranks
                 .clone()
                 .flat_map(|rank| (first..first + QUARTER - 1).map(move |lane| (rank, lane)))
             {
-                let next = Strip::new(rank, lane + 1, column, SHIFTED).read(port)?;
-                Strip::new(rank, lane, column, SHIFTED).write(port, &next, 0)?;
+                let next = Strip::new(rank, lane + 1, column, SHIFTED).read(operation)?;
+                Strip::new(rank, lane, column, SHIFTED).write(operation, &next, 0)?;
             }
             Ok(())
-        });
-        Ok(())
+        })
     })
 }

@@ -9,13 +9,13 @@ use ptx_table::Target;
 use ptx_table::tensor_core::Multiplier;
 
 use super::instruction_descriptor::{InstructionDescriptor, Multiplicand, Variant};
-use super::{CELL, Cell, Group, LANES, QUARTER, Strip};
+use super::{CELL, Cell, Group, Kind, LANES, Operation, QUARTER, Signature, Strip};
 use crate::matrix::{Element, Matrix, Product, Sparsity, Tile};
 use crate::numeric::power_of_two;
 use crate::prelude::*;
 use crate::units::descriptor::{Major, MatrixDescriptor};
 use crate::units::shared_matrix::{SharedMatrix, read_descriptor};
-use crate::units::{Swizzle, by_each_lane, invalid, memory};
+use crate::units::{Swizzle, by_each_lane, invalid};
 
 /// The operands of a statement.
 struct Operands {
@@ -106,8 +106,7 @@ pub(in crate::units) fn mma(decoder: &mut Decoder) -> Decoded {
     };
     by_each_lane(move |warp| {
         let multiply = operands.read(warp)?;
-        warp.defer(Queue::Tensor, move |agent| multiply.run(&mut memory(agent)));
-        Ok(())
+        warp.operate(Kind::Multiply(multiply.signature()), |operation| multiply.run(operation))
     })
 }
 
@@ -227,7 +226,7 @@ impl Operands {
 
 /// A matrix with a row from each strip: `columns` elements, from bit `start` on and `pitch` apart.
 fn read_rows(
-    port: &mut Port,
+    operation: &mut Operation,
     strips: impl ExactSizeIterator<Item = Strip>,
     element: Element,
     columns: usize,
@@ -235,7 +234,7 @@ fn read_rows(
 ) -> Outcome<Matrix> {
     let mut matrix = Matrix::zeros(strips.len(), columns);
     for (row, strip) in strips.enumerate() {
-        let tile = strip.read(port)?;
+        let tile = strip.read(operation)?;
         (0..columns).for_each(|column| {
             matrix.set(row, column, tile.decode(start + column * pitch, element))
         });
@@ -244,24 +243,35 @@ fn read_rows(
 }
 
 impl Multiply {
-    fn run(&self, port: &mut Port) -> Outcome {
+    fn signature(&self) -> Signature {
+        let InstructionDescriptor { m, n, k, .. } = self.shape;
+        Signature {
+            accumulator: [self.d.lane, self.d.column],
+            shape: [m, n, k],
+            kind: self.variant.kind,
+        }
+    }
+
+    fn run(&self, operation: &mut Operation) -> Outcome {
         // Each block of a pair supplies half of B, and both use all of it.
         let mut b = Matrix::zeros(0, self.shape.k);
         for rank in self.ranks.clone() {
-            b.append(&self.b.load(rank, |at, bytes| port.read(at, bytes))?);
+            b.append(&self.b.load(rank, |at, bytes| operation.port.read(at, bytes))?);
         }
         for rank in self.ranks.clone() {
             let a = match &self.a {
-                Left::Shared(a) => Left::Shared(a.load(rank, |at, bytes| port.read(at, bytes))?),
+                Left::Shared(a) => {
+                    Left::Shared(a.load(rank, |at, bytes| operation.port.read(at, bytes))?)
+                }
                 Left::Tensor(column) => Left::Tensor(*column),
             };
             for part in (0..LANES).step_by(QUARTER).map(|lane| self.part(rank, lane)) {
                 let rows = match &a {
                     Left::Shared(a) => a.part([part.row, 0], [part.lanes.len(), a.columns]),
-                    Left::Tensor(column) => self.tensor_rows(port, &part, *column)?,
+                    Left::Tensor(column) => self.tensor_rows(operation, &part, *column)?,
                 };
                 self.multiply(
-                    port,
+                    operation,
                     &part,
                     rows,
                     b.part([part.columns.start, 0], [part.columns.len(), b.columns]),
@@ -293,20 +303,25 @@ impl Multiply {
         }
     }
 
-    fn tensor_rows(&self, port: &mut Port, part: &Part, column: usize) -> Outcome<Matrix> {
+    fn tensor_rows(
+        &self,
+        operation: &mut Operation,
+        part: &Part,
+        column: usize,
+    ) -> Outcome<Matrix> {
         let (element, stored) =
             (self.shape.a.held, self.shape.k >> usize::from(self.variant.sparse));
         let pitch = element.bits as usize;
         let strips =
             part.lanes.clone().map(|lane| Strip::new(part.rank, lane, column, stored * pitch / 32));
-        read_rows(port, strips, element, stored, (0, pitch))
+        read_rows(operation, strips, element, stored, (0, pitch))
     }
 
     /// Rows of 16 bits or more share two lanes of one column, as they share two lanes of a warp in
     /// `mma`; narrower rows have two columns of their own lane.
     fn expand(
         &self,
-        port: &mut Port,
+        operation: &mut Operation,
         part: &Part,
         packed: &Matrix,
         column: usize,
@@ -320,14 +335,17 @@ impl Multiply {
                 if bits >= 16 { 1 } else { 2 },
             )
         };
-        let words =
-            part.lanes.clone().map(|lane| strip(lane).read(port)).collect::<Outcome<Vec<_>>>()?;
+        let words = part
+            .lanes
+            .clone()
+            .map(|lane| strip(lane).read(operation))
+            .collect::<Outcome<Vec<_>>>()?;
         Sparsity { bits, ordered: false }.expand(packed, |row, chunk| {
             let (lane, code) = match bits {
                 16.. => (row & !8 | (chunk / 4 * 8), (row & 8) / 2 + chunk % 4),
                 ..16 => (row, chunk),
             };
-            port.require_defined(
+            operation.port.require_defined(
                 &words[lane].holes_in(code / 2..code / 2 + 1),
                 "sparsity metadata",
             )?;
@@ -338,7 +356,7 @@ impl Multiply {
     /// The scales of `rows`. Every 32 rows have a column, which each quarter holds for itself.
     fn read_scales(
         &self,
-        port: &mut Port,
+        operation: &mut Operation,
         part: &Part,
         of: Multiplicand,
         column: usize,
@@ -347,29 +365,41 @@ impl Multiply {
         let strips = rows.map(|row| {
             Strip::new(part.rank, part.lanes.start + row % QUARTER, column + row / QUARTER, 1)
         });
-        read_rows(port, strips, self.shape.scale, self.variant.scales, (8 * of.scale_id, 8))
+        read_rows(operation, strips, self.shape.scale, self.variant.scales, (8 * of.scale_id, 8))
     }
 
-    fn multiply(&self, port: &mut Port, part: &Part, mut a: Matrix, mut b: Matrix) -> Outcome {
+    fn multiply(
+        &self,
+        operation: &mut Operation,
+        part: &Part,
+        mut a: Matrix,
+        mut b: Matrix,
+    ) -> Outcome {
         let InstructionDescriptor { d: element, saturate, negated, .. } = self.shape;
         a.scale(if negated { -1.0 } else { 1.0 });
         if let Some(column) = self.metadata {
-            a = self.expand(port, part, &a, column)?;
+            a = self.expand(operation, part, &a, column)?;
         }
         if let Some([a_column, b_column]) = self.scales {
             a.scale_blocks(&self.read_scales(
-                port,
+                operation,
                 part,
                 self.shape.a,
                 a_column,
                 part.row..part.row + a.rows,
             )?);
-            b.scale_blocks(&self.read_scales(port, part, self.shape.b, b_column, 0..b.rows)?);
+            b.scale_blocks(&self.read_scales(
+                operation,
+                part,
+                self.shape.b,
+                b_column,
+                0..b.rows,
+            )?);
         }
         let strips =
             part.lanes.clone().map(|lane| Strip::new(part.rank, lane, self.d.column, b.rows));
         let mut sums = match self.input_factor {
-            Some(_) => read_rows(port, strips.clone(), element, b.rows, (0, 8 * CELL))?,
+            Some(_) => read_rows(operation, strips.clone(), element, b.rows, (0, 8 * CELL))?,
             None => Matrix::zeros(a.rows, b.rows),
         };
         sums.scale(self.input_factor.unwrap_or(1.0));
@@ -392,7 +422,7 @@ impl Multiply {
                     (element.encode(value, saturate), reason.map(|reason| reason.cause)),
                 );
             }
-            strip.write(port, &tile, 0)?;
+            strip.write(operation, &tile, 0)?;
         }
         Ok(())
     }

@@ -1,12 +1,14 @@
 //! Tensor memory, and the instructions that reach it.
 //!
-//! `mma`, `cp` and `shift` read their operands at the issue and run in the order of their issue,
-//! once a commit or a fence lets them. Whether their columns are allocated is judged only then.
+//! Every operation takes effect at its issue. [`ordering`] then faults wherever the time at which it
+//! really ran could have made a difference.
 
+mod access;
 mod allocation;
 mod copy;
 mod instruction_descriptor;
 mod mma;
+mod ordering;
 mod registers;
 
 use std::ops::Range;
@@ -14,11 +16,14 @@ use std::ops::Range;
 pub(super) use allocation::{Allocator, alloc, dealloc, relinquish_alloc_permit};
 pub(super) use copy::{cp, shift};
 pub(super) use mma::mma;
+pub(super) use ordering::{Fences, Record};
 pub(super) use registers::{ld, st};
 
 use super::{by_each_lane, destinations, in_block, invalid, locate_object, owner, take_multicast};
-use crate::matrix::Tile;
 use crate::prelude::*;
+use crate::race::Scope;
+use access::{Area, Operation, Strip};
+use ordering::{Kind, Signature};
 
 const LANES: usize = 128;
 const COLUMNS: usize = 512;
@@ -39,48 +44,6 @@ impl Cell {
         let base = warp.read_uniform::<u32>(address.base, "an address in tensor memory")?;
         let bits = base.wrapping_add(address.offset as u32) as usize;
         Ok(Self { lane: bits >> 16, column: bits & 0xffff })
-    }
-}
-
-/// Some columns of one lane of a block's tensor memory.
-#[derive(Clone, Debug)]
-struct Strip {
-    rank: u8,
-    lane: usize,
-    columns: Range<usize>,
-}
-
-impl Strip {
-    fn new(rank: u8, lane: usize, column: usize, count: usize) -> Self {
-        Self { rank, lane, columns: column..column + count }
-    }
-
-    fn bytes(&self) -> usize {
-        self.columns.len() * CELL
-    }
-
-    /// Where it starts, if it is allocated.
-    fn locate(&self, port: &Port) -> Outcome<Location> {
-        let Self { rank, lane, .. } = *self;
-        if lane >= LANES {
-            return Err(Violation::new(
-                FaultKind::OutOfBounds,
-                format!("tensor memory has {LANES} lanes, and so no lane {lane}"),
-            ));
-        }
-        port.blocks[usize::from(rank)].units.allocator.require_allocated(&self.columns)?;
-        Ok(Location::tensor(rank, lane as u32, self.columns.start as u32))
-    }
-
-    fn read(&self, port: &mut Port) -> Outcome<Tile> {
-        let (mut tile, at) = (Tile::zeros(self.bytes()), self.locate(port)?);
-        tile.read(0..self.bytes(), port, at).map(|()| tile)
-    }
-
-    /// Writes the bytes of `tile` from `start` on.
-    fn write(&self, port: &mut Port, tile: &Tile, start: usize) -> Outcome {
-        let at = self.locate(port)?;
-        tile.write(start..start + self.bytes(), port, at)
     }
 }
 
@@ -118,19 +81,40 @@ pub(super) fn commit(decoder: &mut Decoder) -> Decoded {
     let (mbarrier, multicast) = (decoder.address("mbar")?, take_multicast(decoder));
     by_each_lane(move |warp| {
         let mbarrier = locate_object(warp, mbarrier, 8, Verb::Access)?;
+        let operations = warp.committed_operations();
+        let issuer = warp.rank();
         for rank in destinations(warp, multicast, owner(mbarrier)?)? {
-            warp.signal_after(Queue::Tensor, move |agent| agent.arrive(in_block(mbarrier, rank)));
+            let operations = operations.clone();
+            let at = in_block(mbarrier, rank);
+            warp.signal_after(Queue::Tensor, move |agent| {
+                agent.cluster.mbarrier(at)?.release(&operations, rank != issuer, Scope::Cluster);
+                agent.arrive(at)
+            });
         }
         Ok(())
     })
 }
 
-/// Puts the thread's operations ahead of those that other threads issue after a barrier.
-pub(super) fn fence_before_thread_sync(_: &mut Decoder) -> Decoded {
-    Ok(Instruction::new(|warp| {
-        if warp.has_pending(Queue::Tensor) {
-            warp.signal_after(Queue::Tensor, |_| Ok(()));
-        }
+/// An instruction that only has a part in the order of operations.
+fn ordering_step(step: fn(&mut Warp)) -> Decoded {
+    Ok(Instruction::new(move |warp| {
+        step(warp);
         Ok(())
     }))
+}
+
+pub(super) fn wait_ld(_: &mut Decoder) -> Decoded {
+    ordering_step(|warp| warp.wait_for_tensor_transfers(Kind::Load))
+}
+
+pub(super) fn wait_st(_: &mut Decoder) -> Decoded {
+    ordering_step(|warp| warp.wait_for_tensor_transfers(Kind::Store))
+}
+
+pub(super) fn fence_before_thread_sync(_: &mut Decoder) -> Decoded {
+    ordering_step(|warp| warp.fence_before_thread_sync())
+}
+
+pub(super) fn fence_after_thread_sync(_: &mut Decoder) -> Decoded {
+    ordering_step(|warp| warp.fence_after_thread_sync())
 }

@@ -1,9 +1,9 @@
 //! Loads and stores between tensor memory and a warp's registers.
 //!
 //! The manual lets a thread use what it has loaded with no wait. The wait says that the read of
-//! tensor memory is over, so that is when the read counts.
+//! tensor memory is over, so that it may be overwritten.
 
-use super::{CELL, Cell, QUARTER, Strip};
+use super::{CELL, Cell, Kind, QUARTER, Strip};
 use crate::matrix::{Fragment, Tile};
 use crate::numeric::{Extremum, Format, Rounding, read_bits, write_bits};
 use crate::prelude::*;
@@ -109,17 +109,12 @@ pub(in crate::units) fn ld(decoder: &mut Decoder) -> Decoded {
         let strips = load.strips(warp)?;
         let size = strips[0].bytes();
         let mut tile = Tile::zeros(strips.len() * size);
-        for (row, strip) in strips.iter().enumerate() {
-            let mut port = warp.memory(row);
-            let at = strip.locate(&port)?;
-            tile.fill(row * size..(row + 1) * size, |bytes| port.peek(at, bytes))?;
-        }
-        warp.defer(Queue::TensorLoad, move |agent| {
-            strips
-                .iter()
-                .enumerate()
-                .try_for_each(|(row, strip)| strip.read(&mut agent.memory(row)).map(drop))
-        });
+        warp.operate(Kind::Load, |operation| {
+            strips.iter().enumerate().try_for_each(|(row, strip)| {
+                let at = strip.reach(operation, false)?;
+                tile.read(row * size..(row + 1) * size, &mut operation.port, at)
+            })
+        })?;
         let tile = if load.packed { respace(&tile, 32, 16) } else { tile };
         let words = tile.scatter(&load.fragment, 32);
         for (&register, lanes) in load.registers.iter().zip(words.clone()) {
@@ -146,12 +141,9 @@ pub(in crate::units) fn st(decoder: &mut Decoder) -> Decoded {
             store.registers.iter().map(|&register| read_bits(warp, register, 32)),
         );
         let tile = if store.packed { respace(&tile, 16, 8 * CELL) } else { tile };
-        warp.defer(Queue::TensorStore, move |agent| {
+        warp.operate(Kind::Store, |operation| {
             let mut strips = strips.iter().enumerate();
-            strips.try_for_each(|(row, strip)| {
-                strip.write(&mut agent.memory(row), &tile, row * strip.bytes())
-            })
-        });
-        Ok(())
+            strips.try_for_each(|(row, strip)| strip.write(operation, &tile, row * strip.bytes()))
+        })
     }))
 }
