@@ -54,11 +54,13 @@ pub fn module(&Flags { tile_n, stages, cluster, .. }: &Flags) -> tir::Result<Mod
             let a_tiles = pool.tiles::<bf16>(stages, TILE_M, TILE_K, Swizzle::Bytes128);
             let b_tiles = pool.tiles::<bf16>(stages, tile_n, TILE_K, Swizzle::Bytes128);
             let staging = Staging::<bf16>::new(pool, CONSUMER_WARPS, 16, PANEL, Swizzle::Bytes128);
-            // A stage is written by every block's producer, so every block's consumers free it.
-            let pipeline = Pipeline::new(pool, stages, 1, CONSUMER_WARPS * cluster);
+            // A stage is written by every block's producer, so every block frees it. Telling other
+            // blocks takes a slow fence, so the consumers only tell a spare warp, through `used`.
+            let pipeline = Pipeline::new(pool, stages, 1, if cluster == 1 { CONSUMER_WARPS } else { cluster });
+            let used = (cluster > 1).then(|| Pipeline::new(pool, stages, CONSUMER_WARPS, 1));
             let rank = k.read_special(special::CLUSTER_CTARANK);
             [a, b, c].into_iter().for_each(TensorMapPtr::prefetch);
-            // The pipeline has fenced its barriers, so the cheaper arrival is enough.
+            // The pipelines have fenced their barriers, so the cheaper arrival is enough.
             ptx!(k, { barrier.cluster.arrive.relaxed; barrier.cluster.wait; });
 
             let produce = |warp: Reg<u32>| {
@@ -77,6 +79,13 @@ pub fn module(&Flags { tile_n, stages, cluster, .. }: &Flags) -> tir::Result<Mod
                         });
                     });
                 });
+                let Some(used) = used else { return };
+                k.if_(warp.eq(1) & k.lane().lt(cluster), || {
+                    let ring = used.consumer();
+                    schedule.for_each(k, cluster, |_| {
+                        k.for_(turns, |_| pipeline.stage(ring.acquire().index).empty.arrive_at(k.lane()));
+                    });
+                });
             };
 
             let consume = |warp: Reg<u32>| {
@@ -88,8 +97,13 @@ pub fn module(&Flags { tile_n, stages, cluster, .. }: &Flags) -> tir::Result<Mod
                 // every `wgmma` if its accumulators were never written.
                 let sums = Vec::from_iter((0..tile_n / 2).map(|_| k.var(0.0_f32)));
                 let previous = k.var(0);
-                let frees = lane.lt(cluster);
-                let free_previous = |frees| k.if_(frees, || pipeline.stage(previous).empty.arrive_at(lane));
+                let frees = lane.eq(0);
+                let free_previous = |frees| {
+                    k.if_(frees, || match used {
+                        Some(used) => used.stage(previous).full.arrive(),
+                        None => pipeline.stage(previous).empty.arrive(),
+                    });
+                };
 
                 schedule.for_each(k, cluster, |[top, left]| {
                     k.for_(turns, |turn| {

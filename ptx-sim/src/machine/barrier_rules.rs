@@ -140,28 +140,27 @@ impl Warp<'_> {
         self.check_skipped(kernel_pc, 1 << own.warp)
     }
 
-    /// Faults unless the warp, whose lanes are together, arrives after the barrier's last turn.
+    /// Follows [`check_arrival`](Self::check_arrival), once the warp's lanes are together. Faults
+    /// unless the warp arrives after the barrier's last turn, and only once in this one.
     pub(crate) fn check_turn(&mut self, number: u32, waits: bool) -> Outcome {
         if !self.launch.checks {
             return Ok(());
         }
         let own = Access { is_collective: true, ..self.moment() };
         let bit = 1 << self.state.index;
-        let turns = self.rules().turns(number);
-        turns.current.push(own);
-        turns.waiting |= if waits { bit } else { 0 };
-        if turns.waited & bit != 0 {
-            return Ok(());
-        }
         let turns =
             &self.cluster.blocks[usize::from(self.rank())].barriers.rules.turns[number as usize];
-        let Some(&rival) = turns.previous.iter().find(|earlier| self.follows(earlier).is_none())
-        else {
+        let repeated = turns.current.iter().find(|earlier| earlier.warp == own.warp);
+        let unordered = || turns.previous.iter().find(|earlier| self.follows(earlier).is_none());
+        let Some(&rival) = repeated.or_else(|| (turns.waited & bit == 0).then(unordered)?) else {
+            let turns = self.rules().turns(number);
+            turns.current.push(own);
+            turns.waiting |= if waits { bit } else { 0 };
             return Ok(());
         };
         let message = format!(
-            "nothing orders this arrival at barrier {number} after an arrival of its last turn, so the \
-             barrier may open for the wrong warps; give each group of warps a barrier of its own"
+            "nothing orders this arrival at barrier {number} after the end of its last turn, so it may \
+             open for the wrong warps; a group needs a barrier of its own, and no warp may run a turn ahead"
         );
         let mut violation = Violation::new(FaultKind::Race, message);
         violation.0.earlier = Some(rival);

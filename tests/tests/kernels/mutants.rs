@@ -111,15 +111,31 @@ macro_rules! mutate {
     };
 }
 
+const OWN_WORDS: &str = "each thread reads only the shared words that it wrote";
+const LAST_COLLECTIVE: &str = "it frees a collective's shared memory for the next one, and the library cannot know that none follows";
+const AFTER_ALLOCATION: &str =
+    "it orders nothing but `alloc`, which is synchronous; the manual's wording still asks for it";
+const BEFORE_FREEING: &str = "it orders nothing but `dealloc`, of which the same holds";
+const COVERED_LOAD: &str =
+    "a thread may use what it has loaded, and the next panel's wait covers this load too";
+
+const BEFORE: &str = "tcgen05.fence::before_thread_sync";
+const AFTER: &str = "tcgen05.fence::after_thread_sync";
+
 // The products are just large enough that each block has several tiles, and every ring wraps.
 mutate! {
-    gamma: "", [];
-    rmsnorm: "--rows=1", [];
-    scan: "", [];
+    gamma: "", [("bar.sync", 1, OWN_WORDS)];
+    rmsnorm: "--rows=1", [("bar.sync", 2, LAST_COLLECTIVE)];
+    scan: "", [("bar.sync", 2, LAST_COLLECTIVE), ("bar.sync", 8, LAST_COLLECTIVE)];
     gemm_ampere: "--m=128 --n=128 --k=136", [];
     gemm_hopper: "--m=256 --n=192 --k=136 --tile-n=64 --stages=2 --blocks=2", [];
-    gemm_blackwell: "--m=128 --n=192 --k=136 --tile-n=64 --stages=2 --blocks=1", [];
-    gemm_fp4: "--m=128 --n=384 --k=288 --stages=2 --blocks=1", [];
+    gemm_blackwell: "--m=128 --n=192 --k=136 --tile-n=64 --stages=2 --blocks=1",
+        [(AFTER, 1, AFTER_ALLOCATION), (BEFORE, 2, BEFORE_FREEING)];
+    gemm_fp4: "--m=128 --n=384 --k=288 --stages=2 --blocks=1", [
+        (AFTER, 1, AFTER_ALLOCATION),
+        ("tcgen05.wait::ld.sync.aligned", 1, COVERED_LOAD),
+        (BEFORE, 2, BEFORE_FREEING),
+    ];
 }
 
 #[test]

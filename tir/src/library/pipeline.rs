@@ -18,6 +18,12 @@ fn operand(k: &Kernel, value: impl Value<u32>) -> crate::operand::Element {
     }
 }
 
+/// Whether the launch may have clusters. Only a `device_entry` can know that it has none.
+fn may_have_clusters(k: &Kernel) -> bool {
+    let has_clusters = k.with_attributes(|launch| launch.cluster.is_some());
+    has_clusters.unwrap_or(true)
+}
+
 impl Barrier {
     /// Allocates a barrier whose phases take `arrivals` arrivals, and has the block's first thread
     /// set it up. Synchronise the block or the cluster before using it.
@@ -31,8 +37,6 @@ impl Barrier {
     fn array(pool: SharedPool, arrivals: impl Iterator<Item = u32>) -> Self {
         let (k, arrivals) = (pool.kernel, Vec::from_iter(arrivals));
         let first = pool.array::<u64>(arrivals.len() as u32, 8);
-        // Outside a `device_entry` the launch is not known.
-        let is_alone = k.with_attributes(|attributes| attributes.cluster.is_none()) == Some(true);
         k.attributed(|| {
             let thread =
                 k.thread_index() | k.read_special(special::TID_Y) | k.read_special(special::TID_Z);
@@ -40,7 +44,7 @@ impl Barrier {
                 for (index, count) in arrivals.into_iter().enumerate() {
                     ptx!(k, mbarrier.init.shared::cta.b64 first.at(index), count);
                 }
-                if !is_alone {
+                if may_have_clusters(k) {
                     ptx!(k, fence.mbarrier_init.release.cluster);
                 }
             });
@@ -68,13 +72,16 @@ impl Barrier {
     }
 
     /// Arrives at the same barrier of the block that has `rank` in the cluster.
+    ///
+    /// It releases to the whole cluster, which takes a slow fence. A warp that is busy should
+    /// [`arrive`](Self::arrive) in its own block, and let an idle warp pass that on.
     #[track_caller]
     pub fn arrive_at(self, rank: impl Value<u32>) {
         let k = Kernel::current();
         let remote = k.declare::<Ptr<u64, SharedCluster>>();
         ptx!(k, {
             mapa.shared::cluster.u32 remote, self.0, operand(&k, rank);
-            mbarrier.arrive.shared::cluster.b64 _, [remote];
+            mbarrier.arrive.release.cluster.shared::cluster.b64 _, [remote];
         });
     }
 
@@ -86,14 +93,19 @@ impl Barrier {
     }
 
     /// Waits until the phase of this `parity` has ended. The first phase has parity 0, and a new
-    /// barrier counts as having ended one of parity 1.
+    /// barrier counts as having ended one of parity 1. In a cluster, it also acquires what other
+    /// blocks have released.
     #[track_caller]
     pub fn wait(self, parity: impl Value<u32>) {
         let k = Kernel::current();
         let (ended, parity) = (k.reg::<bool>(), operand(&k, parity));
         k.attributed(|| {
             k.loop_(|| {
-                ptx!(k, mbarrier.try_wait.parity.shared::cta.b64 ended, [self.0], parity);
+                if may_have_clusters(&k) {
+                    ptx!(k, mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 ended, [self.0], parity);
+                } else {
+                    ptx!(k, mbarrier.try_wait.parity.shared::cta.b64 ended, [self.0], parity);
+                }
                 k.break_if(ended);
             });
         });
