@@ -125,15 +125,6 @@ impl Warp<'_> {
         self.state.registers.undefined[self.index(operand) + word].within(self.active)
     }
 
-    /// Notes that an instruction computes with the value.
-    #[inline]
-    pub(crate) fn consume(&self, undefined: Undefined) -> Undefined {
-        match undefined.cause {
-            Cause::InFlight => Undefined { cause: Cause::ReadEarly, origin: self.pc, ..undefined },
-            _ => undefined,
-        }
-    }
-
     /// An operand's value. Up to 32 bits, undefined bytes are kept apart.
     pub(crate) fn read<T: Value>(&self, operand: Operand) -> Lanes<T> {
         if T::BYTES == 0 {
@@ -146,7 +137,6 @@ impl Warp<'_> {
         let low = self.undefined(operand, 0).permute(|byte| (byte < T::BYTES).then_some(byte));
         let undefined = (1..words).fold(low, |all, word| all | self.undefined(operand, word));
         // Unlike `tabulate`, this writes straight into the result, and reads are the hottest path.
-        let undefined = self.consume(undefined);
         Lanes { values: array::from_fn(|lane| T::from_words(|word| rows[word][lane])), undefined }
     }
 
@@ -167,7 +157,7 @@ impl Warp<'_> {
         }
     }
 
-    /// One word of an operand, for a plain copy: a value in flight stays in flight.
+    /// One word of an operand, for a plain copy.
     pub(crate) fn read_word(&self, operand: Operand, word: usize) -> Lanes<u32> {
         Lanes { values: *self.row(operand, word), undefined: self.undefined(operand, word) }
     }
@@ -300,7 +290,7 @@ impl Warp<'_> {
 
     #[cold]
     fn undefined_fault(&self, undefined: Undefined, role: &str) -> Violation {
-        let Undefined { cause, origin, .. } = self.consume(undefined);
+        let Undefined { cause, origin, .. } = undefined;
         let pc = if origin == Undefined::UNREAD { self.pc } else { origin };
         self.world.undefined_fault((cause, Some(pc)), role, self.site(), self.launch)
     }

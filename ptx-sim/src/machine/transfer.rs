@@ -108,8 +108,6 @@ impl Transfer {
     pub(crate) fn holes(&self, lane: usize) -> Holes {
         let Some(bits) = &self.undefined_bits else { return Holes::NONE };
         let (cause, origin) = match self.undefined {
-            // Memory cannot wait for a value in flight, as a register can.
-            Undefined { cause: Cause::InFlight, .. } => (Cause::ReadEarly, None),
             Undefined { cause, origin: Undefined::UNREAD, .. } => (cause, None),
             Undefined { cause, origin, .. } => (cause, Some(origin)),
         };

@@ -31,10 +31,6 @@ pub(crate) enum Cause {
     OutsideArray,
     /// The manual leaves the instruction's result undefined.
     Unspecified,
-    /// An asynchronous operation has yet to deliver it. A plain copy stays in flight.
-    InFlight,
-    /// It was computed from a value in flight.
-    ReadEarly,
     /// Nothing wrote it, and a compare-and-swap of the field beside it has returned it. The loop
     /// around that may branch on it.
     Surround,
@@ -50,7 +46,6 @@ impl Cause {
             Self::SharedMemory | Self::Expired => FaultKind::UninitializedSharedRead,
             Self::OutsideArray => FaultKind::OutOfBounds,
             Self::Guess | Self::Raced => FaultKind::Race,
-            Self::InFlight | Self::ReadEarly => FaultKind::MissingWait,
             Self::Register
             | Self::LocalMemory
             | Self::TensorMemory
@@ -75,9 +70,7 @@ impl Cause {
             | Self::OutsideArray
             | Self::Unspecified
             | Self::Guess
-            | Self::Raced
-            | Self::InFlight
-            | Self::ReadEarly => false,
+            | Self::Raced => false,
         }
     }
 
@@ -121,9 +114,6 @@ impl Cause {
             Self::AbsentLane => "a lane that took no part",
             Self::OutsideArray => "the part of a load that is outside its array in shared memory",
             Self::Unspecified => "a result that PTX leaves undefined",
-            Self::InFlight | Self::ReadEarly => {
-                "an asynchronous operation's register, read before the wait for it"
-            }
         }
     }
 }
@@ -136,8 +126,7 @@ pub(crate) struct Undefined {
     /// For each byte of a word, the lanes in which it is undefined.
     pub(crate) bytes: [Mask; 4],
     pub(crate) cause: Cause,
-    /// The operation that first read it; for [`Cause::InFlight`], the serial number of the
-    /// asynchronous one that delivers it.
+    /// The operation that first read it.
     pub(crate) origin: u32,
 }
 

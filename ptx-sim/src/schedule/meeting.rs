@@ -74,9 +74,7 @@ impl Flow {
         for strand in &members {
             let Instruction::Collective(own) = focus(warp, strand, FULL) else { continue };
             for (input, &(operand, word)) in inputs.iter_mut().zip(&own.inputs) {
-                let mut read = warp.read_any(operand, word);
-                read.lanes.undefined = warp.consume(read.undefined());
-                *input = read.or_else(strand.lanes, input);
+                *input = warp.read_any(operand, word).or_else(strand.lanes, input);
             }
         }
         let (value, holds, undefined) = (collective.exchange)(lanes, &inputs);

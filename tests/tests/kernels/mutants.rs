@@ -74,18 +74,12 @@ fn assert_mutants_are_reported(
             };
             let fault = error.downcast_ref::<runtime::Error>().and_then(runtime::Error::fault);
             assert!(fault.is_some(), "the simulator saw no fault, but {error}");
-            if std::env::var_os("SHOW").is_some() {
-                println!("   seed {seed}: {}", error.to_string().lines().next().unwrap());
-            }
             true
         })
     };
     let ptx = compiled.ptx();
     assert!(!is_reported(&ptx), "the kernel itself has a fault");
-    let survivors = mutants(&ptx)
-        .into_iter()
-        .inspect(|it| println!("{:?}", it.0))
-        .filter(|(_, mutant)| !is_reported(mutant));
+    let survivors = mutants(&ptx).into_iter().filter(|(_, mutant)| !is_reported(mutant));
     let survivors = Vec::from_iter(survivors.map(|(instruction, _)| instruction));
     let listed = Vec::from_iter(harmless.iter().map(|&(opcode, count, _)| (opcode, count)));
     assert_eq!(survivors, listed);
@@ -118,6 +112,9 @@ const AFTER_ALLOCATION: &str =
 const BEFORE_FREEING: &str = "it orders nothing but `dealloc`, of which the same holds";
 const COVERED_LOAD: &str =
     "a thread may use what it has loaded, and the next panel's wait covers this load too";
+const NEXT_PIPELINE: &str = "each pipeline fences its barriers, and the second's fence covers both";
+const COLLECTIVE_FILL: &str =
+    "the tile is filled by `stmatrix`, which is the whole warp's; a `StoreQueue` cannot know that";
 
 const BEFORE: &str = "tcgen05.fence::before_thread_sync";
 const AFTER: &str = "tcgen05.fence::after_thread_sync";
@@ -128,7 +125,10 @@ mutate! {
     rmsnorm: "--rows=1", [("bar.sync", 2, LAST_COLLECTIVE)];
     scan: "", [("bar.sync", 2, LAST_COLLECTIVE), ("bar.sync", 8, LAST_COLLECTIVE)];
     gemm_ampere: "--m=128 --n=128 --k=136", [];
-    gemm_hopper: "--m=256 --n=192 --k=136 --tile-n=64 --stages=2 --blocks=2", [];
+    gemm_hopper: "--m=256 --n=192 --k=136 --tile-n=64 --stages=2 --blocks=2", [
+        ("fence.mbarrier_init.release.cluster", 1, NEXT_PIPELINE),
+        ("bar.warp.sync", 2, COLLECTIVE_FILL),
+    ];
     gemm_blackwell: "--m=128 --n=192 --k=136 --tile-n=64 --stages=2 --blocks=1",
         [(AFTER, 1, AFTER_ALLOCATION), (BEFORE, 2, BEFORE_FREEING)];
     gemm_fp4: "--m=128 --n=384 --k=288 --stages=2 --blocks=1", [
