@@ -95,7 +95,7 @@ impl Matrix {
     ) {
         let place = row * self.columns + column;
         self.values[place] = value;
-        self.spoil(place, reason);
+        self.mark_undefined(place, reason);
     }
 
     #[inline]
@@ -104,7 +104,7 @@ impl Matrix {
     }
 
     #[inline]
-    fn spoil(&mut self, place: usize, reason: Option<Undefined>) {
+    fn mark_undefined(&mut self, place: usize, reason: Option<Undefined>) {
         if reason.is_some() {
             self.undefined.resize(self.values.len(), None);
             self.undefined[place] = reason;
@@ -126,7 +126,7 @@ impl Matrix {
         self.rows += other.rows;
         self.values.extend(&other.values);
         for (place, reason) in other.undefined.iter().enumerate() {
-            self.spoil(start + place, *reason);
+            self.mark_undefined(start + place, *reason);
         }
     }
 
@@ -145,7 +145,7 @@ impl Matrix {
                 }
                 let bytes = &register.undefined.bytes[bytes_of(index, element.bits)];
                 for lane in lanes_of(bytes.iter().fold(0, |any, byte| any | byte)) {
-                    matrix.spoil(places[lane].into(), Some(register.undefined));
+                    matrix.mark_undefined(places[lane].into(), Some(register.undefined));
                 }
             }
         }
@@ -187,7 +187,7 @@ impl Matrix {
     pub(crate) fn scale_blocks(&mut self, scales: &Self) {
         let length = self.columns / scales.columns;
         for block in 0..scales.values.len() {
-            self.spoil(block * length, scales.reason(block));
+            self.mark_undefined(block * length, scales.reason(block));
         }
         self.scales.clone_from(&scales.values);
     }
@@ -206,10 +206,10 @@ impl Matrix {
             }
         }
         for (row, reason) in a.undefined_rows() {
-            (0..n).for_each(|column| self.spoil(row * n + column, reason));
+            (0..n).for_each(|column| self.mark_undefined(row * n + column, reason));
         }
         for (column, reason) in b.undefined_rows() {
-            (0..a.rows).for_each(|row| self.spoil(row * n + column, reason));
+            (0..a.rows).for_each(|row| self.mark_undefined(row * n + column, reason));
         }
     }
 

@@ -37,7 +37,8 @@ impl Fragment {
     /// further runs belong to the tiles below that one, and then to those on its right.
     pub(crate) fn tiled(rows: usize, columns: usize, run: usize) -> Self {
         Self::from_fn([rows, columns], rows * columns / WARP, |lane, element| {
-            let (tile, tiles_down) = (element / run, rows / 8);
+            let tile = element / run;
+            let tiles_down = rows / 8;
             let column = run * (4 * (tile / tiles_down) + lane % 4) + element % run;
             (8 * (tile % tiles_down) + lane / 4, column)
         })

@@ -100,7 +100,8 @@ pub(super) fn setp(decoder: &mut Decoder) -> Decoded {
 
 pub(super) fn set(decoder: &mut Decoder) -> Decoded {
     let dtype = decoder.take_type()?;
-    let (comparison, d) = (Comparison::take(decoder)?, decoder.operand("d")?);
+    let comparison = Comparison::take(decoder)?;
+    let d = decoder.operand("d")?;
     let count = comparison.ty.count;
     let width = u32::from(dtype.bits().unwrap_or(32)) / count;
     let truth = match Packed::of(dtype) {

@@ -136,6 +136,22 @@ fn padded_elements_leave_gaps_that_nothing_wrote() {
 }
 
 #[test]
+fn undefined_bits_of_padded_elements_stay_undefined() {
+    let kernel = with_tensor(TensorMap::tiled(TensorDataType::U4Align16, &[128], &[128]), 128);
+    // Nothing has written `%r9`. The third word of the tensor is the fifth in shared memory.
+    let branch_on = |offset| {
+        format!(
+            "@%first st.global.b32 [%g+8], %r9; fence.proxy.async; {} {WAIT}
+            ld.shared.b32 %r2, [%s+{offset}]; setp.eq.u32 %p, %r2, 0; @%p trap;
+            {SYNC} mad.lo.u32 %r1, %t, 4, %s; st.shared.b32 [%r1], 0; @%first st.global.b32 [%g+8], 0;",
+            load("1d", "0", 64)
+        )
+    };
+    kernel.run(&branch_on(20));
+    kernel.assert_faults(&branch_on(16), FaultKind::UndefinedValue, "register");
+}
+
+#[test]
 fn stores_and_reductions_are_clipped() {
     for (opcode, combine) in [
         ("cp.async.bulk.tensor.2d.global.shared::cta", (|_, new| new) as fn(u32, u32) -> u32),

@@ -1,7 +1,6 @@
 //! What a function is called with, and what it returns.
 
 use std::fmt;
-use std::ops::Range;
 use std::sync::Arc;
 
 use ptx_stubs::{B8, B16, B32, B64, B128, Bf16x2, Data, F16x2, bf16, f16};
@@ -10,7 +9,6 @@ use ptx_table::Type;
 use super::buffer::Allocation;
 use super::driver::Driver;
 use super::{Buffer, BufferElement, EncodedTensorMap, Error, Result};
-use crate::ir::size_of_type;
 
 /// An argument with its Rust type erased.
 pub enum Given {
@@ -27,12 +25,6 @@ pub struct Memory {
     pub(super) device: usize,
     /// `None` for memory that is only borrowed for the call.
     pub(super) allocation: Option<Arc<Allocation>>,
-}
-
-impl Memory {
-    pub(super) fn addresses(&self) -> Range<u64> {
-        self.address..self.address + self.len as u64 * u64::from(size_of_type(self.element))
-    }
 }
 
 impl fmt::Display for Given {

@@ -8,6 +8,8 @@
 //! simulator cannot see to that: the distance may come from the host, and NVRTC turns `a + (b - a)`
 //! into `b`.
 
+use std::ops::Range;
+
 use ptx_sim::Slice;
 use ptx_table::Type;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -157,6 +159,12 @@ impl Flows {
             reach.differences.extend(self.differences.get(&holder));
         }
         reach
+    }
+}
+
+impl Memory {
+    fn addresses(&self) -> Range<u64> {
+        self.address..self.address + self.len as u64 * u64::from(size_of_type(self.element))
     }
 }
 

@@ -116,7 +116,7 @@ impl Traversal {
                 tile.read(bytes.clone(), port, at)?;
                 self.round(&mut tile.bytes[bytes]);
             }
-            let tile = if self.map.data_type.is_padded() { self.padded(&tile) } else { tile };
+            let tile = if self.map.data_type.is_padded() { self.padded(&tile)? } else { tile };
             self.pieces(destination, row)
                 .try_for_each(|(bytes, at)| tile.write(bytes, port, at))?;
         }
@@ -157,14 +157,20 @@ impl Traversal {
     }
 
     /// Moves every 16 elements to 16 bytes of their own, whose end stays undefined.
-    fn padded(&self, row: &Tile) -> Tile {
+    fn padded(&self, row: &Tile) -> Outcome<Tile> {
         let used = 2 * self.map.data_type.bits() as usize;
-        let mut padded = Tile::zeros(row.bytes.len() / used * 16);
-        for (at, elements) in (0..).step_by(16).zip(row.bytes.chunks(used)) {
-            padded.bytes[at..][..used].copy_from_slice(elements);
+        let groups = row.bytes.len() / used;
+        let mut padded = Tile::zeros(groups * 16);
+        for group in 0..groups {
+            let elements = group * used..(group + 1) * used;
+            let at = group * 16;
+            padded.fill(at..at + used, |bytes| {
+                bytes.copy_from_slice(&row.bytes[elements.clone()]);
+                Ok(row.holes_in(elements))
+            })?;
             padded.holes.insert(at + used..at + 16, Cause::SharedMemory);
         }
-        padded
+        Ok(padded)
     }
 
     /// Packs elements that each have a byte.

@@ -6,7 +6,6 @@ use cudarc::driver::sys::CUdevice_attribute::{
     CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
 };
 use cudarc::driver::{CudaContext, CudaStream};
-use ptx_table::Target;
 
 use super::{Doing, Gpu, identity, library};
 use crate::runtime::driver::Facts;
@@ -24,7 +23,7 @@ impl Device {
     ///
     /// As for [`gpu`](Self::gpu).
     #[cfg(feature = "sim")]
-    pub unsafe fn for_target(target: Target) -> Self {
+    pub unsafe fn for_target(target: crate::Target) -> Self {
         // SAFETY: the caller has made the same promise.
         let open = |ordinal| unsafe { Self::gpu(ordinal) }.ok();
         let mut gpus = (0..count().unwrap_or_default()).filter_map(open);
