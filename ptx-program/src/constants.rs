@@ -69,6 +69,7 @@ impl<'a> Constants<'a> {
     }
 
     /// Notes what a step puts in its destination.
+    #[inline]
     pub fn learn(&mut self, step: &Step) {
         if let Some(result) = step.writes().next().filter(|it| self.is_written_once[it.index()])
             && let Some(meaning) = step.meaning(&self.body.registers)

@@ -29,7 +29,10 @@ pub(super) fn check(module: &Module, found: &mut Vec<Diagnostic>) {
                 }
             }
         }
-        for statement in &function.statements {
+        let names_variable = |statement: &&Statement| {
+            function.operands(statement).iter().any(|operand| operand.term.variable().is_some())
+        };
+        for statement in function.statements.iter().filter(names_variable) {
             let leaves = statement.operation.instruction().map(|(_, signature)| &signature.leaves);
             let mut operands = function.operands(statement).iter().enumerate();
             let fault = operands.find_map(|(at, operand)| {

@@ -177,6 +177,7 @@ impl Term {
     }
 
     /// The variable that it names or indexes.
+    #[inline]
     pub fn variable(self) -> Option<VariableId> {
         match self {
             Self::Variable(id) | Self::Element { array: id, .. } => Some(id),

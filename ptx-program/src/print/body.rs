@@ -1,6 +1,7 @@
 //! A function's registers and statements.
 
 use std::fmt::Write;
+use std::ops::Range;
 
 use ptx_render::write_statement;
 use ptx_table::Type;
@@ -19,8 +20,10 @@ pub(super) struct RegisterNames {
     prefixes: Vec<String>,
     /// How many registers have each prefix.
     counts: Vec<u32>,
-    /// The prefix and the number of each register.
-    names: Vec<(u8, u32)>,
+    /// All the names, one after the other.
+    text: String,
+    /// Where each is in that text.
+    names: Vec<Range<usize>>,
 }
 
 pub(super) fn register_names(function: &Function) -> RegisterNames {
@@ -34,24 +37,27 @@ pub(super) fn register_names(function: &Function) -> RegisterNames {
         typed => format!("%{typed}_"),
     };
     let prefixes: Vec<_> = Type::ALL.iter().map(prefix).chain(["%passed".to_owned()]).collect();
-    let mut names: Vec<_> = function.registers.iter().map(|it| (it.ty as u8, 0)).collect();
+    let mut classes: Vec<_> = function.registers.iter().map(|it| it.ty as usize).collect();
     for id in function.parameters.iter().chain(&function.results).filter_map(|it| it.register()) {
-        names[id.index()].0 = Type::ALL.len() as u8;
+        classes[id.index()] = Type::ALL.len();
     }
     let mut counts = vec![0; prefixes.len()];
-    for (prefix, number) in &mut names {
-        *number = counts[usize::from(*prefix)];
-        counts[usize::from(*prefix)] += 1;
-    }
-    RegisterNames { prefixes, counts, names }
+    let mut text = String::new();
+    let names = classes.into_iter().map(|class| {
+        let start = text.len();
+        text.push_str(&prefixes[class]);
+        push_number(&mut text, counts[class]);
+        counts[class] += 1;
+        start..text.len()
+    });
+    let names = names.collect();
+    RegisterNames { prefixes, counts, text, names }
 }
 
 impl RegisterNames {
     #[inline]
     pub fn write(&self, out: &mut String, id: RegisterId) {
-        let (prefix, number) = self.names[id.index()];
-        out.push_str(&self.prefixes[usize::from(prefix)]);
-        push_number(out, number);
+        out.push_str(&self.text[self.names[id.index()].clone()]);
     }
 }
 

@@ -235,6 +235,16 @@ impl Function {
         self.statements.push(statement);
     }
 
+    /// Takes out the first statement that a pass must change, and all that follow it, for the pass
+    /// to put back one by one.
+    pub fn take_from_first(
+        &mut self,
+        must_change: impl Fn(&Self, &Statement) -> bool,
+    ) -> Vec<Statement> {
+        let first = self.statements.iter().position(|statement| must_change(self, statement));
+        self.statements.split_off(first.unwrap_or(self.statements.len()))
+    }
+
     #[inline]
     pub fn operands(&self, statement: &Statement) -> &[Operand] {
         &self.arena[statement.start as usize..statement.end as usize]
@@ -293,6 +303,7 @@ impl Function {
 
     /// The offset and size of each parameter when the function is a kernel. Host and device share
     /// this one layout: each parameter is aligned to its size.
+    #[cfg(any(feature = "sim", feature = "driver"))]
     pub fn parameter_layout(&self) -> impl Iterator<Item = (u32, u32)> {
         self.parameters.iter().scan(0_u32, |end, parameter| {
             let size = self.type_of(parameter.register).parameter_size();

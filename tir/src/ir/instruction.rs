@@ -3,6 +3,7 @@
 use ptx_render::Predication;
 use ptx_stubs::Element;
 use ptx_table::{Argument, Form, Leaf, Outline, Range, Type, Value};
+use smallvec::SmallVec;
 
 use super::{Function, Guard, Op, Operand, Register, ScalarOp, Site, Statement, ValueType};
 use crate::FindingKind;
@@ -33,7 +34,7 @@ impl Function {
                 format!("a kernel has no `{form}`; use its `if_`, `while_`, `for_` and `return_`");
             return Err((FindingKind::Structure, message));
         }
-        let arguments: Vec<Argument> = elements.iter().map(Element::argument).collect();
+        let arguments: SmallVec<[Argument; 8]> = elements.iter().map(Element::argument).collect();
         let signature = form
             .match_operands(&arguments)
             .map_err(|error| (FindingKind::Operand, error.message))?;
@@ -103,6 +104,7 @@ fn needs_widening(leaf: &Leaf) -> bool {
 
 /// The operand in the one form that the IR has for it. The IR is stricter than ptxas: an address is
 /// a pointer, and a constant fits its type.
+#[inline]
 fn operand(
     request: &Request,
     leaf: &Leaf,

@@ -108,6 +108,7 @@ impl Extractor<'_> {
         let whole = self.whole;
         let mut arrays = FxHashMap::default();
         kernel.statements.reserve(body.len());
+        kernel.arena.reserve(body.iter().map(|statement| whole.operands(statement).len()).sum());
         for statement in body {
             let op = match statement.op {
                 Op::AddressOf(id) => Op::AddressOf(*arrays.entry(id).or_insert_with(|| {

@@ -6,7 +6,7 @@ use crate::ir::*;
 
 /// Goes over a function that is wholly on one side.
 pub(crate) fn guard_steps(function: &mut Function) {
-    for statement in std::mem::take(&mut function.statements) {
+    for statement in function.take_from_first(|_, it| it.op.is_loop()) {
         let site = statement.site;
         if let (Op::For(_), &[.., step]) = (statement.op, function.operands(&statement))
             && function.common_type(&[step]).is_some_and(Type::is_signed)

@@ -103,10 +103,14 @@ impl<'a> Shared<'a> {
     #[inline]
     fn locate(&mut self, site: Site) -> program::Location {
         let (file, line, column) = site.parts(&self.unit.module.origin);
-        let index = self.files.iter().position(|known| *known == file).unwrap_or_else(|| {
-            self.files.push(file);
-            self.files.len() - 1
-        });
+        let index = self
+            .files
+            .iter()
+            .position(|known| std::ptr::eq(*known, file) || *known == file)
+            .unwrap_or_else(|| {
+                self.files.push(file);
+                self.files.len() - 1
+            });
         program::Location { file: index as u32 + 1, line, column, inlined_at: None }
     }
 }

@@ -23,7 +23,7 @@ pub(crate) fn legalize(module: &mut Module, checks_indices: bool) {
 
 /// Whether this is a cast for which `cvt` makes NaN the integer with only its top bit set.
 fn keeps_nan_apart(function: &Function, statement: &Statement) -> bool {
-    if statement.op != Op::Compute(Cast) {
+    if !matches!(statement.op, Op::Compute(Cast)) {
         return false;
     }
     let [to, from] = [0, 1].map(|at| function.common_type(&function.operands(statement)[at..]));
@@ -33,7 +33,10 @@ fn keeps_nan_apart(function: &Function, statement: &Statement) -> bool {
 }
 
 fn operations(function: &mut Function) {
-    for statement in std::mem::take(&mut function.statements) {
+    let must_change = |function: &Function, statement: &Statement| {
+        matches!(statement.op, Op::Confine(_)) || keeps_nan_apart(function, statement)
+    };
+    for statement in function.take_from_first(must_change) {
         let site = statement.site;
         match (statement.op, function.operands(&statement)) {
             (Op::Confine(_), &[to, pointer, ..]) => {

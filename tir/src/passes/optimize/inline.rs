@@ -29,7 +29,7 @@ pub(super) fn inline(module: &mut Module) {
         if !function.is_device() {
             continue;
         }
-        for statement in std::mem::take(&mut function.statements) {
+        for statement in function.take_from_first(|_, it| it.op.callee().is_some()) {
             match statement.op.callee().and_then(|callee| bodies[callee.index()].as_ref()) {
                 Some(callee) => splice(function, &statement, callee),
                 None => function.statements.push(statement),
