@@ -2,11 +2,12 @@
 //!
 //! There is no grammar per instruction: operands are read as a flat list and matched against the
 //! signatures that [`ptx_table`] gives for the opcode. Reading goes on after an error, and takes
-//! time and memory in proportion to the text, within the [`limits`].
+//! time and memory in proportion to the text, within limits far above what compilers write.
 //!
 //! [`read`] finds what is wrong on every target. [`Module::check`] adds what depends on the target,
 //! on `.version`, or on a whole kernel. [`check`] does both, and reports all that they find;
-//! [`verdict`] reports the same, and says where a module with no error runs.
+//! [`verdict`] reports the same, and says where a module with no error runs. [`Module::warnings`]
+//! finds the mistakes that ptxas accepts.
 //!
 //! ```
 //! use ptx_table::Target;
@@ -28,9 +29,11 @@
 //! ```
 
 mod decode;
+#[doc(hidden)]
 pub mod limits;
 mod parse;
 
+#[doc(hidden)]
 pub use decode::{DecodeError, decode};
 // What a module holds changes with the simulator's and the checks' needs, and is not promised.
 #[doc(hidden)]
@@ -42,7 +45,7 @@ pub use ptx_program::{
 pub use ptx_program::{Diagnostic, Errors, Module, Span};
 use ptx_table::{Availability, Target};
 
-/// Reads a module. [`decode`] turns a file's bytes into `text`.
+/// Reads a module.
 pub fn read(text: &str) -> Result<Module, Errors> {
     let (module, found) = parse::module(text);
     Errors::unless_empty(found).map(|()| module)

@@ -65,6 +65,9 @@ pub enum Linkage {
 }
 
 /// A PTX module.
+///
+/// Its methods `check`, `availability` and `warnings` are kept working from release to release.
+/// What it holds is not.
 #[derive(Clone, Debug)]
 pub struct Module {
     /// Its `.version`.

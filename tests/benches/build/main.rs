@@ -64,7 +64,10 @@ fn scaling(groups: u32, build: &dyn Fn(u32) -> usize) -> Value {
 fn check_figures() -> Value {
     let (ptxas, text) = (ptx_toolkit::Ptxas::find().unwrap(), chain(20_000, typed).ptx());
     let [tir, front_end] = race([
-        &|| ptx_read::verdict(&text, None).unwrap().availability.targets().iter().count(),
+        &|| {
+            let module = ptx_read::check(&text, None).unwrap();
+            module.warnings().len() + module.availability().targets().iter().count()
+        },
         &|| ptxas.check(&text, TARGET).unwrap().errors().count(),
     ]);
     json!({ "tir_ms": tir, "ptxas_ms": front_end, "ptxas_over_tir": front_end / tir })

@@ -47,21 +47,9 @@ impl Operands {
                 Op::Confine(_) => operator(ScalarOp::Copy),
                 Op::Call { results, .. } => Action::Call { results },
                 Op::AssumeDefined => Action::Assume,
-                op @ (Op::TargetFrom(_)
-                | Op::If
-                | Op::Else
-                | Op::Loop
-                | Op::For(_)
-                | Op::DeviceEntry(_)
-                | Op::ThreadExtent(_)
-                | Op::ThreadLoop(_)
-                | Op::VirtualThread
-                | Op::End
-                | Op::Break
-                | Op::Continue
-                | Op::Return
-                | Op::Launch(_)
-                | Op::Debug(..)) => Action::Other { results: op.outputs() as u16 },
+                op @ (Op::TargetFrom(_) | Op::Launch(_) | Op::Debug(..) | control_flow!() | gpu_scope!()) => {
+                    Action::Other { results: op.outputs() as u16 }
+                }
             };
             Step { action, guard: statement.guard, operands }
         });

@@ -63,13 +63,14 @@ pub(super) fn sides(report: &mut Report, graph: &CallGraph) {
 }
 
 fn misplaced(op: Op, on_device: bool) -> Option<String> {
-    let what = match (op, on_device) {
-        (Op::Instruction { form, .. }, false) => format!("the PTX instruction `{form}`"),
-        (Op::AddressOf(_), false) => "an array in shared or local memory".to_owned(),
-        (Op::Debug(Debug::Printf, _), false) => "`printf`".to_owned(),
-        (Op::Debug(Debug::Require, _), true) => "a precondition".to_owned(),
-        (Op::DeviceEntry(_) | Op::Launch(_), true) => "a launch".to_owned(),
-        _ => return None,
+    let what = match op {
+        Op::Instruction { form, .. } => (!on_device).then(|| format!("the PTX instruction `{form}`"))?,
+        Op::AddressOf(_) => (!on_device).then_some("an array in shared or local memory")?.to_owned(),
+        Op::Debug(Debug::Printf, _) => (!on_device).then_some("`printf`")?.to_owned(),
+        Op::Debug(Debug::Require, _) => on_device.then_some("a precondition")?.to_owned(),
+        Op::Launch(_) | gpu_scope!() => on_device.then_some("a launch")?.to_owned(),
+        Op::Compute(_) | Op::Confine(_) | Op::TargetFrom(_) | Op::Call { .. } => return None,
+        Op::Debug(Debug::Assert, _) | Op::AssumeDefined | control_flow!() => return None,
     };
     Some(format!("{what} ends up on the {}", if on_device { "device" } else { "host" }))
 }

@@ -143,11 +143,11 @@ impl<'a> Walk<'a> {
                     "`break` and `continue` need a loop around them, in the same GPU scope",
                 )?;
             }
-            op if op.opens_block() => {
+            op @ (Op::If | Op::Loop | Op::For(_) | gpu_scope!()) => {
                 let copies = self.copies().saturating_mul(self.function.copies(statement));
                 self.open.push(Block { op, copies });
             }
-            _ => {}
+            Op::Instruction { .. } | Op::Return | Op::Call { .. } | Op::Launch(_) | Op::Debug(..) | Op::AssumeDefined | one_value!() => {}
         }
         Ok(())
     }

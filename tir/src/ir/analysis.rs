@@ -175,7 +175,8 @@ impl Function {
                 self.common_type(operands).and_then(|ty| trip_count(ty, operands))
             }
             Op::VirtualThread => operands.get(1).and_then(|extent| extent.bits()),
-            _ => None,
+            Op::For(Unroll::Auto | Unroll::Never) => None,
+Op::Instruction { .. } | Op::If | Op::Else | Op::Loop | Op::End | Op::Break | Op::Continue | Op::Return | Op::DeviceEntry(_) | Op::ThreadExtent(_) | Op::ThreadLoop(_) | Op::Call { .. } | Op::Launch(_) | Op::Debug(..) | Op::AssumeDefined | one_value!() => None,
         };
         turns.unwrap_or(1).max(1)
     }

@@ -2,7 +2,7 @@
 
 use ptx_table::{Role, Space, Target, Type};
 
-use super::{Guard, Op, Operand, Register, ScalarOp, Site, Statement};
+use super::{Guard, Op, Operand, Register, ScalarOp, Site, Statement, control_flow};
 
 macro_rules! handles {
     ($($name:ident),*) => {$(
@@ -208,7 +208,7 @@ impl Function {
             Op::DeviceEntry(id) => {
                 Op::DeviceEntry(self.add_attributes(other.attributes[id.index()]))
             }
-            without_handle => without_handle,
+            Op::Instruction { .. } | Op::Compute(_) | Op::AddressOf(_) | Op::TargetFrom(_) | Op::ThreadExtent(_) | Op::ThreadLoop(_) | Op::VirtualThread | Op::Call { .. } | Op::Launch(_) | Op::AssumeDefined | control_flow!() => op,
         }
     }
 
@@ -347,7 +347,7 @@ impl Function {
             Op::DeviceEntry(id) => {
                 (Op::DeviceEntry(AttributesId(0)), None, Some(self.attributes[id.index()]))
             }
-            other => (other, None, None),
+            Op::Instruction { .. } | Op::Compute(_) | Op::AddressOf(_) | Op::TargetFrom(_) | Op::ThreadExtent(_) | Op::ThreadLoop(_) | Op::VirtualThread | Op::Call { .. } | Op::Launch(_) | Op::AssumeDefined | control_flow!() => (statement.op, None, None),
         };
         (op, text, attributes, statement.guard, self.operands(statement))
     }

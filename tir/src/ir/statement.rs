@@ -242,6 +242,42 @@ pub(crate) enum Op {
     AssumeDefined,
 }
 
+// Patterns for the kinds of operation. With these, a match can name every operation in a few lines,
+// so that a new one does not pass through a pass in silence.
+
+/// The operations that only give one register a value.
+macro_rules! one_value {
+    () => {
+        Op::Compute(_) | Op::AddressOf(_) | Op::Confine(_) | Op::TargetFrom(_)
+    };
+}
+
+/// The operations that decide which statement comes next.
+macro_rules! control_flow {
+    () => {
+        Op::If | Op::Else | Op::Loop | Op::For(_) | Op::End | Op::Break | Op::Continue | Op::Return
+    };
+}
+
+/// The operations that open GPU scope.
+macro_rules! gpu_scope {
+    () => {
+        Op::DeviceEntry(_) | Op::ThreadExtent(_) | Op::ThreadLoop(_) | Op::VirtualThread
+    };
+}
+
+pub(crate) use {control_flow, gpu_scope, one_value};
+
+/// What an operation does to the blocks that are open.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Nesting {
+    Opens,
+    /// It closes one block and opens another.
+    Divides,
+    Closes,
+    Keeps,
+}
+
 impl Op {
     #[inline]
     pub fn instruction(form: &'static Form, signature: u16, keep: bool) -> Self {
@@ -278,12 +314,8 @@ impl Op {
     /// The places of an instruction's operands; empty for any other statement.
     #[inline]
     pub fn leaves(self) -> &'static [Leaf] {
-        match self {
-            Self::Instruction { form, signature, .. } => {
-                &form.signatures()[usize::from(signature)].leaves
-            }
-            _ => &[],
-        }
+        let Self::Instruction { form, signature, .. } = self else { return &[] };
+        &form.signatures()[usize::from(signature)].leaves
     }
 
     /// How many leading operands are written, in a statement that is not an instruction.
@@ -311,13 +343,7 @@ impl Op {
 
     #[inline]
     pub fn opens_gpu_scope(self) -> bool {
-        matches!(
-            self,
-            Self::DeviceEntry(_)
-                | Self::ThreadExtent(_)
-                | Self::ThreadLoop(_)
-                | Self::VirtualThread
-        )
+        matches!(self, gpu_scope!())
     }
 
     #[inline]
@@ -327,7 +353,19 @@ impl Op {
 
     #[inline]
     pub fn opens_block(self) -> bool {
-        matches!(self, Self::If) || self.is_loop() || self.opens_gpu_scope()
+        self.nesting() == Nesting::Opens
+    }
+
+    #[inline]
+    pub fn nesting(self) -> Nesting {
+        match self {
+            Self::If | Self::Loop | Self::For(_) | gpu_scope!() => Nesting::Opens,
+            Self::Else => Nesting::Divides,
+            Self::End => Nesting::Closes,
+            Self::Instruction { .. } | one_value!() | Self::Call { .. } | Self::Launch(_) => Nesting::Keeps,
+            Self::Break | Self::Continue | Self::Return => Nesting::Keeps,
+            Self::Debug(..) | Self::AssumeDefined => Nesting::Keeps,
+        }
     }
 
     #[inline]

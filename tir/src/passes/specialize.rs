@@ -30,13 +30,13 @@ pub(crate) fn specialize(function: &mut Function, target: Target) {
                 open.last_mut().and_then(Option::as_mut).map(|taken| *taken = !*taken).is_some()
             }
             Op::End => open.pop().flatten().is_some(),
-            _ if op.opens_block() => {
+            Op::If | Op::Loop | Op::For(_) | gpu_scope!() => {
                 let taken =
                     guard.and_then(|guard| Some(*decided.get(&guard.register)? != guard.negated));
                 open.push(taken);
                 taken.is_some()
             }
-            _ => false,
+            Op::Instruction { .. } | Op::Break | Op::Continue | Op::Return | Op::Call { .. } | Op::Launch(_) | Op::Debug(..) | Op::AssumeDefined | one_value!() => false,
         };
         if is_live && !is_decided {
             function.statements.push(statement);

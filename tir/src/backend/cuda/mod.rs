@@ -195,11 +195,13 @@ impl Writer<'_, '_> {
         if op == Op::AssumeDefined {
             return;
         }
-        match op {
-            Op::For(Unroll::Never) => self.out.push_str("#pragma unroll 1\n"),
-            Op::For(Unroll::By(turns)) => put!(self.out, "#pragma unroll ", turns, "\n"),
-            Op::For(Unroll::Full) => self.out.push_str("#pragma unroll\n"),
-            _ => {}
+        if let Op::For(unroll) = op {
+            match unroll {
+                Unroll::Auto => {}
+                Unroll::Never => self.out.push_str("#pragma unroll 1\n"),
+                Unroll::By(turns) => put!(self.out, "#pragma unroll ", turns, "\n"),
+                Unroll::Full => self.out.push_str("#pragma unroll\n"),
+            }
         }
         let (file, line, _) = statement.site.parts(&self.unit.module.origin);
         if self.unit.line_info {

@@ -232,7 +232,7 @@ impl<'s, 'a> Lowering<'s, 'a> {
             Op::Debug(Debug::Printf, text) => self.printf(text, operands),
             Op::Debug(Debug::Assert, text) => self.assert(text, statement),
             Op::AssumeDefined => {}
-            Op::DeviceEntry(_) | Op::ThreadExtent(_) | Op::ThreadLoop(_) | Op::VirtualThread => {
+            gpu_scope!() => {
                 self.leave_out(statement.op);
                 self.open_if(None);
             }

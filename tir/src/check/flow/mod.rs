@@ -115,10 +115,7 @@ impl Walk<'_, '_> {
                 self.flow.end(failing);
             }
             Op::Instruction { .. }
-            | Op::Compute(_)
-            | Op::AddressOf(_)
-            | Op::Confine(_)
-            | Op::TargetFrom(_)
+            | one_value!()
             | Op::ThreadExtent(_)
             | Op::ThreadLoop(_)
             | Op::VirtualThread

@@ -143,10 +143,7 @@ fn name(op: Op) -> String {
         | Op::If
         | Op::Else
         | Op::Loop
-        | Op::DeviceEntry(_)
-        | Op::ThreadExtent(_)
-        | Op::ThreadLoop(_)
-        | Op::VirtualThread
+        | gpu_scope!()
         | Op::Break
         | Op::Continue
         | Op::Return
@@ -195,7 +192,7 @@ fn sink(statement: &Statement, register: Register, function: &Function) -> &'sta
         },
         Op::Call { .. } | Op::Launch(_) | Op::Debug(Debug::Printf, _) => "a call",
         Op::Return => "a result",
-        Op::DeviceEntry(_) | Op::ThreadExtent(_) | Op::ThreadLoop(_) | Op::VirtualThread => {
+        gpu_scope!() => {
             "a launch"
         }
         Op::If | Op::Else | Op::Loop | Op::For(_) | Op::End | Op::Break | Op::Continue => {

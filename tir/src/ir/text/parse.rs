@@ -87,10 +87,10 @@ impl Parser {
             });
         }
         statement(line, function, &self.names)?;
-        match function.statements.last().map(|statement| statement.op) {
-            Some(Op::End) => self.depth -= 1,
-            Some(op) if op.opens_block() => self.depth += 1,
-            _ => {}
+        match function.statements.last().map(|statement| statement.op.nesting()) {
+            Some(Nesting::Opens) => self.depth += 1,
+            Some(Nesting::Closes) => self.depth -= 1,
+            Some(Nesting::Divides | Nesting::Keeps) | None => {}
         }
         Ok(())
     }

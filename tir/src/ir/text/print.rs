@@ -148,11 +148,11 @@ impl Module {
         let (outputs, inputs) = function.operands(statement).split_at(statement.op.outputs());
         if let Some(Guard { register, negated }) = statement.guard {
             let guard = format_args!("{}%{}", if negated { "!" } else { "" }, register.0);
-            match statement.op {
-                Op::If => return write!(f, "if {guard}"),
-                Op::Instruction { keep: false, .. } => f.write_str("[pred] ")?,
-                Op::Instruction { keep: true, .. } => f.write_str("[pred,keep] ")?,
-                _ => {}
+            if statement.op == Op::If {
+                return write!(f, "if {guard}");
+            }
+            if let Op::Instruction { keep, .. } = statement.op {
+                f.write_str(if keep { "[pred,keep] " } else { "[pred] " })?;
             }
             write!(f, "@{guard} ")?;
         }

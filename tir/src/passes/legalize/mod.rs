@@ -38,17 +38,18 @@ fn operations(function: &mut Function) {
     };
     for statement in function.take_from_first(must_change) {
         let site = statement.site;
-        match (statement.op, function.operands(&statement)) {
-            (Op::Confine(_), &[to, pointer, ..]) => {
-                function.push(Op::Compute(Copy), None, &[to, pointer], site);
-            }
-            (_, &[to, from]) if keeps_nan_apart(function, &statement) => {
-                let is_number = function.compute(Eq, Type::Pred, &[from, from], site);
-                function.statements.push(statement);
-                let operands = [to, to, Operand::Integer(0), is_number.into()];
-                function.push(Op::Compute(Select), None, &operands, site);
-            }
-            _ => function.statements.push(statement),
+        let operands = function.operands(&statement);
+        if let (Op::Confine(_), &[to, pointer, ..]) = (statement.op, operands) {
+            function.push(Op::Compute(Copy), None, &[to, pointer], site);
+        } else if let &[to, from] = operands
+            && keeps_nan_apart(function, &statement)
+        {
+            let is_number = function.compute(Eq, Type::Pred, &[from, from], site);
+            function.statements.push(statement);
+            let operands = [to, to, Operand::Integer(0), is_number.into()];
+            function.push(Op::Compute(Select), None, &operands, site);
+        } else {
+            function.statements.push(statement);
         }
     }
 }
