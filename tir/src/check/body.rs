@@ -47,9 +47,11 @@ impl Operands {
                 Op::Confine(_) => operator(ScalarOp::Copy),
                 Op::Call { results, .. } => Action::Call { results },
                 Op::AssumeDefined => Action::Assume,
-                op @ (Op::TargetFrom(_) | Op::Launch(_) | Op::Debug(..) | control_flow!() | gpu_scope!()) => {
-                    Action::Other { results: op.outputs() as u16 }
-                }
+                op @ (Op::TargetFrom(_)
+                | Op::Launch(_)
+                | Op::Debug(..)
+                | control_flow!()
+                | gpu_scope!()) => Action::Other { results: op.outputs() as u16 },
             };
             Step { action, guard: statement.guard, operands }
         });

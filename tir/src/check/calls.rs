@@ -64,8 +64,12 @@ pub(super) fn sides(report: &mut Report, graph: &CallGraph) {
 
 fn misplaced(op: Op, on_device: bool) -> Option<String> {
     let what = match op {
-        Op::Instruction { form, .. } => (!on_device).then(|| format!("the PTX instruction `{form}`"))?,
-        Op::AddressOf(_) => (!on_device).then_some("an array in shared or local memory")?.to_owned(),
+        Op::Instruction { form, .. } => {
+            (!on_device).then(|| format!("the PTX instruction `{form}`"))?
+        }
+        Op::AddressOf(_) => {
+            (!on_device).then_some("an array in shared or local memory")?.to_owned()
+        }
         Op::Debug(Debug::Printf, _) => (!on_device).then_some("`printf`")?.to_owned(),
         Op::Debug(Debug::Require, _) => on_device.then_some("a precondition")?.to_owned(),
         Op::Launch(_) | gpu_scope!() => on_device.then_some("a launch")?.to_owned(),

@@ -147,7 +147,13 @@ impl<'a> Walk<'a> {
                 let copies = self.copies().saturating_mul(self.function.copies(statement));
                 self.open.push(Block { op, copies });
             }
-            Op::Instruction { .. } | Op::Return | Op::Call { .. } | Op::Launch(_) | Op::Debug(..) | Op::AssumeDefined | one_value!() => {}
+            Op::Instruction { .. }
+            | Op::Return
+            | Op::Call { .. }
+            | Op::Launch(_)
+            | Op::Debug(..)
+            | Op::AssumeDefined
+            | one_value!() => {}
         }
         Ok(())
     }

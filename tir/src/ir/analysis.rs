@@ -176,7 +176,22 @@ impl Function {
             }
             Op::VirtualThread => operands.get(1).and_then(|extent| extent.bits()),
             Op::For(Unroll::Auto | Unroll::Never) => None,
-Op::Instruction { .. } | Op::If | Op::Else | Op::Loop | Op::End | Op::Break | Op::Continue | Op::Return | Op::DeviceEntry(_) | Op::ThreadExtent(_) | Op::ThreadLoop(_) | Op::Call { .. } | Op::Launch(_) | Op::Debug(..) | Op::AssumeDefined | one_value!() => None,
+            Op::Instruction { .. }
+            | Op::If
+            | Op::Else
+            | Op::Loop
+            | Op::End
+            | Op::Break
+            | Op::Continue
+            | Op::Return
+            | Op::DeviceEntry(_)
+            | Op::ThreadExtent(_)
+            | Op::ThreadLoop(_)
+            | Op::Call { .. }
+            | Op::Launch(_)
+            | Op::Debug(..)
+            | Op::AssumeDefined
+            | one_value!() => None,
         };
         turns.unwrap_or(1).max(1)
     }

@@ -208,7 +208,17 @@ impl Function {
             Op::DeviceEntry(id) => {
                 Op::DeviceEntry(self.add_attributes(other.attributes[id.index()]))
             }
-            Op::Instruction { .. } | Op::Compute(_) | Op::AddressOf(_) | Op::TargetFrom(_) | Op::ThreadExtent(_) | Op::ThreadLoop(_) | Op::VirtualThread | Op::Call { .. } | Op::Launch(_) | Op::AssumeDefined | control_flow!() => op,
+            Op::Instruction { .. }
+            | Op::Compute(_)
+            | Op::AddressOf(_)
+            | Op::TargetFrom(_)
+            | Op::ThreadExtent(_)
+            | Op::ThreadLoop(_)
+            | Op::VirtualThread
+            | Op::Call { .. }
+            | Op::Launch(_)
+            | Op::AssumeDefined
+            | control_flow!() => op,
         }
     }
 
@@ -347,7 +357,17 @@ impl Function {
             Op::DeviceEntry(id) => {
                 (Op::DeviceEntry(AttributesId(0)), None, Some(self.attributes[id.index()]))
             }
-            Op::Instruction { .. } | Op::Compute(_) | Op::AddressOf(_) | Op::TargetFrom(_) | Op::ThreadExtent(_) | Op::ThreadLoop(_) | Op::VirtualThread | Op::Call { .. } | Op::Launch(_) | Op::AssumeDefined | control_flow!() => (statement.op, None, None),
+            Op::Instruction { .. }
+            | Op::Compute(_)
+            | Op::AddressOf(_)
+            | Op::TargetFrom(_)
+            | Op::ThreadExtent(_)
+            | Op::ThreadLoop(_)
+            | Op::VirtualThread
+            | Op::Call { .. }
+            | Op::Launch(_)
+            | Op::AssumeDefined
+            | control_flow!() => (statement.op, None, None),
         };
         (op, text, attributes, statement.guard, self.operands(statement))
     }

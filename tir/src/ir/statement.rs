@@ -362,7 +362,9 @@ impl Op {
             Self::If | Self::Loop | Self::For(_) | gpu_scope!() => Nesting::Opens,
             Self::Else => Nesting::Divides,
             Self::End => Nesting::Closes,
-            Self::Instruction { .. } | one_value!() | Self::Call { .. } | Self::Launch(_) => Nesting::Keeps,
+            Self::Instruction { .. } | one_value!() | Self::Call { .. } | Self::Launch(_) => {
+                Nesting::Keeps
+            }
             Self::Break | Self::Continue | Self::Return => Nesting::Keeps,
             Self::Debug(..) | Self::AssumeDefined => Nesting::Keeps,
         }

@@ -36,7 +36,15 @@ pub(crate) fn specialize(function: &mut Function, target: Target) {
                 open.push(taken);
                 taken.is_some()
             }
-            Op::Instruction { .. } | Op::Break | Op::Continue | Op::Return | Op::Call { .. } | Op::Launch(_) | Op::Debug(..) | Op::AssumeDefined | one_value!() => false,
+            Op::Instruction { .. }
+            | Op::Break
+            | Op::Continue
+            | Op::Return
+            | Op::Call { .. }
+            | Op::Launch(_)
+            | Op::Debug(..)
+            | Op::AssumeDefined
+            | one_value!() => false,
         };
         if is_live && !is_decided {
             function.statements.push(statement);

@@ -192,9 +192,7 @@ fn sink(statement: &Statement, register: Register, function: &Function) -> &'sta
         },
         Op::Call { .. } | Op::Launch(_) | Op::Debug(Debug::Printf, _) => "a call",
         Op::Return => "a result",
-        gpu_scope!() => {
-            "a launch"
-        }
+        gpu_scope!() => "a launch",
         Op::If | Op::Else | Op::Loop | Op::For(_) | Op::End | Op::Break | Op::Continue => {
             "a branch"
         }

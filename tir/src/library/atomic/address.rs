@@ -137,7 +137,19 @@ impl Values {
             {
                 self.unknown(Unknown::Special(special))
             }
-            (Op::Instruction { .. } | Op::AddressOf(_) | Op::Confine(_) | Op::TargetFrom(_) | Op::Call { .. } | Op::Launch(_) | Op::Debug(..) | Op::AssumeDefined | control_flow!() | gpu_scope!(), _) => return None,
+            (
+                Op::Instruction { .. }
+                | Op::AddressOf(_)
+                | Op::Confine(_)
+                | Op::TargetFrom(_)
+                | Op::Call { .. }
+                | Op::Launch(_)
+                | Op::Debug(..)
+                | Op::AssumeDefined
+                | control_flow!()
+                | gpu_scope!(),
+                _,
+            ) => return None,
         };
         Some((operands[0].register()?, value))
     }

@@ -62,7 +62,17 @@ fn base(function: &Function, statement: &Statement) -> Option<Register> {
     match (statement.op, function.operands(statement)) {
         (Op::Confine(_) | Op::Compute(Copy), &[to, from, ..]) if is_pointer(to) => from.register(),
         (Op::Compute(Index), &[_, from, index, _]) if goes_on(index) => from.register(),
-        (Op::Instruction { .. } | Op::Call { .. } | Op::Launch(_) | Op::Debug(..) | Op::AssumeDefined | one_value!() | control_flow!() | gpu_scope!(), _) => None,
+        (
+            Op::Instruction { .. }
+            | Op::Call { .. }
+            | Op::Launch(_)
+            | Op::Debug(..)
+            | Op::AssumeDefined
+            | one_value!()
+            | control_flow!()
+            | gpu_scope!(),
+            _,
+        ) => None,
     }
 }
 

@@ -78,7 +78,17 @@ fn highest_value(
             let keeps_sign = ty.is_signed() || !from.is_signed();
             (keeps_sign && from.bits() < ty.bits()).then(|| *values_of(from).end())
         }
-        (Op::Instruction { .. } | Op::Call { .. } | Op::Launch(_) | Op::Debug(..) | Op::AssumeDefined | one_value!() | control_flow!() | gpu_scope!(), _) => None,
+        (
+            Op::Instruction { .. }
+            | Op::Call { .. }
+            | Op::Launch(_)
+            | Op::Debug(..)
+            | Op::AssumeDefined
+            | one_value!()
+            | control_flow!()
+            | gpu_scope!(),
+            _,
+        ) => None,
     }
 }
 

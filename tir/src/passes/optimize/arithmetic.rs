@@ -60,7 +60,18 @@ pub(super) fn simplify(function: &mut Function) {
             Op::Compute(op) if simplifier.compute(op, statement) => continue,
             Op::Instruction { .. } => simplifier.fold_addresses(statement),
             Op::Else | Op::End => simplifier.forget_since(open.pop().unwrap_or(0)),
-            Op::If | Op::Loop | Op::For(_) | Op::Break | Op::Continue | Op::Return | Op::Call { .. } | Op::Launch(_) | Op::Debug(..) | Op::AssumeDefined | one_value!() | gpu_scope!() => {}
+            Op::If
+            | Op::Loop
+            | Op::For(_)
+            | Op::Break
+            | Op::Continue
+            | Op::Return
+            | Op::Call { .. }
+            | Op::Launch(_)
+            | Op::Debug(..)
+            | Op::AssumeDefined
+            | one_value!()
+            | gpu_scope!() => {}
         }
         if statement.op.opens_block() || statement.op == Op::Else {
             open.push(simplifier.written.len());

@@ -172,7 +172,15 @@ fn result_sources(function: &Function, statement: &Statement, operands: Sources)
             _ if gives_predicate => operands.loosely(),
             Effect::Pure | Effect::Volatile | Effect::Control => operands,
         },
-        (Op::Launch(_) | Op::Debug(..) | Op::AssumeDefined | one_value!() | control_flow!() | gpu_scope!(), _) => operands,
+        (
+            Op::Launch(_)
+            | Op::Debug(..)
+            | Op::AssumeDefined
+            | one_value!()
+            | control_flow!()
+            | gpu_scope!(),
+            _,
+        ) => operands,
     }
 }
 
@@ -194,7 +202,13 @@ fn own_exposures(
                 form.traits().contains(Traits::IDEMPOTENT) && operands.loaded_from != address;
             (sharers(function, address), if repeats { Risk::Repeats } else { Risk::Multiplies })
         }
-        Op::Debug(Debug::Assert | Debug::Require, _) | Op::Instruction { .. } | Op::Launch(_) | Op::AssumeDefined | one_value!() | control_flow!() | gpu_scope!() => return Exposures::default(),
+        Op::Debug(Debug::Assert | Debug::Require, _)
+        | Op::Instruction { .. }
+        | Op::Launch(_)
+        | Op::AssumeDefined
+        | one_value!()
+        | control_flow!()
+        | gpu_scope!() => return Exposures::default(),
     };
     let anywhere = Axis::ALL.map(|axis| axes.has(axis).then_some((risk, statement.site)));
     Exposures { anywhere, ..Exposures::default() }

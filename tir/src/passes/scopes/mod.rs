@@ -96,7 +96,17 @@ impl Extent {
         match (statement.op, function.operands(statement)) {
             (Op::ThreadExtent(axis), &[_, end]) => Some((axis, Self::up_to(end))),
             (Op::ThreadLoop(axis), &[_, start, end]) => Some((axis, Self::between(start, end))),
-            (Op::Instruction { .. } | Op::Call { .. } | Op::Launch(_) | Op::Debug(..) | Op::AssumeDefined | one_value!() | control_flow!() | gpu_scope!(), _) => None,
+            (
+                Op::Instruction { .. }
+                | Op::Call { .. }
+                | Op::Launch(_)
+                | Op::Debug(..)
+                | Op::AssumeDefined
+                | one_value!()
+                | control_flow!()
+                | gpu_scope!(),
+                _,
+            ) => None,
         }
     }
 
