@@ -168,14 +168,13 @@ impl Warp<'_> {
     }
 
     /// As [`read_word`](Self::read_word), with each undefined bit.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read_exact(&self, operand: Operand, word: usize) -> Word {
-        let lanes = self.read_word(operand, word);
-        if lanes.undefined.lanes() == 0 {
-            return lanes.into();
-        }
-        let spared = self.state.registers.spared.get(&(self.index(operand) + word));
-        Word { lanes, spared: spared.copied().map(Box::new) }
+        let spared = match self.undefined(operand, word).lanes() {
+            0 => None,
+            _ => self.state.registers.spared.get(&(self.index(operand) + word)),
+        };
+        Word { spared: spared.copied().map(Box::new), lanes: self.read_word(operand, word) }
     }
 
     /// As [`write_word`](Self::write_word), with each undefined bit.

@@ -132,7 +132,7 @@ impl Transfer {
     }
 
     /// The `width` bytes at `offset`, as the low bytes of a word.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn word(&self, offset: usize, width: usize) -> Word {
         let field = Field { pitch: self.length, offset, width };
         let values = field.read(&self.data);

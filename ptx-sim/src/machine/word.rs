@@ -60,7 +60,7 @@ impl Word {
     }
 
     /// Itself in the `chosen` lanes, and `other` in the rest.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn or_else(&self, chosen: Mask, other: &Self) -> Self {
         let pick = |own: &Row, other: &Row| -> Row {
             tabulate(|lane| if chosen & 1 << lane != 0 { own[lane] } else { other[lane] })
