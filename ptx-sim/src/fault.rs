@@ -19,19 +19,19 @@ pub enum FaultKind {
     Race,
     /// Threads wait for something that can no longer happen.
     Deadlock,
-    /// Only part of a warp reached an instruction that all of it must execute together.
+    /// Only part of a warp or block reached an instruction that all of it must execute together.
     DivergentBarrier,
     /// Shared memory that nothing wrote reached a result, an address or a branch.
     UninitializedSharedRead,
     /// Any other undefined value did: a register never written, or an absent lane's.
     UndefinedValue,
-    /// The result of an asynchronous operation was used before the wait for it.
+    /// A register of a `wgmma` was used before the wait for it, or with no `wgmma.fence`.
     MissingWait,
     /// An operand has a value for which the instruction is not defined.
     InvalidOperand,
     /// A tensor map, matrix descriptor or instruction descriptor is malformed.
     InvalidDescriptor,
-    /// Tensor memory was leaked, or used while not allocated.
+    /// Tensor memory was leaked, used while not allocated, or allocated or freed out of turn.
     TensorMemory,
     /// An `assert` failed.
     Assertion,
