@@ -223,21 +223,21 @@ pub(crate) struct Shadow {
     /// Empty until the first access.
     cells: Vec<Cell>,
     entries: Vec<Entry>,
-    /// How many entries the last compaction left.
-    kept: usize,
+    /// How many entries there may be before the next compaction, beside one for each cell.
+    allowance: usize,
 }
 
 impl Shadow {
     /// Cells start with 2 to this power bytes, which is a warp's row of words.
     const WIDEST: u32 = 7;
-    /// A list of no more entries is kept whole, which is faster than searching it for repeats.
-    const SHORT: usize = 16;
+    /// So many of a list's entries are always kept, which is faster than searching them for repeats.
+    const NEWEST: usize = 16;
 
     pub(crate) fn clear(&mut self) {
         self.cells.clear();
         self.entries.clear();
         self.splits = 0;
-        self.kept = 0;
+        self.allowance = 0;
     }
 
     #[inline]
@@ -478,7 +478,7 @@ impl Shadow {
             self.split(self.shift().saturating_sub(alignment), room);
         }
         // Between two compactions come at least as many accesses as one of them has work.
-        if self.entries.len() >= 2 * self.kept + self.cells.len().max(16) {
+        if self.entries.len() >= self.allowance + self.cells.len().max(16) {
             self.compact(isolated, room);
         }
     }
@@ -501,12 +501,10 @@ impl Shadow {
             if std::mem::replace(&mut is_walked[head as usize], true) {
                 continue;
             }
-            if self.list(head).nth(Self::SHORT).is_none() {
-                self.list(head).for_each(|(link, _)| is_needed[link as usize] = true);
-                continue;
-            }
+            let mut list = self.list(head);
+            list.by_ref().take(Self::NEWEST).for_each(|(link, _)| is_needed[link as usize] = true);
             newer.clear();
-            for (link, entry) in self.list(head) {
+            for (link, entry) in list {
                 // An entry is not needed if its own threads have made a newer one like it.
                 let Access { cluster, agent, lanes, scope, action, proxy, role, .. } = entry.access;
                 let is_isolated = isolated.contains(cluster);
@@ -524,6 +522,7 @@ impl Shadow {
         // Where each old link leads: to its entry, or else to the next one that is kept.
         let mut moved = vec![END; is_needed.len()];
         let old = self.entries.clone();
+        let before = old.len();
         self.entries.clear();
         for (link, entry) in (1..).zip(old) {
             let next = moved[entry.next as usize];
@@ -534,7 +533,9 @@ impl Shadow {
                 *head = moved[*head as usize];
             }
         }
-        self.kept = self.entries.len();
+        // Where it found little to drop, the next one will not do better soon.
+        let kept = self.entries.len();
+        self.allowance = if 2 * kept > before { 8 * kept } else { 2 * kept };
     }
 
     /// The bytes with a write that is not in `clock`, which belongs to no cluster.

@@ -6,7 +6,7 @@ use super::Access;
 use crate::machine::{FULL, Mask, WARP, lanes_of, mask_where};
 
 /// The times of the agents of one cluster.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 struct Agents {
     /// By agent, the time that all its lanes have reached.
     whole: Vec<u32>,
@@ -64,6 +64,10 @@ impl Agents {
     }
 
     fn join(&mut self, other: &Self) {
+        if self.is_empty() {
+            self.whole.clone_from(&other.whole);
+            return self.partial.clone_from(&other.partial);
+        }
         self.whole.resize(self.whole.len().max(other.whole.len()), 0);
         self.whole.iter_mut().zip(&other.whole).for_each(|(own, other)| *own = (*own).max(*other));
         for (agent, times) in &other.partial {
@@ -71,6 +75,18 @@ impl Agents {
             own.zip(times).for_each(|(own, other)| *own = (*own).max(*other));
         }
         self.drop_overtaken();
+    }
+
+    /// One of the two, if that is the answer.
+    fn joined(a: &Rc<Self>, b: &Rc<Self>) -> Rc<Self> {
+        if Rc::ptr_eq(a, b) || a.is_within(b) {
+            return b.clone();
+        }
+        let mut both = a.clone();
+        if !b.is_within(a) {
+            Rc::make_mut(&mut both).join(b);
+        }
+        both
     }
 
     fn drop_overtaken(&mut self) {
@@ -84,8 +100,9 @@ impl Agents {
     /// It may deny what only the single lanes of `other` add up to.
     fn is_within(&self, other: &Self) -> bool {
         let has_lanes = |(agent, times): &(u16, [u32; WARP])| {
-            let (whole, partial) = (other.whole(*agent), other.partial(*agent));
-            (0..WARP).all(|lane| times[lane] <= whole.max(partial.map_or(0, |times| times[lane])))
+            let whole = other.whole(*agent);
+            let partial = other.partial(*agent).unwrap_or(&[0; WARP]);
+            mask_where(|lane| times[lane] > whole.max(partial[lane])) == 0
         };
         self.whole.iter().enumerate().all(|(agent, time)| *time <= other.whole(agent as u16))
             && self.partial.iter().all(has_lanes)
@@ -99,7 +116,8 @@ struct Clusters(Option<Rc<Node>>);
 
 #[derive(Clone, Debug, Default)]
 struct Node {
-    agents: Agents,
+    /// Shared too, since most joins only pass through a node on the way to another.
+    agents: Rc<Agents>,
     children: [Clusters; Clusters::WAYS],
 }
 
@@ -117,7 +135,7 @@ impl Clusters {
     fn entry(&mut self, cluster: usize) -> &mut Agents {
         let node = Rc::make_mut(self.0.get_or_insert_default());
         match cluster {
-            0 => &mut node.agents,
+            0 => Rc::make_mut(&mut node.agents),
             _ => node.children[cluster % Self::WAYS].entry(cluster / Self::WAYS),
         }
     }
@@ -133,13 +151,13 @@ impl Clusters {
         if self.is(other) {
             return self.clone();
         }
-        let mut agents = a.agents.clone();
-        agents.join(&b.agents);
+        let agents = Agents::joined(&a.agents, &b.agents);
         let children: [Self; Self::WAYS] =
             std::array::from_fn(|way| a.children[way].joined(&b.children[way]));
         // Reusing a node that is already the answer is what keeps them shared.
         let is_answer = |node: &&Rc<Node>| {
-            node.agents == agents && node.children.iter().zip(&children).all(|(a, b)| a.is(b))
+            Rc::ptr_eq(&node.agents, &agents)
+                && node.children.iter().zip(&children).all(|(a, b)| a.is(b))
         };
         let reused = [b, a].into_iter().find(is_answer).cloned();
         Self(Some(reused.unwrap_or_else(|| Rc::new(Node { agents, children }))))
