@@ -13,110 +13,22 @@
 //! - A weak write that follows everything in a cell replaces it all. Any other access replaces
 //!   only those like it that it follows.
 
+mod compact;
+mod entry;
+mod visit;
+
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+pub(crate) use compact::IsolatedClusters;
+use entry::{END, Entry, Link};
+use visit::Visit;
 
-use super::{Access, Action, Actor, Clock, Conflict, EarlierLoad, Flaw, Proxy, Scope};
-use crate::machine::{FULL, Mask, lanes_of};
+use super::{Access, Action, Actor, Clock, Conflict, Flaw, Proxy, Scope};
+use crate::machine::lanes_of;
 use crate::memory::Headroom;
 
 /// The bytes that one [`Shadow`] covers.
 pub(crate) const PAGE: usize = 1024;
-
-/// The clusters that have ended without releasing anything to the device. No access of theirs can
-/// come before any other, so one of them stands for all.
-#[derive(Default)]
-pub(crate) struct IsolatedClusters(Vec<u64>);
-
-impl IsolatedClusters {
-    pub(super) const NONE: &Self = &Self(Vec::new());
-
-    pub(crate) fn insert(&mut self, cluster: u32) {
-        let word = cluster as usize / 64;
-        self.0.resize(self.0.len().max(word + 1), 0);
-        self.0[word] |= 1 << (cluster % 64);
-    }
-
-    #[inline]
-    fn contains(&self, cluster: u32) -> bool {
-        self.0.get(cluster as usize / 64).is_some_and(|word| word >> (cluster % 64) & 1 != 0)
-    }
-}
-
-/// One more than the index of an entry, or [`END`].
-type Link = u32;
-const END: Link = 0;
-
-/// How an access is spread over the lanes of a warp.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Spread {
-    /// Where in the page lane 0 would be.
-    origin: i16,
-    /// Each lane has 2 to this power bytes.
-    shift: u8,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Entry {
-    access: Access,
-    /// If set, it gives the lane of each byte, in place of the access's own.
-    spread: Option<Spread>,
-    next: Link,
-    /// The first older entry that is not [like](Access::is_like) this one. An atomic skips all the
-    /// other atomics of a word by it.
-    next_unlike: Link,
-}
-
-impl Entry {
-    /// For an access that starts at byte `start` of the page.
-    #[inline]
-    fn new(actor: &Actor, start: usize) -> Self {
-        let spread = actor.lane_shift.map(|shift| {
-            let origin = start as i16 - ((actor.access.lane() as i16) << shift);
-            Spread { origin, shift }
-        });
-        Self { access: actor.access, spread, next: END, next_unlike: END }
-    }
-
-    /// The lanes that access some of `bytes`.
-    #[inline]
-    fn lanes(&self, bytes: &Range<usize>) -> Mask {
-        let Some(Spread { origin, shift }) = self.spread else { return self.access.lanes };
-        let lane = |byte: usize| (byte as i16 - origin) >> shift;
-        FULL << lane(bytes.start) & FULL >> (31 - lane(bytes.end - 1))
-    }
-
-    #[inline]
-    fn over(&self, bytes: &Range<usize>) -> Access {
-        Access { lanes: self.lanes(bytes), ..self.access }
-    }
-
-    /// Those of `bytes` that `lane` accesses.
-    fn share_of(&self, lane: usize, bytes: &Range<usize>) -> Range<usize> {
-        let Some(Spread { origin, shift }) = self.spread else { return bytes.clone() };
-        let start = |lane: usize| (origin + ((lane as i16) << shift)) as usize;
-        start(lane).max(bytes.start)..start(lane + 1).min(bytes.end)
-    }
-
-    /// Whether `is_held` holds for one of the lanes that each accessed all of `bytes`.
-    fn over_by_any_lane(&self, bytes: &Range<usize>, is_held: impl Fn(&Access) -> bool) -> bool {
-        match self.spread {
-            Some(_) => is_held(&self.over(bytes)),
-            None => lanes_of(self.access.lanes)
-                .any(|lane| is_held(&Access { lanes: 1 << lane, ..self.access })),
-        }
-    }
-}
-
-/// Those whose newer access can stand for their older one.
-#[derive(PartialEq, Eq, Hash)]
-enum Threads {
-    /// Those of every isolated cluster, at one instruction.
-    Isolated { pc: u32 },
-    /// Lanes of one agent of a cluster.
-    Agent(u32, u16, Option<Spread>),
-}
 
 /// The heads of a cell's lists.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -126,94 +38,6 @@ struct Cell {
     /// The reads of the value before this one. Another thread that stores the same value needs no
     /// order with the first writer, but must still follow these.
     stale_reads: Link,
-}
-
-/// An access, over some bytes whose cells have the same lists.
-struct Visit<'a> {
-    actor: &'a Actor<'a>,
-    own: &'a Entry,
-    bytes: Range<usize>,
-    /// The lanes that access `bytes`.
-    lanes: Mask,
-}
-
-impl Visit<'_> {
-    /// The lanes that, wherever they made `earlier`, are the only ones to make this access.
-    #[inline]
-    fn same_lanes(&self, earlier: &Entry) -> Mask {
-        let is_lane_for_lane = self.own.spread.is_some() && self.own.spread == earlier.spread;
-        if is_lane_for_lane || self.lanes.is_power_of_two() { self.lanes } else { 0 }
-    }
-
-    #[inline(always)]
-    fn conflict(&self, earlier: &Entry) -> Option<Conflict> {
-        let access = earlier.over(&self.bytes);
-        let flaw = self.actor.flaw(&access, self.same_lanes(earlier))?;
-        Some(self.blame(earlier, flaw))
-    }
-
-    /// Names a lane of `earlier` that has the flaw.
-    #[cold]
-    fn blame(&self, earlier: &Entry, flaw: Flaw) -> Conflict {
-        let mut access = earlier.over(&self.bytes);
-        let alone = lanes_of(access.lanes).map(|lane| Access { lanes: 1 << lane, ..access });
-        let has_flaw = |one: &Access| self.actor.flaw(one, self.same_lanes(earlier)) == Some(flaw);
-        access = alone.clone().find(has_flaw).unwrap_or(access);
-        Conflict { flaw, earlier: access, lane: self.lanes.trailing_zeros() as usize }
-    }
-
-    /// Whether the access comes after one of the lanes that all made `earlier`.
-    fn follows_any_lane(&self, earlier: &Entry) -> bool {
-        earlier.over_by_any_lane(&self.bytes, |access| {
-            self.actor.flaw_in_order(access, self.same_lanes(earlier)).is_none()
-        })
-    }
-
-    /// Lets the access go on after a warning.
-    #[inline]
-    fn judge(&self, conflict: Conflict) -> Result<(), Conflict> {
-        let is_settled = conflict.is_warning() && self.lanes.is_power_of_two();
-        let warning = self.actor.warning.filter(|_| is_settled).ok_or(conflict)?;
-        warning.set(warning.get().or(Some(conflict)));
-        Ok(())
-    }
-
-    /// As [`judge`](Self::judge), for an earlier `read`, which the actor may be there to collect.
-    #[cold]
-    fn judge_read(&self, read: &Entry, conflict: Conflict) -> Result<(), Conflict> {
-        let is_collected = read.access.is_plain_load() && self.lanes.is_power_of_two();
-        let Some(loads) = self.actor.earlier_loads.filter(|_| is_collected) else {
-            return self.judge(conflict);
-        };
-        lanes_of(read.lanes(&self.bytes)).try_for_each(|lane| {
-            let earlier = Access { lanes: 1 << lane, ..read.access };
-            match self.actor.flaw(&earlier, self.same_lanes(read)) {
-                None => {}
-                Some(flaw @ Flaw::Unordered) => {
-                    let conflict = Conflict { flaw, earlier, ..conflict };
-                    let bytes = read.share_of(lane, &self.bytes);
-                    loads.borrow_mut().push(EarlierLoad { conflict, bytes });
-                }
-                Some(flaw) => self.judge(Conflict { flaw, earlier, ..conflict })?,
-            }
-            Ok(())
-        })
-    }
-
-    /// Whether whatever conflicts with `earlier` from now on also conflicts with this access.
-    #[inline]
-    fn replaces(&self, earlier: &Entry) -> bool {
-        let (own, old) = (&self.own.access, &earlier.access);
-        // A strong read also shows that its thread saw a write, which no later time can stand for.
-        let keeps_proof = match old.action {
-            Action::Read => !old.is_strong() || (old.agent, old.time) == (own.agent, own.time),
-            Action::Update => own.action == Action::Update,
-            Action::Write | Action::Reduce => true,
-        };
-        keeps_proof
-            && own.is_like(old)
-            && self.actor.follows(&earlier.over(&self.bytes), self.same_lanes(earlier))
-    }
 }
 
 #[derive(Clone, Default)]
@@ -230,8 +54,6 @@ pub(crate) struct Shadow {
 impl Shadow {
     /// Cells start with 2 to this power bytes, which is a warp's row of words.
     const WIDEST: u32 = 7;
-    /// So many of a list's entries are always kept, which is faster than searching them for repeats.
-    const NEWEST: usize = 16;
 
     pub(crate) fn clear(&mut self) {
         self.cells.clear();
@@ -341,10 +163,8 @@ impl Shadow {
             weak.any(|(_, write)| visit.follows_any_lane(write))
         })?;
         // Any write from now on conflicts with a weak read of an isolated cluster.
-        let own = &visit.own.access;
         let stands_for_all = |read: &Entry| {
-            (read.access.pc, read.access.proxy, read.access.scope)
-                == (own.pc, own.proxy, Scope::Weak)
+            (read.access.proxy, read.access.scope) == (visit.own.access.proxy, Scope::Weak)
                 && visit.actor.isolated.contains(read.access.cluster)
         };
         if self.entry(cell.reads).is_some_and(stands_for_all) {
@@ -489,53 +309,6 @@ impl Shadow {
         self.cells.resize(PAGE >> self.shift(), Cell::default());
         (0..known << times).rev().for_each(|at| self.cells[at] = self.cells[at >> times]);
         room.note(size_of_val(&self.cells[..]));
-    }
-
-    /// Drops the entries that no list needs.
-    #[cold]
-    fn compact(&mut self, isolated: &IsolatedClusters, room: &mut Headroom) {
-        let mut is_needed = vec![false; self.entries.len() + 1];
-        let mut is_walked = is_needed.clone();
-        let mut newer = FxHashMap::default();
-        for head in self.cells.iter().flat_map(|cell| [cell.writes, cell.reads, cell.stale_reads]) {
-            if std::mem::replace(&mut is_walked[head as usize], true) {
-                continue;
-            }
-            let mut list = self.list(head);
-            list.by_ref().take(Self::NEWEST).for_each(|(link, _)| is_needed[link as usize] = true);
-            newer.clear();
-            for (link, entry) in list {
-                // An entry is not needed if its own threads have made a newer one like it.
-                let Access { cluster, agent, lanes, scope, action, proxy, role, .. } = entry.access;
-                let is_isolated = isolated.contains(cluster);
-                let threads = match is_isolated {
-                    true => Threads::Isolated { pc: entry.access.pc },
-                    false => Threads::Agent(cluster, agent, entry.spread),
-                };
-                let lanes = if is_isolated || entry.spread.is_some() { FULL } else { lanes };
-                let known: &mut Mask =
-                    newer.entry((threads, scope, action, proxy, role)).or_default();
-                is_needed[link as usize] |= lanes & !*known != 0;
-                *known |= lanes;
-            }
-        }
-        // Where each old link leads: to its entry, or else to the next one that is kept.
-        let mut moved = vec![END; is_needed.len()];
-        let old = self.entries.clone();
-        let before = old.len();
-        self.entries.clear();
-        for (link, entry) in (1..).zip(old) {
-            let next = moved[entry.next as usize];
-            moved[link] = if is_needed[link] { self.push(entry, next, room) } else { next };
-        }
-        for Cell { writes, reads, stale_reads } in &mut self.cells {
-            for head in [writes, reads, stale_reads] {
-                *head = moved[*head as usize];
-            }
-        }
-        // Where it found little to drop, the next one will not do better soon.
-        let kept = self.entries.len();
-        self.allowance = if 2 * kept > before { 8 * kept } else { 2 * kept };
     }
 
     /// The bytes with a write that is not in `clock`, which belongs to no cluster.
