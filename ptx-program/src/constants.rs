@@ -207,8 +207,10 @@ impl<'a> Constants<'a> {
                 op.evaluate(result, ty, &[a, b, c]).map_or(Nothing, Constant)
             }
             (Copy, [same, ..]) | (Index, [same @ Forbidden(_), Constant(0..SMALL), _]) => same,
-            (Index, [Pointer(base), index, Constant(stride)]) => moved(base, index, stride),
-            (Add, [Pointer(base), bytes, _] | [bytes, Pointer(base), _]) => moved(base, bytes, 1),
+            (Index, [Pointer(base), index, Constant(stride)]) => moved(base, index, stride, result),
+            (Add, [Pointer(base), bytes, _] | [bytes, Pointer(base), _]) => {
+                moved(base, bytes, 1, result)
+            }
             (Index, _) => bounded(a.zip(b).zip(c).map(|((a, b), c)| a + b * c)),
             (Add, _) => bounded(a.zip(b).map(|(a, b)| a + b)),
             (Mul, _) => bounded(a.zip(b).map(|(a, b)| a * b)),
@@ -221,10 +223,12 @@ impl<'a> Constants<'a> {
     }
 }
 
-fn moved(base: Pointer, index: Known, stride: u64) -> Known {
+fn moved(base: Pointer, index: Known, stride: u64, address: Type) -> Known {
     if let Known::Constant(index) = index {
-        // Shared addresses wrap at 32 bits, so a large constant is a step back.
-        let offset = base.offset.saturating_add((index.wrapping_mul(stride) as i32).into());
+        // Addresses wrap, so a large constant is a step back.
+        let bytes = index.wrapping_mul(stride);
+        let bytes = if address.bits() == 64 { bytes.cast_signed() } else { (bytes as i32).into() };
+        let offset = base.offset.saturating_add(bytes);
         return Known::Pointer(Pointer { offset, ..base });
     }
     let strides = stride | base.stride | 1 << 31;

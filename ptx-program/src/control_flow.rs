@@ -78,6 +78,16 @@ impl ControlFlow {
         Self { blocks, order: order(&successors) }
     }
 
+    /// The graph, if the checks can walk it in time proportional to the function. They cannot if a
+    /// loop is entered in its middle or nested too deep, or if many jumps share a long table.
+    pub(crate) fn for_checks(function: &Function) -> Option<Self> {
+        let jumps = function.statements.iter().filter_map(|statement| jumps(function, statement));
+        let in_tables: usize = function.branch_targets.iter().map(Vec::len).sum();
+        let most_edges = 4 * (function.statements.len() + in_tables);
+        let has_few_edges = jumps.map(<[u32]>::len).sum::<usize>() <= most_edges;
+        has_few_edges.then(|| Self::of(function)).filter(Self::has_plain_loops)
+    }
+
     /// Where each block is in [`order`](Self::order).
     pub(crate) fn positions(&self) -> Vec<usize> {
         let mut positions = vec![0; self.blocks.len()];
@@ -91,7 +101,7 @@ impl ControlFlow {
 
     /// Whether every loop is in the order, and is entered only at its head. Structured code with no
     /// `goto` always has such loops.
-    pub fn has_plain_loops(&self) -> bool {
+    fn has_plain_loops(&self) -> bool {
         let positions = self.positions();
         // For each block, the head of the innermost loop that it is in and does not head.
         let mut within = vec![None; self.blocks.len()];
@@ -112,8 +122,10 @@ impl ControlFlow {
         let is_in_loop = |block: usize, head: usize| {
             ends.get(&head).is_some_and(|&end| (positions[head]..end).contains(&positions[block]))
         };
-        self.blocks.iter().enumerate().all(|(from, block)| {
-            block.successors().into_iter().all(|to| {
+        let successors: Vec<_> = self.blocks.iter().map(Block::successors).collect();
+        let reached_at = discovery_order(&successors);
+        (0..self.blocks.len()).filter(|&from| reached_at[from] != usize::MAX).all(|from| {
+            successors[from].iter().all(|&to| {
                 let goes_back = positions[to] <= positions[from];
                 (!goes_back || is_in_loop(from, to))
                     && within[to].is_none_or(|head| is_in_loop(from, head))

@@ -16,7 +16,7 @@ mod print;
 mod step;
 
 pub use call_graph::CallGraph;
-pub use check::SHARED_MEMORY_STEPS;
+pub use check::{BlockShape, Examination, SHARED_MEMORY_STEPS};
 pub use control_flow::{Block, ControlFlow, Visit};
 pub use diagnostic::{Diagnostic, Errors, Rule};
 pub use model::*;

@@ -65,7 +65,7 @@ pub fn examine(text: &str, target: Option<Target>) -> (Module, Vec<Diagnostic>) 
     let (module, mut found) = parse::module(text);
     let stated = module.target_directive.map(|_| module.target);
     if let Some(target) = target.or(stated) {
-        found.extend(module.errors(target).0);
+        found.extend(module.examine(target).errors);
     }
     Diagnostic::sort(&mut found);
     (module, found)

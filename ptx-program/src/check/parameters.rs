@@ -2,21 +2,21 @@
 
 use ptx_table::{Leaf, Space, Traits};
 
-use crate::{Diagnostic, Module, Parameter, Rule, Statement};
+use crate::{Diagnostic, Module, Operation, Parameter, Rule, Statement};
 
 /// What a variable in `.param` space is to the function that declares it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Passing {
     Input,
     Result,
-    /// An argument or result of a call that it makes, and whether that call has come yet.
+    /// An argument or result of a call that it makes, and whether a call has returned in it yet.
     Call {
-        is_made: bool,
+        has_result: bool,
     },
 }
 
 pub(super) fn check(module: &Module, found: &mut Vec<Diagnostic>) {
-    let in_param = |space| (space == Space::Param).then_some(Passing::Call { is_made: false });
+    let in_param = |space| (space == Space::Param).then_some(Passing::Call { has_result: false });
     let mut passing: Vec<_> =
         module.variables.iter().map(|variable| in_param(variable.space)).collect();
     for function in &module.functions {
@@ -44,10 +44,11 @@ pub(super) fn check(module: &Module, found: &mut Vec<Diagnostic>) {
             found.extend(
                 fault.map(|message| Diagnostic::of(Rule::Parameter, statement.place(), message)),
             );
-            let passed = function.operands(statement).iter().filter(|_| leaves.is_none());
-            for id in passed.filter_map(|operand| operand.term.variable()) {
-                if let Some(Passing::Call { is_made }) = &mut passing[id.index()] {
-                    *is_made = true;
+            let Operation::Call(call) = statement.operation else { continue };
+            let results = &function.operands(statement)[..call.results as usize];
+            for id in results.iter().filter_map(|operand| operand.term.variable()) {
+                if let Some(Passing::Call { has_result }) = &mut passing[id.index()] {
+                    *has_result = true;
                 }
             }
         }
@@ -65,7 +66,7 @@ fn misuse(passing: Passing, statement: &Statement, leaf: Option<&Leaf>) -> Optio
         Passing::Call { .. } if statement.guard.is_some() => {
             Some("belongs to a call, and cannot be accessed under a predicate")
         }
-        Passing::Call { is_made: false } if loads => {
+        Passing::Call { has_result: false } if loads => {
             Some("is read before any call has given it a value")
         }
         Passing::Input

@@ -1,18 +1,40 @@
 //! The checks of values on a PTX function, and how their faults are worded.
 
-use ptx_table::{Effect, Role, Space};
+use ptx_table::{Effect, Role, Space, Traits};
 
 use crate::constants::{Array, Constants, Mistake};
 use crate::flow::{self, Cause, Fault, Found, Outcome, Rigor};
 use crate::{Body, ControlFlow, Diagnostic, Function, Module, RegisterId, Rule, Step};
-use crate::{Variable, VariableId};
+use crate::{FunctionId, Variable, VariableId};
 
-pub(super) fn check(module: &Module, function: &Function, found: &mut Vec<Diagnostic>) {
-    let body = Body::of(function);
-    let graph = ControlFlow::of(function);
-    let Outcome { faults, reached } = match graph.has_plain_loops() {
-        true => flow::follow(&body, Rigor::Lenient, |flow| flow::walk_graph(flow, &graph)),
-        false => Outcome { faults: Vec::new(), reached: vec![true; body.steps.len()] },
+pub(super) fn check(module: &Module, found: &mut Vec<Diagnostic>) {
+    let never_returns: Vec<bool> =
+        module.function_ids().map(|id| never_returns(&module[module.definition(id)])).collect();
+    for function in &module.functions {
+        check_function(module, function, |callee| never_returns[callee.index()], found);
+    }
+}
+
+fn never_returns(function: &Function) -> bool {
+    let mut statements = function.statements.iter();
+    let leaves = Traits::BRANCHES | Traits::TERMINATES;
+    let first_to_leave = statements.find(|it| it.operation.traits().intersects(leaves));
+    let always_ends = first_to_leave
+        .is_some_and(|it| it.guard.is_none() && it.operation.traits().contains(Traits::TERMINATES));
+    // Compilers do not mark the driver's function behind `assert`.
+    function.tuning.no_return || always_ends || function.name == "__assertfail"
+}
+
+fn check_function(
+    module: &Module,
+    function: &Function,
+    never_returns: impl Fn(FunctionId) -> bool,
+    found: &mut Vec<Diagnostic>,
+) {
+    let body = Body::of(function, never_returns);
+    let Outcome { faults, reached } = match ControlFlow::for_checks(function) {
+        Some(graph) => flow::follow(&body, Rigor::Lenient, |flow| flow::walk_graph(flow, &graph)),
+        None => Outcome { faults: Vec::new(), reached: vec![true; body.steps.len()] },
     };
     found.extend(faults.into_iter().map(|fault| describe(function, &body, fault)));
 

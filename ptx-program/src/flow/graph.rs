@@ -17,6 +17,8 @@ struct Loop {
     start: usize,
     /// Where it ends in the order.
     end: usize,
+    /// The threads that came to it.
+    entered: Formula,
     /// `None` while its first turn is walked apart.
     turns: Option<Turns>,
     /// The threads that have gone back to its head.
@@ -39,7 +41,7 @@ struct Walk<'w, 'a> {
     open: Vec<Loop>,
 }
 
-/// Walks a function whose every loop is [entered at its head](ControlFlow::has_plain_loops).
+/// Walks a graph that [`ControlFlow::for_checks`] has given.
 pub(crate) fn walk_graph(flow: &mut Flow, graph: &ControlFlow) {
     let mut ends = FxHashMap::default();
     for (position, &visit) in graph.order.iter().enumerate() {
@@ -102,6 +104,7 @@ impl Walk<'_, '_> {
             head,
             start,
             end: self.ends[&head],
+            entered: self.arrived[head],
             turns: None,
             repeating: Formula::FALSE,
             exits: Vec::new(),
@@ -125,14 +128,19 @@ impl Walk<'_, '_> {
     /// Returns where the loop opens in the order, if it is to be walked again.
     fn close_loop(&mut self) -> Option<usize> {
         let mut it = self.open.pop()?;
-        let again = match it.turns.take() {
+        let (turns, walks_again) = match it.turns.take() {
             None => {
                 it.first_exits = it.exits.len();
-                Some(self.flow.enter_loop(steps(self.graph, &it), it.repeating))
+                let mut turns = self.flow.enter_loop(steps(self.graph, &it), it.repeating);
+                self.flow.trust_later_turns(&mut turns);
+                (turns, true)
             }
-            Some(mut turns) => self.flow.must_walk_again(&mut turns, it.repeating).then_some(turns),
+            Some(mut turns) => {
+                let walks_again = self.flow.must_walk_again(&mut turns, it.repeating);
+                (turns, walks_again)
+            }
         };
-        if let Some(turns) = again {
+        if walks_again {
             self.start_turn(&mut it, turns);
             let start = it.start;
             self.open.push(it);
@@ -141,6 +149,7 @@ impl Walk<'_, '_> {
         // The turn that was walked now stands for the last one, so those that go round have ended.
         // They leave with the others, so that no later formula needs to tell them apart.
         self.flow.end(it.repeating);
+        self.flow.trust_loop_to_run(&turns, it.entered);
         if let Some(&(to, _)) = it.exits.last() {
             it.exits.push((to, it.repeating));
         }

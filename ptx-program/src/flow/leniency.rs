@@ -1,11 +1,58 @@
 //! The uses of undefined values that compilers make on purpose, which [`Rigor::Lenient`] forgives.
 
-use ptx_table::{Effect, Space, Traits};
+use ptx_table::{Effect, Form, ScalarOp, Space, Traits};
+use rustc_hash::FxHashSet;
 
-use super::{Fault, Flow, Formula, Rigor};
-use crate::Step;
+use super::{Fault, Flow, Formula, Rigor, Turns};
+use crate::{Body, RegisterId, Step};
+
+/// Whether no one can see this space once the block has ended.
+fn is_scratch(space: Space) -> bool {
+    !matches!(space, Space::Generic | Space::Global)
+}
+
+/// The registers that may hold a generic address in such a space.
+pub(super) fn scratch_pointers(body: &Body) -> FxHashSet<RegisterId> {
+    let mut pointers = FxHashSet::default();
+    for step in body.steps.iter().filter(|step| step.only_computes()) {
+        let converts = step.leaves().iter().any(|leaf| leaf.space.is_some_and(is_scratch));
+        if converts || (!pointers.is_empty() && step.sources().any(|it| pointers.contains(&it))) {
+            pointers.extend(step.writes());
+        }
+    }
+    pointers
+}
+
+/// Whether the step may leave out bits of a source, as it does to fill a bit-field.
+fn takes_some_bits(step: &Step) -> bool {
+    let has_constant = step.operands.iter().any(|operand| operand.term.constant().is_some());
+    let operator = step.form().and_then(Form::operator);
+    step.traits().contains(Traits::BITWISE)
+        && operator.is_none_or(|operator| operator == ScalarOp::And && has_constant)
+}
 
 impl Flow<'_> {
+    /// After a loop's first turn, takes every register that may have a value to have one. Whether a
+    /// later turn reads only what an earlier one wrote is mostly a matter of arithmetic.
+    pub(super) fn trust_later_turns(&mut self, turns: &mut Turns) {
+        let entering = turns.entering();
+        for state in turns.states_on_entry().filter(|state| state.defined != Formula::FALSE) {
+            state.defined = self.logic.or(entering, state.defined);
+        }
+    }
+
+    /// Takes what a loop defines for all of its threads to be defined for those that skip it too. A
+    /// compiler splits a loop into an unrolled one and a remainder, of which at least one runs.
+    pub(super) fn trust_loop_to_run(&mut self, turns: &Turns, entered: Formula) {
+        for register in turns.registers() {
+            if entered != Formula::FALSE
+                && self.holds(entered, self.states[register.index()].defined)
+            {
+                self.states[register.index()].defined = Formula::TRUE;
+            }
+        }
+    }
+
     /// Whether the source at `at` may be undefined without harm to the step or to its results.
     #[inline]
     pub(super) fn forgives(&mut self, step: &Step, at: usize, threads: Formula) -> bool {
@@ -21,7 +68,9 @@ impl Flow<'_> {
         let is_padding = is_nowhere && self.has_defined_sibling(step, at);
         let traits = form.traits();
         match form.effect() {
-            Effect::Pure if traits.contains(Traits::BITWISE) => is_nowhere,
+            Effect::Pure if is_nowhere && takes_some_bits(step) && !self.is_predicate(register) => {
+                true
+            }
             Effect::Pure if traits.contains(Traits::MOVES) => is_padding,
             Effect::Pure if traits.contains(Traits::SELECTS) => false,
             Effect::Pure | Effect::Volatile => {
@@ -37,10 +86,16 @@ impl Flow<'_> {
             // Which lanes of an exchange are used, this walk cannot tell.
             Effect::Collective => !is_nowhere || is_padding,
             Effect::Memory => {
-                // A spill or an argument stays in the thread.
-                let is_private = |space| matches!(space, Space::Local | Space::Param);
-                leaves.iter().any(|leaf| leaf.is_address && leaf.space.is_some_and(is_private))
-                    || is_padding
+                // Such a store only puts the value aside, and whoever loads it may not use it.
+                let puts_aside = traits.contains(Traits::IDEMPOTENT)
+                    && step.written() == 0
+                    && leaves.iter().zip(step.operands).any(|(leaf, operand)| {
+                        let base = operand.term.register();
+                        leaf.is_address
+                            && (leaf.space.is_some_and(is_scratch)
+                                || base.is_some_and(|it| self.scratch_pointers.contains(&it)))
+                    });
+                puts_aside || is_padding
             }
             Effect::Control => false,
         }

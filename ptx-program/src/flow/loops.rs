@@ -62,6 +62,15 @@ impl Turns {
     pub fn entering(&self) -> Formula {
         self.entering
     }
+
+    /// The registers that the loop writes.
+    pub(super) fn registers(&self) -> impl Iterator<Item = RegisterId> {
+        self.carried.iter().map(|carried| carried.register)
+    }
+
+    pub(super) fn states_on_entry(&mut self) -> impl Iterator<Item = &mut State> {
+        self.carried.iter_mut().map(|carried| &mut carried.on_entry)
+    }
 }
 
 impl Flow<'_> {

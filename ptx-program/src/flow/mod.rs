@@ -43,6 +43,7 @@ pub use logic::{Formula, Logic};
 pub use loops::Turns;
 use numbers::{Number, Numbers};
 use ptx_table::Type;
+use rustc_hash::FxHashSet;
 
 use crate::{Body, Guard, RegisterId};
 
@@ -121,6 +122,8 @@ pub struct Flow<'a> {
     comparisons: predicates::Comparisons,
     flights: flight::Flights,
     budget: loops::Budget,
+    /// Generic pointers to local or shared memory, which only a lenient walk needs.
+    scratch_pointers: FxHashSet<RegisterId>,
     reached: Vec<bool>,
     faults: fault::Faults,
 }
@@ -169,6 +172,10 @@ impl<'a> Flow<'a> {
             comparisons: Default::default(),
             flights: flight::Flights::new(body),
             budget: loops::Budget::new(body, is_thorough),
+            scratch_pointers: match rigor {
+                Rigor::Strict => FxHashSet::default(),
+                Rigor::Lenient => leniency::scratch_pointers(body),
+            },
             reached: vec![false; body.steps.len()],
             faults: Default::default(),
         };

@@ -19,7 +19,8 @@ impl Flow<'_> {
         match step.action {
             Action::Instruction { keeps, .. } => self.compute(step, condition, threads, keeps),
             Action::Operator { .. } => self.compute(step, condition, threads, false),
-            Action::Call { .. } => {
+            Action::Call { returns: false, .. } => self.end(threads),
+            Action::Call { returns: true, .. } => {
                 self.opaque(step, threads);
                 self.pass_through_call();
                 let carry = self.carry().index();

@@ -102,9 +102,11 @@ fn of_instruction<'a>(
     sources: [&'a Operand; 3],
 ) -> Option<Meaning<'a>> {
     let ty = source_type(form)?;
-    // How an instruction rounds a float is not how an operator does.
     let only_moves_bits = op.is_comparison() || matches!(op, ScalarOp::Select | ScalarOp::Copy);
-    if (ty.is_float() || result.is_float()) && !only_moves_bits {
+    let rounds_alike = form.has(Modifier::Rn)
+        && op != ScalarOp::Index
+        && [ty, result].iter().all(|&ty| !ty.is_float() || matches!(ty, Type::F32 | Type::F64));
+    if (ty.is_float() || result.is_float()) && !only_moves_bits && !rounds_alike {
         return None;
     }
     let widens = op == ScalarOp::Mul && result.bits() > ty.bits();

@@ -8,7 +8,7 @@ mod meaning;
 pub(crate) use meaning::{Comparison, Meaning};
 use ptx_table::{Asynchrony, Effect, Form, Leaf, Role, ScalarOp, Signature, Traits, Type};
 
-use crate::{Function, Guard, Operand, Operation, RegisterId};
+use crate::{Callee, Function, FunctionId, Guard, Operand, Operation, RegisterId};
 
 /// The registers and statements of one function.
 pub struct Body<'a> {
@@ -55,6 +55,8 @@ pub enum Action {
     Call {
         /// How many of the operands are results.
         results: u16,
+        /// Whether a thread may come back from it.
+        returns: bool,
     },
     /// Anything else, whose sources must be defined and whose results then are.
     Other {
@@ -67,14 +69,17 @@ pub enum Action {
 
 impl<'a> Body<'a> {
     /// The body of a PTX function.
-    pub fn of(function: &'a Function) -> Self {
+    pub(crate) fn of(function: &'a Function, never_returns: impl Fn(FunctionId) -> bool) -> Self {
         let steps = function.statements.iter().map(|statement| {
             let action = match statement.operation {
                 Operation::Instruction { form, signature } => {
                     let signature = &form.signatures()[signature];
                     Action::Instruction { form, signature, keeps: true }
                 }
-                Operation::Call(call) => Action::Call { results: call.results as u16 },
+                Operation::Call(call) => {
+                    let returns = !matches!(call.callee, Callee::Direct(id) if never_returns(id));
+                    Action::Call { results: call.results as u16, returns }
+                }
             };
             Step { action, guard: statement.guard, operands: function.operands(statement) }
         });
@@ -142,7 +147,7 @@ impl<'a> Step<'a> {
         match self.action {
             Action::Instruction { signature, .. } => signature.written.into(),
             Action::Operator { .. } => 1,
-            Action::Call { results } | Action::Other { results } => results.into(),
+            Action::Call { results, .. } | Action::Other { results } => results.into(),
             Action::Assume => 0,
         }
     }

@@ -41,6 +41,10 @@ fn an_undefined_value_is_found_where_it_is_used() {
         ("unwritten", "st.global.v2.u32 [%d0], {%r0, %r1};"),
         ("undefined", "@%p0 LD and.b32 %r0, %r0, 255; @%p1 ST"),
         ("unwritten", "T: .branchtargets A, B; brx.idx %r6, T; A: LD B: ST"),
+        ("unwritten", "L: xor.b32 %r0, %r0, %r7; @%p1 bra L; ST"),
+        ("unwritten", "not.pred %p2, %p3; @%p2 ret;"),
+        ("undefined", "L: @%p0 LD ST @%p1 bra L;"),
+        ("undefined", "@%p0 LD L: add.u32 %r6, %r6, 1; M: @%p1 bra L; ST ret; bra M;"),
         ("overlap", "ld.global.v2.u32 {%r0, %r0}, [%d0]; ST"),
     ];
     assert_rows("", &rows);
@@ -70,8 +74,17 @@ fn a_value_that_is_defined_wherever_it_is_used_is_let_be() {
         ".local .u32 spill; st.local.u32 [spill], %r0;",
         "@%p0 LD shfl.sync.idx.b32 %r0, %r0, 0, 31, -1; ST",
         "ret; ST",
+        ".shared .u32 slot; @%p0 LD st.shared.u32 [slot], %r0;",
+        ".local .u32 spill; cvta.local.u64 %d1, spill; add.u64 %d2, %d1, 0; st.u32 [%d2], %r0;",
+        "@%p0 bra A; call stop; bra B; A: LD B: ST",
+        "@%p0 bra A; call fail; bra B; A: LD B: ST",
+        // A remainder loop and an unrolled one.
+        "@%p0 bra B; A: LD @%p1 bra A; B: @%p1 bra D; C: LD @%p0 bra C; D: ST",
     ];
-    assert_rows("", &rows.map(|body| ("", body)));
+    assert_rows(
+        ".extern .func stop() .noreturn; .func fail() { trap; ret; }",
+        &rows.map(|body| ("", body)),
+    );
 }
 
 #[test]
@@ -110,7 +123,11 @@ fn divergence_is_reported_only_where_it_can_be_proved() {
             "mov.u32 %r1, %laneid; and.b32 %r2, %r1, 1; setp.eq.u32 %p2, %r2, 0; @%p2 bar.sync 0;",
         ),
         ("", "@%p0 bra L; st.global.u32 [%d0], %r7; L: bar.sync 0;"),
+        ("divergent", "@%p1 ret; @%p0 bar.sync 0;"),
+        ("divergent", "@%p0 mov.pred %p2, 1; @!%p0 mov.pred %p2, 0; @%p2 bar.sync 0;"),
+        ("divergent", "cvt.rn.f32.u32 %f0, %r7; setp.lt.f32 %p2, %f0, 3.5; @%p2 bar.sync 0;"),
         ("", "@%p0 ret; bar.sync 0;"),
+        ("", "L: @!%p0 bra M; ret; M: bar.sync 0; @%p1 bra L;"),
         ("", "@%p1 bar.sync 0;"),
         ("", "@%p0 barrier.sync 0;"),
         ("", "shr.u32 %r1, %r7, 5; setp.eq.u32 %p2, %r1, 2; @%p2 bar.sync 1, 32;"),
@@ -129,10 +146,11 @@ fn constants_stay_in_their_ranges_and_arrays() {
         ("range", "mov.u32 %r1, tile; mad.lo.u32 %r2, %r7, 4, %r1; st.shared.u32 [%r2+64], %r7;"),
         ("misaligned", "st.shared.u32 [tile+2], %r7;"),
         ("", "st.shared.u32 [tile+60], %r7;"),
+        ("", "mov.u64 %d1, huge; add.u64 %d2, %d1, 3000000000; st.global.u32 [%d2], %r7;"),
         ("", "mov.u32 %r1, tile; add.u32 %r2, %r1, %r6; st.shared.u32 [%r2+64], %r7;"),
         ("", "bra L; st.shared.u32 [tile+64], %r7; L:"),
     ];
-    assert_rows(".shared .align 16 .b8 tile[64];", &rows);
+    assert_rows(".shared .align 16 .b8 tile[64]; .global .u32 huge[1000000000];", &rows);
 }
 
 #[derive(Clone, Copy)]
@@ -149,7 +167,7 @@ enum Action {
 /// An action, perhaps only where a predicate has a value.
 type Line = (Option<(usize, bool)>, Action);
 
-fn random_lines(random: &mut fastrand::Rng, loops: bool) -> Vec<Line> {
+fn random_lines(random: &mut fastrand::Rng) -> Vec<Line> {
     const LENGTH: usize = 10;
     let line = |at: usize| {
         let [a, b] = [random.usize(..2), random.usize(..2)];
@@ -160,7 +178,7 @@ fn random_lines(random: &mut fastrand::Rng, loops: bool) -> Vec<Line> {
             6..9 => (guard, Action::Store(a)),
             9..11 => (None, Action::Toss(random.usize(..3))),
             11 => (guard, Action::Return),
-            _ => (guard, Action::Jump(random.usize(if loops { 0 } else { at + 1 }..=LENGTH))),
+            _ => (guard, Action::Jump(random.usize(at + 1..=LENGTH))),
         }
     };
     (0..3).map(|p| (None, Action::Toss(p))).chain((3..LENGTH).map(line)).collect()
@@ -213,7 +231,7 @@ fn with_no_loop_a_warning_means_exactly_that_some_run_goes_wrong() {
     let mut random = fastrand::Rng::with_seed(1);
     let mut counts = [0; 2];
     for _ in 0..3000 {
-        let lines = random_lines(&mut random, false);
+        let lines = random_lines(&mut random);
         let text = text_of(&lines);
         assert_eq!(!kinds_in(&text).is_empty(), can_go_wrong(&lines), "in\n{text}");
         counts[usize::from(can_go_wrong(&lines))] += 1;
@@ -222,17 +240,16 @@ fn with_no_loop_a_warning_means_exactly_that_some_run_goes_wrong() {
 }
 
 #[test]
-fn with_loops_every_run_that_goes_wrong_has_a_warning() {
+fn in_a_loop_what_goes_wrong_on_the_first_turn_has_a_warning() {
     let mut random = fastrand::Rng::with_seed(2);
     let mut wrong = 0;
     for _ in 0..3000 {
-        let lines = random_lines(&mut random, true);
+        let mut lines = random_lines(&mut random);
+        let goes_wrong = can_go_wrong(&lines);
+        lines.extend([(None, Action::Toss(0)), (Some((0, true)), Action::Jump(3))]);
         let text = text_of(&lines);
-        let graph = ptx_program::ControlFlow::of(&read(&text).functions[0]);
-        if graph.has_plain_loops() && can_go_wrong(&lines) {
-            assert!(!kinds_in(&text).is_empty(), "in\n{text}");
-            wrong += 1;
-        }
+        assert!(!goes_wrong || !kinds_in(&text).is_empty(), "in\n{text}");
+        wrong += usize::from(goes_wrong);
     }
     assert!(wrong > 500, "{wrong}");
 }

@@ -36,9 +36,8 @@ pub(crate) fn starting_registers(
         };
         module[id].statements.iter().filter_map(request)
     });
-    let highest = requests.clone().map(|(_, count)| count).max()?;
-    let grows = requests.clone().any(|(increases, _)| increases);
-    Some(if grows { limit.min(highest) } else { limit })
+    let requests: Vec<_> = requests.collect();
+    (!requests.is_empty()).then(|| ptx_table::starting_registers(limit, &requests))
 }
 
 pub(super) fn setmaxnreg(decoder: &mut Decoder) -> Decoded {

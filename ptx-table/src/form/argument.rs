@@ -30,6 +30,7 @@ bitflags::bitflags! {
 
 impl Punctuation {
     /// The text before an element; `first` is true for the first of the list.
+    #[inline]
     pub fn before(self, first: bool) -> &'static str {
         let opening = match (self.contains(Self::OPENS_BRACKET), self.contains(Self::OPENS_BRACE)) {
             _ if self.contains(Self::AFTER_BAR) => return "|",
@@ -42,6 +43,7 @@ impl Punctuation {
     }
 
     /// The text after an element.
+    #[inline]
     pub fn after(self) -> &'static str {
         match (self.contains(Self::CLOSES_BRACE), self.contains(Self::CLOSES_BRACKET)) {
             (true, true) => "}]",

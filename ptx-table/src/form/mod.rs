@@ -112,7 +112,8 @@ impl Form {
             }
         }
         let is_plain = |modifier: Modifier| {
-            matches!(modifier, Modifier::Lo | Modifier::Wide) || modifier.as_type().is_some()
+            matches!(modifier, Modifier::Lo | Modifier::Wide | Modifier::Rn)
+                || modifier.as_type().is_some()
         };
         Ok(Self {
             spelling,
@@ -171,8 +172,9 @@ impl Form {
         self.traits
     }
 
-    /// What it computes on integers and predicates, if its only modifiers are register types, and
-    /// `.lo` or `.wide`. The sources of a [`ScalarOp::Index`] are in the order of a multiply-add.
+    /// What it computes, if its only modifiers are register types and `.lo`, `.wide` or `.rn`. Float
+    /// arithmetic with no `.rn` may round otherwise. The sources of a [`ScalarOp::Index`] are in the
+    /// order of a multiply-add.
     #[inline]
     pub fn operator(&self) -> Option<ScalarOp> {
         self.operator

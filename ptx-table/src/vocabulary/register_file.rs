@@ -18,3 +18,12 @@ pub fn registers_per_thread(threads: u32, blocks: u32) -> u32 {
     let share = (PARTITION_REGISTERS / threads_in_partition).min(MOST_FOR_A_THREAD) as u32;
     share - share % REGISTER_GRAIN
 }
+
+/// The registers that ptxas starts each thread with, in a kernel that may have `limit` of them.
+/// Each of `requests` is a `setmaxnreg` of the kernel: whether it increases, and to what count.
+pub fn starting_registers(limit: u32, requests: &[(bool, u32)]) -> u32 {
+    // Where some warp grows, a thread starts with no more than any warp asks for.
+    let grows = requests.iter().any(|&(increases, _)| increases);
+    let highest = requests.iter().map(|&(_, count)| count).max().filter(|_| grows);
+    limit.min(highest.unwrap_or(limit))
+}

@@ -45,7 +45,7 @@ impl Operands {
                 }
                 // It is a copy of its first source, and merely reads the others.
                 Op::Confine(_) => operator(ScalarOp::Copy),
-                Op::Call { results, .. } => Action::Call { results },
+                Op::Call { results, .. } => Action::Call { results, returns: true },
                 Op::AssumeDefined => Action::Assume,
                 op @ (Op::TargetFrom(_)
                 | Op::Launch(_)

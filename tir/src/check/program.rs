@@ -3,7 +3,7 @@
 //! The program is lowered from the IR as the author wrote it, since that is what the CUDA back end
 //! prints, and since the optimiser could hide a mistake.
 
-use ptx_program::{Diagnostic, Rule};
+use ptx_program::{BlockShape, Diagnostic, Examination, Rule};
 use ptx_table::{Target, Version};
 
 use crate::backend::{self, Purpose, Unit};
@@ -13,9 +13,9 @@ use crate::{Finding, Location, Module};
 pub(super) fn check(module: &Module, target: Target) -> (Vec<Finding>, Version) {
     let unit = Unit { module, symbols: &backend::symbols(module), line_info: true };
     let program = backend::lower(unit, target, Version::LATEST, Purpose::Checking);
-    let (mut mistakes, version) = program.errors(target);
-    mistakes.extend(program.divergence(false));
-    (mistakes.into_iter().map(|mistake| finding(&program, mistake)).collect(), version)
+    let Examination { errors, lowest_version } = program.examine(target);
+    let mistakes = errors.into_iter().chain(program.divergence(BlockShape::Stated));
+    (mistakes.map(|mistake| finding(&program, mistake)).collect(), lowest_version)
 }
 
 fn finding(program: &ptx_program::Module, mistake: Diagnostic) -> Finding {

@@ -1,6 +1,6 @@
 //! Warps that do different jobs.
 
-use ptx_table::{REGISTER_GRAIN, WARP_THREADS as WARP, registers_per_thread};
+use ptx_table::{REGISTER_GRAIN, WARP_THREADS as WARP, registers_per_thread, starting_registers};
 
 use crate::ir::{Op, Site};
 use crate::{Finding, FindingKind, Kernel, Modifier, Predicate, Reg, ptx, special};
@@ -179,7 +179,11 @@ impl<'a> WarpRoles<'a> {
     #[track_caller]
     fn check_budgets(&self, threads: u32) {
         let changes = || self.roles.iter().filter_map(|role| role.registers.change());
-        let Some(highest) = changes().map(|(_, count)| count).max() else { return };
+        let requests: Vec<_> =
+            changes().map(|(action, count)| (action == Modifier::Inc, count)).collect();
+        if requests.is_empty() {
+            return;
+        }
         let place = Site::caller().locate("");
         let report = |finding| self.kernel.draft().findings.push(finding);
         let Some(limit) = self.bound_launch(threads) else {
@@ -187,9 +191,7 @@ impl<'a> WarpRoles<'a> {
             let finding = Finding::new(FindingKind::Range, place, message);
             return report(finding.help("dispatch in the `device_entry` itself").into_warning());
         };
-        // Where a role grows, ptxas starts a thread with no more than any role asks for.
-        let grows = changes().any(|(action, _)| action == Modifier::Inc);
-        let start = if grows { limit.min(highest) } else { limit };
+        let start = starting_registers(limit, &requests);
         let wanted = self.roles.iter().map(|role| {
             let count = role.registers.change().map_or(start, |(_, count)| count);
             u128::from(count) * u128::from(role.warps) * u128::from(WARP)
