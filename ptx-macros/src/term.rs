@@ -15,7 +15,8 @@ pub fn tree<T: PartialEq>(items: &[T], leaf: &dyn Fn(&T) -> TokenStream) -> Toke
         return leaf(&items[0]);
     }
     let (left, right) = items.split_at(items.len() / 2);
-    let (left, right) = (tree(left, leaf), tree(right, leaf));
+    let left = tree(left, leaf);
+    let right = tree(right, leaf);
     quote!(Node<#left, #right>)
 }
 
@@ -60,7 +61,8 @@ pub fn condition(entry: &Entry, test: &Condition) -> TokenStream {
         Condition::Is(slot, values) => {
             let members: Vec<bool> =
                 entry.slots[slot].values.iter().map(|v| values.contains(v)).collect();
-            let (state, members) = (state(slot), tree(&members, &boolean));
+            let state = state(slot);
+            let members = tree(&members, &boolean);
             quote!(Pick<#state, Node<No, #members>>)
         }
         Condition::All(parts) => all(parts.iter().map(|part| condition(entry, part))),
@@ -84,12 +86,15 @@ pub fn decision<T: Copy + PartialEq>(
         By::Fixed(value) => leaf(value),
         _ if values.iter().all(|value| *value == values[0]) => leaf(values[0]),
         By::Slot(slot, branches) => {
-            let (state, empty, filled) =
-                (state(slot.index), branch(&branches[0]), tree(&branches[1..], &branch));
+            let state = state(slot.index);
+            let empty = branch(&branches[0]);
+            let filled = tree(&branches[1..], &branch);
             quote!(Pick<#state, Node<#empty, #filled>>)
         }
         By::If(test, [yes, no]) => {
-            let (test, yes, no) = (condition(entry, &test), branch(yes), branch(no));
+            let test = condition(entry, &test);
+            let yes = branch(yes);
+            let no = branch(no);
             quote!(If<#test, #yes, #no>)
         }
     }

@@ -11,14 +11,16 @@ use crate::wants::{CLASSES, Class, MAX_LENGTH, WANTS};
 pub fn expand() -> TokenStream {
     let markers = Modifier::ALL.iter().map(|modifier| format_ident!("{}", format!("{modifier:?}")));
     let classes = CLASSES.iter().enumerate().map(|(index, class)| {
-        let (name, path) = (format_ident!("{}", class.name()), path(index, CLASSES.len()));
+        let name = format_ident!("{}", class.name());
+        let path = path(index, CLASSES.len());
         quote!(pub type #name = Is<(), #path>;)
     });
     let lengths = (0..=MAX_LENGTH).map(|length| {
         let path = path(length, MAX_LENGTH + 1);
         quote!(impl Length for Count<#length> { type Class = Is<(), #path>; })
     });
-    let (wants, specials) = (wants(), specials());
+    let wants = wants();
+    let specials = specials();
     quote! {
         pub mod marker { #(pub enum #markers {})* }
         pub mod class { use crate::typing::*; #(#classes)* }
@@ -30,7 +32,8 @@ pub fn expand() -> TokenStream {
 
 fn wants() -> TokenStream {
     let wants = WANTS.iter().enumerate().map(|(index, want)| {
-        let (name, refusal) = (format_ident!("W{index}"), format_ident!("Wanted{index}"));
+        let name = format_ident!("W{index}");
+        let refusal = format_ident!("Wanted{index}");
         let members = tree(&want.members, &boolean);
         let message =
             format!("operand {{N}} must be {}, not `{{Self}}`", escape(&want.description));

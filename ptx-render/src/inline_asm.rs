@@ -59,7 +59,8 @@ impl Block {
 
     /// Passes `name` in a wider integer, seeded from the old value wherever that is read.
     fn carry(&mut self, name: &str, carrier: CudaType, mode: &str) -> String {
-        let (ty, letter) = (carrier.name(), carrier.constraint());
+        let ty = carrier.name();
+        let letter = carrier.constraint();
         if mode.is_empty() {
             return self.add(mode, letter, &format!("({ty}){name}"));
         }
@@ -119,7 +120,9 @@ impl Helper<'_> {
     }
 
     fn write_header(&self, out: &mut String, names: &[String]) {
-        let (mut constants, mut offsets, mut parameters) = (Vec::new(), Vec::new(), Vec::new());
+        let mut constants = Vec::new();
+        let mut offsets = Vec::new();
+        let mut parameters = Vec::new();
         for ((leaf, place), name) in self.leaves().iter().zip(&self.places).zip(names) {
             match place.binding {
                 Binding::Parameter(ty) => {
@@ -136,16 +139,19 @@ impl Helper<'_> {
         if !constants.is_empty() {
             _ = writeln!(out, "template <{}>", constants.join(", "));
         }
-        let (name, parameters) = (self.name(), parameters.join(", "));
+        let name = self.name();
+        let parameters = parameters.join(", ");
         _ = writeln!(out, "static __device__ __forceinline__ void {name}({parameters}) {{");
     }
 
     fn block(&self, names: &[String]) -> (Block, String) {
         let leaves = self.leaves();
-        let (mut block, mut texts) = (Block::default(), vec![String::new(); leaves.len()]);
+        let mut block = Block::default();
+        let mut texts = vec![String::new(); leaves.len()];
         // Outputs are numbered before inputs, and PTX too puts what it writes first.
         for at in 0..leaves.len() {
-            let (leaf, name) = (&leaves[at], &names[at]);
+            let leaf = &leaves[at];
+            let name = &names[at];
             texts[at] = match self.places[at].binding {
                 Binding::Parameter(ty) => {
                     block.pass(name, ty, self.reads(leaf.role), leaf.role != Role::Source)

@@ -40,7 +40,8 @@ fn scalar_fma() -> Vec<f32> {
 fn fma(device: &mut Device) -> Result<Duration, Error> {
     let kernel = device.load(include_str!("kernels/fma.ptx"))?.kernel("fma")?;
     let out = device.allocate::<f32>((FMA_BLOCKS * FMA_THREADS) as usize)?;
-    let (config, [a, b]) = (LaunchConfig::new(FMA_BLOCKS, FMA_THREADS), FMA_TERMS);
+    let config = LaunchConfig::new(FMA_BLOCKS, FMA_THREADS);
+    let [a, b] = FMA_TERMS;
     let (result, time) = timed(|| device.launch(&kernel, config, &[&out, &a, &b, &FMA_TURNS]));
     result?;
     assert_eq!(device.read(out)?, scalar_fma());
@@ -64,7 +65,8 @@ fn gemm(device: &mut Device) -> Result<Duration, Error> {
     let n = GEMM_SIZE as usize;
     let matrix = |period| (0..n * n).map(|at| (at % period) as f32 - 3.0).collect::<Vec<_>>();
     let halves = |all: &[f32]| all.iter().map(|x| f16::from_f32(*x).to_bits()).collect::<Vec<_>>();
-    let (left, right) = (matrix(7), matrix(11));
+    let left = matrix(7);
+    let right = matrix(11);
     let (a, b) = (device.upload(&halves(&left))?, device.upload(&halves(&right))?);
     let c = device.allocate::<f32>(n * n)?;
     let kernel = device.load(include_str!("kernels/gemm.ptx"))?.kernel("gemm")?;
@@ -99,8 +101,10 @@ fn main() -> Result<(), Error> {
     println!("|---|---|---|---|---|");
     let mut checked = Vec::new();
     for (name, workload, work, unit) in workloads {
-        let (on, off) = (measure(workload, true, 1)?, measure(workload, false, 1)?);
-        let (parallel, rate) = (measure(workload, true, 0)?, work / on.as_secs_f64() / 1e6);
+        let on = measure(workload, true, 1)?;
+        let off = measure(workload, false, 1)?;
+        let parallel = measure(workload, true, 0)?;
+        let rate = work / on.as_secs_f64() / 1e6;
         println!("| {name} | {on:.1?} | {off:.1?} | {parallel:.1?} | {rate:.0} M {unit}s/s |");
         checked.push(on);
     }

@@ -128,7 +128,8 @@ impl fmt::Display for SourceLine {
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ([bx, by, bz], [tx, ty, tz]) = (self.block, self.thread);
+        let [bx, by, bz] = self.block;
+        let [tx, ty, tz] = self.thread;
         write!(f, "block ({bx}, {by}, {bz}), thread ({tx}, {ty}, {tz}), PTX line {}", self.line)?;
         self.source.iter().try_for_each(|source| write!(f, ", {source}"))?;
         write!(f, "\n      {}", self.text)

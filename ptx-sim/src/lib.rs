@@ -37,6 +37,7 @@ mod error;
 mod fault;
 mod instructions;
 #[cfg(feature = "launch-file")]
+#[doc(hidden)]
 pub mod launch_file;
 pub mod limits;
 mod machine;

@@ -187,7 +187,8 @@ mod tests {
 
     #[test]
     fn racing_callers_download_once() {
-        let (cache, downloads) = (tempfile::tempdir().unwrap(), AtomicUsize::new(0));
+        let cache = tempfile::tempdir().unwrap();
+        let downloads = AtomicUsize::new(0);
         let install = || {
             let root = install_with(&PINNED, cache.path(), |folder| {
                 downloads.fetch_add(1, Ordering::Relaxed);

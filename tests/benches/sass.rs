@@ -14,7 +14,8 @@ fn main() -> examples::Result<ExitCode> {
     println!("|---|---|--:|--:|--:|--:|--:|");
     let mut behind = Vec::new();
     for example in examples::all() {
-        let (name, target) = (example.name, example.target);
+        let name = example.name;
+        let target = example.target;
         let [direct, nvrtc] = Sass::of_both(&(example.compile)(target, &[])?);
         let [ours, theirs] = [&direct, &nvrtc].map(|code| code.instructions.len());
         let difference = 100.0 * (ours as f64 / theirs as f64 - 1.0);

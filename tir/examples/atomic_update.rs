@@ -19,7 +19,8 @@ pub fn module() -> tir::Result<Module> {
     Module::build("accumulate", |k| {
         let tiles = k.param::<Ptr<f32>>("tiles");
         k.device_entry(Launch::new(BLOCKS, TILE), || {
-            let (block, tid) = (k.block_index(), k.thread_index());
+            let block = k.block_index();
+            let tid = k.thread_index();
             k.for_(0..TILES, |turn: Reg<u32>| {
                 let element = (block + turn) % TILES * TILE + tid;
                 let delta = ((block + element) % 8 + 1).cast::<f32>() * 0.25;

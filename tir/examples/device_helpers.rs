@@ -28,11 +28,13 @@ pub fn module() -> tir::Result<Module> {
 
     let weighted_relu =
         m.private("weighted_relu", |k, (x, weights, length): (Ptr<f32>, Ptr<f32>, Reg<u32>)| {
-            let (mut sum, lane) = (k.var(0.0), k.lane());
+            let mut sum = k.var(0.0);
+            let lane = k.lane();
             k.for_(range(0, k.call(tiles, (length, k.var(32)))), |turn| {
                 let i = turn * 32 + lane;
                 k.if_(i.lt(length), || {
-                    let (relu, weight) = ((x + i).load().max(0.0), (weights + i).load());
+                    let relu = (x + i).load().max(0.0);
+                    let weight = (weights + i).load();
                     ptx!(k, fma.rn.f32 sum, relu, weight, sum);
                 });
             });
@@ -63,9 +65,12 @@ pub fn module() -> tir::Result<Module> {
 
 fn run(device: &Device, program: &Program, _: &NoFlags) -> Result<Vec<Output>> {
     // Neither size fills its last tile.
-    let (rows, length) = (7, 45);
-    let (x, weights) = (random(1, rows * length), random(2, length));
-    let (out, ready) = (device.zeros::<f32>(rows)?, device.upload(&[1_u32])?);
+    let rows = 7;
+    let length = 45;
+    let x = random(1, rows * length);
+    let weights = random(2, length);
+    let out = device.zeros::<f32>(rows)?;
+    let ready = device.upload(&[1_u32])?;
     program.call(
         "device_helpers",
         (&device.upload(&x)?, &device.upload(&weights)?, &out, &ready, rows as u32, length as u32),

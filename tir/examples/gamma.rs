@@ -14,7 +14,9 @@ pub fn module() -> tir::Result<Module> {
         let output = k.param::<Ptr<f32>>("out");
         k.device_entry(Launch::new(1, 32), || {
             let tid = k.thread_index();
-            let (input, output, s) = (input + tid, output + tid, k.shared::<f32>("s", 64) + tid);
+            let input = input + tid;
+            let output = output + tid;
+            let s = k.shared::<f32>("s", 64) + tid;
             let [x, a, b, g] = k.regs::<f32, 4>();
             ptx!(k, {
                 ld.global.f32 x, [input];

@@ -55,8 +55,9 @@ impl Loader {
         tiles: Tiles<bf16>,
         threads: u32,
     ) -> Self {
-        let (row, column, rows_per_pass) =
-            (k.thread_index() / 8, k.thread_index() % 8 * 8, threads / 8);
+        let row = k.thread_index() / 8;
+        let column = k.thread_index() % 8 * 8;
+        let rows_per_pass = threads / 8;
         Self {
             source: matrix + (top + row).cast::<u64>() * depth.cast::<u64>() + column,
             pitch: depth.cast::<u64>() * u64::from(rows_per_pass),
@@ -96,16 +97,18 @@ pub fn module(&Flags { tile_m, tile_n, stages, .. }: &Flags) -> tir::Result<Modu
             "A, B and C must be aligned to 16 bytes",
         );
         k.require((m | n | depth).lt(1 << 30), "M, N and K must be below 2^30");
-        let (schedule, turns) =
-            (Schedule::new(k, [m, n], [tile_m, tile_n]), depth.div_ceil(TILE_K));
+        let schedule = Schedule::new(k, [m, n], [tile_m, tile_n]);
+        let turns = depth.div_ceil(TILE_K);
 
         k.device_entry(Launch::new(schedule.count, threads), || {
             let pool = SharedPool::new(k);
             let a_tiles = pool.tiles::<bf16>(stages, tile_m, TILE_K, Swizzle::Bytes128);
             let b_tiles = pool.tiles::<bf16>(stages, tile_n, TILE_K, Swizzle::Bytes128);
             let [top, left] = schedule.origin(k.block_index());
-            let (warp, lane) = (k.thread_index() / 32, k.thread_index() % 32);
-            let (warp_top, warp_left) = (warp / warps_across * WARP_TILE, warp % warps_across * WARP_TILE);
+            let warp = k.thread_index() / 32;
+            let lane = k.thread_index() % 32;
+            let warp_top = warp / warps_across * WARP_TILE;
+            let warp_left = warp % warps_across * WARP_TILE;
 
             let mut loaders = [
                 Loader::new(k, a, [m, depth], top, a_tiles, threads),
@@ -137,7 +140,8 @@ pub fn module(&Flags { tile_m, tile_n, stages, .. }: &Flags) -> tir::Result<Modu
 
             // Four by eight tiles of 16 by 8.
             let sums = [[[0.0_f32; 4]; 8]; 4].map(|row| row.map(|tile| tile.map(|zero| k.var(zero))));
-            let (reading, writing) = (k.var(0), k.var(stages - 1));
+            let reading = k.var(0);
+            let writing = k.var(stages - 1);
             (0..stages - 1).for_each(|stage| fill(k.var(stage)));
             wait_for_next_stage();
             load_fragments(reading, 0);
@@ -174,9 +178,11 @@ pub fn module(&Flags { tile_m, tile_n, stages, .. }: &Flags) -> tir::Result<Modu
                 }
             }
             ptx!(k, bar.warp.sync 0xffffffff);
-            let (row, column) = (top + warp_top + lane / 8, left + warp_left + lane % 8 * 8);
+            let row = top + warp_top + lane / 8;
+            let column = left + warp_left + lane % 8 * 8;
             let rows_left = column.lt(n).select((m - row).bitcast::<i32>(), 0);
-            let (mut target, pitch) = (c + row.cast::<u64>() * n.cast::<u64>() + column, n.cast::<u64>() * 4);
+            let mut target = c + row.cast::<u64>() * n.cast::<u64>() + column;
+            let pitch = n.cast::<u64>() * 4;
             let halves = [0, 4].map(|down| staged.element(lane / 8 + down, lane % 8 * 8));
             for (down, source) in (0..WARP_TILE).step_by(4).zip(halves.iter().cycle()) {
                 let eight = k.regs::<B32, 4>();

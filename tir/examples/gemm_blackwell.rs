@@ -59,7 +59,8 @@ pub fn module(target: Target, &Flags { tile_n, stages, .. }: &Flags) -> tir::Res
                     let ring = pipeline.producer();
                     schedule.for_each(k, 1, |[top, left]| {
                         k.for_(turns, |turn| {
-                            let (stage, first) = (ring.acquire(), turn * TILE_K);
+                            let stage = ring.acquire();
+                            let first = turn * TILE_K;
                             stage.full.arrive_expecting(a_tiles.tile_bytes() + b_tiles.tile_bytes());
                             a.load(a_tiles.at(stage.index), &[first, top], stage.full);
                             b.load(b_tiles.at(stage.index), &[first, left], stage.full);
@@ -74,7 +75,8 @@ pub fn module(target: Target, &Flags { tile_n, stages, .. }: &Flags) -> tir::Res
                 // Made uniform here, the descriptors cost the main loop one uniform add each.
                 let a_first = Tcgen05Descriptor::of(a_tiles.at(0)).uniform();
                 let b_first = Tcgen05Descriptor::of(b_tiles.at(0)).uniform();
-                let (ring, free) = (pipeline.consumer(), accumulators.ring.producer());
+                let ring = pipeline.consumer();
+                let free = accumulators.ring.producer();
                 schedule.for_each(k, 1, |_| {
                     let accumulator = free.acquire();
                     let d = memory.cell(0, accumulator.index * tile_n);
@@ -110,7 +112,8 @@ pub fn module(target: Target, &Flags { tile_n, stages, .. }: &Flags) -> tir::Res
 fn prepare(device: &Device, program: &Program, flags: &Flags) -> Result<Call> {
     let Size { m, n, k } = flags.size;
     let (problem, [a, b]) = Problem::random(device, flags.size)?;
-    let (a, b) = (swizzled_map(&a, k, TILE_M)?, swizzled_map(&b, k, flags.tile_n)?);
+    let a = swizzled_map(&a, k, TILE_M)?;
+    let b = swizzled_map(&b, k, flags.tile_n)?;
     let c = swizzled_map(&problem.c, n, Accumulators::BOX_ROWS)?;
     problem.solved_by(program, "gemm_blackwell", (&a, &b, &c, m, n, k, flags.blocks.on(device)))
 }

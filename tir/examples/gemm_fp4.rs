@@ -97,10 +97,12 @@ pub fn module(
     target: Target,
     &Flags { format, tile_n, stages, .. }: &Flags,
 ) -> tir::Result<Module> {
-    let ([kind, scale_vectorsize, scale_type], atoms) = (format.modifiers(), format.atoms());
+    let [kind, scale_vectorsize, scale_type] = format.modifiers();
+    let atoms = format.atoms();
     let b_bands = tile_n / ATOM_ROWS;
     // Half of tensor memory is for accumulators. In the rest, each stage has its own scales.
-    let (accumulator_columns, scale_columns) = (256, (1 + b_bands) * atoms * ATOM_SCALES);
+    let accumulator_columns = 256;
+    let scale_columns = (1 + b_bands) * atoms * ATOM_SCALES;
     Module::build("gemm_fp4", |k| {
         let maps =
             ["a", "b", "a_scales", "b_scales", "c"].map(|name| k.param::<TensorMapPtr>(name));
@@ -127,12 +129,16 @@ pub fn module(
 
             let load = |_| {
                 k.if_(elect(k), || {
-                    let (ring, zero) = (pipeline.producer(), k.var(0));
+                    let ring = pipeline.producer();
+                    let zero = k.var(0);
                     let bytes: u32 = rings.iter().map(|tiles| tiles.tile_bytes()).sum();
                     schedule.for_each(k, 1, |[top, left]| {
                         k.for_(turns, |turn| {
-                            let (stage, byte, atom) = (ring.acquire(), turn * (TILE_K / 2), turn * atoms);
-                            let (index, full) = (stage.index, stage.full);
+                            let stage = ring.acquire();
+                            let byte = turn * (TILE_K / 2);
+                            let atom = turn * atoms;
+                            let index = stage.index;
+                            let full = stage.full;
                             full.arrive_expecting(bytes);
                             a.load(a_tiles.at(index), &[byte, top], full);
                             b.load(b_tiles.at(index), &[byte, left], full);
@@ -156,7 +162,8 @@ pub fn module(
                 }
                 for step in 0..TILE_K / STEP_K {
                     let scale = step * STEP_K / format.block();
-                    let (atom, id) = (scale / ATOM_SCALES, scale % ATOM_SCALES);
+                    let atom = scale / ATOM_SCALES;
+                    let id = scale % ATOM_SCALES;
                     let shape = InstructionDescriptor::new(kind, Modifier::E2m1, TILE_M, tile_n);
                     let shape = InstructionDescriptor { scale_type, scale_a_id: id, scale_b_id: id, ..shape };
                     let [a, b] = [a, b].map(|matrix| matrix.offset(step * STEP_K / 2 / 16).bits());
@@ -170,7 +177,8 @@ pub fn module(
             let multiply = |_| {
                 // Made uniform here, the descriptors cost the main loop one uniform add each.
                 let firsts = rings.map(|tiles| (Tcgen05Descriptor::of(tiles.at(0)).uniform(), tiles.tile_bytes() / 16));
-                let (ring, free) = (pipeline.consumer(), accumulators.ring.producer());
+                let ring = pipeline.consumer();
+                let free = accumulators.ring.producer();
                 schedule.for_each(k, 1, |_| {
                     let accumulator = free.acquire();
                     let d = memory.cell(0, accumulator.index * tile_n);
@@ -209,7 +217,8 @@ fn operand(
 ) -> Result<(Vec<f32>, [EncodedTensorMap; 2])> {
     const E2M1: [f32; 8] = [0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0];
     let mut random = fastrand::Rng::with_seed(seed);
-    let (bands, atoms) = (rows.div_ceil(ATOM_ROWS), depth.div_ceil(format.block() * ATOM_SCALES));
+    let bands = rows.div_ceil(ATOM_ROWS);
+    let atoms = depth.div_ceil(format.block() * ATOM_SCALES);
     let scales: Vec<u8> =
         (0..bands * atoms * ATOM_BYTES).map(|_| random.u8(format.codes_near_one())).collect();
     let pairs: Vec<u8> = (0..rows * depth.div_ceil(2)).map(|_| random.u8(..)).collect();
@@ -225,7 +234,8 @@ fn operand(
     let values = (0..rows * depth).map(|at| value(at / depth, at % depth)).collect();
 
     // A box is at most 256 wide, so an atom is seen as words.
-    let (words, box_bands) = (ATOM_BYTES / 4, tile_rows / ATOM_ROWS);
+    let words = ATOM_BYTES / 4;
+    let box_bands = tile_rows / ATOM_ROWS;
     let extents = [words, atoms, bands].map(u64::from);
     let of_scales =
         TensorMap::tiled(TensorDataType::Uint32, &extents, &[words, format.atoms(), box_bands]);

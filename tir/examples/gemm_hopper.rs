@@ -65,10 +65,13 @@ pub fn module(&Flags { tile_n, stages, cluster, .. }: &Flags) -> tir::Result<Mod
 
             let produce = |warp: Reg<u32>| {
                 k.if_(warp.eq(0) & elect(k), || {
-                    let (ring, share, everyone) = (pipeline.producer(), tile_n / cluster, (1 << cluster) - 1);
+                    let ring = pipeline.producer();
+                    let share = tile_n / cluster;
+                    let everyone = (1 << cluster) - 1;
                     schedule.for_each(k, cluster, |[top, left]| {
                         k.for_(turns, |turn| {
-                            let (stage, first) = (ring.acquire(), turn * TILE_K);
+                            let stage = ring.acquire();
+                            let first = turn * TILE_K;
                             stage.full.arrive_expecting(a_tiles.tile_bytes() + b_tiles.tile_bytes());
                             a.load(a_tiles.at(stage.index), &[first, top + rank * TILE_M], stage.full);
                             let mine = b_tiles.at(stage.index).split(share).at(rank);
@@ -89,7 +92,9 @@ pub fn module(&Flags { tile_n, stages, cluster, .. }: &Flags) -> tir::Result<Mod
             };
 
             let consume = |warp: Reg<u32>| {
-                let (ring, stores, lane) = (pipeline.consumer(), staging.queue(warp), k.lane());
+                let ring = pipeline.consumer();
+                let stores = staging.queue(warp);
+                let lane = k.lane();
                 let a_first = WgmmaDescriptor::of(a_tiles.at(0).split(STEP_M).at(warp / 4));
                 let b_first = WgmmaDescriptor::of(b_tiles.at(0));
                 let shape = Modifier::from_text(&format!("m{STEP_M}n{tile_n}k{STEP_K}"));
@@ -153,7 +158,8 @@ pub fn module(&Flags { tile_n, stages, cluster, .. }: &Flags) -> tir::Result<Mod
 fn prepare(device: &Device, program: &Program, flags: &Flags) -> Result<Call> {
     let Size { m, n, k } = flags.size;
     let (problem, [a, b]) = Problem::random(device, flags.size)?;
-    let (a, b) = (swizzled_map(&a, k, TILE_M)?, swizzled_map(&b, k, flags.tile_n / flags.cluster)?);
+    let a = swizzled_map(&a, k, TILE_M)?;
+    let b = swizzled_map(&b, k, flags.tile_n / flags.cluster)?;
     let c = swizzled_map(&problem.c, n, 16)?;
     problem.solved_by(program, "gemm_hopper", (&a, &b, &c, m, n, k, flags.blocks.on(device)))
 }

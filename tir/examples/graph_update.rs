@@ -29,7 +29,10 @@ fn run(device: &Device, program: &Program, _: &NoFlags) -> Result<Vec<Output>> {
         recorder.call(&add_to, (sum, &device.upload(&[b; LENGTH])?, LENGTH as u32))
     };
     let [first, second, third, fourth] = [(); 4].map(|()| device.zeros::<i32>(LENGTH));
-    let (first, second, third, fourth) = (first?, second?, third?, fourth?);
+    let first = first?;
+    let second = second?;
+    let third = third?;
+    let fourth = fourth?;
 
     let mut graph = device.graph();
     let one = graph.record(|recorder| add(recorder, 1, 2, &first))?;

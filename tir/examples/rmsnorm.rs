@@ -30,10 +30,13 @@ pub fn module() -> tir::Result<Module> {
 
         k.device_entry(Launch::new(rows, THREADS), || {
             let start = k.block_index().cast::<u64>() * stride.cast::<u64>();
-            let (x, out, tid) = (x + start, out + start, k.thread_index());
+            let x = x + start;
+            let out = out + start;
+            let tid = k.thread_index();
             let vectors = range(tid, columns / 4).step(THREADS);
             // The last one to three columns go to a thread each.
-            let (tail, has_tail) = ((columns & !3) + tid, tid.lt(columns & 3));
+            let tail = (columns & !3) + tid;
+            let has_tail = tid.lt(columns & 3);
 
             let squares = k.var(0.0_f32);
             let add_square = |value: Reg<f32>| ptx!(k, fma.rn.f32 squares, value, value, squares);
@@ -45,9 +48,10 @@ pub fn module() -> tir::Result<Module> {
             ptx!(k, rsqrt.approx.f32 scale, scale);
 
             k.for_(vectors, |i| {
-                let (values, weights) = (load4(k, x + i * 4), load4(k, weight + i * 4));
-                let (to, results) =
-                    (out + i * 4, [0, 1, 2, 3].map(|j| values[j] * scale * weights[j]));
+                let values = load4(k, x + i * 4);
+                let weights = load4(k, weight + i * 4);
+                let to = out + i * 4;
+                let results = [0, 1, 2, 3].map(|j| values[j] * scale * weights[j]);
                 ptx!(k, st.global.v4.f32[to], results);
             });
             k.if_(has_tail, || {
@@ -69,10 +73,13 @@ pub struct Flags {
 }
 
 fn run(device: &Device, program: &Program, flags: &Flags) -> Result<Vec<Output>> {
-    let (&Flags { rows, columns }, stride) = (flags, flags.columns.next_multiple_of(4));
-    let (x, weight) = (random(1, rows as usize * stride as usize), random(2, columns as usize));
+    let &Flags { rows, columns } = flags;
+    let stride = flags.columns.next_multiple_of(4);
+    let x = random(1, rows as usize * stride as usize);
+    let weight = random(2, columns as usize);
     let out = device.zeros::<f32>(x.len())?;
-    let (x_buffer, weight_buffer) = (device.upload(&x)?, device.upload(&weight)?);
+    let x_buffer = device.upload(&x)?;
+    let weight_buffer = device.upload(&weight)?;
     program.call("rmsnorm", (&x_buffer, &weight_buffer, &out, rows, columns, stride))?;
 
     let expected = x.chunks(stride as usize).flat_map(|padded| {
@@ -86,7 +93,8 @@ fn run(device: &Device, program: &Program, flags: &Flags) -> Result<Vec<Output>>
 }
 
 fn workload(device: &Device, program: &Program, flags: &Flags) -> Result<Workload> {
-    let (&Flags { rows, columns }, stride) = (flags, flags.columns.next_multiple_of(4));
+    let &Flags { rows, columns } = flags;
+    let stride = flags.columns.next_multiple_of(4);
     let len = rows as usize * stride as usize;
     let [x, weight, out] = [len, columns as usize, len].map(|len| device.zeros::<f32>(len));
     let call =

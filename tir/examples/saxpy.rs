@@ -20,7 +20,8 @@ pub fn module() -> tir::Result<Module> {
         let blocks = n.div_ceil(4 * THREADS);
 
         k.device_entry(Launch::new(blocks, THREADS), || {
-            let (first, n) = (k.global_index() * 4, n.cast::<u64>());
+            let first = k.global_index() * 4;
+            let n = n.cast::<u64>();
             let whole_vector = || {
                 let (xs, ys) = (k.regs::<f32, 4>(), k.regs::<f32, 4>());
                 let (x, y) = (x + first, y + first);
@@ -54,7 +55,9 @@ pub struct Flags {
 }
 
 fn run(device: &Device, program: &Program, &Flags { n }: &Flags) -> Result<Vec<Output>> {
-    let (a, x, y) = (2.5_f32, random(1, n as usize), random(2, n as usize));
+    let a = 2.5_f32;
+    let x = random(1, n as usize);
+    let y = random(2, n as usize);
     let result = device.upload(&y)?;
     program.call("saxpy", (a, &device.upload(&x)?, &result, n))?;
     let expected = x.iter().zip(&y).map(|(&x, &y)| a.mul_add(x, y));

@@ -16,7 +16,8 @@ pub fn module() -> tir::Result<Module> {
         let [x, totals, inclusive, exclusive] =
             ["x", "totals", "inclusive", "exclusive"].map(|name| k.param::<Ptr<u32>>(name));
         let n = k.param::<Reg<u32>>("n");
-        let (launch, add) = (Launch::new(n.div_ceil(THREADS), THREADS), |a, b| a + b);
+        let launch = Launch::new(n.div_ceil(THREADS), THREADS);
+        let add = |a, b| a + b;
         // Threads past the end still take part, with a zero.
         let element = |i: Reg<u32>| {
             let value = k.var(0_u32);
@@ -30,10 +31,13 @@ pub fn module() -> tir::Result<Module> {
         });
 
         k.device_entry(launch, || {
-            let (block, i, mut before) = (k.block_group(), k.global_index32(), k.var(0_u32));
+            let block = k.block_group();
+            let i = k.global_index32();
+            let mut before = k.var(0_u32);
             let earlier_blocks = range(k.thread_index(), k.block_index()).step(THREADS);
             k.for_(earlier_blocks, |earlier| before += (totals + earlier).load());
-            let (before, value) = (block.reduce(before, add), element(i));
+            let before = block.reduce(before, add);
+            let value = element(i);
             let with_own = before + block.inclusive_scan(value, add);
             let without_own = before + block.exclusive_scan(value, 0, add);
             k.if_(i.lt(n), || {
@@ -55,7 +59,8 @@ pub struct Flags {
 fn run(device: &Device, program: &Program, &Flags { n }: &Flags) -> Result<Vec<Output>> {
     let x: Vec<u32> = (0..n).map(|i| i.wrapping_mul(2_654_435_761) >> 24).collect();
     let totals = device.zeros::<u32>(n.div_ceil(THREADS) as usize)?;
-    let (inclusive, exclusive) = (device.zeros::<u32>(x.len())?, device.zeros::<u32>(x.len())?);
+    let inclusive = device.zeros::<u32>(x.len())?;
+    let exclusive = device.zeros::<u32>(x.len())?;
     program.call("scan", (&device.upload(&x)?, &totals, &inclusive, &exclusive, n))?;
 
     let mut sums = vec![0_u32];

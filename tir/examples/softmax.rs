@@ -30,15 +30,19 @@ pub fn module() -> tir::Result<Module> {
         k.require(columns.le(stride), "a row fits in `stride`");
 
         k.device_entry(Launch::new(rows.div_ceil(WARPS), 32 * WARPS), || {
-            let (row, warp) = (k.global_index() / 32, k.group(32));
+            let row = k.global_index() / 32;
+            let warp = k.group(32);
             k.if_(row.ge(rows.cast::<u64>()), || k.return_(()));
-            let (start, lane) = (row * stride.cast::<u64>(), warp.rank());
-            let (x, out) = (x + start, out + start);
+            let start = row * stride.cast::<u64>();
+            let lane = warp.rank();
+            let x = x + start;
+            let out = out + start;
 
             // Visits this lane's share of the row: vectors of four, then one of the last columns.
             let visit = |body: Visitor| {
                 k.for_(range(lane, columns / 4).step(32), |i| {
-                    let (from, values) = (x + i * 4, k.regs::<f32, 4>());
+                    let from = x + i * 4;
+                    let values = k.regs::<f32, 4>();
                     ptx!(k, ld.global.nc.v4.f32 values, [from]);
                     body(i * 4, &values);
                 });
@@ -78,7 +82,8 @@ pub struct Flags {
 }
 
 fn run(device: &Device, program: &Program, flags: &Flags) -> Result<Vec<Output>> {
-    let (&Flags { rows, columns }, stride) = (flags, flags.columns.next_multiple_of(4));
+    let &Flags { rows, columns } = flags;
+    let stride = flags.columns.next_multiple_of(4);
     // The exponentials of these overflow an `f32`.
     let x: Vec<_> = random(1, rows as usize * stride as usize).iter().map(|x| x + 100.0).collect();
     let out = device.zeros::<f32>(x.len())?;
@@ -93,9 +98,11 @@ fn run(device: &Device, program: &Program, flags: &Flags) -> Result<Vec<Output>>
 }
 
 fn workload(device: &Device, program: &Program, flags: &Flags) -> Result<Workload> {
-    let (&Flags { rows, columns }, stride) = (flags, flags.columns.next_multiple_of(4));
+    let &Flags { rows, columns } = flags;
+    let stride = flags.columns.next_multiple_of(4);
     let len = rows as usize * stride as usize;
-    let (x, out) = (device.zeros::<f32>(len)?, device.zeros::<f32>(len)?);
+    let x = device.zeros::<f32>(len)?;
+    let out = device.zeros::<f32>(len)?;
     let call = program.function("softmax")?.prepare((&x, &out, rows, columns, stride))?;
     Ok(Workload { call, bytes: 8 * len as u64, gemm: None })
 }

@@ -43,7 +43,8 @@ impl Pipeline {
 
     fn run(&mut self, passes: impl IntoIterator<Item = Pass>) {
         for pass in passes {
-            let (module, target) = (&mut self.module, self.target);
+            let module = &mut self.module;
+            let target = self.target;
             match pass {
                 Pass::Bind => *module = std::mem::take(module).bind_target(target),
                 Pass::Specialize => {

@@ -159,8 +159,8 @@ fn rustc() -> Result<Value> {
     let mut figures = json!({});
     // Cargo builds a git dependency, as it does a published one, with no incremental state. Git
     // shows only what is committed.
-    let (git, path) =
-        (format!("git = {:?}", git_url()), format!("path = {:?}", root().join("tir")));
+    let git = format!("git = {:?}", git_url());
+    let path = format!("path = {:?}", root().join("tir"));
     for (name, source, features) in
         [("git", &git, true), ("path", &path, true), ("text_only", &git, false)]
     {

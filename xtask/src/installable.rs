@@ -11,7 +11,8 @@ use crate::scratch::{cargo, git_url, output, package, root};
 /// Both routes see only what is committed.
 pub fn run() -> Result<()> {
     let scratch = tempfile::tempdir()?;
-    let (scratch, version) = (scratch.path(), env!("CARGO_PKG_VERSION"));
+    let scratch = scratch.path();
+    let version = env!("CARGO_PKG_VERSION");
     let readme = fs::read_to_string(root().join("README.md"))?;
     let kernel = readme
         .split("```rust\n")

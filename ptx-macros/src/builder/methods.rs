@@ -33,7 +33,8 @@ fn modifier_method(entry: &Entry, builder: &Ident, modifier: Modifier) -> TokenS
     let mut after = states(entry);
     for (at, (slot, empty)) in places.iter().enumerate() {
         let index = slot.values.iter().position(|&value| value == modifier).unwrap_or_default();
-        let (old, path) = (state(slot.index), path(index, slot.values.len()));
+        let old = state(slot.index);
+        let path = path(index, slot.values.len());
         let filled = quote!(Is<marker::#variant, R<#path>>);
         after[slot.index] = if places.len() == 1 {
             filled
@@ -50,7 +51,8 @@ fn modifier_method(entry: &Entry, builder: &Ident, modifier: Modifier) -> TokenS
         [(Slot { index, .. }, _)] => quote!(fill(#index, Modifier::#variant)),
         _ => quote!(place(&[#(#masks),*], Modifier::#variant)),
     };
-    let (method, doc) = (format_ident!("{}", method_name(modifier)), format!("`{modifier}`"));
+    let method = format_ident!("{}", method_name(modifier));
+    let doc = format!("`{modifier}`");
     quote! {
         #[doc = #doc]
         #[inline]
@@ -66,8 +68,9 @@ fn slot_method(entry: &Entry, builder: &Ident, slot: &Slot) -> TokenStream {
     }
     let mut after = states(entry);
     after[slot.index] = quote!(Unknown);
-    let (method, index, room) =
-        (format_ident!("{}", slot_method_name(slot)), slot.index, vacant(&[slot.index]));
+    let method = format_ident!("{}", slot_method_name(slot));
+    let index = slot.index;
+    let room = vacant(&[slot.index]);
     let values = prose_list(slot.values.iter().map(|value| format!("`{value}`")), "or");
     let doc =
         format!("Chooses at run time: {values}. Its rules are checked when the kernel is built.");

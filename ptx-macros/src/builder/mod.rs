@@ -43,7 +43,8 @@ fn builder(index: u16, function: &Ident, docs: &[Attribute]) -> TokenStream {
     let this = quote!(#name<#(#states),*>);
     let generics = quote!(<#(#states: Term),*>);
     let methods = methods::expand(entry, &name);
-    let (shapes, writes) = (operands::shapes(entry), operands::writes(entry));
+    let shapes = operands::shapes(entry);
+    let writes = operands::writes(entry);
 
     let rules: Vec<Ident> = (0..entry.rules.len()).map(|at| format_ident!("Rule{at}")).collect();
     let broken = entry.rules.iter().map(|rule| condition(entry, &rule.forbidden));

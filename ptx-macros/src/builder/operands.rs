@@ -9,8 +9,8 @@ use crate::wants;
 
 pub fn shapes(entry: &Entry) -> TokenStream {
     list(entry.shapes.iter().map(|shape| {
-        let (when, operands) =
-            (condition(entry, &shape.when), operand_list(entry, &shape.operands));
+        let when = condition(entry, &shape.when);
+        let operands = operand_list(entry, &shape.operands);
         quote!(When<#when, #operands>)
     }))
 }
@@ -25,7 +25,8 @@ fn operand_list(entry: &Entry, operands: &[Operand]) -> TokenStream {
         whole => vec![(operand.when, whole)],
     });
     list(cases.map(|(when, own)| {
-        let (when, own) = (condition(entry, &when), structure(entry, own));
+        let when = condition(entry, &when);
+        let own = structure(entry, own);
         quote!(When<#when, #own>)
     }))
 }
@@ -45,7 +46,8 @@ fn structure(entry: &Entry, structure: &Structure) -> TokenStream {
             quote!(WantScalar<#only>)
         }
         Structure::Vector { first, element, length, bare_single } => {
-            let (first, element) = (scalar(first.as_deref().unwrap_or(element)), scalar(element));
+            let first = scalar(first.as_deref().unwrap_or(element));
+            let element = scalar(element);
             let length = want(entry, wants::of_length(*length, *bare_single));
             quote!(WantVector<#first, #element, #length>)
         }
@@ -76,7 +78,8 @@ pub fn writes(entry: &Entry) -> TokenStream {
         cases.dedup();
         any(cases.iter().map(|&(shape, operand)| condition(entry, &(shape & operand))))
     };
-    let (destination, accumulator) = (has(Role::Destination), has(Role::Accumulator));
+    let destination = has(Role::Destination);
+    let accumulator = has(Role::Accumulator);
     quote!(If<#destination, Leaf<WritesDestination>, If<#accumulator, Leaf<WritesAccumulator>, Leaf<WritesNothing>>>)
 }
 

@@ -26,7 +26,9 @@ impl Opcode {
     pub fn parse(mut tokens: &[TokenTree]) -> syn::Result<(Self, &[TokenTree])> {
         let span = tokens.first().map_or_else(Span::call_site, TokenTree::span);
         let mut words: Vec<(Word, Span)> = Vec::new();
-        let (mut text, mut start, mut expects_word) = (String::new(), span, true);
+        let mut text = String::new();
+        let mut start = span;
+        let mut expects_word = true;
         while let [token, rest @ ..] = tokens {
             match token {
                 TokenTree::Punct(punct) if matches!(punct.as_char(), '.' | ':') => {

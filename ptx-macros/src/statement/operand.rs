@@ -111,7 +111,8 @@ impl Translator<'_> {
                     && is_punct(dot, '.')
                     && Selector::from_text(&suffix.to_string()).is_some() =>
             {
-                let (inner, suffix) = (self.operand(rest)?, suffix.to_string());
+                let inner = self.operand(rest)?;
+                let suffix = suffix.to_string();
                 quote_spanned!(span=> #root::selected(#inner, #suffix))
             }
             [TokenTree::Group(braces)] if braces.delimiter() == Delimiter::Brace => {

@@ -67,7 +67,8 @@ impl<'a> Parser<'a> {
 
     fn close_scope(&mut self) {
         let Some(id) = self.current else { return };
-        let (function, errors) = (&mut self.module.functions[id.index()], &mut self.errors);
+        let function = &mut self.module.functions[id.index()];
+        let errors = &mut self.errors;
         self.names.close(|jump, meaning| match (jump.site, meaning) {
             (JumpSite::Operand(at), Meaning::Label(target))
                 if matches!(function.operands[at].term, Term::Label(_)) =>

@@ -60,7 +60,8 @@ impl std::fmt::Display for Place {
 impl Prototype {
     pub fn of(header: &Header<'_>) -> Self {
         let places = |&Declaration { specifiers, size, .. }: &Declaration<'_>| {
-            let (ty, align) = (specifiers.ty, specifiers.align());
+            let ty = specifiers.ty;
+            let align = specifiers.align();
             match specifiers.space {
                 Some(_) => std::iter::repeat_n(Place { is_register: false, ty, size, align }, 1),
                 None => std::iter::repeat_n(Place::register(ty), specifiers.lanes.into()),
@@ -121,7 +122,8 @@ impl<'a> Parser<'a> {
             self.parenthesized(Self::value)?;
             self.expect(b',')?;
         }
-        let (results, callee_name) = (self.instructions.operands.len(), self.token);
+        let results = self.instructions.operands.len();
+        let callee_name = self.token;
         let callee = self.callee()?;
         let mut more = self.eat(b',');
         if more && self.token.is(b'(') {
@@ -191,14 +193,16 @@ impl<'a> Parser<'a> {
     ) -> Parsed {
         let variadic = places.last().is_some_and(|last| last.size == 0);
         if given.len() != places.len() && !(variadic && given.len() + 1 == places.len()) {
-            let (name, wanted) = (callee.text, places.len());
+            let name = callee.text;
+            let wanted = places.len();
             let plural = if wanted == 1 { "" } else { "s" };
             let message =
                 format!("`{name}` has {wanted} {what}{plural}, but the call has {}", given.len());
             return fail(callee.span, message);
         }
         for (place, at) in places.iter().zip(given) {
-            let (operand, span) = (self.instructions.operands[at], self.instructions.spans[at]);
+            let operand = self.instructions.operands[at];
+            let span = self.instructions.spans[at];
             let written = self.instructions.arguments[at];
             let plain = written.decoration == ptx_table::Decoration::NONE;
             let actual = match (operand.term, written.value) {

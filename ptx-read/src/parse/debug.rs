@@ -120,7 +120,8 @@ impl Parser<'_> {
 
 /// Undoes the `\\` and octal escapes that compilers write in paths.
 fn unescape(text: &str) -> String {
-    let (mut rest, mut bytes) = (text.as_bytes(), Vec::new());
+    let mut rest = text.as_bytes();
+    let mut bytes = Vec::new();
     loop {
         let (byte, length) = match *rest {
             [] => return String::from_utf8_lossy(&bytes).into_owned(),

@@ -157,7 +157,8 @@ impl<'a> Parser<'a> {
 
     /// Adds a variable that is not a parameter, and lists it in the function that owns it.
     pub(super) fn add_local_or_global(&mut self, variable: Variable) -> VariableId {
-        let (owner, id) = (variable.owner, self.module.add_variable(variable));
+        let owner = variable.owner;
+        let id = self.module.add_variable(variable);
         if let Some(owner) = owner {
             self.module.functions[owner.index()].variables.push(id);
         }
@@ -184,7 +185,9 @@ impl<'a> Parser<'a> {
     }
 
     fn specifiers(&mut self) -> Parsed<Specifiers> {
-        let (mut space, mut align, mut lanes) = (None, None, 1);
+        let mut space = None;
+        let mut align = None;
+        let mut lanes = 1;
         let (ty, opaque) = loop {
             let Token { text, span, .. } = self.token;
             match text {
@@ -261,7 +264,8 @@ impl<'a> Parser<'a> {
 
     fn declarator(&mut self, specifiers: Specifiers) -> Parsed<Declaration<'a>> {
         let name = self.expect_kind(Kind::Name, "a name")?;
-        let (mut count, mut dimensions) = (None, Vec::new());
+        let mut count = None;
+        let mut dimensions = Vec::new();
         let mut size = u64::from(specifiers.element_size());
         if self.eat(b'<') {
             count = Some(self.literal("a count")?);
@@ -276,7 +280,8 @@ impl<'a> Parser<'a> {
             self.expect(b']')?;
             open |= length == 0;
             size = size.saturating_mul(length.max(1));
-            let (bytes, depth) = (limits::VARIABLE_BYTES, limits::NESTING);
+            let bytes = limits::VARIABLE_BYTES;
+            let depth = limits::NESTING;
             let fault = match () {
                 () if specifiers.space.is_none() => "a register cannot be an array".to_owned(),
                 () if length == 0 && !dimensions.is_empty() => "this length cannot be 0".to_owned(),

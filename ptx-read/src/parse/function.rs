@@ -29,7 +29,8 @@ impl<'a> Parser<'a> {
             _ => FunctionKind::Func,
         };
         let header = self.header(kind)?;
-        let (name, is_defined) = (header.name, self.token.is(b'{'));
+        let name = header.name;
+        let is_defined = self.token.is(b'{');
         if !is_defined && !self.eat(b';') && (linkage != Linkage::Extern || !self.starts_line()) {
             return self.expected("a body or `;`");
         }
@@ -95,8 +96,8 @@ impl<'a> Parser<'a> {
     fn bind(&mut self, declarations: &[Declaration<'a>]) -> Vec<Parameter> {
         let mut parameters = Vec::new();
         for declaration in declarations {
-            let (name, Specifiers { space, ty, lanes, .. }) =
-                (declaration.name, declaration.specifiers);
+            let name = declaration.name;
+            let Specifiers { space, ty, lanes, .. } = declaration.specifiers;
             let variable = space.map(|space| {
                 let variable = self.new_variable(declaration, space, Linkage::Internal);
                 self.module.add_variable(variable)
@@ -252,7 +253,8 @@ impl<'a> Parser<'a> {
 
     pub(super) fn alias(&mut self) -> Parsed {
         self.advance();
-        let (span, alias) = (self.token.span, self.callable()?);
+        let span = self.token.span;
+        let alias = self.callable()?;
         self.expect(b',')?;
         let original = self.callable()?;
         if self.module[alias].is_defined || self.module[alias].alias_of.is_some() {

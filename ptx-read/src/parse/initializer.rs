@@ -17,7 +17,8 @@ struct Level {
 
 impl Parser<'_> {
     pub(super) fn initializer(&mut self, id: VariableId, declaration: &Declaration<'_>) -> Parsed {
-        let (ty, lanes) = (declaration.specifiers.ty, declaration.specifiers.lanes);
+        let ty = declaration.specifiers.ty;
+        let lanes = declaration.specifiers.lanes;
         if self.module[id].opaque.is_some() {
             return self.opaque_fields();
         }
@@ -25,7 +26,8 @@ impl Parser<'_> {
             return fail(self.previous, format!("a `.{ty}` variable cannot have an initialiser"));
         }
         let vector = (lanes > 1).then_some(u64::from(lanes));
-        let (mut levels, mut stride) = (Vec::new(), u64::from(ty.bits() / 8));
+        let mut levels = Vec::new();
+        let mut stride = u64::from(ty.bits() / 8);
         for length in declaration.dimensions.iter().copied().chain(vector).rev() {
             levels.push(Level { length, stride });
             stride *= length;
@@ -65,7 +67,8 @@ impl Parser<'_> {
     }
 
     fn element(&mut self, id: VariableId, offset: u64) -> Parsed {
-        let (start, ty) = (self.token.span, self.module[id].ty);
+        let start = self.token.span;
+        let ty = self.module[id].ty;
         let shift = self.mask()?;
         let constant = if is_name(self.token) {
             let size = if shift.is_some() { 1 } else { (ty.bits() / 8) as u8 };

@@ -46,7 +46,8 @@ pub(super) struct Lexer<'a> {
 
 /// Whether each byte can follow the first of a name.
 static FOLLOWS: [bool; 256] = {
-    let (mut follows, mut byte) = ([false; 256], 0_u8);
+    let mut follows = [false; 256];
+    let mut byte = 0_u8;
     while byte < 128 {
         follows[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$';
         byte += 1;

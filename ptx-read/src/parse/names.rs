@@ -162,7 +162,8 @@ impl<'a> Names<'a> {
     /// The innermost declaration of `name`.
     #[inline(always)]
     pub fn find(&self, name: &str) -> Option<Found> {
-        let (mut single, mut numbered) = (None, None);
+        let mut single = None;
+        let mut numbered = None;
         if self.shapes[shape(name)] {
             single = self.single.get(name).map(|&binding| (binding, 0));
         }
@@ -192,7 +193,8 @@ impl<'a> Names<'a> {
         if let Some(Binding { name, count: Some(count @ 1..), .. }) =
             range.map(|at| &self.bindings[at as usize])
         {
-            let (stem, last) = (name.text, count - 1);
+            let stem = name.text;
+            let last = count - 1;
             let how = format!("this declares `{stem}0` to `{stem}{last}`");
             return error.with_related(name.span, how).into();
         }
@@ -215,7 +217,9 @@ fn shape(name: &str) -> usize {
 /// Splits `%r12` into `%r` and 12.
 #[inline]
 fn split_number(name: &str) -> Option<(&str, u32)> {
-    let (mut stem, mut number, mut scale) = (name.as_bytes(), 0, 1_u64);
+    let mut stem = name.as_bytes();
+    let mut number = 0;
+    let mut scale = 1_u64;
     while let [rest @ .., digit @ b'0'..=b'9'] = stem {
         if scale > u32::MAX.into() {
             return None;

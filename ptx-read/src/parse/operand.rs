@@ -85,7 +85,8 @@ impl<'a> Parser<'a> {
 
     fn any_value(&mut self) -> Parsed {
         let start = self.token;
-        let (not, minus) = (start.is(b'!'), start.is(b'-'));
+        let not = start.is(b'!');
+        let minus = start.is(b'-');
         if (not || minus) && is_name(self.peek()) {
             self.advance();
         } else if !is_name(start) {
@@ -101,7 +102,8 @@ impl<'a> Parser<'a> {
             self.instructions.push(Term::Constant(constant), value, start.span.to(self.previous));
             return Ok(());
         }
-        let (first, name) = (self.instructions.arguments.len(), self.advance());
+        let first = self.instructions.arguments.len();
+        let name = self.advance();
         self.named(name)?;
         let is_bare = self.previous == name.span && !not && !minus;
         if let Some(offset) = self.offset()? {

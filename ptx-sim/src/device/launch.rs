@@ -143,7 +143,9 @@ impl Device {
     ) -> Result<Statistics, Error> {
         self.require_own(&kernel.module)?;
         let geometry = kernel.geometry(config)?;
-        let (name, expected, given) = (kernel.name(), kernel.parameter_bytes(), parameters.len());
+        let name = kernel.name();
+        let expected = kernel.parameter_bytes();
+        let given = parameters.len();
         if given != expected {
             let message = format!("`{name}` has {expected} bytes of parameters, not {given}");
             return Err(Error::Launch(message));
@@ -216,7 +218,8 @@ impl Kernel {
     }
 
     fn geometry(&self, config: LaunchConfig) -> Result<Geometry, Error> {
-        let (name, tuning) = (self.name(), self.tuning());
+        let name = self.name();
+        let tuning = self.tuning();
         let refuse = |message: String| Err(Error::Launch(message));
         let LaunchConfig { mut grid, block, dynamic_shared_bytes, .. } = config;
         let explicit = config.cluster.or(tuning.required_cluster);
@@ -302,8 +305,8 @@ impl Kernel {
         /// Swizzled layouts need this, whatever alignment the PTX declares.
         const DYNAMIC_ALIGNMENT: usize = 1024;
         let module = &self.module.program.module;
-        let (mut layout, mut addresses) =
-            (SharedLayout::default(), vec![0; module.variables.len()]);
+        let mut layout = SharedLayout::default();
+        let mut addresses = vec![0; module.variables.len()];
         let (dynamic, fixed): (Vec<_>, Vec<_>) = (self.shared.iter().copied())
             .partition(|&id| module[id].linkage == Linkage::Extern && module[id].size == 0);
         if self.uses_reserved_shared {

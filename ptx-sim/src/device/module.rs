@@ -99,8 +99,10 @@ impl Module {
             let known = self.kernel_names().map(str::to_owned).collect();
             Error::NotFound { kind: "kernel", name: name.to_owned(), known }
         })?;
-        let (mut is_reached, mut pending) = (vec![false; routines.len()], vec![function]);
-        let (mut shared, mut uses_reserved_shared) = (Vec::new(), false);
+        let mut is_reached = vec![false; routines.len()];
+        let mut pending = vec![function];
+        let mut shared = Vec::new();
+        let mut uses_reserved_shared = false;
         let mut reached = Vec::new();
         while let Some(id) = pending.pop() {
             let routine = &routines[id.index()];
@@ -120,7 +122,8 @@ impl Module {
             let ptx_program::Parameter::Variable(id) = *parameter else { return None };
             let Home::Parameter(offset) = homes[id.index()] else { return None };
             let ptx_program::Variable { name, ty, size, .. } = &module[id];
-            let (offset, size) = (offset as usize, *size as usize);
+            let offset = offset as usize;
+            let size = *size as usize;
             Some(Parameter { name: name.clone(), ty: *ty, offset, size })
         });
         let starting_registers = crate::units::starting_registers(module, function, &reached);
@@ -189,14 +192,17 @@ impl Kernel {
         &self,
         arguments: impl ExactSizeIterator<Item = &'a [u8]>,
     ) -> Result<Vec<u8>, Error> {
-        let (kernel, expected, given) = (self.name(), self.parameters.len(), arguments.len());
+        let kernel = self.name();
+        let expected = self.parameters.len();
+        let given = arguments.len();
         if given != expected {
             let message = format!("`{kernel}` has {expected} parameters, but {given} were given");
             return Err(Error::Launch(message));
         }
         let mut packed = vec![0; self.parameter_bytes()];
         for (at, (parameter, bytes)) in self.parameters.iter().zip(arguments).enumerate() {
-            let (Parameter { name, offset, size, .. }, given) = (parameter, bytes.len());
+            let Parameter { name, offset, size, .. } = parameter;
+            let given = bytes.len();
             if given != *size {
                 return Err(Error::Launch(format!(
                     "parameter {at} of `{kernel}`, `{name}`, has {size} bytes, but {given} were given"

@@ -22,8 +22,11 @@ fn window_of(space: Space) -> u64 {
 }
 
 fn cvta(d: &mut Decoder) -> Decoded {
-    let (is_to, space, _) = (d.take(Modifier::To), d.take_space(), d.take_type()?);
-    let (operands, start) = (d.operands()?, window_of(space));
+    let is_to = d.take(Modifier::To);
+    let space = d.take_space();
+    let _ = d.take_type()?;
+    let operands = d.operands()?;
+    let start = window_of(space);
     Ok(match (space, is_to) {
         (Space::Const, true) => Instruction::map1(operands, Heap::generic_to_constant),
         (Space::Const, false) => Instruction::map1(operands, Heap::constant_to_generic),
@@ -35,7 +38,8 @@ fn cvta(d: &mut Decoder) -> Decoded {
 }
 
 fn isspacep(d: &mut Decoder) -> Decoded {
-    let (space, [destination, a]) = (d.take_space(), d.operands()?);
+    let space = d.take_space();
+    let [destination, a] = d.operands()?;
     Ok(Instruction::new(move |warp| {
         let a = warp.read::<u64>(a);
         let is_inside = |lane| {
@@ -62,9 +66,12 @@ fn isspacep(d: &mut Decoder) -> Decoded {
 }
 
 fn mapa(d: &mut Decoder) -> Decoded {
-    let (_, _, [destination, a, b]) = (d.take_space(), d.take_type()?, d.operands()?);
+    let _ = d.take_space();
+    let _ = d.take_type()?;
+    let [destination, a, b] = d.operands()?;
     Ok(Instruction::new(move |warp| {
-        let (a, rank) = (warp.read::<u64>(a), warp.read::<u32>(b));
+        let a = warp.read::<u64>(a);
+        let rank = warp.read::<u32>(b);
         // Compilers may map an address under no guard, and use it under one.
         let ranked = |lane| a[lane] & !RANK | u64::from(rank[lane].min(0xff)) << window::RANK_SHIFT;
         warp.write(destination, &Lanes::from_fn(a.undefined | rank.undefined, ranked));
@@ -73,6 +80,8 @@ fn mapa(d: &mut Decoder) -> Decoded {
 }
 
 fn getctarank(d: &mut Decoder) -> Decoded {
-    let (_, _, operands) = (d.take_space(), d.take_type()?, d.operands()?);
+    let _ = d.take_space();
+    let _ = d.take_type()?;
+    let operands = d.operands()?;
     Ok(Instruction::map1(operands, |address: u32| address >> window::RANK_SHIFT))
 }

@@ -76,8 +76,10 @@ fn update(d: &mut Decoder) -> Decoded {
     let destinations = d.vector("d");
     let reads = !destinations.is_empty();
     let default = Semantics { scope: Scope::Device, ..Semantics::WEAK };
-    let (semantics, (ty, width)) = (take_semantics(d, default), take_element(d)?);
-    let (update, [address]) = (Update::take(d, ty, width)?, d.addresses()?);
+    let semantics = take_semantics(d, default);
+    let (ty, width) = take_element(d)?;
+    let update = Update::take(d, ty, width)?;
+    let [address] = d.addresses()?;
     let (b, c) = (d.vector("b"), d.vector("c"));
     Ok(Instruction::new(move |warp| {
         let addresses = warp.accessed(address, b.len() * width, Verb::Write)?;

@@ -70,13 +70,16 @@ pub(super) fn combine_predicates(
     (b, b_undefined): (Mask, Undefined),
     f: impl Fn(Mask, Mask) -> Mask,
 ) -> (Mask, Undefined) {
-    let (result, x, y) = (f(a, b), a_undefined.lanes(), b_undefined.lanes());
+    let result = f(a, b);
+    let x = a_undefined.lanes();
+    let y = b_undefined.lanes();
     let changed = (f(a ^ x, b) ^ result) | (f(a, b ^ y) ^ result) | (f(a ^ x, b ^ y) ^ result);
     (result, (a_undefined | b_undefined).in_lanes(changed))
 }
 
 fn logic(d: &mut Decoder, f: impl Fn(u64, u64) -> u64 + Send + Sync + 'static) -> Decoded {
-    let (destination, a) = (d.arguments[0].operand, d.operand("a")?);
+    let destination = d.arguments[0].operand;
+    let a = d.operand("a")?;
     let b = d.optional("b").unwrap_or(Operand::SINK);
     if d.take(Pred) {
         return Ok(Instruction::new(move |warp| {
@@ -94,7 +97,8 @@ fn logic(d: &mut Decoder, f: impl Fn(u64, u64) -> u64 + Send + Sync + 'static) -
 
 fn lop3(d: &mut Decoder) -> Decoded {
     Integer::take(d)?;
-    let (table, destination) = (d.constant("lut")?, d.operand("d")?);
+    let table = d.constant("lut")?;
+    let destination = d.operand("d")?;
     let sources = [d.operand("a")?, d.operand("b")?, d.operand("c")?];
     let look_up = move |[a, b, c]: [u32; 3]| {
         let term = |row: u32, bit, value: u32| if row & bit != 0 { value } else { !value };
@@ -127,7 +131,8 @@ fn shl(d: &mut Decoder) -> Decoded {
 }
 
 fn shr(d: &mut Decoder) -> Decoded {
-    let ([to, a, b], ty) = (d.operands()?, Integer::take(d)?);
+    let [to, a, b] = d.operands()?;
+    let ty = Integer::take(d)?;
     Ok(match (ty.bits, ty.is_signed) {
         (32, false) => moving(to, [a, b], 1, |[a, b]: [u32; 2]| a.unbounded_shr(b)),
         (32, true) => moving(to, [a, b], 1, |[a, b]: [i32; 2]| a.unbounded_shr(b as u32)),
@@ -139,10 +144,12 @@ fn shr(d: &mut Decoder) -> Decoded {
 
 fn shf(d: &mut Decoder) -> Decoded {
     Integer::take(d)?;
-    let (is_left, clamps) = (d.take_any(&[L, R]) == Some(L), takes_clamp(d));
+    let is_left = d.take_any(&[L, R]) == Some(L);
+    let clamps = takes_clamp(d);
     let [destination, a, b, c] = d.operands()?;
     Ok(moving(destination, [a, b, c], 2, move |[a, b, c]: [u32; 3]| {
-        let (both, amount) = (u64::from(b) << 32 | u64::from(a), limit(c.into(), clamps));
+        let both = u64::from(b) << 32 | u64::from(a);
+        let amount = limit(c.into(), clamps);
         (both >> if is_left { 32 - amount } else { amount }) as u32
     }))
 }
@@ -193,7 +200,8 @@ fn brev(d: &mut Decoder) -> Decoded {
 }
 
 fn bfind(d: &mut Decoder) -> Decoded {
-    let (gives_shift, top) = (d.take(Shiftamt), Integer::take(d)?.bits - 1);
+    let gives_shift = d.take(Shiftamt);
+    let top = Integer::take(d)?.bits - 1;
     exact(d, move |[a, ..]| match a.max(!a).checked_ilog2() {
         Some(bit) => if gives_shift { top - bit } else { bit }.into(),
         None => -1,
@@ -203,7 +211,8 @@ fn bfind(d: &mut Decoder) -> Decoded {
 fn fns(d: &mut Decoder) -> Decoded {
     Integer::take(d)?;
     let find = |[mask, base, offset, _]: [i128; 4]| {
-        let (offset, is_set) = (offset as i32, |bit: &i128| mask >> bit & 1 != 0);
+        let offset = offset as i32;
+        let is_set = |bit: &i128| mask >> bit & 1 != 0;
         let skipped = offset.unsigned_abs().saturating_sub(1) as usize;
         let found = match offset {
             _ if base > 31 => return None,
@@ -223,7 +232,8 @@ fn field_operand(operand: u64, bits: u32) -> u32 {
 }
 
 fn bfe(d: &mut Decoder) -> Decoded {
-    let ([destination, a, position, length], ty) = (d.operands()?, Integer::take(d)?);
+    let [destination, a, position, length] = d.operands()?;
+    let ty = Integer::take(d)?;
     Ok(moving(destination, [a, position, length], 1, move |[a, position, length]: [u64; 3]| {
         let shifted = ty.wrap(a.into()).unbounded_shr(field_operand(position, ty.bits));
         match field_operand(length, ty.bits).min(ty.bits) {
@@ -249,7 +259,8 @@ fn bfi(d: &mut Decoder) -> Decoded {
 }
 
 fn szext(d: &mut Decoder) -> Decoded {
-    let (clamps, ty) = (takes_clamp(d), Integer::take(d)?);
+    let clamps = takes_clamp(d);
+    let ty = Integer::take(d)?;
     let [destination, a, b] = d.operands()?;
     Ok(moving(destination, [a, b], 1, move |[a, b]: [u32; 2]| match limit(b.into(), clamps) {
         0 => 0,
@@ -258,6 +269,7 @@ fn szext(d: &mut Decoder) -> Decoded {
 }
 
 fn bmsk(d: &mut Decoder) -> Decoded {
-    let (clamps, _) = (takes_clamp(d), Integer::take(d)?);
+    let clamps = takes_clamp(d);
+    let _ = Integer::take(d)?;
     exact(d, move |[a, b, ..]| ((1 << limit(b, clamps)) - 1) << limit(a, clamps))
 }

@@ -58,14 +58,16 @@ fn compare<T: Value + Ord>(
     [a, b]: [Operand; 2],
 ) -> (Mask, Undefined) {
     let (a, b) = (warp.read::<T>(a), warp.read::<T>(b));
-    let (less, equal) = (mask_where(|at| a[at] < b[at]), mask_where(|at| a[at] == b[at]));
+    let less = mask_where(|at| a[at] < b[at]);
+    let equal = mask_where(|at| a[at] == b[at]);
     let cases = [less, equal, !less & !equal].into_iter().zip(relation.0);
     (cases.map(|(lanes, holds)| lanes * Mask::from(holds)).sum(), a.undefined | b.undefined)
 }
 
 impl Test {
     fn take(d: &mut Decoder) -> Decoded<Self> {
-        let (relation, ty) = (Relation::take(d)?, Integer::take(d)?);
+        let relation = Relation::take(d)?;
+        let ty = Integer::take(d)?;
         let compare = match (ty.bits, ty.is_signed) {
             (16, false) => compare::<u16>,
             (16, true) => compare::<i16>,
@@ -113,7 +115,9 @@ impl Test {
 }
 
 fn setp(d: &mut Decoder) -> Decoded {
-    let (test, p, q) = (Test::take(d)?, d.operand("p")?, d.optional("q"));
+    let test = Test::take(d)?;
+    let p = d.operand("p")?;
+    let q = d.optional("q");
     Ok(Instruction::new(move |warp| {
         let (holds, undefined) = test.compare(warp);
         let result = test.combine(warp, (holds, undefined));
@@ -139,7 +143,8 @@ fn set(d: &mut Decoder) -> Decoded {
         Bf16 => Format::BF16.encode(1.0, Rounding::NearestEven) as u32,
         _ => u32::MAX,
     };
-    let (test, destination) = (Test::take(d)?, d.operand("d")?);
+    let test = Test::take(d)?;
+    let destination = d.operand("d")?;
     Ok(Instruction::new(move |warp| {
         let (mask, undefined) = test.combine(warp, test.compare(warp));
         warp.write(destination, &Lanes::from_fn(undefined, |lane| truth * (mask >> lane & 1)));
@@ -166,7 +171,9 @@ fn selp(d: &mut Decoder) -> Decoded {
 }
 
 fn slct(d: &mut Decoder) -> Decoded {
-    let (_, is_float, flushes) = (d.take_type()?, d.take_type()? == F32, d.take(Ftz));
+    let _ = d.take_type()?;
+    let is_float = d.take_type()? == F32;
+    let flushes = d.take(Ftz);
     let [destination, a, b, c] = d.operands()?;
     Ok(Instruction::new(move |warp| {
         let c = warp.read::<i32>(c);

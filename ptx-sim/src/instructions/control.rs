@@ -40,7 +40,8 @@ fn trap(d: &mut Decoder) -> Decoded {
 fn nanosleep(d: &mut Decoder) -> Decoded {
     /// The manual's bound, in nanoseconds.
     const LONGEST: u32 = 1_000_000;
-    let (_, [time]) = (d.take_type()?, d.operands()?);
+    let _ = d.take_type()?;
+    let [time] = d.operands()?;
     Ok(Instruction::new(move |warp| {
         warp.cluster.cycles += u64::from(warp.read::<u32>(time)[warp.first_lane()].min(LONGEST));
         Ok(())
@@ -51,7 +52,8 @@ fn nanosleep(d: &mut Decoder) -> Decoded {
 fn alloca(d: &mut Decoder) -> Decoded {
     d.take_type()?;
     d.take_space();
-    let (pointer, size) = (d.arguments[0].operand, d.arguments[1].operand);
+    let pointer = d.arguments[0].operand;
+    let size = d.arguments[1].operand;
     let alignment = d.arguments.get(2).and_then(|argument| argument.constant).unwrap_or(0) as u32;
     Ok(Instruction::new(move |warp| {
         let sizes = warp.read_defined::<u64>(size, "a size")?;
@@ -63,7 +65,8 @@ fn alloca(d: &mut Decoder) -> Decoded {
 }
 
 fn stacksave(d: &mut Decoder) -> Decoded {
-    let (_, [pointer]) = (d.take_type()?, d.operands()?);
+    let _ = d.take_type()?;
+    let [pointer] = d.operands()?;
     Ok(Instruction::new(move |warp| {
         warp.write(pointer, &Lanes::splat(warp.frame.local_end));
         Ok(())
@@ -71,7 +74,8 @@ fn stacksave(d: &mut Decoder) -> Decoded {
 }
 
 fn stackrestore(d: &mut Decoder) -> Decoded {
-    let (_, [pointer]) = (d.take_type()?, d.operands()?);
+    let _ = d.take_type()?;
+    let [pointer] = d.operands()?;
     Ok(Instruction::new(move |warp| {
         let saved = warp.read_defined::<u64>(pointer, "the stack pointer")?;
         let highest = lanes_of(warp.active).map(|lane| saved[lane]).max().unwrap_or(0);

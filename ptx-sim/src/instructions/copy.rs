@@ -30,8 +30,10 @@ pub(super) static MODELS: &[Model] = &[
 fn copy(d: &mut Decoder) -> Decoded {
     accept_cache_hints(d);
     d.accept(&[Shared, SharedCta, Global]);
-    let ([to, from], size) = (d.addresses()?, d.constant("cp_size")?.clamp(4, 16) as usize);
-    let (src_size, ignore_src) = (d.optional("src_size"), d.optional("ignore_src"));
+    let [to, from] = d.addresses()?;
+    let size = d.constant("cp_size")?.clamp(4, 16) as usize;
+    let src_size = d.optional("src_size");
+    let ignore_src = d.optional("ignore_src");
     Ok(Instruction::new(move |warp| {
         let lengths = match (src_size, ignore_src) {
             (Some(length), _) => warp.read_defined::<u32>(length, "a size")?,
@@ -57,7 +59,8 @@ fn copy(d: &mut Decoder) -> Decoded {
         }
         warp.defer(Queue::Copy, move |agent| {
             lanes_of(agent.lanes).try_for_each(|lane| {
-                let ((target, source, length), mut data) = (copies[lane], [0; 16]);
+                let (target, source, length) = copies[lane];
+                let mut data = [0; 16];
                 let mut memory = agent.memory(lane);
                 let holes = match length {
                     0 => Holes::NONE,
@@ -71,7 +74,9 @@ fn copy(d: &mut Decoder) -> Decoded {
 }
 
 fn arrive(d: &mut Decoder) -> Decoded {
-    let (increments, _, [address]) = (!d.take(Noinc), take_element(d)?, d.addresses()?);
+    let increments = !d.take(Noinc);
+    let _ = take_element(d)?;
+    let [address] = d.addresses()?;
     Ok(Instruction::new(move |warp| {
         let addresses = warp.accessed(address, 8, Verb::Access)?;
         let mut mbarriers = Vec::new();
@@ -89,10 +94,12 @@ fn arrive(d: &mut Decoder) -> Decoded {
 
 /// `st.async` and `red.async`.
 fn store(d: &mut Decoder) -> Decoded {
-    let (semantics, (ty, width)) = (take_semantics(d, Semantics::WEAK), take_element(d)?);
+    let semantics = take_semantics(d, Semantics::WEAK);
+    let (ty, width) = take_element(d)?;
     let update = (d.name() == "red.async").then(|| Update::take(d, ty, width)).transpose()?;
     let mbarrier = d.take(MbarrierCompleteTxBytes).then(|| d.address("mbar")).transpose()?;
-    let (address, sources) = (d.address("a")?, d.vector("b"));
+    let address = d.address("a")?;
+    let sources = d.vector("b");
     let perform = move |mut memory: Port, at, data: &[u8], holes: &Holes| match update {
         Some(update) => {
             memory.update(at, data.len(), |old| update.apply(at, old, data, &[])).map(drop)
@@ -110,7 +117,8 @@ fn store(d: &mut Decoder) -> Decoded {
             mbarrier.map(|mbarrier| warp.accessed(mbarrier, 8, Verb::Access)).transpose()?;
         for lane in lanes_of(all) {
             let at = warp.locate_in_lane(lane, address.space, addresses[lane], values.length)?;
-            let (data, holes) = (values.bytes(lane).to_vec(), values.holes(lane));
+            let data = values.bytes(lane).to_vec();
+            let holes = values.holes(lane);
             let Some(mbarriers) = mbarriers else {
                 perform(warp.memory(lane).strong(semantics.scope), at, &data, &holes)?;
                 warp.after_strong_write(lane, at, semantics, update.is_some())?;

@@ -57,7 +57,8 @@ impl Integer {
 
     /// `packed` with one element replaced.
     pub(super) fn insert(self, packed: i128, index: u32, value: i128) -> i128 {
-        let (shift, mask) = (index * self.bits, (1 << self.bits) - 1);
+        let shift = index * self.bits;
+        let mask = (1 << self.bits) - 1;
         packed & !(mask << shift) | (value & mask) << shift
     }
 
@@ -134,9 +135,11 @@ type Partial = Box<dyn Fn([i128; 4]) -> Option<i128> + Send + Sync>;
 
 /// The same for a function that the manual leaves undefined for some sources.
 pub(super) fn partial(d: &Decoder, f: Partial) -> Decoded {
-    let (destination, sources) = (d.arguments[0].operand, Sources::of(d));
+    let destination = d.arguments[0].operand;
+    let sources = Sources::of(d);
     Ok(Instruction::new(move |warp| {
-        let (mut values, mut unspecified) = ([0_u64; WARP], 0);
+        let mut values = [0_u64; WARP];
+        let mut unspecified = 0;
         let undefined = sources.each(warp, &mut |lane, sources| match f(sources) {
             Some(value) => values[lane] = value as u64,
             None => unspecified |= 1 << lane,

@@ -36,7 +36,8 @@ fn takes_carry(d: &Decoder) -> bool {
 }
 
 fn sum(d: &mut Decoder, sign: i128) -> Decoded {
-    let (ty, saturates) = (Integer::take(d)?, d.take(Sat));
+    let ty = Integer::take(d)?;
+    let saturates = d.take(Sat);
     if d.form.has(Cc) || takes_carry(d) {
         let bits = Integer::new(ty.bits, false);
         // As on hardware, a difference is `a + !b + 1`, so the flag is set when nothing is borrowed.
@@ -65,11 +66,14 @@ fn chain(
     bits: Integer,
     sum: impl Fn([i128; 4], i128) -> i128 + Send + Sync + 'static,
 ) -> Decoded {
-    let (reads, writes) = (takes_carry(d), d.take(Cc));
-    let (destination, sources) = (d.arguments[0].operand, Sources::of(d));
+    let reads = takes_carry(d);
+    let writes = d.take(Cc);
+    let destination = d.arguments[0].operand;
+    let sources = Sources::of(d);
     Ok(Instruction::new(move |warp| {
         let (flag, unknown) = warp.state.carry.unwrap_or((0, Undefined::UNWRITTEN));
-        let (mut values, mut carries) = ([0_u64; WARP], 0);
+        let mut values = [0_u64; WARP];
+        let mut carries = 0;
         let undefined = sources.each(warp, &mut |lane, sources| {
             let sum = sum(sources, i128::from(reads && flag >> lane & 1 != 0));
             values[lane] = sum as u64;
@@ -87,7 +91,9 @@ fn chain(
 
 /// `mul`, `mad` and `madc`; an absent addend is zero.
 fn product(d: &mut Decoder) -> Decoded {
-    let (mode, ty, saturates) = (d.take_any(&[Hi, Lo, Wide]), Integer::take(d)?, d.take(Sat));
+    let mode = d.take_any(&[Hi, Lo, Wide]);
+    let ty = Integer::take(d)?;
+    let saturates = d.take(Sat);
     let shift = if mode == Some(Hi) { ty.bits } else { 0 };
     // Only the product of two `.u64` wraps, and its low 128 bits are still right.
     let part = move |a: i128, b: i128| a.wrapping_mul(b) >> shift;
@@ -133,7 +139,8 @@ fn product(d: &mut Decoder) -> Decoded {
 
 fn product24(d: &mut Decoder) -> Decoded {
     let shift = if d.take_any(&[Hi, Lo]) == Some(Hi) { 16 } else { 0 };
-    let (ty, saturates) = (Integer::take(d)?, d.take(Sat));
+    let ty = Integer::take(d)?;
+    let saturates = d.take(Sat);
     let factor = Integer::new(24, ty.is_signed);
     exact(d, move |[a, b, c, _]| {
         let sum = ((factor.wrap(a) * factor.wrap(b)) >> shift) + c;
@@ -171,7 +178,8 @@ fn absolute(d: &mut Decoder) -> Decoded {
 }
 
 fn extremum(d: &mut Decoder, is_max: bool) -> Decoded {
-    let (ty, relu) = (Integer::take(d)?, d.take(Relu));
+    let ty = Integer::take(d)?;
+    let relu = d.take(Relu);
     if ty == Integer::new(32, true) && !relu {
         let operands = d.operands()?;
         return Ok(match is_max {

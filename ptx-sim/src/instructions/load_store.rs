@@ -63,7 +63,8 @@ fn load(d: &mut Decoder) -> Decoded {
     let proxy = if d.take(Nc) || d.name() == "ldu" { Proxy::ReadOnly } else { Proxy::Generic };
     let semantics = take_semantics(d, Semantics { proxy, ..Semantics::WEAK });
     let (ty, width) = take_element(d)?;
-    let (destinations, [address]) = (d.vector("d"), d.addresses()?);
+    let destinations = d.vector("d");
+    let [address] = d.addresses()?;
     let is_signed = ty.register_type().is_some_and(Type::is_signed);
     Ok(Instruction::new(move |warp| {
         let mut transfer = Transfer::new(destinations.len() * width);
@@ -76,9 +77,12 @@ fn load(d: &mut Decoder) -> Decoded {
 }
 
 fn store(d: &mut Decoder) -> Decoded {
-    let (semantics, (_, width)) = (take_semantics(d, Semantics::WEAK), take_element(d)?);
-    let (sources, [address]) = (d.vector("b"), d.addresses()?);
-    let (space, has_sinks) = (address.space, sources.iter().any(|source| source.is_sink()));
+    let semantics = take_semantics(d, Semantics::WEAK);
+    let (_, width) = take_element(d)?;
+    let sources = d.vector("b");
+    let [address] = d.addresses()?;
+    let space = address.space;
+    let has_sinks = sources.iter().any(|source| source.is_sink());
     Ok(Instruction::new(move |warp| {
         let addresses = warp.addresses(address)?;
         if !has_sinks {
@@ -99,14 +103,15 @@ fn store(d: &mut Decoder) -> Decoded {
 
 fn fill(d: &mut Decoder) -> Decoded {
     d.accept(&[Weak, SharedCta]);
-    let ([address], size) = (d.addresses()?, d.operand("size")?);
+    let [address] = d.addresses()?;
+    let size = d.operand("size")?;
     Ok(Instruction::new(move |warp| {
-        let (addresses, sizes) =
-            (warp.addresses(address)?, warp.read_defined::<u64>(size, "a size")?);
+        let addresses = warp.addresses(address)?;
+        let sizes = warp.read_defined::<u64>(size, "a size")?;
         warp.confine(address, &addresses, |lane| sizes[lane], Verb::Write)?;
         for lane in lanes_of(warp.active) {
-            let (at, size) =
-                (warp.locate_in_lane(lane, address.space, addresses[lane], 8)?, sizes[lane]);
+            let at = warp.locate_in_lane(lane, address.space, addresses[lane], 8)?;
+            let size = sizes[lane];
             if size % 8 != 0 || size > 1 << 24 || !matches!(at.region, Region::Shared(_)) {
                 return Err(invalid(format!("cannot fill {size} bytes at {at}")).in_lane(lane));
             }

@@ -52,7 +52,8 @@ fn objects(
     warp: &Warp,
     address: Address,
 ) -> Outcome<impl Iterator<Item = Outcome<(Mask, Location)>> + use<>> {
-    let (rank, blocks) = (warp.rank(), warp.cluster_size());
+    let rank = warp.rank();
+    let blocks = warp.cluster_size();
     Ok(groups(warp.active, warp.accessed(address, 8, Verb::Access)?).map(move |(lanes, object)| {
         let at =
             Location::resolve(address.space, object, rank, blocks).and_then(|at| at.aligned(8));
@@ -75,7 +76,8 @@ impl Warp<'_> {
 }
 
 fn init(d: &mut Decoder) -> Decoded {
-    let (address, count) = (take_object(d)?, d.operand("count")?);
+    let address = take_object(d)?;
+    let count = d.operand("count")?;
     Ok(Instruction::new(move |warp| {
         let counts = warp.read_defined::<u32>(count, "an mbarrier")?;
         each(warp, address, &mut |warp, lane, at| {
@@ -102,7 +104,8 @@ fn inval(d: &mut Decoder) -> Decoded {
 
 fn transact(d: &mut Decoder, sign: i64) -> Decoded {
     take_semantics(d, RELAXED);
-    let (address, bytes) = (take_object(d)?, d.operand("tx_count")?);
+    let address = take_object(d)?;
+    let bytes = d.operand("tx_count")?;
     Ok(Instruction::new(move |warp| {
         let bytes = warp.read_defined::<u32>(bytes, "an mbarrier")?;
         warp.world.changes += 1;
@@ -120,11 +123,14 @@ fn arrive(d: &mut Decoder, drops: bool) -> Decoded {
     d.accept(&[ExpectTx]);
     let semantics = take_semantics(d, Semantics { releases: true, ..RELAXED });
     let must_not_complete = d.take(NoComplete);
-    let (address, state) = (take_object(d)?, d.operand("state")?);
-    let (count, bytes) = (d.optional("count"), d.optional("tx_count").unwrap_or(Operand::SINK));
+    let address = take_object(d)?;
+    let state = d.operand("state")?;
+    let count = d.optional("count");
+    let bytes = d.optional("tx_count").unwrap_or(Operand::SINK);
     Ok(Instruction::new(move |warp| {
         let read = |operand| warp.read_defined::<u32>(operand, "an mbarrier");
-        let (counts, bytes) = (count.map_or(Ok([1; WARP]), read)?, read(bytes)?);
+        let counts = count.map_or(Ok([1; WARP]), read)?;
+        let bytes = read(bytes)?;
         let mut states = Lanes::splat(0_u64);
         warp.world.changes += 1;
         for object in objects(warp, address)? {
@@ -168,7 +174,8 @@ fn test(d: &mut Decoder) -> Decoded {
     let semantics = take_semantics(d, Semantics { acquires: true, ..RELAXED });
     let by_parity = d.take(Parity);
     let awaited = d.operand(if by_parity { "phase_parity" } else { "state" })?;
-    let (address, result) = (take_object(d)?, d.operand("wait_complete")?);
+    let address = take_object(d)?;
+    let result = d.operand("wait_complete")?;
     let significant = if by_parity { 1 } else { u32::MAX };
     Ok(Instruction::new(move |warp| {
         let objects = objects(warp, address)?;

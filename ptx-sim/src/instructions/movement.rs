@@ -7,7 +7,8 @@ pub(super) static MODELS: &[Model] = &[Model::new("mov", mov)];
 fn mov(d: &mut Decoder) -> Decoded {
     let is_vector = d.take_any(&[Modifier::V2, Modifier::V4]).is_some();
     let is_predicate = d.take_type()? == Modifier::Pred;
-    let (destinations, sources) = (d.vector("d"), d.vector("a"));
+    let destinations = d.vector("d");
+    let sources = d.vector("a");
     Ok(match (&destinations[..], &sources[..]) {
         (&[to], &[from]) if is_predicate => Instruction::new(move |warp| {
             let (mask, undefined) = warp.read_predicate(from);

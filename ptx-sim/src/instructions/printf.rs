@@ -95,8 +95,8 @@ impl<'a> Specification<'a> {
                 (prefix.to_owned(), digits.into_bytes(), self.precision.is_none())
             }
             b'f' | b'F' | b'e' | b'E' | b'g' | b'G' | b'a' | b'A' => {
-                let (value, style) =
-                    (f64::from_bits(arguments.next(8)?), conversion.to_ascii_lowercase());
+                let value = f64::from_bits(arguments.next(8)?);
+                let style = conversion.to_ascii_lowercase();
                 let base = if style == b'a' && value.is_finite() { "0x" } else { "" };
                 let prefix = self.sign(value.is_sign_negative()).to_owned() + base;
                 (prefix, self.float(style, value.abs()).into_bytes(), value.is_finite())
@@ -104,7 +104,9 @@ impl<'a> Specification<'a> {
             _ => return Ok(None),
         };
         let room = (self.width.unsigned_abs() as usize).saturating_sub(prefix.len() + body.len());
-        let (prefix, spaces, zeros) = (prefix.into_bytes(), vec![b' '; room], vec![b'0'; room]);
+        let prefix = prefix.into_bytes();
+        let spaces = vec![b' '; room];
+        let zeros = vec![b'0'; room];
         let mut field = match self.has(b'-') || self.width < 0 {
             true => [prefix, body, spaces].concat(),
             false if pads_with_zeros && self.has(b'0') => [prefix, zeros, body].concat(),
@@ -124,7 +126,8 @@ impl<'a> Specification<'a> {
     /// The sign or base, and the digits.
     fn integer(&self, conversion: u8, bits: u64) -> (&'static str, String) {
         let unused = 64 - self.bits;
-        let (unsigned, signed) = (bits << unused >> unused, (bits << unused) as i64 >> unused);
+        let unsigned = bits << unused >> unused;
+        let signed = (bits << unused) as i64 >> unused;
         let shows_base = self.has(b'#') && unsigned != 0;
         let (prefix, digits) = match conversion {
             b'u' => ("", unsigned.to_string()),
@@ -172,7 +175,8 @@ impl<'a> Specification<'a> {
 
 fn hexadecimal(value: f64, precision: Option<usize>) -> (String, String) {
     const DIGITS: usize = 13;
-    let (field, precision) = (value.to_bits() >> 52, precision.unwrap_or(DIGITS));
+    let field = value.to_bits() >> 52;
+    let precision = precision.unwrap_or(DIGITS);
     let exponent = if value == 0.0 { 0 } else { field.max(1) as i64 - 1023 };
     let significand = value.to_bits() % (1 << 52) + (field.min(1) << 52);
     let kept = precision.min(DIGITS);

@@ -17,7 +17,8 @@ type Reading = fn(&Warp, usize, usize) -> u64;
 /// Reads a special register into `destination`.
 pub(crate) fn read_special(destination: Operand, register: SpecialRegister) -> Decoded {
     let read = reading(register.special).ok_or_else(|| Unmodelled(format!("`{register}`")))?;
-    let (part, variation) = (register.part.unwrap_or(0).into(), register.variation());
+    let part = register.part.unwrap_or(0).into();
+    let variation = register.variation();
     Ok(Instruction::new(move |warp| {
         let lanes = |warp: &Warp, part| match variation {
             ptx_table::Variation::Thread => {

@@ -37,13 +37,15 @@ fn barrier(d: &mut Decoder) -> Decoded {
     d.accept(&[Cta, Red, U32, Pred]);
     let action = match d.take_any(&[Popc, And, Or]) {
         Some(operation) => {
-            let (destination, predicate) = (d.operand("d")?, d.operand("c")?);
+            let destination = d.operand("d")?;
+            let predicate = d.operand("c")?;
             BarrierAction::Reduce { operation, destination, predicate }
         }
         None if d.take(Arrive) => BarrierAction::Arrive,
         None => BarrierAction::Sync,
     };
-    let (number, threads) = (d.operand("a")?, d.optional("b"));
+    let number = d.operand("a")?;
+    let threads = d.optional("b");
     Ok(Instruction::Barrier(Box::new(Barrier { number, threads, action })))
 }
 
@@ -120,7 +122,8 @@ fn tensor_map_fence(d: &mut Decoder, semantics: Semantics) -> Decoded {
 /// The response is the cancelled cluster's first block, then 1; or all zeros.
 fn try_cancel(d: &mut Decoder) -> Decoded {
     d.accept(&[Async, SharedCta, MbarrierCompleteTxBytes, B128]);
-    let (to_all, [response, mbarrier]) = (d.take(MulticastClusterAll), d.addresses()?);
+    let to_all = d.take(MulticastClusterAll);
+    let [response, mbarrier] = d.addresses()?;
     Ok(Instruction::new(move |warp| {
         warp.world.require_serial()?;
         let responses = warp.accessed(response, 16, Verb::Write)?;
@@ -149,7 +152,8 @@ fn try_cancel(d: &mut Decoder) -> Decoded {
 
 fn query_cancel(d: &mut Decoder) -> Decoded {
     d.accept(&[V4, Pred, B32, B128]);
-    let (destinations, response) = (d.vector("d"), d.operand("try_cancel_response")?);
+    let destinations = d.vector("d");
+    let response = d.operand("try_cancel_response")?;
     if d.take(IsCanceled) {
         return Ok(Instruction::map1(d.operands()?, |response: u128| response >> 96 != 0));
     }

@@ -64,8 +64,8 @@ impl Reader<'_, '_> {
 
 impl Arguments for Reader<'_, '_> {
     fn next(&mut self, size: usize) -> Outcome<u64> {
-        let (address, mut bytes) =
-            (self.next.wrapping_add(self.next.wrapping_neg() % size as u64), [0; 8]);
+        let address = self.next.wrapping_add(self.next.wrapping_neg() % size as u64);
+        let mut bytes = [0; 8];
         self.read(address, &mut bytes[..size])?;
         (self.next, self.count) = (address + size as u64, self.count + 1);
         Ok(u64::from_le_bytes(bytes))
@@ -89,7 +89,8 @@ impl Arguments for Reader<'_, '_> {
 }
 
 fn vprintf(warp: &mut Warp, [format, list]: [Slot; 2], result: Option<&Slot>) -> Outcome {
-    let (formats, lists) = (numbers(warp, format)?, numbers(warp, list)?);
+    let formats = numbers(warp, format)?;
+    let lists = numbers(warp, list)?;
     // CUDA returns the number of arguments, or -1 if there is no format.
     let mut counts = Lanes::splat(u32::MAX);
     for lane in lanes_of(warp.active).filter(|&lane| formats[lane] != 0) {
@@ -114,7 +115,9 @@ fn fail(warp: &mut Warp, [message, file, line, function]: [Slot; 4]) -> Outcome 
         let bytes = Reader { warp, lane, next: 0, count: 0 }.string(address, usize::MAX)?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     };
-    let (message, file, function) = (text(message)?, text(file)?, text(function)?);
+    let message = text(message)?;
+    let file = text(file)?;
+    let function = text(function)?;
     let message = format!("`{message}` failed at {file}:{line}, in {function}");
     Err(Violation::new(FaultKind::Assertion, message))
 }

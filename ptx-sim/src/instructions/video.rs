@@ -57,8 +57,10 @@ fn part((is_signed, selector): (bool, Option<Selector>)) -> (Integer, u32) {
 }
 
 fn scalar(d: &mut Decoder) -> Decoded {
-    let (operation, [to, left, right]) = (operation(d)?, parts(d).map(part));
-    let (saturates, secondary) = (d.take(Sat), d.take_any(&[Add, Min, Max]));
+    let operation = operation(d)?;
+    let [to, left, right] = parts(d).map(part);
+    let saturates = d.take(Sat);
+    let secondary = d.take_any(&[Add, Min, Max]);
     exact(d, move |[a, b, c, _]| {
         let result = operation(left.0.element(a, left.1), right.0.element(b, right.1));
         let result = if saturates { to.0.saturate(result) } else { result };
@@ -74,7 +76,9 @@ fn scalar(d: &mut Decoder) -> Decoded {
 fn vmad(d: &mut Decoder) -> Decoded {
     let [_, left, right] = parts(d).map(part);
     let [a, b, subtracts] = [1, 2, 3].map(|at| d.arguments[at].decoration.minus);
-    let (negates, plus, saturates) = (a != b, i128::from(d.take(Po)), d.take(Sat));
+    let negates = a != b;
+    let plus = i128::from(d.take(Po));
+    let saturates = d.take(Sat);
     let scale = d.take_any(&[Shr7, Shr15]).and_then(Modifier::number).unwrap_or(0);
     let result = Integer::new(32, left.0.is_signed || right.0.is_signed || negates || subtracts);
     exact(d, move |[a, b, c, _]| {
@@ -94,8 +98,10 @@ fn bytes(d: &mut Decoder) -> Decoded {
 }
 
 fn simd(d: &mut Decoder, count: u32) -> Decoded {
-    let (operation, [to, left, right]) = (operation(d)?, parts(d));
-    let (saturates, accumulates) = (d.take(Sat), d.take(Add));
+    let operation = operation(d)?;
+    let [to, left, right] = parts(d);
+    let saturates = d.take(Sat);
+    let accumulates = d.take(Add);
     // A selector lists its elements from the highest down; those of `b` follow those of `a`.
     let elements = |(is_signed, selector): (bool, Option<Selector>), first: u32| {
         let listed = selector.map(|selector| selector.digits().map(u32::from).collect());
@@ -104,7 +110,9 @@ fn simd(d: &mut Decoder, count: u32) -> Decoded {
         indices.reverse();
         (Integer::new(32 / count, is_signed), indices)
     };
-    let (to, left, right) = (elements(to, 0), elements(left, 0), elements(right, count));
+    let to = elements(to, 0);
+    let left = elements(left, 0);
+    let right = elements(right, count);
     exact(d, move |[a, b, c, _]| {
         let both = b << 32 | i128::from(a as u32);
         to.1.iter().fold(c, |packed, &at| {

@@ -81,7 +81,8 @@ fn vote(d: &mut Decoder) -> Decoded {
     let mode = d.take_any(&[All, Any, Uni, Ballot]);
     collective(d, vec![(d.operand("a")?, 0)], move |members, inputs| {
         let ayes = members & mask_where(|lane| inputs[0][lane] != 0);
-        let (unknown, undefined) = (inputs[0].undefined().lanes(), shared(inputs[0].undefined()));
+        let unknown = inputs[0].undefined().lanes();
+        let undefined = shared(inputs[0].undefined());
         let (holds, deciding) = match mode {
             Some(All) => (ayes == members, members & !ayes),
             Some(Any) => (ayes != 0, ayes),
@@ -98,7 +99,8 @@ fn vote(d: &mut Decoder) -> Decoded {
 }
 
 fn matching(d: &mut Decoder) -> Decoded {
-    let (needs_all, a) = (d.take_any(&[Any, All]) == Some(All), d.operand("a")?);
+    let needs_all = d.take_any(&[Any, All]) == Some(All);
+    let a = d.operand("a")?;
     collective(d, vec![(a, 0), (a, 1)], move |members, inputs| {
         let key = |lane| (inputs[0][lane], inputs[1][lane]);
         let undefined = shared(inputs[0].undefined() | inputs[1].undefined());
@@ -111,11 +113,13 @@ fn matching(d: &mut Decoder) -> Decoded {
 }
 
 fn redux(d: &mut Decoder) -> Decoded {
-    let (op, ty) = (d.take_any(&[Add, Min, Max, And, Or, Xor]).unwrap_or(Add), d.take_type()?);
+    let op = d.take_any(&[Add, Min, Max, And, Or, Xor]).unwrap_or(Add);
+    let ty = d.take_type()?;
     let inputs = vec![(d.operand("src")?, 0)];
     if ty == F32 {
         const NAN: u32 = 0x7fff_ffff;
-        let (absolute, spreads_nan) = (d.take(Abs), d.take(NaN));
+        let absolute = d.take(Abs);
+        let spreads_nan = d.take(NaN);
         return collective(d, inputs, move |members, inputs| {
             let all = lanes_of(members).map(|lane| f32::from_bits(inputs[0][lane]));
             let numbers = all.clone().filter(|value| !value.is_nan());
@@ -146,7 +150,8 @@ fn elect(d: &mut Decoder) -> Decoded {
 }
 
 fn activemask(d: &mut Decoder) -> Decoded {
-    let (_, [destination]) = (d.take_type()?, d.operands()?);
+    let _ = d.take_type()?;
+    let [destination] = d.operands()?;
     Ok(Instruction::new(move |warp| {
         warp.write(destination, &Lanes::splat(warp.active));
         Ok(())

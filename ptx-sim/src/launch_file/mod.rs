@@ -141,7 +141,9 @@ impl LaunchFile {
                 return Err(self.invalid(format!("`entry` must name one of the kernels {names:?}")));
             }
         })?;
-        let (name, wanted, given) = (kernel.name(), kernel.parameters(), self.parameters.len());
+        let name = kernel.name();
+        let wanted = kernel.parameters();
+        let given = self.parameters.len();
         if wanted.len() != given {
             let count = wanted.len();
             return Err(

@@ -58,7 +58,8 @@ impl ElementType {
             let overflows = format.decode(bits).is_infinite() && float.is_finite();
             if overflows { Err(misfit()) } else { Ok(bits) }
         };
-        let (bits, is_signed) = (8 * self.size(), matches!(self, S8 | S16 | S32 | S64));
+        let bits = 8 * self.size();
+        let is_signed = matches!(self, S8 | S16 | S32 | S64);
         let least = if is_signed { -1_i128 << (bits - 1) } else { 0 };
         Ok(match self {
             F16 => float(Format::F16)?,

@@ -53,7 +53,8 @@ impl Warp<'_> {
         addresses: &[u64; WARP],
         semantics: Semantics,
     ) -> Outcome {
-        let (mut lanes, length) = (self.active, transfer.length);
+        let mut lanes = self.active;
+        let length = transfer.length;
         while let Some(lane) = lanes_of(lanes).next() {
             let at = self.locate_in_lane(lane, space, addresses[lane], length)?;
             let alike = self.alike(lanes, lane, at, semantics);
@@ -90,7 +91,9 @@ impl Warp<'_> {
         addresses: &[u64; WARP],
         semantics: Semantics,
     ) -> Outcome {
-        let (mut lanes, length, undefined) = (self.active, transfer.length, transfer.undefined());
+        let mut lanes = self.active;
+        let length = transfer.length;
+        let undefined = transfer.undefined();
         while let Some(lane) = lanes_of(lanes).next() {
             let at = self.locate_in_lane(lane, space, addresses[lane], length)?;
             let count = run_length(self.alike(lanes, lane, at, semantics), lane, addresses, length);

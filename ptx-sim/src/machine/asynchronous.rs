@@ -285,7 +285,8 @@ impl Warp<'_> {
     /// Removes what the active lanes have in `queue`: all, or the closed groups but the `newest`.
     fn take_due(&mut self, queue: Queue, newest: Option<u32>) -> Vec<Deferred> {
         let Queues { pending, committed, .. } = &mut self.state.queues;
-        let (committed, mut due) = (&committed[queue as usize], Vec::new());
+        let committed = &committed[queue as usize];
+        let mut due = Vec::new();
         pending[queue as usize].retain_mut(|operation| {
             let age = |lane: usize| committed[lane] - operation.group[lane];
             let old = newest.map_or(FULL, |newest| mask_where(|lane| age(lane) > newest));

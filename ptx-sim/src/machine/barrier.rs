@@ -152,7 +152,8 @@ impl Warp<'_> {
     }
 
     pub(crate) fn arrive_in_cluster(&mut self, releases: bool) -> Outcome {
-        let (arrivals, barrier) = (&mut self.state.cluster_arrivals, &mut self.cluster.barrier);
+        let arrivals = &mut self.state.cluster_arrivals;
+        let barrier = &mut self.cluster.barrier;
         if arrivals.unwaited & self.active != 0 {
             let message = "a thread arrives at the cluster's barrier twice with no wait between";
             return Err(Violation::new(FaultKind::DivergentBarrier, message));
@@ -174,7 +175,8 @@ impl Warp<'_> {
 
     /// Ends the wait for the cluster's barrier, if it can.
     pub(crate) fn try_wait_in_cluster(&mut self) -> bool {
-        let (arrivals, barrier) = (&mut self.state.cluster_arrivals, &self.cluster.barrier);
+        let arrivals = &mut self.state.cluster_arrivals;
+        let barrier = &self.cluster.barrier;
         let is_over = self.active & !arrivals.unwaited == 0
             && lanes_of(self.active).all(|lane| arrivals.counts[lane] <= barrier.phase);
         if is_over {
@@ -186,7 +188,8 @@ impl Warp<'_> {
 
     /// Ends the active lanes' threads.
     pub(crate) fn exit(&mut self) {
-        let (arrivals, barrier) = (&self.state.cluster_arrivals, &mut self.cluster.barrier);
+        let arrivals = &self.state.cluster_arrivals;
+        let barrier = &mut self.cluster.barrier;
         let due = lanes_of(self.active).filter(|&lane| arrivals.counts[lane] <= barrier.phase);
         let due = due.count() as u32;
         barrier.live -= self.active.count_ones();

@@ -58,7 +58,8 @@ impl Warp<'_> {
             }
             Slot::Frame { offset, words } => (0..words)
                 .map(|word| {
-                    let (mut transfer, at) = (Transfer::new(4), self.word_at(offset, word));
+                    let mut transfer = Transfer::new(4);
+                    let at = self.word_at(offset, word);
                     self.load(&mut transfer, Space::Local, &at, Semantics::WEAK)?;
                     Ok(transfer.word(0, 4))
                 })

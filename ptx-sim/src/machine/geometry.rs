@@ -54,7 +54,8 @@ impl Geometry {
     }
 
     pub(crate) fn block_id(&self, cluster: u32, rank: u32) -> [u32; 3] {
-        let (cluster, within) = (self.cluster_id(cluster), self.block_in_cluster(rank));
+        let cluster = self.cluster_id(cluster);
+        let within = self.block_in_cluster(rank);
         tabulate(|axis| cluster[axis] * self.cluster[axis] + within[axis])
     }
 

@@ -27,7 +27,8 @@ pub(crate) fn lanes_of(mut mask: Mask) -> impl Iterator<Item = usize> + Clone {
 pub(crate) fn tabulate<T: Copy + Default, const N: usize>(
     mut value: impl FnMut(usize) -> T,
 ) -> [T; N] {
-    let (mut values, mut at) = ([T::default(); N], 0);
+    let mut values = [T::default(); N];
+    let mut at = 0;
     while at < N {
         values[at] = value(at);
         at += 1;
@@ -114,7 +115,8 @@ macro_rules! integers {
 
             #[inline(always)]
             fn from_words(word: impl Fn(usize) -> u32) -> Self {
-                let (mut value, mut index) = (0, 0);
+                let mut value = 0;
+                let mut index = 0;
                 while 4 * index < Self::BYTES {
                     value |= (word(index) as $ty) << (32 * index);
                     index += 1;

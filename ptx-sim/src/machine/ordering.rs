@@ -78,7 +78,8 @@ impl Warp<'_> {
             self.world.polls_device = true;
             self.after_read_of_flag(lane, at);
         }
-        let (rank, order) = (self.state.rank, &mut self.state.order);
+        let rank = self.state.rank;
+        let order = &mut self.state.order;
         let mut take = |distance: Scope, clock: &Clock| {
             if semantics.acquires {
                 return order.acquire(1 << lane, clock);
@@ -136,7 +137,8 @@ impl Warp<'_> {
                 false => claim.released_by_fence(distance),
             })
         };
-        let (warps, room) = (self.cluster.warps, &mut self.world.headroom);
+        let warps = self.cluster.warps;
+        let room = &mut self.world.headroom;
         make_room(&self.cluster.released, warps, room)?;
         let released = self.cluster.released.entry(at).or_default();
         if semantics.releases {
@@ -167,7 +169,8 @@ impl Warp<'_> {
 
     /// A fence for the accesses to `objects`.
     pub(crate) fn fence(&mut self, semantics: Semantics, objects: Objects) {
-        let (order, scope) = (&mut self.state.order, semantics.scope);
+        let order = &mut self.state.order;
+        let scope = semantics.scope;
         if semantics.acquires {
             order.fence(self.active, |claim| claim.acquired(scope, objects));
         }
@@ -200,7 +203,8 @@ impl Warp<'_> {
 
     /// The second, for the map at `address`.
     pub(crate) fn acquire_tensor_map(&mut self, address: u64, scope: Scope) {
-        let (rank, order) = (self.state.rank, &mut self.state.order);
+        let rank = self.state.rank;
+        let order = &mut self.state.order;
         order.fence(self.active, |claim| claim.acquired_map(address, rank, scope));
         // What was written before the launch has no release, and needs none.
         let reach = Reach::AcquiredMap { address, rank, scope: Scope::Weak };

@@ -34,7 +34,8 @@ impl Registers {
 
     /// Starts a frame for `lanes`, in which every word holds `fill`.
     pub(super) fn open(&mut self, rows: std::ops::Range<usize>, lanes: Mask, fill: u32) {
-        let (row, predicate) = ([fill; WARP], if fill & 1 != 0 { FULL } else { 0 });
+        let row = [fill; WARP];
+        let predicate = if fill & 1 != 0 { FULL } else { 0 };
         for at in rows.start..rows.end.min(self.rows.len()) {
             blend(&mut self.rows[at], &row, lanes);
             self.predicates[at] = self.predicates[at] & !lanes | predicate & lanes;
@@ -146,7 +147,8 @@ impl Warp<'_> {
             let mask = mask_where(|lane| lanes[lane].word(0) != 0);
             return self.write_predicate(operand, mask, lanes.undefined);
         }
-        let (values, whole) = (&lanes.values, lanes.undefined.in_lanes(lanes.undefined.lanes()));
+        let values = &lanes.values;
+        let whole = lanes.undefined.in_lanes(lanes.undefined.lanes());
         let low = if T::BYTES > 4 { whole } else { lanes.undefined };
         self.write_row(operand, 0, &array::from_fn(|lane| values[lane].word(0)), low);
         if operand.words() > 1 {

@@ -88,7 +88,8 @@ impl Transfer {
     /// Gives `lanes` lanes, from `first` on, the bytes of the first.
     #[inline]
     pub(super) fn broadcast(&mut self, first: usize, lanes: usize) {
-        let (span, mut done) = (self.span(first, lanes), self.length);
+        let span = self.span(first, lanes);
+        let mut done = self.length;
         let run = &mut self.data[span];
         while done < run.len() {
             run.copy_within(..done.min(run.len() - done), done);

@@ -47,7 +47,8 @@ impl Transfer {
     }
 
     fn store(&self, warp: &mut Warp, rows: &[Location]) -> Outcome {
-        let (tile, size) = (self.read_registers(warp), self.row_bytes());
+        let tile = self.read_registers(warp);
+        let size = self.row_bytes();
         let mut rows = rows.iter().enumerate();
         rows.try_for_each(|(row, &at)| {
             tile.write(row * size..(row + 1) * size, &mut warp.memory(row), at)
@@ -171,7 +172,8 @@ pub(super) fn wmma(decoder: &mut Decoder) -> Decoded {
     };
     let fragment = if as_held { fragment } else { fragment.transposed() };
     let transfer = Transfer { fragment, bits, registers: decoder.vector("r") };
-    let (address, stride) = (decoder.address("p")?, decoder.optional("stride"));
+    let address = decoder.address("p")?;
+    let stride = decoder.optional("stride");
     // The manual asks for a fragment's size, but CUDA allows rows at any multiple of 16 bytes.
     let alignment = (transfer.registers.len() * bits.max(32) as usize / 8).min(16);
     let stores = decoder.name() == "wmma.store.d";

@@ -69,7 +69,8 @@ pub(super) fn violation(
     place: &str,
 ) -> Violation {
     let Conflict { flaw, earlier, lane } = conflict;
-    let (this, that) = (name(own), name(&earlier));
+    let this = name(own);
+    let that = name(&earlier);
     let message = match flaw {
         Flaw::Unordered => format!("nothing orders this {this} and an earlier {that}, at {place}"),
         Flaw::Customary(custom) => format!(

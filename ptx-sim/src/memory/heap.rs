@@ -74,7 +74,8 @@ impl Heap {
     #[inline]
     pub(crate) fn find(&self, address: u64, length: usize) -> Option<(usize, &Allocation, usize)> {
         let (slot, offset) = Self::split(address);
-        let (allocation, offset) = (self.slot(slot)?, usize::try_from(offset).ok()?);
+        let allocation = self.slot(slot)?;
+        let offset = usize::try_from(offset).ok()?;
         (offset.checked_add(length)? <= allocation.bytes.len())
             .then_some((slot, allocation, offset))
     }

@@ -68,7 +68,8 @@ impl SharedLayout {
             |bytes: &Range<usize>| (bytes.start as i64 - offset).max(offset + 1 - bytes.end as i64);
         match self.variables.iter().min_by_key(|(_, bytes)| distance(bytes)) {
             Some((name, bytes)) => {
-                let (byte, size) = (offset - bytes.start as i64, bytes.len());
+                let byte = offset - bytes.start as i64;
+                let size = bytes.len();
                 format!("byte {byte} of `{name}`, which has {size} bytes")
             }
             None => "the kernel has no shared memory".to_owned(),

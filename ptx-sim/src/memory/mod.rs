@@ -38,7 +38,8 @@ use crate::race::PAGE;
 fn pages(offset: usize, length: usize) -> impl Iterator<Item = (usize, Range<usize>, usize)> {
     let mut done = 0;
     std::iter::from_fn(move || {
-        let (at, start) = (done, (offset + done) % PAGE);
+        let at = done;
+        let start = (offset + done) % PAGE;
         let end = PAGE.min(start + length - done);
         done += end - start;
         (at < length).then_some(((offset + at) / PAGE, start..end, at))

@@ -126,7 +126,8 @@ impl Overlay {
     ) -> Result<bool, Conflict> {
         let mut changed = false;
         for (number, bytes, at) in pages(offset, data.len()) {
-            let (page, new) = (self.page(slot, number, room), &data[at..][..bytes.len()]);
+            let page = self.page(slot, number, room);
+            let new = &data[at..][..bytes.len()];
             if page.copy.is_empty() {
                 let original = &allocation.bytes[number * PAGE..];
                 page.copy = original[..PAGE.min(original.len())].to_vec();

@@ -109,7 +109,8 @@ impl<'a> Port<'a> {
 
     #[inline]
     fn fetch(&mut self, at: Location, data: &mut [u8], is_seen: bool) -> Outcome<Holes> {
-        let (length, offset) = (data.len(), at.offset as usize);
+        let length = data.len();
+        let offset = at.offset as usize;
         self.world.headroom.check()?;
         let warning = Cell::new(None);
         let actor = self.actor_at(at, Action::Read, &warning);
@@ -243,7 +244,8 @@ impl<'a> Port<'a> {
 
     /// Makes `length` bytes of shared or tensor memory undefined, as a new allocation is.
     pub(crate) fn forget(&mut self, at: Location, length: usize, cause: Cause) -> Outcome {
-        let (fill, cause) = (self.launch.fill, self.launch.checks.then_some(cause));
+        let fill = self.launch.fill;
+        let cause = self.launch.checks.then_some(cause);
         let Some((arena, ..)) = self.arena(at, length, true) else {
             return Err(self.out_of_bounds("write", at, length));
         };

@@ -148,7 +148,8 @@ pub(super) fn decode(decoder: &mut Decoder) -> Decoded {
         return Err(decoder.unmodelled("a mix of `.f16x2` and `.bf16x2`"));
     }
     let ftz = named.is_empty() && decoder.take(Modifier::Ftz);
-    let (clamp, oob) = (Clamp::take(decoder), decoder.take(Modifier::Oob));
+    let clamp = Clamp::take(decoder);
+    let oob = decoder.take(Modifier::Oob);
     let is_plain = named.is_empty() && result.count == 1 && clamp == Clamp::None;
     if is_plain
         && rounding == Rounding::NearestEven

@@ -42,7 +42,8 @@ impl Side {
 
     /// The bytes of the number at `index`.
     fn bytes(self, index: u32) -> std::ops::Range<usize> {
-        let (start, end) = (index * self.width / 8, ((index + 1) * self.width).div_ceil(8));
+        let start = index * self.width / 8;
+        let end = ((index + 1) * self.width).div_ceil(8);
         start as usize..end.min(4) as usize
     }
 }

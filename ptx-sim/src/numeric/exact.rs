@@ -130,7 +130,8 @@ mod tests {
     fn directed_roots_bracket_the_true_one() {
         let root = |a, rounding| Exact { format: Format::F64, rounding }.sqrt(a);
         for scale in [1.0, power_of_two(-530)] {
-            let (two, nearest) = (2.0 * scale * scale, std::f64::consts::SQRT_2 * scale);
+            let two = 2.0 * scale * scale;
+            let nearest = std::f64::consts::SQRT_2 * scale;
             assert_eq!(root(two, Rounding::Up), nearest);
             assert_eq!(root(two, Rounding::Zero), nearest.next_down());
         }

@@ -183,7 +183,8 @@ impl Format {
         }
         let negative = value.is_sign_negative();
         let rounding = if value.is_infinite() { Rounding::NearestEven } else { rounding };
-        let (biased, mantissa) = (value.abs().to_bits() >> 52, value.to_bits() & ((1 << 52) - 1));
+        let biased = value.abs().to_bits() >> 52;
+        let mantissa = value.to_bits() & ((1 << 52) - 1);
         let significand = mantissa | u64::from(biased != 0) << 52;
         self.round(negative, significand, biased.max(1) as i32 - 1075, rounding)
     }

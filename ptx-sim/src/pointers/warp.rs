@@ -162,7 +162,8 @@ impl<'a> Warp<'a> {
         let mut check = |lanes: Mask, provenance: Provenance| {
             let Some(origin) = provenance.origin() else { return };
             let bounds = self.launch.pointers.origins.bounds(origin);
-            let (first, mask) = (&bounds.parts[0], bounds.mask());
+            let first = &bounds.parts[0];
+            let mask = bounds.mask();
             let inside = mask_where(|lane| first.holds(starts[lane] & mask, lengths[lane]));
             for lane in lanes_of(lanes & !inside).filter(|&lane| lengths[lane] != 0) {
                 // An address that points nowhere is reported by the access itself.

@@ -57,7 +57,8 @@ fn argument(leaf: &Leaf) -> Argument {
 
 /// What is not modelled among an entry's forms.
 fn gaps(index: u16, entry: &Entry) -> BTreeSet<String> {
-    let (mut random, mut gaps) = (fastrand::Rng::with_seed(1), BTreeSet::new());
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut gaps = BTreeSet::new();
     let empty = Spelling::new(index);
     let starts = entry.slots.iter().flat_map(|slot| {
         slot.values.iter().map(move |value| (with(empty, slot, Some(*value)), 1 << slot.index))
@@ -78,12 +79,16 @@ fn list(items: impl IntoIterator<Item = String>) -> String {
 }
 
 fn page() -> Result<String, std::fmt::Error> {
-    let (mut whole, mut remarks, mut absent) = (String::new(), String::new(), String::new());
+    let mut whole = String::new();
+    let mut remarks = String::new();
+    let mut absent = String::new();
     for (family, indices) in table().families() {
-        let (mut plain, mut missing) = (Vec::new(), Vec::new());
+        let mut plain = Vec::new();
+        let mut missing = Vec::new();
         for index in indices.clone() {
             let entry = table().entry(index);
-            let (name, models) = (format!("`{}`", entry.name), decoder::models(entry.name));
+            let name = format!("`{}`", entry.name);
+            let models = decoder::models(entry.name);
             if models.is_empty() {
                 missing.push(name);
                 continue;

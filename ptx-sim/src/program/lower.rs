@@ -24,8 +24,11 @@ pub(crate) fn lower(
     let mut code = Code::default();
     for (function, routine) in module.functions.iter().zip(&mut routines) {
         if function.is_defined {
-            let (registers, spare) = (Vec::new(), 0);
-            let (module, homes, code) = (&module, &homes[..], &mut code);
+            let registers = Vec::new();
+            let spare = 0;
+            let module = &module;
+            let homes = &homes[..];
+            let code = &mut code;
             let origin = (function.span, None);
             Lowering { module, homes, function, routine, code, registers, spare, origin }.run();
         }
@@ -75,7 +78,8 @@ impl Lowering<'_> {
         let function = self.function;
         let registers = function.registers.iter().map(|register| bytes_of(register.ty));
         self.registers = registers.map(|bytes| self.new_register(bytes)).collect();
-        let (entry, first_spare) = (self.code.ops.len(), self.spare);
+        let entry = self.code.ops.len();
+        let first_spare = self.spare;
         let slots = |list: &[Parameter]| list.iter().filter_map(|&one| self.slot(one)).collect();
         (self.routine.parameters, self.routine.results) =
             (slots(&function.parameters), slots(&function.results));

@@ -115,7 +115,8 @@ impl Order {
     fn change(&mut self, lanes: Mask, wants: impl Fn(&Clock) -> bool, change: impl Fn(&mut Clock)) {
         for at in 0..self.views.len() {
             let view = &mut self.views[at];
-            let (inside, outside) = (view.lanes & lanes, view.lanes & !lanes);
+            let inside = view.lanes & lanes;
+            let outside = view.lanes & !lanes;
             if inside != 0 && wants(&view.clock) {
                 let rest = (outside != 0).then(|| view.clock.clone());
                 view.lanes = inside;

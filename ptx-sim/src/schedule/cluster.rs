@@ -70,10 +70,11 @@ impl Resident {
         world.headroom.note(new_warps * size_of::<(WarpState, Flow)>());
         self.warps.resize_with(all_warps, Default::default);
         for (id, (state, flow)) in (0..).zip(&mut self.warps) {
-            let (rank, index) = (u32::from(id) / warps, u32::from(id) % warps);
+            let rank = u32::from(id) / warps;
+            let index = u32::from(id) % warps;
             let live = FULL >> (WARP as u32).saturating_sub(threads - index * WARP as u32);
-            let (mut registers, stacks) =
-                (std::mem::take(&mut state.registers), std::mem::take(&mut state.stacks));
+            let mut registers = std::mem::take(&mut state.registers);
+            let stacks = std::mem::take(&mut state.stacks);
             registers.clear();
             let (rank, index, order) = (rank as u8, index as u8, Order::new(id, rank as u8));
             *state =

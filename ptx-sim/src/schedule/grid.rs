@@ -317,7 +317,8 @@ impl Attempt<'_> {
         if let Some(callback) = &self.options.progress {
             let geometry = &self.launch.geometry;
             let blocks = |clusters: u64| clusters * u64::from(geometry.blocks_per_cluster());
-            let (done, blocks) = (blocks(self.clusters.load(Relaxed)), blocks(geometry.clusters()));
+            let done = blocks(self.clusters.load(Relaxed));
+            let blocks = blocks(geometry.clusters());
             callback(Progress { blocks_done: done, blocks, instructions });
         }
     }

@@ -53,7 +53,8 @@ impl Flow {
             None => (FaultKind::Deadlock, "the lanes of a warp wait for each other".to_owned()),
         };
         for strand in &self.strands {
-            let (activity, line) = (activity(strand, program), program.describe_line(strand.pc));
+            let activity = activity(strand, program);
+            let line = program.describe_line(strand.pc);
             write!(message, "\n  lanes {:#010x} {activity} ({line})", strand.lanes).ok();
         }
         let blamed = aligned.unwrap_or(&self.strands[0]);

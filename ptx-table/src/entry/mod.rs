@@ -142,7 +142,8 @@ impl Entry {
 
     /// No form has this combination.
     pub fn forbid(&mut self, combination: impl Into<Condition>, message: impl Into<String>) {
-        let (forbidden, message) = (combination.into(), message.into());
+        let forbidden = combination.into();
+        let message = message.into();
         self.rules.push(Rule { forbidden, message, stricter_than_ptxas: None });
     }
 
@@ -169,7 +170,8 @@ impl Entry {
         other: impl Into<Condition>,
         message: impl Into<String>,
     ) {
-        let (one, other) = (one.into(), other.into());
+        let one = one.into();
+        let other = other.into();
         self.forbid((one & !other) | (other & !one), message);
     }
 

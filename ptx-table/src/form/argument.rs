@@ -56,7 +56,8 @@ impl Punctuation {
     /// Splits a flat list into the index ranges of its comma-separated operands.
     pub fn operands(marks: impl IntoIterator<Item = Self>) -> Vec<std::ops::Range<usize>> {
         let count = |mark: Self, of: Self| (mark & of).bits().count_ones();
-        let (mut ranges, mut depth) = (Vec::<std::ops::Range<usize>>::new(), 0);
+        let mut ranges = Vec::<std::ops::Range<usize>>::new();
+        let mut depth = 0;
         for (at, mark) in marks.into_iter().enumerate() {
             match ranges.last_mut() {
                 Some(last) if depth > 0 || mark.contains(Self::AFTER_BAR) => last.end = at + 1,
@@ -143,7 +144,8 @@ impl Selector {
 
     /// Whether it is one of `selectors`.
     pub fn is_in(self, selectors: Selectors) -> bool {
-        let (half, length) = (self.is_half(), self.length());
+        let half = self.is_half();
+        let length = self.length();
         let below = |limit| self.digits().all(|digit| digit < limit);
         let falling = self.digits().is_sorted_by(|a, b| a > b);
         match selectors {

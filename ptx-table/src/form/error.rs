@@ -56,7 +56,8 @@ pub fn nearest_spelling(opcode: &str) -> Option<Spelling> {
     }
     // The types say most of what the author meant, and adding a modifier loses nothing of it.
     let distance = |spelling: &Spelling| {
-        let (mut types, mut others) = (0, 0);
+        let mut types = 0;
+        let mut others = 0;
         for at in 0..Spelling::MAX_SLOTS {
             match start.get(at).filter(|&own| spelling.get(at) != Some(own)) {
                 Some(lost) if lost.bits().is_some() => types += 1,

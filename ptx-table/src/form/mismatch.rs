@@ -47,7 +47,8 @@ pub(super) fn explain(form: &Form, arguments: &[Argument]) -> OperandError {
 /// The error for a typed register where ptxas wants plain bits.
 #[cold]
 pub(super) fn typed(form: &Form, leaf: &Leaf, given: Value, at: usize) -> OperandError {
-    let (name, bits) = (leaf.name, leaf.ty.bits());
+    let name = leaf.name;
+    let bits = leaf.ty.bits();
     let message =
         format!("operand `{name}` of `{form}` must be a `.b{bits}` register, not {given}");
     OperandError { message, argument: Some(at) }
@@ -65,7 +66,9 @@ fn fault(
         return None;
     }
     for (wanted, given) in wanted.into_iter().zip(given) {
-        let (start, leaves, arguments) = (given.start, &leaves[wanted], &arguments[given]);
+        let start = given.start;
+        let leaves = &leaves[wanted];
+        let arguments = &arguments[given];
         let alike = leaves.iter().zip(arguments).all(|(leaf, given)| leaf.takes_punctuation(given));
         if leaves.len() != arguments.len() || !alike {
             let wanted = structure(leaves.iter().map(|leaf| leaf.punctuation).collect());

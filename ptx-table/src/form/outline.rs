@@ -62,7 +62,8 @@ impl Outline {
     #[inline]
     pub fn argument(self, integer: i64) -> Argument {
         let [kind, detail, part, ..] = self.0.to_le_bytes();
-        let (detail, flag) = (usize::from(detail), |at: u32| self.0 >> (FLAGS + at) & 1 != 0);
+        let detail = usize::from(detail);
+        let flag = |at: u32| self.0 >> (FLAGS + at) & 1 != 0;
         let special =
             |part| Value::Special(SpecialRegister { special: Special::VARIANTS[detail], part });
         Argument {
@@ -99,7 +100,8 @@ mod tests {
         values.extend(Type::ALL.iter().flat_map(|&ty| [Value::Register(ty), Value::Float(ty)]));
         values.extend(Space::ALL.iter().flat_map(|&it| [Value::Pointer(it), Value::Symbol(it)]));
         values.extend(SpecialRegister::all().map(Value::Special));
-        let (mut random, earlier) = (fastrand::Rng::with_seed(1), Selector::from_text("h7777"));
+        let mut random = fastrand::Rng::with_seed(1);
+        let earlier = Selector::from_text("h7777");
         for value in values.repeat(8) {
             let punctuation = Punctuation::from_bits_truncate(random.u8(..));
             let [not, minus, unified, offset] = [(); 4].map(|()| random.bool());

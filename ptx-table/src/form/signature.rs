@@ -123,7 +123,8 @@ impl Leaf {
             }
             Value::Sink => allows(Allows::SINK),
             Value::Special(special) => {
-                let (vector, scalar) = (Allows::SPECIAL_VECTOR, Allows::SPECIAL);
+                let vector = Allows::SPECIAL_VECTOR;
+                let scalar = Allows::SPECIAL;
                 allows(if special.is_vector() { vector } else { scalar })
                     && (special.reads_as(self.ty) || self.registers.contains(special.ty()))
             }

@@ -63,7 +63,8 @@ impl Availability {
 
     /// On these targets, from the version that introduced each.
     pub const fn on(targets: TargetSet) -> Self {
-        let (mut versions, mut at) = ([NEVER; TARGETS], 0);
+        let mut versions = [NEVER; TARGETS];
+        let mut at = 0;
         while at < TARGETS {
             if targets.contains(Target::ALL[at]) {
                 versions[at] = Target::ALL[at].since().0;

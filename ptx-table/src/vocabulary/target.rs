@@ -87,7 +87,9 @@ impl Target {
 
     /// The compute capability times ten: 90 for `sm_90a`.
     pub const fn number(self) -> u32 {
-        let (name, mut at, mut number) = (self.name().as_bytes(), "sm_".len(), 0);
+        let name = self.name().as_bytes();
+        let mut at = "sm_".len();
+        let mut number = 0;
         while at < name.len() && name[at].is_ascii_digit() {
             number = number * 10 + (name[at] - b'0') as u32;
             at += 1;
@@ -139,7 +141,8 @@ impl TargetSet {
 
     /// Every target, plain or specific, whose [number](Target::number) is at least `number`.
     pub const fn from_number(number: u32) -> Self {
-        let (mut set, mut at) = (0, 0);
+        let mut set = 0;
+        let mut at = 0;
         while at < Target::ALL.len() {
             set |= ((Target::ALL[at].number() >= number) as u64) << at;
             at += 1;

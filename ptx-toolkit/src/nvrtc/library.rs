@@ -116,7 +116,8 @@ impl Library {
         let opened = unsafe {
             let version: unsafe extern "C" fn(*mut c_int, *mut c_int) -> Status =
                 function(&library, "nvrtcVersion")?;
-            let (mut major, mut minor) = (0, 0);
+            let mut major = 0;
+            let mut minor = 0;
             if version(&raw mut major, &raw mut minor) != SUCCESS {
                 return Err("the library does not give its version".to_owned());
             }

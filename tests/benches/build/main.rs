@@ -40,7 +40,8 @@ fn gamma_figures() -> Value {
         race([&|| workloads::gamma().ptx().len(), &|| workloads::gamma().cuda().len(), &|| {
             peers::kaio_gamma().len()
         }]);
-    let (ptxas, text) = (ptx_toolkit::Ptxas::find().unwrap(), workloads::gamma().ptx());
+    let ptxas = ptx_toolkit::Ptxas::find().unwrap();
+    let text = workloads::gamma().ptx();
     let [cubin, alone] =
         race([&|| workloads::gamma().assemble(Backend::Direct).unwrap().cubin.len(), &|| {
             ptxas.assemble(&text, TARGET).unwrap().cubin.len()
@@ -62,7 +63,8 @@ fn scaling(groups: u32, build: &dyn Fn(u32) -> usize) -> Value {
 
 /// What `tir check` does, beside ptxas' front end, on a file of 100,000 statements.
 fn check_figures() -> Value {
-    let (ptxas, text) = (ptx_toolkit::Ptxas::find().unwrap(), chain(20_000, typed).ptx());
+    let ptxas = ptx_toolkit::Ptxas::find().unwrap();
+    let text = chain(20_000, typed).ptx();
     let [tir, front_end] = race([
         &|| {
             let module = ptx_read::check(&text, None).unwrap();

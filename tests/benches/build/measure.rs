@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 /// The median milliseconds of each contender. They take turns, so that all meet the same machine.
 pub fn race<const N: usize>(contenders: [&dyn Fn() -> usize; N]) -> [f64; N] {
     const BUDGET: Duration = Duration::from_millis(1500);
-    let (start, mut samples) = (Instant::now(), [(); N].map(|()| Vec::new()));
+    let start = Instant::now();
+    let mut samples = [(); N].map(|()| Vec::new());
     // The first round pays for lazy initialisation, and is dropped.
     while samples[0].len() < 6 || (start.elapsed() < BUDGET && samples[0].len() < 2000) {
         for (contender, samples) in contenders.iter().zip(&mut samples) {

@@ -19,7 +19,8 @@ struct Kaio {
 
 impl Kaio {
     fn new() -> Self {
-        let (mut kernel, mut registers) = (PtxKernel::new("k"), RegisterAllocator::new());
+        let mut kernel = PtxKernel::new("k");
+        let mut registers = RegisterAllocator::new();
         let [tid, p, address] = [U32, Pred, U64].map(|ty| registers.alloc(ty));
         kernel.push(Mov { dst: tid, src: Operand::SpecialReg(SpecialReg::TidX), ty: U32 });
         kernel.push(Control(ControlOp::SetP {
@@ -34,7 +35,8 @@ impl Kaio {
 
     /// A pointer parameter, moved to this thread's element.
     fn element(&mut self, name: &str, ty: PtxType, size: u32) -> Register {
-        let (base, offset) = (self.registers.alloc(U64), self.address);
+        let base = self.registers.alloc(U64);
+        let offset = self.address;
         self.kernel.add_param(PtxParam::pointer(name, ty));
         self.kernel.push(Memory(MemoryOp::LdParam {
             dst: base,
@@ -69,7 +71,8 @@ impl Kaio {
     fn finish(mut self) -> String {
         self.kernel.push(Control(ControlOp::Ret));
         self.kernel.set_registers(self.registers.into_allocated());
-        let (mut module, mut writer) = (PtxModule::new("sm_100"), PtxWriter::new());
+        let mut module = PtxModule::new("sm_100");
+        let mut writer = PtxWriter::new();
         module.add_kernel(self.kernel);
         module.validate().unwrap();
         module.emit(&mut writer).unwrap();
@@ -79,7 +82,8 @@ impl Kaio {
 
 pub fn kaio_chain(groups: u32) -> String {
     let mut k = Kaio::new();
-    let (source, target) = (k.element("in", F32, 4), k.element("out", F16, 2));
+    let source = k.element("in", F32, 4);
+    let target = k.element("out", F16, 2);
     let [x, acc, s, half] = [F32, F32, F32, F16].map(|ty| k.registers.alloc(ty));
     k.kernel.push(Mov { dst: acc, src: ImmF32(0.0), ty: F32 });
     for i in 0..groups {
@@ -109,7 +113,8 @@ pub fn kaio_chain(groups: u32) -> String {
 /// kaio-core cannot guard a shared load or an `ex2`, so a branch goes round them.
 pub fn kaio_gamma() -> String {
     let mut k = Kaio::new();
-    let (source, target) = (k.element("in", F32, 4), k.element("out", F32, 4));
+    let source = k.element("in", F32, 4);
+    let target = k.element("out", F32, 4);
     let [low, high, a, b, g] = [U32, U32, F32, F32, F32].map(|ty| k.registers.alloc(ty));
     k.kernel.add_shared_decl(SharedDecl { name: "s".to_owned(), align: 4, size_bytes: 256 });
     k.kernel.push(Mov { dst: low, src: SharedAddr("s".to_owned()), ty: U32 });
@@ -147,12 +152,14 @@ pub fn oxicuda_chain(groups: u32) -> String {
     use oxicuda_ptx::ir::{ImmValue, Operand, PtxType, ShflMode};
     let builder = oxicuda_ptx::KernelBuilder::new("k").target(oxicuda_ptx::SmVersion::Sm100);
     let builder = builder.param("in", PtxType::U64).param("out", PtxType::U64).body(move |b| {
-        let (tid, input, output) =
-            (b.thread_id_x(), b.load_param_u64("in"), b.load_param_u64("out"));
-        let (mut source, target) =
-            (b.byte_offset_addr(input, tid.clone(), 4), b.byte_offset_addr(output, tid.clone(), 2));
-        let (p, step, mut acc) =
-            (b.alloc_reg(PtxType::Pred), b.alloc_reg(PtxType::U64), b.mov_imm_f32(0.0));
+        let tid = b.thread_id_x();
+        let input = b.load_param_u64("in");
+        let output = b.load_param_u64("out");
+        let mut source = b.byte_offset_addr(input, tid.clone(), 4);
+        let target = b.byte_offset_addr(output, tid.clone(), 2);
+        let p = b.alloc_reg(PtxType::Pred);
+        let step = b.alloc_reg(PtxType::U64);
+        let mut acc = b.mov_imm_f32(0.0);
         b.raw_ptx(&format!("setp.lt.u32 {p}, {tid}, 16; mov.u64 {step}, 128;"));
         for i in 0..groups {
             let x = b.load_global_f32(source.clone());

@@ -48,7 +48,8 @@ pub fn branching(k: &Kernel, Chain { source, values: [x, acc, _], .. }: Chain, i
 
 pub fn chain(groups: u32, group: impl Fn(&Kernel, Chain, u32)) -> Compiled {
     let module = Module::build("k", |k| {
-        let (input, output) = (k.param::<Ptr<f32>>("in"), k.param::<Ptr<f16>>("out"));
+        let input = k.param::<Ptr<f32>>("in");
+        let output = k.param::<Ptr<f16>>("out");
         k.device_entry(Launch::new(1, 32), || {
             let tid = k.thread_index();
             let chain = Chain {

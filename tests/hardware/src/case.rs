@@ -30,7 +30,8 @@ pub fn label(example: &str, backend: impl ToString) -> String {
 /// shows where the simulator and the hardware round differently.
 fn compare(gpu: &[Output], simulator: &[Output]) -> String {
     let pairs = gpu.iter().zip(simulator).flat_map(|(ours, theirs)| ours.iter().zip(theirs));
-    let (all, different) = (pairs.clone().count(), pairs.filter(|(a, b)| a != b));
+    let all = pairs.clone().count();
+    let different = pairs.filter(|(a, b)| a != b);
     let differences: Vec<f64> = different.map(|(a, b)| (a - b).abs() / b.abs().max(1.0)).collect();
     match differences.iter().copied().reduce(f64::max) {
         None => "equals the simulator".to_owned(),

@@ -62,7 +62,8 @@ impl Cublas {
             gpu.upload(&values.map(bf16::from_f32).collect::<Vec<_>>())
         };
         let (a, b, c) = (matrix(m, k)?, matrix(n, k)?, matrix(m, n)?);
-        let (&Self { handle, gemm }, [m, n, k]) = (self, [m, n, k].map(u32::cast_signed));
+        let &Self { handle, gemm } = self;
+        let [m, n, k] = [m, n, k].map(u32::cast_signed);
         Ok(move || {
             let [a, b, c] = [&a, &b, &c].map(|matrix| matrix.address());
             // SAFETY: the buffers have these sizes. cuBLAS is column-major, so A and B swap places.

@@ -36,7 +36,9 @@ impl Gpu {
     }
 
     fn copy_node(&mut self, copy: CUDA_MEMCPY3D, context: CUcontext) -> Outcome<Work> {
-        let (from, to, bytes) = (copy.srcDevice, copy.dstDevice, copy.WidthInBytes);
+        let from = copy.srcDevice;
+        let to = copy.dstDevice;
+        let bytes = copy.WidthInBytes;
         let is_plain = [copy.srcMemoryType, copy.dstMemoryType] == [CU_MEMORYTYPE_DEVICE; 2]
             && [copy.Height, copy.Depth] == [1, 1]
             && [copy.srcXInBytes, copy.srcY, copy.srcZ, copy.dstXInBytes, copy.dstY, copy.dstZ]

@@ -61,7 +61,8 @@ export! {
         pointers: *mut *mut c_void,
         extra: *mut *mut c_void,
     ) {
-        let (gpu, given) = (state.gpu()?, *given);
+        let gpu = state.gpu()?;
+        let given = *given;
         let grid = [given.gridDimX, given.gridDimY, given.gridDimZ];
         let block = [given.blockDimX, given.blockDimY, given.blockDimZ];
         let mut config = LaunchConfig::new(grid, block).with_dynamic_shared_bytes(given.sharedMemBytes);

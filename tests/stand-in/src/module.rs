@@ -85,7 +85,8 @@ export! {
         _options: *mut CUjit_option,
         _values: *mut *mut c_void,
     ) {
-        let (gpu, (capability, _)) = (state.gpu()?, GPUS[current()?]);
+        let gpu = state.gpu()?;
+        let (capability, _) = GPUS[current()?];
         let ptx = if *image == 0x7f {
             embedded_ptx(image, capability)?
         } else {
@@ -104,7 +105,8 @@ export! {
     }
 
     fn cuModuleGetFunction(state, function: *mut CUfunction, module: CUmodule, name: *const c_char) {
-        let (gpu, name) = (state.gpu()?, CStr::from_ptr(name).to_string_lossy());
+        let gpu = state.gpu()?;
+        let name = CStr::from_ptr(name).to_string_lossy();
         let kernel = gpu.modules.get(module)?.kernel(&name).map_err(|_| CUDA_ERROR_NOT_FOUND)?;
         let max_dynamic_bytes = DEFAULT_SHARED_BYTES.saturating_sub(kernel.static_shared_bytes() as u32);
         let module = module.addr();
@@ -123,7 +125,8 @@ export! {
     }
 
     fn cuFuncSetAttribute(state, function: CUfunction, attribute: CUfunction_attribute, value: c_int) {
-        let (function, (_, shared_kib)) = (state.gpu()?.functions.get(function)?, GPUS[current()?]);
+        let function = state.gpu()?.functions.get(function)?;
+        let (_, shared_kib) = GPUS[current()?];
         note(format_args!("{attribute:?} = {value}"));
         match attribute {
             CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => {

@@ -75,7 +75,9 @@ impl Output {
         let close = |a: f64, e: f64| a == e || (a - e).abs() <= tolerance * e.abs().max(1.0);
         let mut wrong = (0..actual.len()).filter(|&at| !close(actual[at], expected[at]));
         let Some(at) = wrong.next() else { return Ok(()) };
-        let (actual, expected, others) = (actual[at], expected[at], wrong.count());
+        let actual = actual[at];
+        let expected = expected[at];
+        let others = wrong.count();
         Err(format!("`{name}[{at}]` is {actual}, not {expected}; {others} more are wrong").into())
     }
 }

@@ -47,7 +47,9 @@ impl Accumulators {
         schedule: Schedule,
         c: TensorMapPtr,
     ) {
-        let (finished, stores, lane) = (self.ring.consumer(), self.staging.queue(warp), k.lane());
+        let finished = self.ring.consumer();
+        let stores = self.staging.queue(warp);
+        let lane = k.lane();
         schedule.for_each(k, 1, |[row, column]| {
             let accumulator = finished.acquire();
             ptx!(k, tcgen05.fence::after_thread_sync);

@@ -51,7 +51,8 @@ impl Cache {
     /// The module with its cubin, from the cache if it is there. Either way it gives the warnings
     /// that [`Compiled::assemble`] gives.
     pub fn assemble(&self, compiled: &Compiled, backend: Backend) -> Result<Artifact> {
-        let (target, line_info) = (compiled.target(), compiled.line_info);
+        let target = compiled.target();
+        let line_info = compiled.line_info;
         let Entry { ptx, cubin, .. } = match backend {
             Backend::Direct => self.assemble_ptx(&compiled.ptx(), target, line_info)?,
             #[cfg(feature = "nvrtc")]
@@ -124,7 +125,8 @@ mod tests {
     #[test]
     fn each_part_of_the_key_tells_entries_apart() {
         let folder = tempfile::tempdir().unwrap();
-        let (cache, builds) = (Cache::at(folder.path()), std::cell::Cell::new(0_u8));
+        let cache = Cache::at(folder.path());
+        let builds = std::cell::Cell::new(0_u8);
         let keys = [
             ("ptxas 13.5", Target::Sm80, false, "one"),
             ("ptxas 13.6", Target::Sm80, false, "one"),

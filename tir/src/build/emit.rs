@@ -129,7 +129,8 @@ impl Draft {
     /// Records why the instruction whose operands are in `scratch` was not added.
     #[cold]
     fn refuse(&mut self, finding: Finding, site: Site) {
-        let (mut own, mut is_foreign) = (Vec::<Operand>::new(), false);
+        let mut own = Vec::<Operand>::new();
+        let mut is_foreign = false;
         for element in &self.scratch.elements {
             let handle = Handle::from_bits(element.bits);
             match element.argument().value {

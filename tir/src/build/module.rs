@@ -146,7 +146,8 @@ impl ModuleBuilder {
 
     /// The module, or every mistake made while building it.
     pub fn finish(self) -> Result<Module> {
-        let (mut findings, functions) = (self.findings.into_inner(), self.functions.into_inner());
+        let mut findings = self.findings.into_inner();
+        let functions = self.functions.into_inner();
         let mut malformed = Vec::new();
         for (function, _) in functions.iter().filter(|(_, defined)| !defined) {
             let message = format!("`{}` is declared but never defined", function.name);
@@ -173,7 +174,8 @@ impl Kernel {
     /// Calls a private function of the same module.
     #[track_caller]
     pub fn call<A: Variables, R: Variables>(&self, function: Func<A, R>, arguments: A) -> R {
-        let (mut draft, site) = (self.draft(), Site::caller());
+        let mut draft = self.draft();
+        let site = Site::caller();
         let mut operands = Vec::new();
         let results = R::make(&mut |ty| {
             let handle = draft.fresh(ty);

@@ -14,7 +14,8 @@ pub(super) fn check(
     if format.contains('\0') {
         return Err("a format cannot hold a NUL character".to_owned());
     }
-    let (mut rest, mut count) = (format, 0);
+    let mut rest = format;
+    let mut count = 0;
     while let Some((_, after)) = rest.split_once('%') {
         if let Some(after) = after.strip_prefix('%') {
             rest = after;

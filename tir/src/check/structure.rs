@@ -27,7 +27,8 @@ fn demand(holds: bool, problem: &str) -> Verdict {
 }
 
 pub(crate) fn structure(module: &Module) -> Vec<Finding> {
-    let (mut findings, mut names) = (Vec::new(), FxHashSet::default());
+    let mut findings = Vec::new();
+    let mut names = FxHashSet::default();
     for function in &module.functions {
         let mut report = |site, message: String| {
             findings.push(Finding::new(FindingKind::Structure, module.locate(site), message))
@@ -179,7 +180,8 @@ impl<'a> Walk<'a> {
     }
 
     fn operands(&self, statement: &Statement) -> Verdict {
-        let (function, op) = (self.function, statement.op);
+        let function = self.function;
+        let op = statement.op;
         if let Some(guard) = statement.guard {
             demand(
                 function.type_of(guard.register) == ValueType::Scalar(Type::Pred),
@@ -294,8 +296,11 @@ impl<'a> Walk<'a> {
         let ty = ty.unwrap_or(Type::S64);
         let float = |ty| matches!(ty, Type::F32 | Type::F64);
         let integer = ty.is_integer() && ty.bits() >= 16;
-        let (number, bitwise) = (integer || float(ty), integer || ty == Type::Pred);
-        let (own, predicate, word) = (Scalar(ty), Scalar(Type::Pred), Scalar(Type::U32));
+        let number = integer || float(ty);
+        let bitwise = integer || ty == Type::Pred;
+        let own = Scalar(ty);
+        let predicate = Scalar(Type::Pred);
+        let word = Scalar(Type::U32);
         let are = |types: &[ValueType]| self.are(operands, types.iter().copied());
         match op {
             Copy => type_at(1)

@@ -61,7 +61,8 @@ impl Compile {
         if self.emit == Emit::Cubin && output.is_none() && std::io::stdout().is_terminal() {
             return Err(Failure::misuse("a cubin is not text; name a file with `--output`"));
         }
-        let (name, text) = (files::name(&self.file), files::read_text(&self.file)?);
+        let name = files::name(&self.file);
+        let text = files::read_text(&self.file)?;
         let module = Module::parse(&text, &name).map_err(|error| failure(&name, &error))?;
         if module.bindings().next().is_none() {
             return Err(Failure::in_file(&name, "there is no function in this file"));

@@ -130,7 +130,8 @@ fn entry(entry: &Entry) -> String {
 const NO_BUILDER: &str = "\nIn Rust\n  It has no builder: a kernel's control flow is structured.\n";
 
 fn form(form: &Form) -> String {
-    let (entry, spelling) = (form.entry(), form.spelling());
+    let entry = form.entry();
+    let spelling = form.spelling();
     let mut text = format!("{form}: {}\n", entry.summary);
     let filled = entry
         .slots

@@ -38,7 +38,8 @@ pub fn try_read_text(path: &Path) -> Result<Result<String, String>, Failure> {
 }
 
 fn read_within_limit(path: &Path) -> io::Result<Option<Vec<u8>>> {
-    let (limit, mut bytes) = (TEXT_BYTES as u64, Vec::new());
+    let limit = TEXT_BYTES as u64;
+    let mut bytes = Vec::new();
     if path == Path::new(STANDARD) {
         io::stdin().take(limit + 1).read_to_end(&mut bytes)?;
     } else {

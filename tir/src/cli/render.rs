@@ -71,7 +71,8 @@ impl Render {
             );
             return Err(Failure::finding(message, None));
         }
-        let (mut refusal, mut any) = (None, false);
+        let mut refusal = None;
+        let mut any = false;
         for (at, signature) in signatures {
             match Helper::new(form, at, self.pred, self.preserve_dst) {
                 Ok(helper) if helpers.iter().any(|(known, _)| *known == helper) => any = true,

@@ -50,7 +50,8 @@ impl Function {
             };
             self.arena.push(operand);
         }
-        let (op, end) = (Op::instruction(form, signature as u16, keep), self.arena.len() as u32);
+        let op = Op::instruction(form, signature as u16, keep);
+        let end = self.arena.len() as u32;
         self.statements.push(Statement { op, guard, start: start as u32, end, site });
         Ok(())
     }
@@ -63,11 +64,15 @@ impl Function {
         leaves: &[Leaf],
         at: usize,
     ) -> Result<(), (FindingKind, String)> {
-        let (leaf, element, site) = (&leaves[at], &request.elements[at], request.site);
+        let leaf = &leaves[at];
+        let element = &request.elements[at];
+        let site = request.site;
         let is_narrow =
             needs_widening(leaf) && matches!(element.argument().value, Value::Pointer(_));
         let Some(pointer) = request.register(element).filter(|_| is_narrow) else {
-            let (name, form, problem) = (leaf.name, request.form, problem(leaf, element));
+            let name = leaf.name;
+            let form = request.form;
+            let problem = problem(leaf, element);
             return Err((FindingKind::Operand, format!("operand `{name}` of `{form}` {problem}")));
         };
         let [bits, wide] =

@@ -101,7 +101,8 @@ fn in_words<T: Word>(value: Reg<T>, transfer: impl Fn(Reg<u32>) -> Reg<u32>) -> 
             let bits = value.bitcast::<u64>();
             let [low, high] = k.regs::<u32, 2>();
             ptx!(k, mov.b64 {low, high}, bits);
-            let (low, high) = (transfer(low), transfer(high));
+            let low = transfer(low);
+            let high = transfer(high);
             ptx!(k, mov.b64 bits, {low, high});
             bits.bitcast()
         }
@@ -137,7 +138,8 @@ impl Segment {
             Mode::Down => ("down", WARP - 1),
             Mode::Xor => ("bfly", WARP - 1),
         };
-        let (opcode, bounds) = (format!("shfl.sync.{name}.b32"), (WARP - self.width) << 8 | clamp);
+        let opcode = format!("shfl.sync.{name}.b32");
+        let bounds = (WARP - self.width) << 8 | clamp;
         in_words(value, |word| {
             let result = k.reg::<u32>();
             k.instruction(&opcode, (result, word, amount, bounds, self.members));
@@ -184,11 +186,12 @@ impl Group {
     fn new(k: &Kernel, width: u32) -> Self {
         let [x, y] = [k.read_special(special::NTID_X), k.read_special(special::NTID_Y)];
         let row = k.read_special(special::TID_Z) * y + k.read_special(special::TID_Y);
-        let (thread, threads) =
-            (row * x + k.thread_index(), x * y * k.read_special(special::NTID_Z));
+        let thread = row * x + k.thread_index();
+        let threads = x * y * k.read_special(special::NTID_Z);
         let divisor = k.block_divisor();
         let part = |width: u32| {
-            let (rank, is_full) = (thread & (width - 1), divisor.is_multiple_of(width.into()));
+            let rank = thread & (width - 1);
+            let is_full = divisor.is_multiple_of(width.into());
             let size = if is_full { k.var(width) } else { (threads - (thread - rank)).min(width) };
             (rank, size, is_full)
         };

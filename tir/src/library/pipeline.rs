@@ -35,7 +35,8 @@ impl Barrier {
     /// The first of several.
     #[track_caller]
     fn array(pool: SharedPool, arrivals: impl Iterator<Item = u32>) -> Self {
-        let (k, arrivals) = (pool.kernel, Vec::from_iter(arrivals));
+        let k = pool.kernel;
+        let arrivals = Vec::from_iter(arrivals);
         let first = pool.array::<u64>(arrivals.len() as u32, 8);
         k.attributed(|| {
             let thread =
@@ -98,7 +99,8 @@ impl Barrier {
     #[track_caller]
     pub fn wait(self, parity: impl Value<u32>) {
         let k = Kernel::current();
-        let (ended, parity) = (k.reg::<bool>(), operand(&k, parity));
+        let ended = k.reg::<bool>();
+        let parity = operand(&k, parity);
         k.attributed(|| {
             k.loop_(|| {
                 if may_have_clusters(&k) {

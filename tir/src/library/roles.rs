@@ -98,7 +98,8 @@ impl<'a> WarpRoles<'a> {
         registers: RegisterBudget,
         body: impl FnOnce(Reg<u32>) + 'a,
     ) -> Self {
-        let (first, end) = (self.warps, self.warps.saturating_add(warps));
+        let first = self.warps;
+        let end = self.warps.saturating_add(warps);
         self.kernel.ensure(
             registers == RegisterBudget::Keep
                 || [first, end].iter().all(|warp| warp.is_multiple_of(WARPGROUP_WARPS)),

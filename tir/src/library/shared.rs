@@ -28,7 +28,8 @@ impl<'k> SharedPool<'k> {
     /// `length` elements, aligned to `align` bytes. Pointers made from the result stay within them.
     #[track_caller]
     pub fn array<T: Data>(self, length: u32, align: u32) -> Ptr<T, Shared> {
-        let (k, size) = (self.kernel, size_of_type(T::TYPE));
+        let k = self.kernel;
+        let size = size_of_type(T::TYPE);
         let is_legal = k.ensure(
             align.is_power_of_two() && (size..=POOL_ALIGN).contains(&align),
             format_args!(
@@ -53,7 +54,8 @@ impl<'k> SharedPool<'k> {
     /// `count` such [tiles](Self::tile), back to back, as for the stages of a pipeline.
     #[track_caller]
     pub fn tiles<T: Data>(self, count: u32, rows: u32, columns: u32, swizzle: Swizzle) -> Tiles<T> {
-        let (k, width) = (self.kernel, columns.saturating_mul(size_of_type(T::TYPE)));
+        let k = self.kernel;
+        let width = columns.saturating_mul(size_of_type(T::TYPE));
         k.ensure(
             count > 0 && rows > 0 && columns > 0,
             format_args!("{count} tiles of {rows} by {columns} hold nothing"),
@@ -143,7 +145,8 @@ impl<T: Data> Tile<T> {
 
     #[track_caller]
     fn offset(self, row: Reg<u32>, column: Reg<u32>) -> Reg<u32> {
-        let (above, before) = (row * self.row_bytes(), column * size_of_type(T::TYPE));
+        let above = row * self.row_bytes();
+        let before = column * size_of_type(T::TYPE);
         let Some(atom) = atom(self.swizzle) else { return above + before };
         // All columns of a row share the first term, so each costs one more instruction.
         let span = self.swizzle.span();
@@ -172,7 +175,8 @@ pub struct Tiles<T> {
 impl<T: Data> Tiles<T> {
     #[track_caller]
     fn new(first: Tile<T>, count: u32) -> Self {
-        let (bytes, period) = (first.bytes(), period(first.swizzle));
+        let bytes = first.bytes();
+        let period = period(first.swizzle);
         Kernel::current().ensure(
             count <= 1 || bytes.is_multiple_of(period),
             format_args!("tiles of {bytes} bytes cannot each start at a multiple of {period}"),

@@ -102,7 +102,8 @@ impl<T: Data> StoreQueue<T> {
     /// Has `fill` write a free tile, and starts to store it to the box of `map` at `coordinates`.
     #[track_caller]
     pub fn store(self, map: TensorMapPtr, coordinates: &[Reg<u32>], fill: impl FnOnce(Tile<T>)) {
-        let (k, tile) = (Kernel::current(), self.next.detached());
+        let k = Kernel::current();
+        let tile = self.next.detached();
         // Lanes that have stored nothing have nothing to wait for, so the wait needs no guard.
         ptx!(k, {
             cp.async.bulk.wait_group.read 1;

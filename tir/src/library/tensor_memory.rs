@@ -19,7 +19,9 @@ impl TensorMemory {
     /// of a block of whole warps must execute it, and it synchronises them.
     #[track_caller]
     pub fn allocate(pool: SharedPool, columns: u32) -> Self {
-        let (k, slot, most) = (pool.kernel, pool.array::<u32>(1, 4), *COLUMNS.end());
+        let k = pool.kernel;
+        let slot = pool.array::<u32>(1, 4);
+        let most = *COLUMNS.end();
         k.ensure(columns <= most, format_args!("tensor memory has {most} columns, not {columns}"));
         let columns = columns.clamp(*COLUMNS.start(), most).next_power_of_two();
         k.attributed(|| {
@@ -55,8 +57,8 @@ impl TensorMemory {
             format_args!("a load takes a power of two of columns, up to 128, not {count}"),
         );
         let count = if is_legal { count } else { count.clamp(1, 128).next_power_of_two() };
-        let (num, cells) =
-            (Modifier::from_text(&format!("x{count}")), k.reg_vec::<f32>(count as usize));
+        let num = Modifier::from_text(&format!("x{count}"));
+        let cells = k.reg_vec::<f32>(count as usize);
         ptx!(k, {
             tcgen05.ld.sync.aligned.32x32b.{num}.b32 &cells, [self.cell(warp * 32, column)];
             tcgen05.wait::ld.sync.aligned;

@@ -132,7 +132,9 @@ impl<T: BufferElement> Buffer<T> {
 
     /// The same memory as a buffer of `U`, whose size must divide its address and its bytes.
     pub fn cast<U: BufferElement>(&self) -> Result<Buffer<U>> {
-        let (address, bytes, size) = (self.address, self.bytes(), size_of::<U>());
+        let address = self.address;
+        let bytes = self.bytes();
+        let size = size_of::<U>();
         if !address.is_multiple_of(size as u64) || !bytes.is_multiple_of(size) {
             return Err(Error::Argument(format!(
                 "{bytes} bytes at {address:#x} are not whole, aligned `{}` elements",
@@ -173,7 +175,9 @@ impl<T: BufferElement> Buffer<T> {
         device.require_own(self.allocation.driver.facts().identity, "the copy's source")?;
         device.require_own(to.allocation.driver.facts().identity, "the copy's destination")?;
         to.require_length(self.len)?;
-        let (from, to, bytes) = (self.address, to.address, self.bytes());
+        let from = self.address;
+        let to = to.address;
+        let bytes = self.bytes();
         if from.abs_diff(to) < bytes as u64 {
             return Err(Error::Argument("the copy's source and destination overlap".to_owned()));
         }

@@ -97,8 +97,8 @@ mod tests {
                 mine.store(value);
             });
         });
-        let (device, compiled) =
-            (Device::simulator(), module.unwrap().compile(Target::Sm80).unwrap());
+        let device = Device::simulator();
+        let compiled = module.unwrap().compile(Target::Sm80).unwrap();
         let data = device.upload(&values).unwrap();
         device.load(&compiled, Backend::Direct).unwrap().call("negate", &data).unwrap();
         data.read().unwrap()
@@ -106,7 +106,8 @@ mod tests {
 
     #[test]
     fn half_precision_values_reach_a_kernel_and_come_back() {
-        let (given, wanted) = ([1.5, -3.0], [-1.5, 3.0]);
+        let given = [1.5, -3.0];
+        let wanted = [-1.5, 3.0];
         assert_eq!(negated::<f16, _>(given.map(f16::from_f32)), wanted.map(f16::from_f32));
         assert_eq!(negated::<bf16, _>(given.map(bf16::from_f32)), wanted.map(bf16::from_f32));
     }

@@ -87,7 +87,8 @@ impl Graph {
         if recording.graph != self.id {
             return Err(Error::Argument("the recording belongs to another graph".to_owned()));
         }
-        let (new, old) = (self.collect(commands)?, &self.recordings[recording.index].commands);
+        let new = self.collect(commands)?;
+        let old = &self.recordings[recording.index].commands;
         let earlier = &self.recordings[..recording.index];
         let first: usize = earlier.iter().map(|it| it.commands.len()).sum();
         let same_shape = new.commands.len() == old.len()

@@ -30,7 +30,8 @@ pub(super) struct Variant {
 /// or `Else`, the opening of an `End`, and the loop of a `Break` or `Continue`.
 fn partners(function: &Function) -> Vec<usize> {
     let statements = if function.is_device() { &[] } else { &function.statements[..] };
-    let (mut partners, mut open) = (vec![0; statements.len()], Vec::<usize>::new());
+    let mut partners = vec![0; statements.len()];
+    let mut open = Vec::<usize>::new();
     for (at, Statement { op, .. }) in statements.iter().enumerate() {
         if let Some(opening) = open.pop_if(|_| matches!(op, Op::Else | Op::End)) {
             (partners[opening], partners[at]) = (at, opening);
@@ -56,7 +57,8 @@ impl Variant {
 
     /// Whether the function, or any that it leads to on either side, indexes with 32 bits.
     pub fn indexes_narrowly(&self, id: FunctionId) -> bool {
-        let (mut seen, mut pending) = (vec![false; self.kernels.len()], vec![id]);
+        let mut seen = vec![false; self.kernels.len()];
+        let mut pending = vec![id];
         while let Some(id) = pending.pop() {
             let function = &self.module.functions[id.index()];
             if function.narrow_indexing {
@@ -190,8 +192,8 @@ fn arguments_of(module: &Module, kernel: FunctionId, mut values: Vec<Value>) -> 
 impl Run<'_> {
     fn call(&mut self, id: FunctionId, arguments: Vec<Value>, depth: usize) -> Result<Vec<Value>> {
         let module = &self.variant.module;
-        let (function, partners) =
-            (&module.functions[id.index()], &self.variant.partners[id.index()]);
+        let function = &module.functions[id.index()];
+        let partners = &self.variant.partners[id.index()];
         let mut frame = Frame { function, registers: vec![Ok(0); function.registers.len()] };
         for (parameter, value) in function.parameters.iter().zip(arguments) {
             frame.set(parameter.register.into(), value);
@@ -199,7 +201,8 @@ impl Run<'_> {
         let undefined = |site| divides_by_zero(module, site);
         let mut at = 0;
         while let Some(statement) = function.statements.get(at) {
-            let (operands, partner) = (function.operands(statement), partners[at]);
+            let operands = function.operands(statement);
+            let partner = partners[at];
             let placed = |message: &str| format!("{message}, at {}", module.locate(statement.site));
             let fail = |message: &str| Err(Error::Host(placed(message)));
             self.steps += 1;

@@ -20,7 +20,8 @@ impl Device {
         target: Target,
         kernel: &ptx_sim::Kernel,
     ) -> Result<Vec<Vec<u8>>> {
-        let (driver, config) = (&self.stream().0, file.config);
+        let driver = &self.stream().0;
+        let config = file.config;
         driver.facts().require_runs(target).map_err(Error::refused)?;
         let buffers = file.buffers.iter().map(|source| {
             // The device goes first, and refuses a size that the host should not try either.

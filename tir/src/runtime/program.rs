@@ -32,7 +32,9 @@ impl Program {
         given: impl Iterator<Item = (Target, T)>,
         build: impl Fn(T) -> crate::Result<Artifact>,
     ) -> Result<Self> {
-        let (device, mut variants, mut reasons) = (stream.0.facts(), Vec::new(), Vec::new());
+        let device = stream.0.facts();
+        let mut variants = Vec::new();
+        let mut reasons = Vec::new();
         for (place, (target, source)) in given.enumerate() {
             if let Err(reason) = device.require_runs(target) {
                 reasons.push(reason);
@@ -112,7 +114,8 @@ impl Candidate {
         }
         let (commands, values) = self.variant.run(self.id, arguments, self.narrow)?;
         let results = Results(function.results.iter().map(|ty| ty.storage()).zip(values).collect());
-        let (mut allocations, mut borrowed) = (Vec::new(), None);
+        let mut allocations = Vec::new();
+        let mut borrowed = None;
         for (parameter, given) in function.parameters.iter().zip(arguments) {
             match given {
                 Given::Scalar(..) => {}
@@ -173,7 +176,8 @@ impl Function {
 
     /// The one way from arguments to launches.
     fn plan(&self, arguments: &mut dyn Arguments) -> Result<Plan> {
-        let (arguments, mut refusals) = (arguments.give_all(&*self.stream.0), Vec::new());
+        let arguments = arguments.give_all(&*self.stream.0);
+        let mut refusals = Vec::new();
         for candidate in &*self.candidates {
             match candidate.plan(&self.stream, &arguments) {
                 Err(Error::Refused(reasons)) => refusals.extend(reasons),

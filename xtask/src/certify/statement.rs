@@ -27,7 +27,9 @@ pub struct Statement {
 impl Statement {
     /// Renders `form` with `arguments` standing in `leaves`.
     pub fn new(form: &Form, leaves: &[Leaf], arguments: &[Argument], claim: Availability) -> Self {
-        let (mut text, mut registers, mut claim) = (String::new(), Vec::new(), claim);
+        let mut text = String::new();
+        let mut registers = Vec::new();
+        let mut claim = claim;
         let element = |out: &mut String, at: usize| {
             let Argument { value, decoration, .. } = arguments[at];
             let mut register = |ty: Type| {
@@ -147,7 +149,8 @@ pub fn edges(range: Range) -> Vec<i64> {
 
 /// Some selectors of each kind that `leaf` takes.
 pub fn selectors(leaf: &Leaf) -> impl Iterator<Item = Selector> + use<> {
-    let (texts, kind) = ("b0 b3 h0 h1 h10 h32 h00 b20 b310 b3210 b7654 b0000", leaf.selectors);
+    let texts = "b0 b3 h0 h1 h10 h32 h00 b20 b310 b3210 b7654 b0000";
+    let kind = leaf.selectors;
     texts.split(' ').filter_map(Selector::from_text).filter(move |selector| selector.is_in(kind))
 }
 

@@ -22,7 +22,8 @@ impl Subject {
     /// Enumerates the spellings of `entry`, which stands for the table's entry at `index`.
     pub fn new(index: u16, entry: &'static Entry, seed: u64) -> Self {
         let forbidden: Vec<_> = entry.rules.iter().map(|rule| rule.forbidden).collect();
-        let (blank, mut spellings) = (Spelling::new(index), Vec::new());
+        let blank = Spelling::new(index);
+        let mut spellings = Vec::new();
         let _: ControlFlow<()> = search(blank, &entry.slots, &forbidden, |spelling| {
             spellings.push(spelling);
             ControlFlow::Continue(())

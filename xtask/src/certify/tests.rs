@@ -71,7 +71,8 @@ fn backtracking_finds_what_trying_everything_does() {
             so_far.into_iter().flat_map(|spelling| fillings(spelling, slot)).collect()
         });
         let legal = everything.into_iter().filter(|spelling| entry.broken_rule(spelling).is_none());
-        let (legal, found) = (legal.collect::<Vec<_>>(), subject.spellings);
+        let legal = legal.collect::<Vec<_>>();
+        let found = subject.spellings;
         assert_eq!(found.len(), legal.len(), "{}", entry.name);
         assert!(legal.iter().all(|spelling| found.contains(spelling)), "{}", entry.name);
         compared += legal.len();

@@ -109,8 +109,10 @@ impl Shadow {
         is_silent: &dyn Fn(Range<usize>) -> bool,
     ) -> Result<(), Conflict> {
         self.prepare(&bytes, actor.isolated, room);
-        let (own, shift) = (Entry::new(actor, bytes.start), self.shift());
-        let (mut first, end) = (bytes.start >> shift, bytes.end >> shift);
+        let own = Entry::new(actor, bytes.start);
+        let shift = self.shift();
+        let mut first = bytes.start >> shift;
+        let end = bytes.end >> shift;
         while first < end {
             let cell = self.cells[first];
             let count = self.cells[first..end].iter().take_while(|other| **other == cell).count();

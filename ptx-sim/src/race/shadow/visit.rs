@@ -81,7 +81,8 @@ impl Visit<'_> {
     /// Whether whatever conflicts with `earlier` from now on also conflicts with this access.
     #[inline]
     pub(super) fn replaces(&self, earlier: &Entry) -> bool {
-        let (own, old) = (&self.own.access, &earlier.access);
+        let own = &self.own.access;
+        let old = &earlier.access;
         // A strong read also shows that its thread saw a write, which no later time can stand for.
         let keeps_proof = match old.action {
             Action::Read => !old.is_strong() || (old.agent, old.time) == (own.agent, own.time),

@@ -73,7 +73,8 @@ impl BulkCopy {
 
 fn take_reduction(decoder: &mut Decoder) -> Decoded<Option<Reduction>> {
     let Some(operation) = take_operation(decoder) else { return Ok(None) };
-    let (ty, ftz) = (decoder.take_type()?, !decoder.take(Modifier::Noftz));
+    let ty = decoder.take_type()?;
+    let ftz = !decoder.take(Modifier::Noftz);
     let reduction = Reduction::new(operation, ty, ftz);
     reduction.map(Some).ok_or_else(|| decoder.unmodelled(format_args!("`{operation}{ty}`")))
 }
@@ -81,9 +82,12 @@ fn take_reduction(decoder: &mut Decoder) -> Decoded<Option<Reduction>> {
 pub(in crate::units) fn bulk(decoder: &mut Decoder) -> Decoded {
     accept_spaces_and_hints(decoder);
     decoder.accept(&[Modifier::Weak, Modifier::IgnoreOob, Modifier::CpMask]);
-    let (signal, reduction) = (Signal::take(decoder)?, take_reduction(decoder)?);
-    let (destination, source) = (decoder.address("dst_mem")?, decoder.address("src_mem")?);
-    let (size, byte_mask) = (decoder.operand("size")?, decoder.optional("byte_mask"));
+    let signal = Signal::take(decoder)?;
+    let reduction = take_reduction(decoder)?;
+    let destination = decoder.address("dst_mem")?;
+    let source = decoder.address("src_mem")?;
+    let size = decoder.operand("size")?;
+    let byte_mask = decoder.optional("byte_mask");
     let ignored = ["ignore_bytes_left", "ignore_bytes_right"].map(|name| decoder.optional(name));
     by_each_lane(move |warp| {
         let read_ignored = |count: Option<Operand>| match count
@@ -117,7 +121,8 @@ pub(in crate::units) fn bulk(decoder: &mut Decoder) -> Decoded {
 
 pub(in crate::units) fn prefetch(decoder: &mut Decoder) -> Decoded {
     accept_spaces_and_hints(decoder);
-    let (source, size) = (decoder.address("src_mem")?, decoder.operand("size")?);
+    let source = decoder.address("src_mem")?;
+    let size = decoder.operand("size")?;
     by_each_lane(move |warp| {
         locate(warp, source)?.aligned(GRAIN)?;
         read_size(warp, size).map(drop)

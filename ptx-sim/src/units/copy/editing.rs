@@ -59,7 +59,8 @@ pub(in crate::units) fn replace(decoder: &mut Decoder) -> Decoded {
     });
     let field = field.ok_or_else(|| decoder.unmodelled("a change of the allocation class"))?;
     let bytes = field.bytes(decoder.constant("ord").map_or(0, |ord| ord.min(4) as usize));
-    let (map, value) = (decoder.address("addr")?, decoder.operand("new_val")?);
+    let map = decoder.address("addr")?;
+    let value = decoder.operand("new_val")?;
     by_each_lane(move |warp| {
         let at = locate_object(warp, map, TensorMap::BYTES, Verb::Write)?.plus(bytes.start as u64);
         let value = warp.read_uniform::<u64>(value, "a tensor map")?.to_le_bytes();
@@ -76,7 +77,8 @@ pub(in crate::units) fn cp_fenceproxy(decoder: &mut Decoder) -> Decoded {
         let whole = 0..TensorMap::BYTES;
         let source = locate_object(warp, source, whole.len(), Verb::Read)?;
         let destination = locate_object(warp, destination, whole.len(), Verb::Write)?;
-        let (mut map, mut port) = (self::Tile::zeros(whole.len()), warp.memory(warp.first_lane()));
+        let mut map = self::Tile::zeros(whole.len());
+        let mut port = warp.memory(warp.first_lane());
         map.read(whole.clone(), &mut port, source)?;
         map.write(whole, &mut port, destination)?;
         warp.release_tensor_maps(scope);

@@ -93,7 +93,8 @@ impl Signal {
         if !decoder.take(Modifier::MbarrierCompleteTxBytes) {
             return Ok(None);
         }
-        let (multicast, paired) = (take_multicast(decoder), decoder.take(Modifier::CtaGroup2));
+        let multicast = take_multicast(decoder);
+        let paired = decoder.take(Modifier::CtaGroup2);
         Ok(Some(Self { mbarrier: decoder.address("mbar")?, multicast, paired }))
     }
 
@@ -106,7 +107,8 @@ impl Signal {
         copy: impl Fn(&mut Agent, Location) -> Outcome + Clone + 'static,
     ) -> Outcome {
         let mbarrier = locate_object(warp, self.mbarrier, 8, Verb::Access)?;
-        let (receiver, signalled) = (owner(destination)?, owner(mbarrier)?);
+        let receiver = owner(destination)?;
+        let signalled = owner(mbarrier)?;
         let pairing = u8::from(self.paired);
         if self.multicast.is_none() && receiver | pairing != signalled | pairing {
             return Err(invalid(format!(
@@ -114,8 +116,8 @@ impl Signal {
             )));
         }
         for rank in destinations(warp, self.multicast, receiver)? {
-            let (copy, mbarrier) =
-                (copy.clone(), in_block(mbarrier, rank & !pairing | signalled & pairing));
+            let copy = copy.clone();
+            let mbarrier = in_block(mbarrier, rank & !pairing | signalled & pairing);
             warp.start(mbarrier, Proxy::Async, move |agent| {
                 copy(agent, in_block(destination, rank))?;
                 agent.complete_tx(mbarrier, bytes)

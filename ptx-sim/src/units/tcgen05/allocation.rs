@@ -170,7 +170,8 @@ impl Warp<'_> {
 
     /// Leaves this block's half of a step for its peer, if it has one among `ranks`.
     fn leave_half(&mut self, ranks: Range<u8>, step: Step, columns: &Range<usize>) {
-        let (own, moment) = (self.rank(), self.moment());
+        let own = self.rank();
+        let moment = self.moment();
         for peer in ranks.filter(|&rank| rank != own) {
             self.allocator(peer).unmatched.push(Half { step, columns: columns.clone(), moment });
         }

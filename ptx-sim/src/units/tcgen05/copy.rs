@@ -40,9 +40,11 @@ pub(in crate::units) fn cp(decoder: &mut Decoder) -> Decoded {
         Modifier::B6x16P32 => Element::of(Modifier::E2m3),
         _ => None,
     });
-    let (address, descriptor) = (decoder.address("taddr")?, decoder.operand("s_desc")?);
+    let address = decoder.address("taddr")?;
+    let descriptor = decoder.operand("s_desc")?;
     by_each_lane(move |warp| {
-        let (ranks, Cell { lane, column }) = (group.ranks(warp)?, Cell::read(warp, address)?);
+        let ranks = group.ranks(warp)?;
+        let Cell { lane, column } = Cell::read(warp, address)?;
         let descriptor = read_descriptor(warp, descriptor, |word| {
             MatrixDescriptor::tcgen05(word, warp.launch.program.module.target)
         })?;
@@ -73,10 +75,11 @@ pub(in crate::units) fn cp(decoder: &mut Decoder) -> Decoded {
 
 pub(in crate::units) fn shift(decoder: &mut Decoder) -> Decoded {
     decoder.accept(&[Modifier::Down]);
-    let (group, address) = (Group::take(decoder), decoder.address("taddr")?);
+    let group = Group::take(decoder);
+    let address = decoder.address("taddr")?;
     by_each_lane(move |warp| {
-        let (ranks, Cell { lane: first, column }) =
-            (group.ranks(warp)?, Cell::read(warp, address)?);
+        let ranks = group.ranks(warp)?;
+        let Cell { lane: first, column } = Cell::read(warp, address)?;
         if first % QUARTER != 0 {
             return Err(Violation::new(
                 FaultKind::Misaligned,

@@ -130,7 +130,8 @@ impl InstructionDescriptor {
 
     fn parse(word: u32, variant: Variant) -> Result<Self, String> {
         let bits = |start, width| field(word.into(), start, width);
-        let (kind, is_scaled) = (variant.kind, variant.scales > 0);
+        let kind = variant.kind;
+        let is_scaled = variant.scales > 0;
         let reserved: u32 = match kind {
             Modifier::KindMxf8f6f4 => 0x8700_004b,
             Modifier::KindMxf4 | Modifier::KindMxf4nvf4 => 0x0701_904b,
@@ -152,8 +153,8 @@ impl InstructionDescriptor {
         };
         let [atype, btype] = [7, 10].map(|start| variant.multiplicand_type(bits(start, 3)));
         let multiplicand = |name, ty, transpose, scale_id| {
-            let (packed, scale_id) =
-                (element(name, ty)?, if is_scaled { bits(scale_id, 2) as usize } else { 0 });
+            let packed = element(name, ty)?;
+            let scale_id = if is_scaled { bits(scale_id, 2) as usize } else { 0 };
             if is_scaled && scale_id % variant.scales != 0 {
                 return Err(format!(
                     "starts {} scales of {name} at byte {scale_id}",

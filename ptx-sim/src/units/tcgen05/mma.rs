@@ -83,7 +83,8 @@ fn take_variant(decoder: &mut Decoder) -> Decoded<Variant> {
     // Collectors only let the hardware skip a read.
     decoder.take_slot("collector_a");
     decoder.take_slot("collector_b");
-    let (paired, sparse) = (Group::take(decoder).paired, decoder.take(Modifier::Sp));
+    let paired = Group::take(decoder).paired;
+    let sparse = decoder.take(Modifier::Sp);
     Ok(Variant { kind, paired, sparse, weight_stationary: decoder.name().ends_with(".ws"), scales })
 }
 
@@ -309,8 +310,8 @@ impl Multiply {
         part: &Part,
         column: usize,
     ) -> Outcome<Matrix> {
-        let (element, stored) =
-            (self.shape.a.held, self.shape.k >> usize::from(self.variant.sparse));
+        let element = self.shape.a.held;
+        let stored = self.shape.k >> usize::from(self.variant.sparse);
         let pitch = element.bits as usize;
         let strips =
             part.lanes.clone().map(|lane| Strip::new(part.rank, lane, column, stored * pitch / 32));

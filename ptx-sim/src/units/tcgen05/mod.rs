@@ -78,7 +78,8 @@ impl Group {
 pub(super) fn commit(decoder: &mut Decoder) -> Decoded {
     Group::take(decoder);
     decoder.accept(&[Modifier::MbarrierArriveOne, Modifier::SharedCluster, Modifier::B64]);
-    let (mbarrier, multicast) = (decoder.address("mbar")?, take_multicast(decoder));
+    let mbarrier = decoder.address("mbar")?;
+    let multicast = take_multicast(decoder);
     by_each_lane(move |warp| {
         let mbarrier = locate_object(warp, mbarrier, 8, Verb::Access)?;
         let operations = warp.committed_operations();

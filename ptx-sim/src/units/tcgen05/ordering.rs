@@ -318,7 +318,8 @@ fn explain(verdict: Verdict, record: &Record, later: Kind, area: &Area) -> Optio
             "the mbarrier of a `tcgen05.commit` of its thread"
         }
     };
-    let (own, earlier) = (later.opcode(), record.kind.opcode());
+    let own = later.opcode();
+    let earlier = record.kind.opcode();
     let place = record.area.first_common_cell(area);
     let (kind, message) = match verdict {
         Verdict::Ordered => return None,
@@ -330,13 +331,13 @@ fn explain(verdict: Verdict, record: &Record, later: Kind, area: &Area) -> Optio
             ),
         ),
         Verdict::LacksFence(fence) | Verdict::NeedsFence(fence) => {
-            let mend = match fence {
+            let advice = match fence {
                 Fence::Before => BEFORE.to_owned(),
                 Fence::After => AFTER.to_owned(),
                 Fence::Both => format!("{BEFORE}; and {AFTER}"),
             };
             let message =
-                format!("this `{own}` follows a `{earlier}` of {place} with no fence: {mend}");
+                format!("this `{own}` follows a `{earlier}` of {place} with no fence: {advice}");
             (FaultKind::MissingFence, message)
         }
         Verdict::Unordered if later == Kind::Free => (

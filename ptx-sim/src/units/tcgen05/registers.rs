@@ -54,7 +54,8 @@ impl Transfer {
         let lanes = if self.split.is_some() { 16 } else { self.fragment.rows };
         let first = warp.index_in_block() % 4 * QUARTER;
         if lane < first || lane + lanes > first + QUARTER {
-            let (index, last) = (warp.index_in_block(), first + QUARTER - 1);
+            let index = warp.index_in_block();
+            let last = first + QUARTER - 1;
             let message = format!(
                 "warp {index} can reach lanes {first} to {last} of tensor memory, \
                  not {lanes} lanes from {lane} on"
@@ -85,7 +86,8 @@ fn respace(tile: &Tile, from: usize, to: usize) -> Tile {
 /// What `tcgen05.ld.red` makes of two of a thread's words.
 fn take_reduction(decoder: &mut Decoder) -> Decoded<impl Fn(u64, u64) -> u64 + use<>> {
     let greatest = decoder.take_any(&[Modifier::Min, Modifier::Max]) == Some(Modifier::Max);
-    let (pick, ty) = (Extremum::take(decoder, greatest), decoder.take_type()?);
+    let pick = Extremum::take(decoder, greatest);
+    let ty = decoder.take_type()?;
     Ok(move |a, b| {
         let value = |bits: u64| match ty {
             Modifier::F32 => Format::F32.decode(bits),

@@ -33,10 +33,8 @@ impl Multiplicand {
     fn take(decoder: &mut Decoder, name: &str) -> Decoded<Self> {
         let immediate =
             |prefix| decoder.constant(&format!("{prefix}_{name}")).map_or(0, |value| value as i32);
-        let (major, sign) = (
-            Major::transposed(immediate("imm_trans") == 1),
-            if immediate("imm_scale") < 0 { -1.0 } else { 1.0 },
-        );
+        let major = Major::transposed(immediate("imm_trans") == 1);
+        let sign = if immediate("imm_scale") < 0 { -1.0 } else { 1.0 };
         let operands = [decoder.vector(name), decoder.vector(&format!("{name}_desc"))].concat();
         Ok(Self { element: Element::take(decoder)?, operands, major, sign })
     }
@@ -58,7 +56,8 @@ impl Multiplicand {
             rows,
             columns,
         };
-        let (rank, mut port) = (warp.rank(), warp.memory(0));
+        let rank = warp.rank();
+        let mut port = warp.memory(0);
         let matrix = shared.load(rank, |at, bytes| port.peek(at, bytes));
         reads.push(shared);
         matrix
@@ -82,9 +81,11 @@ pub(super) fn commit_group(_: &mut Decoder) -> Decoded {
 
 pub(super) fn mma_async(decoder: &mut Decoder) -> Decoded {
     let shape @ [_, n, k] = take_shape(decoder)?;
-    let (dtype, d) = (Element::take(decoder)?, decoder.vector("d"));
+    let dtype = Element::take(decoder)?;
+    let d = decoder.vector("d");
     let (a, b) = (Multiplicand::take(decoder, "a")?, Multiplicand::take(decoder, "b")?);
-    let (saturate, scale_d) = (decoder.take(Modifier::Satfinite), decoder.operand("scale_d")?);
+    let saturate = decoder.take(Modifier::Satfinite);
+    let scale_d = decoder.operand("scale_d")?;
     decoder.accept(&[Modifier::And, Modifier::Popc]);
     let metadata = match decoder.take(Modifier::Sp) {
         false => None,
@@ -103,7 +104,8 @@ pub(super) fn mma_async(decoder: &mut Decoder) -> Decoded {
         if warp.launch.checks {
             warp.claim_wgmma_registers(shape)?;
         }
-        let (first, mut reads) = (warp.index_in_block() % WARPS * ROWS, Vec::new());
+        let first = warp.index_in_block() % WARPS * ROWS;
+        let mut reads = Vec::new();
         let mut left = match &a_fragment {
             Some(fragment) => Matrix::gather(
                 fragment,

@@ -84,7 +84,10 @@ fn part(name: &'static str, ty: By<Type>) -> Operand {
 /// Ends a scalar entry, whose result may be combined with `c` or merged into a part of it.
 fn combined_or_merged(mut e: Entry, [d, a, b]: [By<Type>; 3]) -> Entry {
     let secondary = e.optional("op2", [Add, Min, Max]);
-    let (whole, a, b, c) = (destination("d", d), part("a", a), part("b", b), source("c", d));
+    let whole = destination("d", d);
+    let a = part("a", a);
+    let b = part("b", b);
+    let c = source("c", d);
     e.operands([whole.clone(), a.clone(), b.clone(), c.clone().when(secondary)]);
     e.operands_when(!secondary, [whole.always_selecting(Selectors::Part), a, b, c]);
     e
@@ -137,7 +140,8 @@ impl Lanes {
     fn arithmetic(&self, name: &'static str, summary: &'static str) -> Entry {
         let mut e = pure(name, summary);
         let types = arithmetic_types(&mut e);
-        let (sat, add) = (e.flag(Sat), e.flag(Add));
+        let sat = e.flag(Sat);
+        let add = e.flag(Add);
         e.forbid(sat & add, "`.sat` and `.add` cannot go together");
         e.operands(self.operands(types));
         e

@@ -25,7 +25,8 @@ pub(super) const FAMILY: Family = Family {
 
 /// The powers of two up to 2<sup>23</sup>.
 const ALIGNMENTS: [i64; 24] = {
-    let (mut powers, mut exponent) = ([0; 24], 0);
+    let mut powers = [0; 24];
+    let mut exponent = 0;
     while exponent < powers.len() {
         powers[exponent] = 1 << exponent;
         exponent += 1;

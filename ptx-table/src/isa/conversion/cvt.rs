@@ -88,7 +88,8 @@ impl Cvt {
 
     fn scalar_roundings(self, e: &mut Entry) {
         let Self { rnd, d, a, .. } = self;
-        let (to_integer, to_float) = (d.is(INTEGERS), d.is(FLOATS));
+        let to_integer = d.is(INTEGERS);
+        let to_float = d.is(FLOATS);
         e.forbid(rnd & to_integer & a.is(INTEGERS), "integers convert with no rounding");
         e.require(
             to_integer & a.is(FLOATS),
@@ -203,7 +204,8 @@ impl Cvt {
         let involves = |types: &[Modifier]| d.is(types.to_vec()) | a.is(types.to_vec());
         let shortens = self.shortens_f32();
 
-        let (to_brain, from_brain) = (d.is([Bf16]), a.is([Bf16]));
+        let to_brain = d.is([Bf16]);
+        let from_brain = a.is([Bf16]);
         e.needs(relu | d.is([Bf16, F16x2, Bf16x2, Tf32]), SM_80);
         e.needs(from_brain, SM_80.since(7, 1));
         e.needs((to_brain & !a.is([F32])) | (from_brain & (ftz | !d.is([F32]))), SM_90);

@@ -25,7 +25,8 @@ fn entry(name: &'static str, summary: &'static str) -> Entry {
 
 /// Adds the memory semantics and their scope; returns both.
 fn semantics(e: &mut Entry) -> (Slot, Slot) {
-    let (sem, scope) = (e.optional("sem", [Weak, Relaxed]), e.optional("scope", SCOPES));
+    let sem = e.optional("sem", [Weak, Relaxed]);
+    let scope = e.optional("scope", SCOPES);
     e.together(sem.is([Relaxed]), scope, "`.relaxed` and a scope go together");
     e.needs(sem, ALL.since(9, 3));
     (sem, scope)
@@ -91,7 +92,8 @@ fn multimem() -> Entry {
     let mut e = entry("multimem.cp.async.bulk", summary);
     e.available(ALL.since(9, 1));
     let (sem, _) = semantics(&mut e);
-    let (dst, src) = (e.required("dst", [Global]), e.required("src", [SharedCta]));
+    let dst = e.required("dst", [Global]);
+    let src = e.required("src", [SharedCta]);
     e.required("completion_mechanism", [BulkGroup]);
     let (_, byte_mask) = cp_mask(&mut e);
     atomic_type(&mut e, sem);

@@ -12,7 +12,8 @@ pub(super) const FAMILY: Family = Family {
 
 /// Adds `.relaxed` and its scope; returns the scope.
 fn semantics(e: &mut Entry) -> Slot {
-    let (sem, scope) = (e.optional("sem", [Relaxed]), e.optional("scope", SCOPES));
+    let sem = e.optional("sem", [Relaxed]);
+    let scope = e.optional("scope", SCOPES);
     e.together(sem, scope, "`.relaxed` and a scope go together");
     e.needs(sem, ALL.since(9, 3));
     scope
@@ -53,7 +54,8 @@ fn reduce() -> Entry {
     let summary = "Starts to reduce an array in shared memory into another array.";
     let mut e = Entry::new("cp.reduce.async.bulk", Effect::Memory, summary);
     let scope = semantics(&mut e);
-    let (dst, src) = (e.required("dst", [SharedCluster, Global]), e.required("src", [SharedCta]));
+    let dst = e.required("dst", [SharedCluster, Global]);
+    let src = e.required("src", [SharedCta]);
     let mbar = completion(&mut e, dst);
     let (hint, cache_policy) = cache_hint(&mut e);
     let (op, ty) = operation(&mut e);
@@ -78,7 +80,8 @@ fn multimem() -> Entry {
     let summary = "Starts to reduce an array into every GPU behind a multimem address.";
     let mut e = Entry::new("multimem.cp.reduce.async.bulk", Effect::Memory, summary);
     semantics(&mut e);
-    let (dst, src) = (e.required("dst", [Global]), e.required("src", [SharedCta]));
+    let dst = e.required("dst", [Global]);
+    let src = e.required("src", [SharedCta]);
     e.required("completion_mechanism", [BulkGroup]);
     operation(&mut e);
     e.available(SM_90.since(9, 1));

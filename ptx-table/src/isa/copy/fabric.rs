@@ -149,7 +149,8 @@ fn pullred() -> Entry {
             (&[Add], &[U32, U64, F16, Bf16, F32, E4m3, E5m2]),
         ],
     );
-    let (add, eight_bit) = (op.is([Add]), ty.is([E4m3, E5m2]));
+    let add = op.is([Add]);
+    let eight_bit = ty.is([E4m3, E5m2]);
     e.require(precision, add, "only `.add` takes `.acc::f16` or `.acc::f32`");
     e.require(add & eight_bit, precision, "adding 8-bit floats needs `.acc::f16` or `.acc::f32`");
     operation_types(

@@ -20,7 +20,8 @@ fn copy() -> Entry {
     let mut e = Entry::new("cp.async.bulk.tensor", Effect::Memory, summary);
     let dim = dimensions(&mut e);
     let direction @ Direction { dst, src } = Direction::new(&mut e);
-    let (loads, stores) = (direction.from_global(), direction.to_global());
+    let loads = direction.from_global();
+    let stores = direction.to_global();
     e.forbid(!loads & !stores, "a tensor is copied from `.global` or to it");
     let mode =
         e.optional("load_mode", LOAD_MODES.into_iter().chain(STORE_MODES.into_iter().skip(1)));

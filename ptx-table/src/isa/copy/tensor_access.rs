@@ -54,7 +54,8 @@ impl TensorAccess {
         );
         let access = Self { dim, mode, base, attribute };
         if mode.values != [Tile] {
-            let (by_rows, im2col) = (access.by_rows(), access.im2col());
+            let by_rows = access.by_rows();
+            let im2col = access.im2col();
             e.require(by_rows, dim.is([Dim2]), "gathering or scattering four rows needs `.2d`");
             // ptxas forgets to check this for `applypriority`.
             e.stricter_than_ptxas(Leniency::Undocumented);
@@ -80,7 +81,8 @@ impl TensorAccess {
 
     /// The same, with `base` for the operands that say where the tensor starts.
     pub(super) fn operand_with(self, base: impl IntoIterator<Item = Operand>) -> Operand {
-        let (rank, strided) = (self.dim.number(), self.attribute.is([OverrideGlobalDimStride]));
+        let rank = self.dim.number();
+        let strided = self.attribute.is([OverrideGlobalDimStride]);
         let coordinates =
             if self.mode.values == [Tile] { rank } else { self.by_rows().choose(5, rank) };
         // A tensor whose dimensions are overridden is accessed from its origin.

@@ -85,7 +85,8 @@ fn query() -> Entry {
 fn cp_fenceproxy() -> Entry {
     let summary = "Copies a tensor map to global memory, and releases it to later tensor copies.";
     let mut e = Entry::new("tensormap.cp_fenceproxy", Effect::Memory, summary);
-    let (dst, src) = (e.required("dst", [Global]), e.required("src", [SharedCta]));
+    let dst = e.required("dst", [Global]);
+    let src = e.required("src", [SharedCta]);
     e.required("proxy", [TensormapGeneric]);
     e.required("sem", [Release]);
     e.required("scope", SCOPES);

@@ -135,7 +135,8 @@ fn kind_rules(e: &mut Entry, s: &Slots) {
 
 fn shape_rules(e: &mut Entry, s: &Slots) {
     let Slots { sp, shape, kind, atype, .. } = *s;
-    let (bf16, f8f6f4) = (atype.is([Bf16]), kind.is([KindF8f6f4, KindMxf8f6f4]));
+    let bf16 = atype.is([Bf16]);
+    let f8f6f4 = kind.is([KindF8f6f4, KindMxf8f6f4]);
     // For each kind of element: the dense shapes, then the sparse ones.
     let shapes: [(Condition, &str, &[Modifier], &[Modifier]); 10] = [
         (atype.is([F16]), "`.f16`", &[M8n8k4, M16n8k8, M16n8k16], &[M16n8k16, M16n8k32]),

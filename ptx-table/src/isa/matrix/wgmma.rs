@@ -51,8 +51,11 @@ fn mma_async() -> Entry {
     let bit_op = bit_operation(&mut e, &[And]);
     e.has(Traits::COLLECTIVE);
 
-    let (half, tf32, bit) = (atype.is([F16, Bf16]), atype.is([Tf32]), atype.is([B1]));
-    let (integer, byte) = (atype.is(INT8), atype.is([E4m3, E5m2, S8, U8]));
+    let half = atype.is([F16, Bf16]);
+    let tf32 = atype.is([Tf32]);
+    let bit = atype.is([B1]);
+    let integer = atype.is(INT8);
+    let byte = atype.is([E4m3, E5m2, S8, U8]);
     e.forbid(
         !same_group(atype, btype, &[&[F16], &[Bf16], &[Tf32], &FP8, &INT8, &[B1]]),
         "A and B have the same type, except that `.e4m3` mixes with `.e5m2` and `.s8` with `.u8`",

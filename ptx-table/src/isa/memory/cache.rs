@@ -21,7 +21,8 @@ fn prefetch() -> Entry {
     let space = e.optional("space", [Global, Local, Const, Param]);
     let level = e.required("level", [L1, L2, L1Bytes32, L2EvictLast, L2EvictNormal, Tensormap]);
     let valid_addr = e.flag(ValidAddr);
-    let (evicting, tensormap) = (level.is([L2EvictLast, L2EvictNormal]), level.is([Tensormap]));
+    let evicting = level.is([L2EvictLast, L2EvictNormal]);
+    let tensormap = level.is([Tensormap]);
     e.require(space.is([Const, Param]), tensormap, "`.const` and `.param` need `.tensormap`");
     e.forbid(
         tensormap & space.is([Global, Local]),
@@ -68,7 +69,8 @@ fn range() -> Entry {
     e.needs(fabric, SM_100.since(9, 4));
     let handle = bracket([register("endpoint", U32), register("offset", U64)]);
     for (when, start) in [(!fabric, address("a", space)), (fabric, handle)] {
-        let (primary, total) = (source("primary_size", U32), source("total_size", U32));
+        let primary = source("primary_size", U32);
+        let total = source("total_size", U32);
         e.operands_when(when, [destination("cache_policy", U64), start, primary, total]);
     }
     e

@@ -127,7 +127,8 @@ impl Ordering {
         let space = access::space(e, spaces);
         let cop = e.optional("cop", cache_operators);
 
-        let (scoped, volatile) = (sem.is([Relaxed, synchronising]), sem.is([Volatile]));
+        let scoped = sem.is([Relaxed, synchronising]);
+        let volatile = sem.is([Volatile]);
         let either = either(&[Relaxed, synchronising]);
         e.require(scoped, scope, format!("{either} needs a scope, such as `.gpu`"));
         e.require(scope, scoped, format!("a scope needs {either}"));

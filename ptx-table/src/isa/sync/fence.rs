@@ -16,7 +16,8 @@ fn fence() -> Entry {
     let sync_restrict = sync_restrict(&mut e, sem, SyncRestrictRead);
     let scope = e.required("scope", SCOPES);
 
-    let (init, alias) = (op_restrict.is([MbarrierInit]), op_restrict.is([Alias]));
+    let init = op_restrict.is([MbarrierInit]);
+    let alias = op_restrict.is([Alias]);
     let shared = sync_restrict.is([SyncRestrictSharedCta, SyncRestrictSharedCluster]);
     e.together(
         alias,
@@ -50,8 +51,10 @@ fn fence_proxy() -> Entry {
     let sync_restrict = sync_restrict(&mut e, sem, SyncRestrictSharedClusterRead);
     let scope = e.optional("scope", SCOPES);
 
-    let (tensormap, to_async) = (direction.is([TensormapGeneric]), direction.is([AsyncGeneric]));
-    let (alias, reads) = (kind.is([Alias]), sync_restrict.is([SyncRestrictSharedClusterRead]));
+    let tensormap = direction.is([TensormapGeneric]);
+    let to_async = direction.is([AsyncGeneric]);
+    let alias = kind.is([Alias]);
+    let reads = sync_restrict.is([SyncRestrictSharedClusterRead]);
     e.forbid(
         !direction & !kind,
         "`fence.proxy` needs `.alias`, `.async` or a direction such as `.tensormap::generic`",

@@ -52,7 +52,8 @@ impl Lookup {
             .sensibly(Range::between(-8, 7))
             .allow(Allows::EITHER_BRACING)
             .vector(axes(geom));
-        let (shifts, depth) = (!geom.is([Cube, Acube]), source("f", F32));
+        let shifts = !geom.is([Cube, Acube]);
+        let depth = source("f", F32);
         for (when, last) in [
             (Condition::ALWAYS, vec![]),
             (shifts, vec![offset.clone()]),
@@ -77,7 +78,8 @@ fn tex() -> Entry {
     let dtype = e.required("dtype", [U32, S32, F16, F16x2, F32]);
     let ctype = e.required("ctype", [S32, F32]);
 
-    let (multisample, float) = (geom.is([Dim2Ms, A2dms]), ctype.is([F32]));
+    let multisample = geom.is([Dim2Ms, A2dms]);
+    let float = ctype.is([F32]);
     e.together(vec.is([V2]), dtype.is([F16x2]), "`.f16x2` is `.v2`, and the other types `.v4`");
     e.require(geom.is([Cube, Acube]), float, "a cubemap takes `.f32` coordinates");
     e.forbid(multisample & float, "a multi-sample texture takes `.s32` coordinates");

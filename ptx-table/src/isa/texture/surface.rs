@@ -66,7 +66,8 @@ fn sured() -> Entry {
     let ty = e.required("type", [B32, B64, U32, S32, U64, S64]);
     let location = location(&mut e, geom);
 
-    let (bits, extreme) = (ty.is([B32, B64]), op.is([Min, Max]));
+    let bits = ty.is([B32, B64]);
+    let extreme = op.is([Min, Max]);
     e.require(
         formatted,
         bits,

@@ -82,8 +82,8 @@ impl Writer<'_, '_> {
         use ScalarOp::*;
         let result = self.function.common_type(operands).unwrap_or(Type::B32);
         let ty = self.function.common_type(op.typed_operands(operands)).unwrap_or(Type::S64);
-        let (value, number) =
-            (|at: usize| self.value(operands[at], ty), |at: usize| self.number(operands[at], ty));
+        let value = |at: usize| self.value(operands[at], ty);
+        let number = |at: usize| self.number(operands[at], ty);
         // C++ would promote 16 bits to a signed int, whose product can overflow.
         let unsigned = if ty.bits() == 16 { "(unsigned)" } else { "" };
         let wrapping = |sign| format!("{unsigned}{} {sign} {}", value(1), value(2));
@@ -128,7 +128,8 @@ impl Writer<'_, '_> {
             Div => infix("/"),
             Rem => infix("%"),
             Shl | Shr => {
-                let (amount, width) = (self.value(operands[2], Type::U32), ty.bits());
+                let amount = self.value(operands[2], Type::U32);
+                let width = ty.bits();
                 let shifted = if op == Shl {
                     format!("{unsigned}{} <<", value(1))
                 } else {

@@ -75,7 +75,8 @@ impl Helpers {
     /// Appends the call that stands for an instruction.
     pub fn call(&mut self, out: &mut String, function: &Function, statement: &Statement) {
         let index = self.find(function, statement).expect("an instruction in the IR has a helper");
-        let ((helper, name), operands) = (&self.all[index], function.operands(statement));
+        let (helper, name) = &self.all[index];
+        let operands = function.operands(statement);
         let leaves = helper.leaves();
         out.push_str(name);
 

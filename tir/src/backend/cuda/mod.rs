@@ -20,7 +20,8 @@ const PROGRESS: &str = "asm volatile(\"\");";
 const TENSOR_MAP: &str = "struct __align__(128) tir_tensor_map { unsigned char bytes[128]; };\n";
 
 pub(crate) fn cuda(unit: Unit) -> String {
-    let (mut out, mut helpers) = (String::with_capacity(unit.capacity(64)), Helpers::default());
+    let mut out = String::with_capacity(unit.capacity(64));
+    let mut helpers = Helpers::default();
     let callees = calls::callees(unit.module);
     for ((function, symbol), callee) in unit.module.functions.iter().zip(unit.symbols).zip(&callees)
     {
@@ -138,10 +139,8 @@ impl Writer<'_, '_> {
                 (Space::Shared, Some(_)) => "__shared__ ",
                 _ => "",
             };
-            let (name, bytes) = (
-                names::array(function, self.symbol, id),
-                array.bytes().map(|bytes| bytes.to_string()),
-            );
+            let name = names::array(function, self.symbol, id);
+            let bytes = array.bytes().map(|bytes| bytes.to_string());
             put!(
                 self.out,
                 "  ",
@@ -191,7 +190,8 @@ impl Writer<'_, '_> {
     }
 
     fn statement(&mut self, statement: &Statement) {
-        let (op, operands) = (statement.op, self.function.operands(statement));
+        let op = statement.op;
+        let operands = self.function.operands(statement);
         if op == Op::AssumeDefined {
             return;
         }
@@ -225,10 +225,8 @@ impl Writer<'_, '_> {
             ),
             Op::AddressOf(id) => {
                 let space: &str = self.function.arrays[id.index()].space.into();
-                let (pointer, name) = (
-                    self.value(operands[0], Type::B32),
-                    names::array(self.function, self.symbol, id),
-                );
+                let pointer = self.value(operands[0], Type::B32);
+                let name = names::array(self.function, self.symbol, id);
                 put!(self.out, &pointer, " = __cvta_generic_to_", space, "(", &name, ");");
             }
             Op::If => put!(self.out, "if (", &condition(statement.guard), ") {"),

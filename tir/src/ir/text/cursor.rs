@@ -114,7 +114,8 @@ impl<'a> Cursor<'a> {
         let Some(inside) = self.rest.strip_prefix('"') else {
             return self.expected("a quoted name or text");
         };
-        let (mut chars, mut text) = (inside.chars(), String::new());
+        let mut chars = inside.chars();
+        let mut text = String::new();
         loop {
             let c = match chars.next() {
                 Some('"') => break,

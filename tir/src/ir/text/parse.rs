@@ -108,7 +108,8 @@ fn version(mut line: Cursor) -> Parsed<()> {
 }
 
 fn header(mut line: Cursor) -> Parsed<Function> {
-    let (site, exposed) = (line.site(), line.keyword("exposed"));
+    let site = line.site();
+    let exposed = line.keyword("exposed");
     if !exposed && !line.keyword("private") {
         return line.expected("`exposed` or `private`, to start a function");
     }
@@ -152,7 +153,8 @@ fn value_type(line: &mut Cursor) -> Parsed<ValueType> {
 
 pub(super) fn attributes(line: &mut Cursor) -> Parsed<Attributes> {
     let extents = |line: &mut Cursor| {
-        let (start, extents) = (*line, line.list(|line| line.value("an extent"))?);
+        let start = *line;
+        let extents = line.list(|line| line.value("an extent"))?;
         extents.try_into().or_else(|_| start.fault("expected three extents"))
     };
     let mut attributes = Attributes::default();
@@ -174,7 +176,8 @@ pub(super) fn attributes(line: &mut Cursor) -> Parsed<Attributes> {
 
 /// `%3: f32` or `%3 to %9: f32`.
 fn registers(mut line: Cursor, function: &mut Function, spare: &mut usize) -> Parsed<()> {
-    let (start, first) = (line, register(&mut line)?);
+    let start = line;
+    let first = register(&mut line)?;
     let last = if line.keyword("to") { register(&mut line)? } else { first };
     if first.index() != function.registers.len() || last < first {
         return start.fault(format!(
@@ -200,7 +203,8 @@ fn array(mut line: Cursor, function: &mut Function) -> Parsed<()> {
     }
     let name = line.string()?;
     line.expect(":")?;
-    let (space, element) = (line.value("a state space")?, line.value("a type")?);
+    let space = line.value("a state space")?;
+    let element = line.value("a type")?;
     line.expect("[")?;
     let length = line.next_is(|c| c != ']').then(|| line.value("a length")).transpose()?;
     line.expect("]")?;

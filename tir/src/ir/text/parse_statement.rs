@@ -23,9 +23,11 @@ pub(super) fn statement(
         plain_operands(&mut line, function, &mut operands)?;
         line.expect("=")?;
     }
-    let (start, outputs) = (line, operands.len());
+    let start = line;
+    let outputs = operands.len();
     let callee = |line: &mut Cursor| {
-        let (start, name) = (*line, line.string()?);
+        let start = *line;
+        let name = line.string()?;
         names
             .get(&name)
             .copied()
@@ -120,7 +122,8 @@ fn unroll(line: &mut Cursor) -> Parsed<Unroll> {
 }
 
 fn declared_register(line: &mut Cursor, function: &Function) -> Parsed<Register> {
-    let (start, register) = (*line, super::parse::register(line)?);
+    let start = *line;
+    let register = super::parse::register(line)?;
     match register.index() < function.registers.len() {
         true => Ok(register),
         false => start.fault(format!("`%{}` is not declared", register.0)),
@@ -132,7 +135,8 @@ fn guard(line: &mut Cursor, function: &Function) -> Parsed<Guard> {
 }
 
 fn integer(line: &mut Cursor, negative: bool) -> Parsed<i64> {
-    let (start, word) = (*line, line.word());
+    let start = *line;
+    let word = line.word();
     let magnitude = word
         .strip_prefix("0x")
         .map_or_else(|| word.parse(), |digits| u64::from_str_radix(digits, 16));
@@ -145,7 +149,8 @@ fn integer(line: &mut Cursor, negative: bool) -> Parsed<i64> {
 
 /// A register, a constant, `_` or a special register, with no decoration.
 fn operand(line: &mut Cursor, function: &Function) -> Parsed<Operand> {
-    let (start, mut ahead) = (*line, *line);
+    let start = *line;
+    let mut ahead = *line;
     if ahead.eat("%") {
         if ahead.next_is(|c| c.is_ascii_digit()) {
             return declared_register(line, function).map(Operand::from);
@@ -202,7 +207,8 @@ fn element(line: &mut Cursor, function: &Function, after_bar: bool) -> Parsed<El
     punctuation.set(Punctuation::AFTER_BAR, after_bar);
     punctuation.set(Punctuation::OPENS_BRACKET, line.eat("["));
     punctuation.set(Punctuation::OPENS_BRACE, line.eat("{"));
-    let (not, mut ahead) = (line.eat("!"), *line);
+    let not = line.eat("!");
+    let mut ahead = *line;
     let minus = ahead.eat("-") && ahead.next_is(|c| c == '%') && line.eat("-");
     let mut element = match operand(line, function)? {
         Operand::Register { register, .. } => {
@@ -224,7 +230,8 @@ fn element(line: &mut Cursor, function: &Function, after_bar: bool) -> Parsed<El
         .then(|| Selector::from_text(line.word()).map_or_else(|| start.expected("a selector"), Ok));
     punctuation.set(Punctuation::CLOSES_BRACE, line.eat("}"));
     punctuation.set(Punctuation::CLOSES_BRACKET, line.eat("]"));
-    let (unified, offset) = (line.eat(".unified"), element.offset != 0);
+    let unified = line.eat(".unified");
+    let offset = element.offset != 0;
     element.outline = element.outline.punctuated(punctuation);
     let selector = selector.transpose()?;
     Ok(element.decorated(ptx_table::Decoration { not, minus, unified, offset, selector }))

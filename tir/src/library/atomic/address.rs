@@ -159,7 +159,9 @@ impl Values {
         let ty = function.common_type(op.typed_operands(operands)).unwrap_or(Type::S64);
         let sources: Vec<Sum> = operands[1..].iter().map(|&source| self.of(source)).collect();
         let constant = |at: usize| sources.get(at).and_then(Sum::as_constant);
-        let (zero, bits, a) = (Sum::default(), result.bits(), &sources[0]);
+        let zero = Sum::default();
+        let bits = result.bits();
+        let a = &sources[0];
         match (op, constant(0), constant(1)) {
             (ScalarOp::Copy, ..) if bits <= 64 => zero.plus(1, a, bits),
             _ if result.is_float() || ty.is_float() || bits > 64 => {

@@ -52,7 +52,8 @@ pub(super) fn forward_loads<T: Data, S: StateSpace, B: Data>(
     target: Ptr<T, S>,
     compared: Reg<B>,
 ) {
-    let (pointer, compared) = (register(k, target), register(k, compared));
+    let pointer = register(k, target);
+    let compared = register(k, compared);
     let element = Element { pointer, space: S::SPACE, size: size_of_type(T::TYPE), compared };
     let loads = element.find_loads(k, body.clone());
     let statements = k.draft().function.statements.split_off(body.start);
@@ -68,8 +69,11 @@ pub(super) fn forward_loads<T: Data, S: StateSpace, B: Data>(
 impl Element {
     /// The loads to rewrite. It reports what could read the element and cannot be rewritten.
     fn find_loads(&self, k: &Kernel, body: Range<usize>) -> Vec<(usize, Load)> {
-        let (mut draft, mut values) = (k.draft(), Values::default());
-        let (function, mut loads, mut mistakes) = (&draft.function, Vec::new(), Vec::new());
+        let mut draft = k.draft();
+        let mut values = Values::default();
+        let function = &draft.function;
+        let mut loads = Vec::new();
+        let mut mistakes = Vec::new();
         for at in body.start.saturating_sub(LOOK_BACK)..body.end {
             let statement = &function.statements[at];
             if at >= body.start {
@@ -114,7 +118,8 @@ impl Element {
             return None;
         }
         let size = u64::from(load.op.leaves()[count].access) / count as u64;
-        let (base, target) = (values.of(address), values.of(self.pointer.into()));
+        let base = values.of(address);
+        let target = values.of(self.pointer.into());
         let bits = space.address_type().bits();
         let relation = |lane: usize| {
             let offset =
@@ -170,7 +175,8 @@ impl Rewrite<'_> {
 
     /// Whether the load's value number `lane` is at the element's address.
     fn is_element(&self, load: &Load, lane: usize) -> Option<Operand> {
-        let (&Element { pointer, space, size, .. }, wide) = (self.element, Type::U64);
+        let &Element { pointer, space, size, .. } = self.element;
+        let wide = Type::U64;
         let offset = i64::from(load.address.offset()) + lane as i64 * i64::from(size);
         let base = self.integer(load.address.register()?, load.space, load.space != space);
         let own =
@@ -181,7 +187,8 @@ impl Rewrite<'_> {
 
     /// The compared bits, as the load would have left them in a register of type `ty`.
     fn compared_as(&self, ty: ValueType, form: &Form) -> Operand {
-        let (mut value, bits) = (self.element.compared.into(), u32::from(ty.storage().bits()));
+        let mut value = self.element.compared.into();
+        let bits = u32::from(ty.storage().bits());
         if bits > self.element.size * 8 {
             for (modifier, signed) in [(Modifier::S16, Type::S16), (Modifier::S32, Type::S32)] {
                 if form.has(modifier) {

@@ -66,7 +66,8 @@ impl<T: Word, S: StateSpace> Ptr<T, S> {
     #[track_caller]
     pub fn atomic_update(self, update: impl FnOnce(Reg<T>) -> Reg<T>) -> Reg<T> {
         let k = Kernel::current();
-        let (seen, bits) = (k.reg::<T::Bits>(), T::TYPE.bits());
+        let seen = k.reg::<T::Bits>();
+        let bits = T::TYPE.bits();
         let Some(space) = atomic_space(S::SPACE) else {
             k.report(FindingKind::Operand, "only global and shared memory have atomics");
             k.assume_defined(seen);

@@ -42,8 +42,9 @@ pub(super) fn simplify(function: &mut Function) {
     if depths(&function.statements).any(|depth| depth > MAX_DEPTH) {
         return;
     }
-    let (statements, count, site) =
-        (std::mem::take(&mut function.statements), function.registers.len(), function.site);
+    let statements = std::mem::take(&mut function.statements);
+    let count = function.registers.len();
+    let site = function.site;
     let mut simplifier = Simplifier {
         function,
         site,
@@ -78,8 +79,8 @@ pub(super) fn simplify(function: &mut Function) {
         }
         simplifier.note_writes(statement);
         if statement.op.is_loop() {
-            let (body, before) =
-                (&statements[at..][..block_length(&statements[at..])], simplifier.written.len());
+            let body = &statements[at..][..block_length(&statements[at..])];
+            let before = simplifier.written.len();
             body.iter().for_each(|it| simplifier.note_writes(it));
             simplifier.written.truncate(before);
             simplifier.fold_bounds(statement);
@@ -104,7 +105,8 @@ impl Simplifier<'_> {
     }
 
     fn note_writes(&mut self, statement: &Statement) {
-        let (first, accesses) = (self.written.len(), self.function.accesses(statement));
+        let first = self.written.len();
+        let accesses = self.function.accesses(statement);
         self.written.extend(accesses.filter(|(_, role)| *role != Role::Source).map(|it| it.0));
         self.forget_since(first);
     }
@@ -197,7 +199,8 @@ impl Simplifier<'_> {
 
     /// Rewrites a computation of an integer, or returns false to have it stay as it is.
     fn compute(&mut self, op: ScalarOp, statement: &Statement) -> bool {
-        let (given, mut operands) = (self.function.operands(statement), [Operand::Sink; 4]);
+        let given = self.function.operands(statement);
+        let mut operands = [Operand::Sink; 4];
         let operands = &mut operands[..given.len()];
         operands.copy_from_slice(given);
         let types = [&operands[..], op.typed_operands(operands), &operands[1..]]
@@ -212,7 +215,8 @@ impl Simplifier<'_> {
             return false;
         };
         let sum = Sum { offset: extend(ty, sum.offset), ..sum };
-        let (to, offset) = (operands[0], Operand::constant(ty, sum.offset));
+        let to = operands[0];
+        let offset = Operand::constant(ty, sum.offset);
         match sum.base.map(Operand::from) {
             None => self.function.push(Op::Compute(Copy), None, &[to, offset], self.site),
             Some(base) if sum.offset == 0 => {

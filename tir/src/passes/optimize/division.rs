@@ -30,7 +30,9 @@ impl Simplifier<'_> {
     }
 
     fn unsigned_quotient(&mut self, ty: Type, n: Operand, divisor: u64) -> Operand {
-        let (bits, d, log) = (u32::from(ty.bits()), u128::from(divisor), divisor.ilog2());
+        let bits = u32::from(ty.bits());
+        let d = u128::from(divisor);
+        let log = divisor.ilog2();
         if divisor.is_power_of_two() {
             return self.shifted(ty, n, log);
         }
@@ -50,7 +52,8 @@ impl Simplifier<'_> {
     }
 
     fn signed_quotient(&mut self, ty: Type, n: Operand, divisor: u64) -> Operand {
-        let (bits, log) = (u32::from(ty.bits()), divisor.ilog2());
+        let bits = u32::from(ty.bits());
+        let log = divisor.ilog2();
         // Shifts round down, and division rounds toward zero.
         let sign = self.shifted(ty, n, bits - 1);
         if divisor.is_power_of_two() {

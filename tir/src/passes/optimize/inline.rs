@@ -71,7 +71,8 @@ fn suits(function: &Function, copies: u64) -> bool {
 /// A body that returns early goes in a loop of one turn, and a return breaks out of that. From
 /// within the body's own loops it gets there through a flag.
 fn splice(caller: &mut Function, call: &Statement, callee: &Function) {
-    let (first_register, first_array) = (caller.registers.len() as u32, caller.arrays.len() as u32);
+    let first_register = caller.registers.len() as u32;
+    let first_array = caller.arrays.len() as u32;
     caller.registers.extend(&callee.registers);
     caller.arrays.extend_from_slice(&callee.arrays);
     let moved = |register: Register| Register(first_register + register.0);
@@ -92,9 +93,11 @@ fn splice(caller: &mut Function, call: &Statement, callee: &Function) {
     });
 
     // For each open block, whether it is a loop; and for each open loop, whether it holds a return.
-    let (mut blocks, mut loops) = (Vec::new(), Vec::new());
+    let mut blocks = Vec::new();
+    let mut loops = Vec::new();
     for statement in &callee.statements {
-        let (site, mut operands) = (statement.site, callee.operands(statement).to_vec());
+        let site = statement.site;
+        let mut operands = callee.operands(statement).to_vec();
         for operand in &mut operands {
             if let Operand::Register { register, .. } = operand {
                 *register = moved(*register);

@@ -150,7 +150,8 @@ impl<'a> Code<'a> {
             let layout = function.parameter_layout().collect();
             Some(Entry { symbol, attributes: function.kernel?, layout })
         });
-        let (ptx, cubin) = (artifact.ptx(), artifact.cubin());
+        let ptx = artifact.ptx();
+        let cubin = artifact.cubin();
         let needs = Some(compiled.version());
         Self { target: compiled.target(), ptx, needs, cubin, entries: entries.collect() }
     }

@@ -51,8 +51,8 @@ mov.u32 %word, %tid.x; mad.wide.u32 %data, %word, 65536, %data;\n",
                     _ => writeln!(out, "ld.global.b{} %{ty}_{at}, [%data+{offset}];", ty.bits()),
                 };
             }
-            let (text, declared) =
-                (&statement.text, format!(".param .align 16 .b8 {CALL_SYMBOL}[64];"));
+            let text = &statement.text;
+            let declared = format!(".param .align 16 .b8 {CALL_SYMBOL}[64];");
             _ = match (text.contains(CALL_SYMBOL), except(Role::Source).next()) {
                 (false, _) => writeln!(out, "{text}"),
                 (true, Some(_)) => {

@@ -59,7 +59,8 @@ impl<'a> Questions<'a> {
         });
         let batches = batches.collect::<Vec<_>>().into_par_iter().with_max_len(1);
         let judged = batches.map(|((target, version, claimed), batch)| {
-            let (target, mut answers) = (Target::ALL[target], Answers::default());
+            let target = Target::ALL[target];
+            let mut answers = Answers::default();
             for (&statement, refusal) in
                 batch.iter().zip(refusals(&run.ptxas, target, version, batch)?)
             {

@@ -28,14 +28,15 @@ pub fn certify(run: &Run) -> Result<String> {
 /// Each modifier on each of its targets; on one of theirs, each pair of modifiers, each operand
 /// list, and each thing that can stand in each operand.
 fn choose(run: &Run, subject: &Subject) -> Vec<(Statement, TargetSet)> {
-    let (mut random, mut chosen) = (fastrand::Rng::with_seed(run.seed), Vec::new());
+    let mut random = fastrand::Rng::with_seed(run.seed);
+    let mut chosen = Vec::new();
     let mut anywhere = Cover::default();
     let mut on_target: Vec<_> = TargetSet::ALL.iter().map(|_| Cover::default()).collect();
     for form in subject.forms() {
         let spelling = form.spelling();
         for signature in form.signatures() {
-            let (claimed, leaves) =
-                (run.among(signature.availability.targets()), &signature.leaves);
+            let claimed = run.among(signature.availability.targets());
+            let leaves = &signature.leaves;
             let Some(one) = any_of(claimed, &mut random) else { continue };
             let (wanted, mut targets) = match run.depth {
                 Depth::Sample => {
@@ -62,8 +63,8 @@ fn choose(run: &Run, subject: &Subject) -> Vec<(Statement, TargetSet)> {
     }
     if run.depth != Depth::Sample {
         for_each_variation(subject, |variation| {
-            let (leaf, argument) =
-                (&variation.leaves()[variation.at], variation.arguments[variation.at]);
+            let leaf = &variation.leaves()[variation.at];
+            let argument = variation.arguments[variation.at];
             // Modifiers decide which spaces a generic address can reach.
             let converts =
                 leaf.space == Some(Space::Generic) && matches!(argument.value, Value::Symbol(_));

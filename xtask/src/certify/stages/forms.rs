@@ -17,7 +17,8 @@ pub fn certify(run: &Run) -> Result<String> {
     let statements: Vec<_> =
         statements.into_iter().flat_map(|(_, statements)| statements).collect();
 
-    let (mut questions, versions) = (Questions::default(), versions());
+    let mut questions = Questions::default();
+    let versions = versions();
     for statement in &statements {
         let first = run.among(statement.claim.targets()).iter().next();
         for target in run.targets.iter() {
@@ -54,12 +55,13 @@ pub fn certify(run: &Run) -> Result<String> {
 
 /// How many forms the subject has, and a statement for each of their signatures.
 fn statements(run: &Run, subject: &Subject) -> (usize, Vec<Statement>) {
-    let (mut forms, mut statements) = (0, Vec::new());
+    let mut forms = 0;
+    let mut statements = Vec::new();
     for &spelling in &subject.spellings {
         let note = |complaint, example: &str| run.findings.add(spelling, complaint, None, example);
         let Some(form) = subject.form(spelling) else {
-            let (form, nowhere) =
-                (subject.lawless_form(spelling), Availability::on(TargetSet::of(&[])));
+            let form = subject.lawless_form(spelling);
+            let nowhere = Availability::on(TargetSet::of(&[]));
             let signatures = form.signatures().iter();
             statements.extend(signatures.map(|one| Statement::usual(&form, &one.leaves, nowhere)));
             continue;

@@ -12,7 +12,8 @@ use crate::certify::cover::{Cover, Depth};
 
 pub fn certify(run: &Run) -> String {
     let checked = run.subjects.par_iter().map(|subject| {
-        let (mut cover, mut checked) = (Cover::default(), 0);
+        let mut cover = Cover::default();
+        let mut checked = 0;
         for form in subject.forms() {
             for (at, signature) in form.signatures().iter().enumerate() {
                 let is_new = cover.add_modifiers(form.spelling())
@@ -70,13 +71,15 @@ fn check_operands(form: &Form, helper: &Helper, asm: &Asm, text: &str) -> Checke
     };
     let at = asm.statements.iter().position(|words| words[0] != ".reg" && !is_move(words));
     let (before, rest) = asm.statements.split_at(at.ok_or("the instruction is missing")?);
-    let (mut words, after) = (rest[0].iter().map(String::as_str), &rest[1..]);
+    let mut words = rest[0].iter().map(String::as_str);
+    let after = &rest[1..];
     require(!guarded || words.next() == Some("@t_guard"), "the guard is missing")?;
     require(words.next() == Some(form.opcode()), "the instruction is missing")?;
     let writes_early = |words: &Vec<String>| words[0] != ".reg" && !words[1].starts_with("t_");
     require(!before.iter().any(writes_early), "an output is written before the last read")?;
 
-    let (mut constants, mut parameters) = (asm.constants.iter(), asm.parameters.iter());
+    let mut constants = asm.constants.iter();
+    let mut parameters = asm.parameters.iter();
     for (leaf, place) in helper.leaves().iter().zip(helper.places()) {
         let word = words.next().ok_or("an operand is missing")?.split(['+', '.']).next();
         let name = match place.binding {
@@ -193,7 +196,8 @@ mod tests {
             ("addc.u32", "asm volatile", "asm", "move or drop"),
         ] {
             let form = Form::parse(opcode).unwrap();
-            let (helper, mut text) = (Helper::new(form, 0, true, true).unwrap(), String::new());
+            let helper = Helper::new(form, 0, true, true).unwrap();
+            let mut text = String::new();
             helper.write_definition(&mut text);
             assert_eq!(check(form, &helper, &text), Ok(()), "{text}");
             assert!(text.contains(right), "no `{right}` in {text}");

@@ -71,7 +71,8 @@ pub fn variants(form: &Form, signature: usize) -> impl Iterator<Item = Helper<'_
 /// The covering selection has every variant for each outline of operands, and one variant for each further modifier and for
 /// each other way to pass an operand: a wider register, a sink, a negation or a selector.
 fn choose(run: &Run, subject: &Subject) -> Vec<(Target, Use)> {
-    let (mut random, mut chosen) = (fastrand::Rng::with_seed(run.seed), Vec::new());
+    let mut random = fastrand::Rng::with_seed(run.seed);
+    let mut chosen = Vec::new();
     let mut cover = Cover::default();
     for form in subject.forms() {
         for (at, signature) in form.signatures().iter().enumerate() {
@@ -122,9 +123,11 @@ fn choose(run: &Run, subject: &Subject) -> Vec<(Target, Use)> {
 
 impl Use {
     fn new(form: &Form, helper: &Helper, calls: usize) -> Self {
-        let (mut loads, mut stores) = (String::new(), String::new());
+        let mut loads = String::new();
+        let mut stores = String::new();
         let mut copies = 1;
-        let (mut constants, mut arguments) = (Vec::new(), Vec::new());
+        let mut constants = Vec::new();
+        let mut arguments = Vec::new();
         for (at, (leaf, place)) in helper.leaves().iter().zip(helper.places()).enumerate() {
             match place.binding {
                 Binding::Parameter(ty) => {
@@ -142,7 +145,8 @@ impl Use {
                 Binding::Sink | Binding::Special(_) => {}
             }
         }
-        let (name, length) = (helper.name(), helper.leaves().len());
+        let name = helper.name();
+        let length = helper.leaves().len();
         if helper.predication() != Predication::None {
             arguments.push(format!("*(bool*)(data + {length})"));
         }
@@ -160,7 +164,8 @@ impl Use {
         );
         let mut definition = String::new();
         helper.write_definition(&mut definition);
-        let (spelling, company) = (form.spelling(), Company::of(form, length));
+        let spelling = form.spelling();
+        let company = Company::of(form, length);
         Self {
             spelling,
             company,

@@ -89,8 +89,8 @@ fn build_all<T: Trial>(
     trials.sort_by_key(|(target, trial)| (*target as usize, trial.company()));
     let batches = trials.chunk_by(|a, b| a.0 == b.0).flat_map(|same| same.chunks(size));
     batches.collect::<Vec<_>>().into_par_iter().with_max_len(1).try_for_each(|batch| {
-        let (target, batch) =
-            (batch[0].0, batch.iter().map(|(_, trial)| *trial).collect::<Vec<_>>());
+        let target = batch[0].0;
+        let batch = batch.iter().map(|(_, trial)| *trial).collect::<Vec<_>>();
         let attempt = |part: &[&T]| {
             let open = |trial: &&T| run.findings.count(trial.spelling()) < ENOUGH;
             let part: Vec<_> = part.iter().copied().filter(open).collect();

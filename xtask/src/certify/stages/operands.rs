@@ -80,7 +80,8 @@ pub fn certify(run: &Run) -> Result<String> {
 
 /// Varies each distinct operand of the subject, under each modifier.
 pub fn for_each_variation(subject: &Subject, mut visit: impl FnMut(&Variation)) {
-    let (mut forms, mut varied) = (Cover::default(), Vec::new());
+    let mut forms = Cover::default();
+    let mut varied = Vec::new();
     for form in subject.forms() {
         let new_modifier = forms.add_modifiers(form.spelling());
         for (signature, leaves) in form.signatures().iter().map(|one| &one.leaves).enumerate() {

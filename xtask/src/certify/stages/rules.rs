@@ -37,7 +37,8 @@ pub fn certify(run: &Run) -> Result<String> {
     // The richest target goes first. What stops ptxas there is not put to it on the others.
     let richest =
         |targets: &TargetSet| targets.iter().max_by_key(|&target| richness[target as usize]);
-    let (mut first, mut others) = (Questions::default(), Questions::default());
+    let mut first = Questions::default();
+    let mut others = Questions::default();
     for (statement, targets) in trials.iter().flatten() {
         richest(targets)
             .into_iter()
@@ -101,8 +102,8 @@ fn trials(run: &Run, subject: &Subject) -> Vec<(Statement, TargetSet)> {
             // A target that lacks one of the modifiers would refuse it whatever the rule said.
             let having = subject.entry.availability(&spelling).targets();
             let targets = run.among(if having.is_empty() { TargetSet::ALL } else { having });
-            let (form, nowhere) =
-                (subject.lawless_form(spelling), Availability::on(TargetSet::of(&[])));
+            let form = subject.lawless_form(spelling);
+            let nowhere = Availability::on(TargetSet::of(&[]));
             let neighbour = neighbour.or(subject.spellings.first().copied());
             let neighbour = neighbour.map(|neighbour| subject.lawless_form(neighbour));
             let borrowed = neighbour.iter().flat_map(|neighbour| neighbour.signatures().first());

@@ -82,7 +82,8 @@ fn mma() -> Entry {
         let mut shape = |when: Condition, rest: &[Operand]| {
             e.operands_when(takes_a & when, [&leading, rest].concat());
         };
-        let (lanes, enable) = (lanes.clone().optional(), enable_input_d());
+        let lanes = lanes.clone().optional();
+        let enable = enable_input_d();
         shape(!block_scale, &[lanes.clone(), enable.clone()]);
         let scaled_float = [lanes.clone(), enable.clone(), scale_d.clone().needs(SM_100F)];
         shape(kind.is([KindF16, KindTf32]), &scaled_float);

@@ -40,7 +40,8 @@ fn transfer(e: &mut Entry, packing: Modifier) -> (Slot, By<u16>) {
     let num = e.required("num", REPEATS);
     e.flag(packing);
     e.fixed([B32]);
-    let (double, quadruple) = (shape.is([Shape16x128b]), shape.is([Shape16x256b]));
+    let double = shape.is([Shape16x128b]);
+    let quadruple = shape.is([Shape16x256b]);
     e.forbid(double & num.is([X128]), "`.16x128b` repeats at most `.x64`");
     e.forbid(quadruple & num.is([X64, X128]), "`.16x256b` repeats at most `.x32`");
     let times = |each: u16| num.map(|num| each * count(num));
@@ -76,7 +77,8 @@ fn ld_red() -> Entry {
     let shape = e.required("shape", [Shape32x32b, Shape16x32bx2]);
     let num = e.required("num", REPEATS[1..].to_vec());
     e.required("op", [Min, Max]);
-    let (abs, nan) = (e.flag(Abs), e.flag(NaN));
+    let abs = e.flag(Abs);
+    let nan = e.flag(NaN);
     let ty = e.required("type", [F32, U32, S32]);
     e.require(abs | nan, ty.is([F32]), "`.abs` and `.NaN` are for `.f32`");
     e.available(only(&[Target::Sm103a, Target::Sm103f]).or(SM_107F).or(SM_110F));

@@ -88,7 +88,8 @@ impl Graph {
     }
 
     fn append(&mut self, command: &Command) -> Result<()> {
-        let (mut node, graph) = (null_mut(), self.template);
+        let mut node = null_mut();
+        let graph = self.template;
         let (after, count) = self.nodes.last().map_or((null(), 0), |last| (&raw const *last, 1));
         let context = self.gpu.stream.context().cu_ctx();
         // SAFETY: the handles are live, and the driver copies the parameters before it returns. The
@@ -114,7 +115,8 @@ impl Graph {
 impl Executable for Graph {
     fn update(&mut self, index: usize, command: &Command) -> Result<()> {
         self.gpu.bind()?;
-        let (graph, node) = (self.executable, self.nodes[index]);
+        let graph = self.executable;
+        let node = self.nodes[index];
         let context = self.gpu.stream.context().cu_ctx();
         // SAFETY: as in `append`; the node is of the command's kind.
         unsafe {

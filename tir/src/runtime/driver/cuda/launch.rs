@@ -57,7 +57,8 @@ pub(super) fn launch(launch: &KernelLaunch, stream: sys::CUstream) -> Result<()>
         numAttrs: attributes.len() as u32,
         attrs: attributes.as_mut_ptr(),
     };
-    let (entry, mut pointers) = (kernel.handle::<Function>(), pointers(launch));
+    let entry = kernel.handle::<Function>();
+    let mut pointers = pointers(launch);
     // SAFETY: there is a pointer to enough bytes for each of the kernel's parameters, which the
     // driver only reads, before it returns. Whoever opened the GPU vouched for what the kernel does.
     unsafe {

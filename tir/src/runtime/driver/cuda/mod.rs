@@ -96,7 +96,8 @@ impl Driver for Gpu {
     fn allocate(&self, bytes: usize) -> Result<u64> {
         self.bind()?;
         // The driver refuses an allocation of no bytes.
-        let (mut address, bytes) = (0, bytes.max(1));
+        let mut address = 0;
+        let bytes = bytes.max(1);
         // SAFETY: the pointer is to a live integer.
         unsafe { call!(cuMemAlloc_v2(&raw mut address, bytes)) }?;
         // SAFETY: these are the bytes just allocated.

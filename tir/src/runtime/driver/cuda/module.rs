@@ -110,7 +110,8 @@ impl Module {
         // Words align a cubin's headers, and the spare zeros end PTX text.
         let mut words = vec![0_u64; image.len() / 8 + 1];
         bytemuck::cast_slice_mut(&mut words)[..image.len()].copy_from_slice(image);
-        let (mut handle, mut log) = (ptr::null_mut(), vec![0_u8; 4096]);
+        let mut handle = ptr::null_mut();
+        let mut log = vec![0_u8; 4096];
         let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len())];
         // SAFETY: the image is whole, as NVIDIA's tools or our back end made it, and the log has
@@ -130,7 +131,8 @@ impl Module {
     }
 
     fn kernel(self: &Arc<Self>, entry: &Entry) -> Result<Kernel> {
-        let (mut handle, name) = (ptr::null_mut(), CString::new(entry.symbol).unwrap_or_default());
+        let mut handle = ptr::null_mut();
+        let name = CString::new(entry.symbol).unwrap_or_default();
         // SAFETY: the module is loaded, and the name ends in a NUL.
         unsafe { call!(cuModuleGetFunction(&raw mut handle, self.handle, name.as_ptr())) }?;
         let get = |attribute| {
