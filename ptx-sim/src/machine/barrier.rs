@@ -16,6 +16,8 @@ pub(crate) struct Release {
     pub(crate) votes: [u32; 2],
     /// One bit for each warp that arrived.
     pub(crate) warps: u32,
+    /// Whether it waited for every warp of the block that had not exited.
+    pub(crate) is_for_all: bool,
 }
 
 /// Filled when the barrier opens.
@@ -69,6 +71,7 @@ impl Barriers {
         for mut gathering in self.open.extract_if(.., is_complete) {
             if gathering.wants == Arrival::Warps(u32::MAX) {
                 gathering.release.clock.join(&self.exited);
+                gathering.release.is_for_all = true;
                 is_for_all = true;
             }
             gathering.release.warps = gathering.warps;
@@ -152,6 +155,7 @@ impl Warp<'_> {
     }
 
     pub(crate) fn arrive_in_cluster(&mut self, releases: bool) -> Outcome {
+        self.check_skipped(self.pc, 1 << self.state.index)?;
         let arrivals = &mut self.state.cluster_arrivals;
         let barrier = &mut self.cluster.barrier;
         if arrivals.unwaited & self.active != 0 {

@@ -134,9 +134,6 @@ impl Warp<'_> {
         if first.reduces != own.reduces {
             return refuse("a reduction can meet only other reductions");
         }
-        if !self.is_aligned() {
-            return Ok(());
-        }
         self.check_skipped(kernel_pc, 1 << own.warp)
     }
 
@@ -167,21 +164,16 @@ impl Warp<'_> {
         Err(violation)
     }
 
-    /// Follows the opening of a barrier, at which these warps `arrived`.
-    pub(crate) fn check_passage(
-        &mut self,
-        barrier: &Barrier,
-        kernel_pc: u32,
-        arrived: u32,
-    ) -> Outcome {
-        match self.is_aligned() && barrier.threads.is_none() {
-            true => self.check_skipped(kernel_pc, !arrived),
-            false => Ok(()),
-        }
+    /// Follows the opening of a barrier for the whole block, at which these warps `arrived`.
+    pub(crate) fn check_passage(&mut self, kernel_pc: u32, arrived: u32) -> Outcome {
+        self.check_skipped(kernel_pc, !arrived)
     }
 
-    /// Warns if threads of `warps` have gone round the barrier to their end.
-    fn check_skipped(&mut self, kernel_pc: u32, warps: u32) -> Outcome {
+    /// Warns if the barrier is aligned, and threads of `warps` have gone round it to their end.
+    pub(super) fn check_skipped(&mut self, kernel_pc: u32, warps: u32) -> Outcome {
+        if !self.is_aligned() {
+            return Ok(());
+        }
         let program = self.launch.program;
         for at in 0..self.rules().endings.len() {
             let rules = self.rules();

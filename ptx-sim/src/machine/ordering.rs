@@ -125,15 +125,20 @@ impl Warp<'_> {
             self.world.released.remove(&at);
         }
         let has_peers = self.cluster_size() > 1 && semantics.scope >= Scope::Cluster;
+        // Even a relaxed write orders execution, which only the fences of `tcgen05` can build on.
+        let orders_execution = self.units(self.rank()).has_tensor_accesses();
         let order = &mut self.state.order;
         let has_fenced = order.clock(lane).has(|claim| matches!(claim.stage, Stage::Fenced(_)));
-        if !(semantics.releases || has_fenced || has_peers) {
+        if !(semantics.releases || has_fenced || has_peers || orders_execution) {
             return Ok(());
         }
         let time = order.time();
         let mut release = |distance: Scope| {
             order.release_as(1 << lane, |claim| match semantics.releases {
                 true => claim.known(),
+                false if orders_execution && distance < Scope::Device => {
+                    claim.released_by_fence(distance).or(claim.executed())
+                }
                 false => claim.released_by_fence(distance),
             })
         };

@@ -139,7 +139,7 @@ impl Flow {
     /// Says whether the warp is free to run, after moving it past a barrier that has opened.
     pub(super) fn pass_barrier(&mut self, warp: &mut Warp) -> Outcome<bool> {
         let Some(ticket) = &self.ticket else { return Ok(true) };
-        let Some(Release { clock, votes: [ayes, noes], warps }) = ticket.get() else {
+        let Some(Release { clock, votes: [ayes, noes], warps, is_for_all }) = ticket.get() else {
             return Ok(false);
         };
         warp.state.order.acquire(FULL, clock);
@@ -148,7 +148,9 @@ impl Flow {
                 warp.observe(Queue::Warpgroup);
                 continue;
             };
-            warp.check_passage(barrier, strand.kernel_pc(), *warps)?;
+            if *is_for_all {
+                warp.check_passage(strand.kernel_pc(), *warps)?;
+            }
             if let BarrierAction::Reduce { operation, destination, .. } = barrier.action {
                 let holds = if operation == Modifier::And { *noes == 0 } else { *ayes > 0 };
                 match operation {

@@ -64,6 +64,11 @@ impl BlockState {
     pub(crate) fn finish(&self) -> Outcome {
         self.allocator.finish()
     }
+
+    /// Whether an operation has reached the tensor memory that the block now holds.
+    pub(crate) fn has_tensor_accesses(&self) -> bool {
+        !self.tensor_records.is_empty()
+    }
 }
 
 /// What the units keep for each warp.

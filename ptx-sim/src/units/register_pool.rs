@@ -16,14 +16,13 @@ pub(crate) fn starting_registers(
     reached: &[FunctionId],
 ) -> Option<u32> {
     let tuning = &module[kernel].tuning;
-    let limit = match tuning.max_registers {
-        Some(registers) => registers.checked_next_multiple_of(REGISTER_GRAIN)?,
-        None => {
-            let extent = tuning.required_threads.or(tuning.max_threads)?;
-            let threads = extent.into_iter().fold(1, u32::saturating_mul);
-            registers_per_thread(threads, tuning.min_blocks_per_multiprocessor?)
-        }
-    };
+    let declared =
+        tuning.max_registers.and_then(|most| most.checked_next_multiple_of(REGISTER_GRAIN));
+    let extent = tuning.required_threads.or(tuning.max_threads);
+    let share = extent.zip(tuning.min_blocks_per_multiprocessor).map(|(extent, blocks)| {
+        registers_per_thread(extent.into_iter().fold(1, u32::saturating_mul), blocks)
+    });
+    let limit = declared.into_iter().chain(share).min()?;
     let requests = reached.iter().flat_map(|&id| {
         let request = move |statement: &Statement| {
             let Operation::Instruction { form, .. } = statement.operation else { return None };

@@ -51,9 +51,14 @@ fn a_reduction_meets_only_reductions() {
 
 #[test]
 fn threads_that_go_round_an_aligned_barrier_are_a_warning() {
-    for (below, barrier) in
-        [(20, "bar.sync 0;"), (32, "bar.sync 0;"), (40, "bar.sync 1, 64;"), (50, "call meet;")]
-    {
+    for (below, barrier) in [
+        (20, "bar.sync 0;"),
+        (32, "bar.sync 0;"),
+        (40, "bar.sync 1, 64;"),
+        (32, "bar.sync 1, 64;"),
+        (50, "call meet;"),
+        (50, "barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;"),
+    ] {
         let test = kernel(format!(
             "setp.ge.u32 %p0, %t, {below}; @%p0 bra done; {barrier} done: st.u32 [%own], 1;"
         ));

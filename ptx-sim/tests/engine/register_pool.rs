@@ -30,7 +30,12 @@ fn run(directives: &str, roles: &[&str]) -> Option<FaultKind> {
 
 #[test]
 fn an_increase_waits_for_what_decreases_release() {
-    for directives in [".maxnreg 168", ".maxnreg 165", ".reqntid 384 .minnctapersm 1"] {
+    for directives in [
+        ".maxnreg 168",
+        ".maxnreg 165",
+        ".reqntid 384 .minnctapersm 1",
+        ".maxnreg 200 .maxntid 384 .minnctapersm 1",
+    ] {
         assert_eq!(run(directives, &["inc 232;", "inc 232;", "dec 40;"]), None);
         assert_eq!(
             run(directives, &["inc 232;", "inc 232;", "dec 48;"]),

@@ -38,6 +38,12 @@ const WORDS: &[(&str, &str)] = &[
         "{ .reg .pred done; again: mbarrier.try_wait.parity.relaxed.cluster.shared.b64 done,
          [%bar], 0; @!done bra again; }",
     ),
+    ("FLAG", "@%one st.relaxed.cta.shared.b32 [slot], 1;"),
+    (
+        "POLL",
+        "{ .reg .pred unset; .reg .b32 flag; again: ld.volatile.shared.b32 flag, [slot];
+         setp.eq.u32 unset, flag, 0; @unset bra again; }",
+    ),
     ("MEET", "bar.sync 1, 64;"),
     ("CLUSTER", SYNC),
     ("OVERWRITE", "@%one st.shared.b32 [%s], 5;"),
@@ -177,6 +183,9 @@ fn another_thread_needs_both_fences() {
         check("ARRIVE_RELAXED", "WAIT_RELAXED AFTER", Error(MissingFence, "before_thread_sync"));
         check("ARRIVE_RELAXED BEFORE", "WAIT_RELAXED AFTER", Error(MissingFence, "before_thread"));
         check("BEFORE ARRIVE_RELAXED", "WAIT_RELAXED", Error(MissingFence, "after_thread_sync"));
+        check("BEFORE FLAG", "POLL AFTER", Clean);
+        check("FLAG BEFORE", "POLL AFTER", Error(MissingFence, "before_thread_sync"));
+        check("BEFORE FLAG", "AFTER POLL", Error(MissingFence, "after_thread_sync"));
         check("BEFORE", "AFTER", Error(Race, "nothing orders"));
     }
     // The fences do not wait for anything.

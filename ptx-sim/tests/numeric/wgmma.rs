@@ -233,6 +233,7 @@ fn a_fence_comes_between_a_touch_and_a_multiply() {
         ("add.s32 %r4, %r13, 1;", "accumulator was read"),
         ("xor.b32 %r9, %t, 1;", "matrix A was written"),
         ("xor.b32 %r4, %t, 1; mov.b32 %r9, %r4;", "matrix A was written"),
+        ("X(12, 8) DRAIN mov.b32 %r12, 0;", "accumulator was written"),
         ("X(8, 16) DRAIN", "matrix A was an accumulator"),
     ] {
         let (mut kernel, body) = with_registers(&format!("FENCE {touch} X(12, 8) DRAIN"));

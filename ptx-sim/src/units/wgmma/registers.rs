@@ -13,7 +13,8 @@
 //!
 //! Multiplies of one shape may share an accumulator, and any multiplies may share an A. Compilers
 //! leave `mov`s in both windows for ptxas to remove, so a `mov` is only a warning, unless it
-//! destroys a value in flight. A copy of an accumulator in flight is in flight too.
+//! destroys a value in flight, or sets a constant after a wait. A copy of an accumulator in flight
+//! is in flight too.
 
 use super::uses::{Use, Watched};
 use crate::prelude::*;
@@ -68,6 +69,7 @@ pub(crate) struct Progress {
     fences: u64,
     committed_groups: u64,
     completed_groups: u64,
+    has_waited_since_fence: bool,
     /// Empty until a watched register is used.
     registers: Vec<Register>,
 }
@@ -75,6 +77,7 @@ pub(crate) struct Progress {
 impl Progress {
     pub(super) fn fence(&mut self) {
         self.fences += 1;
+        self.has_waited_since_fence = false;
     }
 
     pub(super) fn commit(&mut self) {
@@ -85,6 +88,7 @@ impl Progress {
     pub(crate) fn wait(&mut self, newest: u32) {
         let due = self.committed_groups.saturating_sub(newest.into());
         self.completed_groups = self.completed_groups.max(due);
+        self.has_waited_since_fence = true;
     }
 
     fn in_flight(&self, register: Watched) -> Option<Flight> {
@@ -115,6 +119,12 @@ impl Warp<'_> {
     /// Precedes each operation of a module that has `wgmma`.
     pub(crate) fn check_wgmma_registers(&mut self) -> Outcome {
         match self.launch.program.wgmma_uses.at(self.pc) {
+            // No compiler has moved this constant past a fence: the fence is missing.
+            Some(Use::Copy { from, to })
+                if from.is_empty() && self.state.units.wgmma.has_waited_since_fence =>
+            {
+                self.check_other(from, to)
+            }
             Some(Use::Copy { from, to }) => self.check_copy(from, to),
             Some(Use::Other { reads, writes }) => self.check_other(reads, writes),
             // A multiply checks itself, once its warp is together.
