@@ -36,10 +36,13 @@ pub struct Flags {
     /// The blocks of a cluster, which lie one above the other.
     #[arg(long, default_value_t = 2, value_parser = one_of(&["1", "2", "4"]))]
     cluster: u32,
+    /// Free each stage with a slower fence, which toolkits and drivers before CUDA 12.8 also have.
+    #[arg(long)]
+    full_fence: bool,
 }
 
 /// The kernel, with its host part.
-pub fn module(&Flags { tile_n, stages, cluster, .. }: &Flags) -> tir::Result<Module> {
+pub fn module(&Flags { tile_n, stages, cluster, full_fence, .. }: &Flags) -> tir::Result<Module> {
     Module::build("gemm_hopper", |k| {
         let [a, b, c] = ["a", "b", "c"].map(|name| k.param::<TensorMapPtr>(name));
         let [m, n, depth, blocks] = ["m", "n", "k", "blocks"].map(|name| k.param::<Reg<u32>>(name));
@@ -54,13 +57,11 @@ pub fn module(&Flags { tile_n, stages, cluster, .. }: &Flags) -> tir::Result<Mod
             let a_tiles = pool.tiles::<bf16>(stages, TILE_M, TILE_K, Swizzle::Bytes128);
             let b_tiles = pool.tiles::<bf16>(stages, tile_n, TILE_K, Swizzle::Bytes128);
             let staging = Staging::<bf16>::new(pool, CONSUMER_WARPS, 16, PANEL, Swizzle::Bytes128);
-            // A stage is written by every block's producer, so every block frees it. Telling other
-            // blocks takes a slow fence, so the consumers only tell a spare warp, through `used`.
-            let pipeline = Pipeline::new(pool, stages, 1, if cluster == 1 { CONSUMER_WARPS } else { cluster });
-            let used = (cluster > 1).then(|| Pipeline::new(pool, stages, CONSUMER_WARPS, 1));
+            // A stage is written by every block's producer, so every block's consumers free it.
+            let pipeline = Pipeline::new(pool, stages, 1, CONSUMER_WARPS * cluster);
             let rank = k.read_special(special::CLUSTER_CTARANK);
             [a, b, c].into_iter().for_each(TensorMapPtr::prefetch);
-            // The pipelines have fenced their barriers, so the cheaper arrival is enough.
+            // The pipeline has fenced its barriers, so the cheaper arrival is enough.
             ptx!(k, { barrier.cluster.arrive.relaxed; barrier.cluster.wait; });
 
             let produce = |warp: Reg<u32>| {
@@ -82,13 +83,6 @@ pub fn module(&Flags { tile_n, stages, cluster, .. }: &Flags) -> tir::Result<Mod
                         });
                     });
                 });
-                let Some(used) = used else { return };
-                k.if_(warp.eq(1) & k.lane().lt(cluster), || {
-                    let ring = used.consumer();
-                    schedule.for_each(k, cluster, |_| {
-                        k.for_(turns, |_| pipeline.stage(ring.acquire().index).empty.arrive_at(k.lane()));
-                    });
-                });
             };
 
             let consume = |warp: Reg<u32>| {
@@ -102,11 +96,15 @@ pub fn module(&Flags { tile_n, stages, cluster, .. }: &Flags) -> tir::Result<Mod
                 // every `wgmma` if its accumulators were never written.
                 let sums = Vec::from_iter((0..tile_n / 2).map(|_| k.var(0.0_f32)));
                 let previous = k.var(0);
-                let frees = lane.eq(0);
+                let frees = lane.lt(cluster);
                 let free_previous = |frees| {
-                    k.if_(frees, || match used {
-                        Some(used) => used.stage(previous).full.arrive(),
-                        None => pipeline.stage(previous).empty.arrive(),
+                    k.if_(frees, || {
+                        let empty = pipeline.stage(previous).empty;
+                        match cluster {
+                            1 => empty.arrive(),
+                            _ if full_fence => empty.arrive_at(lane),
+                            _ => empty.release_shared_at(lane),
+                        }
                     });
                 };
 
@@ -150,7 +148,9 @@ pub fn module(&Flags { tile_n, stages, cluster, .. }: &Flags) -> tir::Result<Mod
                 .role(CONSUMER_WARPS, RegisterBudget::Increase(232), consume)
                 .dispatch();
             // A block's barriers must outlive its neighbours' last arrivals.
-            ptx!(k, { barrier.cluster.arrive; barrier.cluster.wait; });
+            if cluster > 1 {
+                ptx!(k, { barrier.cluster.arrive; barrier.cluster.wait; });
+            }
         });
     })
 }

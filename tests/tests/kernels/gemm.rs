@@ -44,6 +44,7 @@ products! {
     hopper_within_one_tile: hopper, "--m=1 --n=8 --k=8";
     hopper_with_tails: hopper, "--m=260 --n=72 --k=136 --tile-n=64 --stages=2 --blocks=2";
     hopper_with_no_multicast: hopper, "--m=130 --n=184 --k=72 --tile-n=192 --cluster=1 --blocks=1";
+    hopper_with_a_full_fence: hopper, "--m=256 --n=128 --k=136 --tile-n=64 --stages=2 --blocks=2 --full-fence";
     hopper_in_clusters_of_four: hopper, "--m=512 --n=64 --k=192 --tile-n=64 --cluster=4 --stages=2";
 
     blackwell_within_one_tile: blackwell, "--m=1 --n=8 --k=8";

@@ -108,11 +108,11 @@ macro_rules! mutate {
 const OWN_WORDS: &str = "each thread reads only the shared words that it wrote";
 const LAST_COLLECTIVE: &str = "it frees a collective's shared memory for the next one, and the library cannot know that none follows";
 const AFTER_ALLOCATION: &str =
-    "it orders nothing but `alloc`, which is synchronous; the manual's wording still asks for it";
-const BEFORE_FREEING: &str = "it orders nothing but `dealloc`, of which the same holds";
+    "it orders only `alloc` before later operations, and each role has such a fence of its own";
+const BEFORE_FREEING: &str =
+    "every operation has been waited for, and the `dealloc` that follows is synchronous";
 const COVERED_LOAD: &str =
     "a thread may use what it has loaded, and the next panel's wait covers this load too";
-const NEXT_PIPELINE: &str = "each pipeline fences its barriers, and the second's fence covers both";
 const COLLECTIVE_FILL: &str =
     "the tile is filled by `stmatrix`, which is the whole warp's; a `StoreQueue` cannot know that";
 
@@ -126,7 +126,6 @@ mutate! {
     scan: "", [("bar.sync", 2, LAST_COLLECTIVE), ("bar.sync", 8, LAST_COLLECTIVE)];
     gemm_ampere: "--m=128 --n=128 --k=136", [];
     gemm_hopper: "--m=256 --n=192 --k=136 --tile-n=64 --stages=2 --blocks=2", [
-        ("fence.mbarrier_init.release.cluster", 1, NEXT_PIPELINE),
         ("bar.warp.sync", 2, COLLECTIVE_FILL),
     ];
     gemm_blackwell: "--m=128 --n=192 --k=136 --tile-n=64 --stages=2 --blocks=1",
@@ -136,6 +135,12 @@ mutate! {
         ("tcgen05.wait::ld.sync.aligned", 1, COVERED_LOAD),
         (BEFORE, 2, BEFORE_FREEING),
     ];
+}
+
+#[test]
+fn gemm_hopper_with_no_multicast() {
+    let flags = "--m=128 --n=192 --k=136 --tile-n=64 --stages=2 --blocks=1 --cluster=1";
+    assert_example("gemm_hopper", flags, &[("bar.warp.sync", 2, COLLECTIVE_FILL)]);
 }
 
 #[test]

@@ -43,7 +43,8 @@ fn add_for(target: Target) -> Compiled {
 fn examples_refused_by(ptxas: &Ptxas) -> Vec<&'static str> {
     let mut refused = Vec::new();
     for example in examples::all() {
-        let compiled = (example.compile)(example.target, &[]).unwrap();
+        let flags: &[_] = if example.name == "gemm_hopper" { &["--full-fence"] } else { &[] };
+        let compiled = (example.compile)(example.target, flags).unwrap();
         let outcome = ptxas.assemble(&compiled.ptx(), example.target);
         let is_too_new = compiled.version() > ptxas.release().latest_ptx();
         assert_eq!(outcome.is_err(), is_too_new, "{}: {outcome:?}", example.name);
@@ -70,9 +71,13 @@ fn ptxas_12_8_assembles_every_example_but_fp4_with_no_loss() {
 #[test]
 fn no_shape_of_the_hopper_gemm_is_serialised() {
     let example = examples::all().into_iter().find(|it| it.name == "gemm_hopper").unwrap();
-    for flags in [["--tile-n=64", "--cluster=4"], ["--tile-n=192", "--cluster=1"]] {
-        let ptx = (example.compile)(example.target, &flags).unwrap().ptx();
-        for version in [CUDA_12_4, CUDA_12_8] {
+    for (flags, versions) in [
+        (&[][..], &[CUDA_12_8][..]),
+        (&["--tile-n=64", "--cluster=4", "--full-fence"], &[CUDA_12_4, CUDA_12_8]),
+        (&["--tile-n=192", "--cluster=1"], &[CUDA_12_4, CUDA_12_8]),
+    ] {
+        let ptx = (example.compile)(example.target, flags).unwrap().ptx();
+        for &version in versions {
             let log = ptxas(version).assemble(&ptx, example.target).unwrap().log;
             assert_eq!(log.slowdowns().count(), 0, "{log}");
         }

@@ -74,16 +74,32 @@ impl Barrier {
 
     /// Arrives at the same barrier of the block that has `rank` in the cluster.
     ///
-    /// It releases to the whole cluster, which takes a slow fence. A warp that is busy should
-    /// [`arrive`](Self::arrive) in its own block, and let an idle warp pass that on.
+    /// It releases all memory to the cluster, which takes a slow fence. To free or fill shared
+    /// memory, [`release_shared_at`](Self::release_shared_at) is enough.
     #[track_caller]
     pub fn arrive_at(self, rank: impl Value<u32>) {
+        let remote = self.in_block(rank);
+        ptx!(Kernel::current(), mbarrier.arrive.release.cluster.shared::cluster.b64 _, [remote]);
+    }
+
+    /// Arrives as [`arrive_at`](Self::arrive_at) does, but releases only the accesses to this
+    /// block's shared memory. Its fence stays within the block. It needs CUDA 12.8.
+    #[track_caller]
+    pub fn release_shared_at(self, rank: impl Value<u32>) {
+        let remote = self.in_block(rank);
+        ptx!(Kernel::current(), {
+            fence.release.sync_restrict::shared::cta.cluster;
+            mbarrier.arrive.relaxed.cluster.shared::cluster.b64 _, [remote];
+        });
+    }
+
+    /// Where the same barrier is in the block that has `rank` in the cluster.
+    #[track_caller]
+    fn in_block(self, rank: impl Value<u32>) -> Ptr<u64, SharedCluster> {
         let k = Kernel::current();
         let remote = k.declare::<Ptr<u64, SharedCluster>>();
-        ptx!(k, {
-            mapa.shared::cluster.u32 remote, self.0, operand(&k, rank);
-            mbarrier.arrive.release.cluster.shared::cluster.b64 _, [remote];
-        });
+        ptx!(k, mapa.shared::cluster.u32 remote, self.0, operand(&k, rank));
+        remote
     }
 
     /// Arrives once the thread's earlier `tcgen05.mma` and `tcgen05.cp` have completed.
