@@ -76,7 +76,11 @@ impl<'a> Parser<'a> {
             return self.expected("`,` or `;`");
         }
         self.instructions.type_sums(form);
-        let signature = form.match_declared(&self.instructions.arguments).map_err(|error| {
+        let mut matched = form.match_declared(&self.instructions.arguments);
+        if matched.is_err() {
+            matched = self.instructions.match_loosely(form).map_or(matched, Ok);
+        }
+        let signature = matched.map_err(|error| {
             let at = error.argument.map_or(span, |at| self.instructions.spans[at]);
             Diagnostic::new(at, error.message)
         })?;

@@ -14,6 +14,7 @@ mod function;
 mod initializer;
 mod instruction;
 mod lexer;
+mod loose;
 mod names;
 mod operand;
 mod sum;

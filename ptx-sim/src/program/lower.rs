@@ -174,6 +174,9 @@ impl Lowering<'_> {
         let is_generic = leaf.is_address && leaf.space == Some(Space::Generic);
         let mut constant = None;
         let operand = match term {
+            Term::Register(id) if leaf.is_address && self.register(id, false).bytes < 4 => {
+                self.sum(self.register(id, false), 0)
+            }
             Term::Register(id) => self.register(id, decoration.not),
             Term::Constant(value) => {
                 self.constant(*constant.insert(value.bits(leaf.ty)), bytes_of(leaf.ty))

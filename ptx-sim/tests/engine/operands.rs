@@ -69,3 +69,25 @@ fn an_open_array_takes_variable_arguments() {
     );
     test.after(sum).gives(|_| 321);
 }
+
+#[test]
+fn a_special_register_may_be_an_element_of_a_vector() {
+    let test = kernel(
+        ".reg .v2 .u32 %pair; mov.v2.u32 %pair, {%laneid, 7};
+         mad.lo.u32 %r2, %t, 4, %mine; st.shared.v2.u32 [%r2], {%pair.y, %tid.x};
+         ld.shared.v2.u32 {%r0, %r1}, [%r2]; mad.lo.u32 %r0, %r0, %r1, %pair.x; st.u32 [%own], %r0;",
+    );
+    let test = test.on(1, 40);
+    test.gives(|t| 7 * t + t % 32);
+    assert!(test.replacing("{%r0, %r1}", "{%r0, %laneid}").try_run().is_err());
+}
+
+#[test]
+fn a_shared_address_may_have_16_bits() {
+    let test = kernel(
+        "st.shared.u32 [%mine + 4], %t; cvt.u16.u32 %h0, %mine;
+         add.u16 %h0, %h0, 0x8000; add.u16 %h0, %h0, 0x8000;
+         ld.shared.u32 %r0, [%h0 + 4]; st.u32 [%own], %r0;",
+    );
+    test.on(1, 4).gives(|t| t);
+}
