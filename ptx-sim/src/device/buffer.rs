@@ -88,8 +88,15 @@ impl Device {
         Ok(&allocation.bytes[offset..][..len])
     }
 
-    /// The same bytes, to change. They count as defined from then on.
+    /// The same bytes, to change. The host can read them too, so it faults as [`bytes`](Self::bytes)
+    /// does; [`write_bytes`](Self::write_bytes) replaces undefined bytes.
     pub fn bytes_mut(&mut self, address: u64, len: usize) -> Result<&mut [u8], Error> {
+        self.bytes(address, len)?;
+        self.bytes_to_replace(address, len)
+    }
+
+    /// They count as defined from then on.
+    fn bytes_to_replace(&mut self, address: u64, len: usize) -> Result<&mut [u8], Error> {
         let (slot, _, offset) = self.find(address, len)?;
         let allocation = self.heap.slot_mut(slot).expect("the allocation was just found");
         allocation.undefined.define(offset..offset + len);
@@ -98,7 +105,7 @@ impl Device {
 
     /// Replaces the bytes at `address`.
     pub fn write_bytes(&mut self, address: u64, bytes: &[u8]) -> Result<(), Error> {
-        self.bytes_mut(address, bytes.len()).map(|target| target.copy_from_slice(bytes))
+        self.bytes_to_replace(address, bytes.len()).map(|target| target.copy_from_slice(bytes))
     }
 
     /// Copies `len` bytes within the device. The two ranges may overlap. Undefined bits stay so.

@@ -139,6 +139,7 @@ fn undefined_bits_outlast_launches_and_copies_until_they_are_overwritten() {
         .unwrap();
     assert_eq!(device.bytes(second.address(), 1022).unwrap()[0], 10);
     assert_eq!(fault_of(device.read(second)).place.text, "st.u32 [%out + 1020], %r1");
+    assert_contains(fault_of(device.bytes_mut(second.address(), 2400)), "byte 1022 of");
     let branch = "ld.u8 %r0, [%out + 1025]; setp.eq.u32 %p0, %r0, 0; @%p0 ret;";
     assert_eq!(fault_of(launch(device, branch, second)).kind, UninitializedSharedRead);
 

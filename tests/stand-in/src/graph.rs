@@ -45,8 +45,8 @@ impl Gpu {
                 == [0; 6];
         require(is_plain && bytes > 0, CUDA_ERROR_INVALID_VALUE)?;
         require(context == context::handle(current()?), CUDA_ERROR_INVALID_CONTEXT)?;
-        self.memory(from, bytes)?;
-        self.memory(to, bytes)?;
+        self.require_allocated(from, bytes)?;
+        self.require_allocated(to, bytes)?;
         Ok(Work::Copy { from, to, bytes })
     }
 

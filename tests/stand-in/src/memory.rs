@@ -14,7 +14,14 @@ use crate::{Gpu, Outcome, require};
 pub(crate) const BIT_85: (usize, u8) = (10, 0x20);
 
 impl Gpu {
-    pub fn memory(&mut self, address: u64, bytes: usize) -> Outcome<&mut [u8]> {
+    /// Fails unless the bytes are in one allocation, whatever they hold.
+    pub fn require_allocated(&self, address: u64, bytes: usize) -> Outcome<()> {
+        let is_outside =
+            matches!(self.machine.bytes(address, bytes), Err(ptx_sim::Error::Address(_)));
+        require(!is_outside, CUDA_ERROR_INVALID_VALUE)
+    }
+
+    fn memory(&mut self, address: u64, bytes: usize) -> Outcome<&mut [u8]> {
         self.machine.bytes_mut(address, bytes).map_err(|_| CUDA_ERROR_INVALID_VALUE)
     }
 }
@@ -52,13 +59,13 @@ export! {
 
     fn cuMemsetD8_v2(state, to: u64, value: u8, bytes: usize) {
         let gpu = state.gpu()?;
-        gpu.memory(to, bytes)?;
+        gpu.require_allocated(to, bytes)?;
         gpu.queue(std::ptr::null_mut(), Work::Write(to, vec![value; bytes]))
     }
 
     fn cuMemcpyHtoD_v2(state, to: u64, from: *const u8, bytes: usize) {
         let gpu = state.gpu()?;
-        gpu.memory(to, bytes)?;
+        gpu.require_allocated(to, bytes)?;
         gpu.queue(std::ptr::null_mut(), Work::Write(to, from_raw_parts(from, bytes).to_vec()))
     }
 
