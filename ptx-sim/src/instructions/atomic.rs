@@ -108,7 +108,9 @@ fn update(d: &mut Decoder) -> Decoded {
             }
             warp.after_strong_write(lane, at, semantics, true)?;
         }
-        warp.state.registers.confirm_guesses(confirmed);
+        if confirmed != 0 {
+            warp.confirm_guess(b.undefined(), confirmed);
+        }
         warp.unpack(&old, &destinations, width, false);
         Ok(())
     }))

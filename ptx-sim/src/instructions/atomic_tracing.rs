@@ -26,9 +26,8 @@ impl Update {
         match self {
             // What is only stored may have padding.
             Self::Exchange => {}
-            Self::CompareAndSwap if b.lanes() != 0 && b.cause == Cause::Guess => warp.note_seed(b),
-            // The other bits that it may expect depend on what memory holds.
-            Self::CompareAndSwap => {}
+            // The bits that it may expect depend on what memory holds.
+            Self::CompareAndSwap => warp.note_swap(b),
             Self::Reduce(..) => warp.require_defined(b, ROLE)?,
         }
         Ok(())
@@ -64,6 +63,10 @@ impl Operands<'_> {
         let mut held = self.held.clone();
         let is_expected = self.old.bytes(lane) == b.bytes(lane);
         if self.expects_guess() {
+            // The pass in which guesses are defined judges the bits that nothing wrote.
+            if held.find(0..length).is_some_and(Cause::is_unwritten) {
+                self.old.set_cause(Cause::Surround);
+            }
             let new = c.holes(lane);
             let confirmed = |byte| new.get(byte).filter(|hole| hole.cause != Cause::Guess);
             return Ok(if is_expected { (0..length).map(confirmed).collect() } else { held });

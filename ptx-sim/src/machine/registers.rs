@@ -55,13 +55,10 @@ impl Registers {
         self.spared.clear();
     }
 
-    /// Makes all that `lanes` have from a [guess](Cause::Guess) defined, as it has proved right.
-    #[inline]
-    pub(crate) fn confirm_guesses(&mut self, lanes: Mask) {
-        if lanes != 0 {
-            let guesses = self.undefined.iter_mut().filter(|row| row.cause == Cause::Guess);
-            guesses.for_each(|row| *row = row.within(!lanes));
-        }
+    /// Makes the rows that `is_chosen` defined in `lanes`.
+    pub(crate) fn define(&mut self, lanes: Mask, is_chosen: impl Fn(Undefined) -> bool) {
+        let chosen = self.undefined.iter_mut().filter(|row| is_chosen(**row));
+        chosen.for_each(|row| *row = row.within(!lanes));
     }
 
     pub(crate) fn hash(&self, hasher: &mut impl Hasher) {

@@ -128,7 +128,8 @@ impl Transfer {
         let start = self.span(lane, 1).start;
         for (byte, Hole { bits, cause }) in holes.iter() {
             self.undefined_bits_mut()[start + byte] |= bits;
-            self.undefined |= Undefined::new(1 << lane, cause);
+            let origin = holes.origin.unwrap_or(Undefined::UNREAD);
+            self.undefined |= Undefined { origin, ..Undefined::new(1 << lane, cause) };
         }
     }
 

@@ -25,7 +25,7 @@ impl Hole {
 pub(crate) struct Holes {
     /// Empty if there are none, which costs no allocation.
     bytes: Vec<Option<Hole>>,
-    /// The operation that first read them, if they come from a register.
+    /// The operation that first read them, if they come from a register or a stored guess.
     pub(crate) origin: Option<u32>,
 }
 

@@ -2,6 +2,7 @@
 
 mod arena;
 mod conflict;
+mod guesses;
 mod headroom;
 mod heap;
 mod holes;

@@ -142,7 +142,11 @@ impl<'a> Port<'a> {
                 noted.map(|()| arena.peek(offset, data))
             }
         };
-        self.settle(raced, &actor)
+        let mut holes = self.settle(raced, &actor)?;
+        if self.world.raced_loads.is_some() {
+            self.add_guesses(at, length, &mut holes);
+        }
+        Ok(holes)
     }
 
     /// Stores `data` at `at`, with its undefined bits.
@@ -155,6 +159,10 @@ impl<'a> Port<'a> {
     fn store(&mut self, at: Location, data: &[u8], holes: &Holes, action: Action) -> Outcome {
         let length = data.len();
         self.world.headroom.check()?;
+        let holes = match self.world.raced_loads {
+            Some(_) => &self.set_guesses_aside(at, length, holes)?,
+            None => holes,
+        };
         if at.region == Region::Global && !holes.is_empty() {
             self.require_unwritten(holes)?;
         }

@@ -9,6 +9,9 @@
 //! the write, when its value is long gone. It is then remembered, and the launch runs once more. The
 //! schedule is the same each time, so the next pass meets the same load.
 //!
+//! A value has only one cause, so a guess can hide that something else in it is undefined. A launch
+//! whose guesses all seed swaps therefore runs a last time, with the guesses defined.
+//!
 //! # Invariants
 //!
 //! - The shadow never holds a remembered load. It may have stood for an older load of the same
@@ -21,9 +24,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use ptx_table::Space;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::guesses::{Guesses, Thread};
 use super::{Holes, Location, Port, Region};
 use crate::fault::{FaultKind, Outcome, Site, Violation};
-use crate::machine::{Cause, Launch, Semantics, Transfer, Undefined, WARP, Warp, World, lanes_of};
+use crate::machine::{Cause, FULL, Launch, Mask, Semantics, Transfer, Undefined, WARP};
+use crate::machine::{Warp, World, lanes_of};
 use crate::race::{Access, Actor, EarlierLoad, PAGE, Proxy, Scope};
 
 /// One byte of one thread's load.
@@ -60,6 +65,9 @@ pub(crate) struct RacedLoads {
     seeds: BTreeSet<u32>,
     /// The loads whose value has decided a branch, which only a seed's may.
     branched_on: RefCell<BTreeSet<u32>>,
+    guesses: RefCell<Guesses>,
+    /// Whether this is the last pass, in which guesses are defined.
+    trusts_guesses: bool,
 }
 
 /// Why the value of a load that races with `write` is undefined.
@@ -68,13 +76,17 @@ fn cause_of_race(write: &Access) -> Cause {
 }
 
 impl RacedLoads {
-    /// Readies it for another pass, and says whether the last one found a new load.
+    pub(crate) fn start_pass(&mut self) {
+        self.latest.clear();
+        self.guesses = RefCell::default();
+    }
+
+    /// Says whether the pass found a new load.
     pub(crate) fn end_pass(&mut self) -> bool {
         let has_grown = !self.new.is_empty();
         self.known_sites.extend(self.new.keys().map(|byte| byte.site));
         self.is_global |= self.new.keys().any(|byte| byte.at.region == Region::Global);
         self.known.extend(self.new.drain());
-        self.latest.clear();
         has_grown
     }
 
@@ -84,21 +96,32 @@ impl RacedLoads {
         self.is_global
     }
 
-    /// The load that a value came from. Memory keeps no origin, so for a value that has been through
-    /// memory, this is the warp's last load with that cause, or else any.
+    /// The load that a value came from. Memory keeps the origin only of a guess. Where it is lost,
+    /// this is the warp's last load with that cause, or else any.
     fn load_behind(&self, cause: Cause, origin: Option<u32>, site: Site) -> Option<u32> {
         let known = origin.filter(|pc| self.races.contains_key(pc));
         let own = || self.latest.get(&(cause, site.cluster, site.warp)).copied();
-        let any = || self.latest.iter().filter(|(key, _)| key.0 == cause).map(|(_, pc)| *pc).min();
-        known.or_else(own).or_else(any)
+        let any = || self.latest.iter().map(|(key, pc)| (key.0 != cause, *pc)).min();
+        known.or_else(own).or_else(|| any().map(|(_, pc)| pc))
     }
 
-    /// Follows a pass that ran to the end, and found no new load.
-    pub(crate) fn into_warnings(self, world: &mut World, launch: &Launch) -> Outcome {
-        let branched_on = self.branched_on.into_inner();
-        if let Some(load) = branched_on.difference(&self.seeds).next() {
-            return Err(self.races[load].clone());
+    /// Faults if a guess did more than seed a swap. It follows a pass that ran to the end, and found
+    /// no new load.
+    pub(crate) fn require_only_seeds(&self) -> Outcome {
+        let deciding = self.branched_on.borrow().difference(&self.seeds).next().copied();
+        match deciding.or_else(|| self.guesses.borrow().load_left_in_global()) {
+            Some(load) => Err(self.races[&load].clone()),
+            None => Ok(()),
         }
+    }
+
+    /// Makes guesses defined from now on, and says whether that calls for another pass.
+    pub(crate) fn start_trusting_guesses(&mut self) -> bool {
+        let trusted = std::mem::replace(&mut self.trusts_guesses, true);
+        !trusted && !self.seeds.is_empty()
+    }
+
+    pub(crate) fn into_warnings(self, world: &mut World, launch: &Launch) -> Outcome {
         self.races.into_iter().try_for_each(|(load, mut race)| {
             race.0.message += match self.seeds.contains(&load) {
                 true => ": the value read only seeds a compare-and-swap; load it with `ld.relaxed`",
@@ -160,6 +183,44 @@ impl Port<'_> {
         Ok(())
     }
 
+    /// Follows a write in a pass that looks for harmless loads. It returns the undefined bits that
+    /// memory is to keep, and faults if a guess has decided that the write is made.
+    #[cold]
+    pub(super) fn set_guesses_aside(
+        &mut self,
+        at: Location,
+        length: usize,
+        holes: &Holes,
+    ) -> Outcome<Holes> {
+        let World { raced_loads: Some(raced), headroom, .. } = self.world else {
+            return Ok(holes.clone());
+        };
+        let access = &self.actor.access;
+        let site = access.site();
+        let guessed = holes.iter().filter(|(_, hole)| hole.cause == Cause::Guess).count();
+        // A store of many lanes that faults is tried again lane by lane.
+        let lanes = if self.actor.lane_shift.is_some() { FULL } else { access.lanes };
+        if guessed == 0
+            && at.region != Region::Local
+            && let Some(load) = raced.guesses.get_mut().load_leading_to(site, lanes)
+        {
+            return Err(raced.races[&load].clone());
+        }
+        headroom.note(guessed * Guesses::COST);
+        let load = (guessed > 0).then(|| raced.load_behind(Cause::Guess, holes.origin, site));
+        let thread = Thread::new(site, access.lane());
+        Ok(raced.guesses.get_mut().write(thread, at, length, holes, load.flatten()))
+    }
+
+    /// Adds the guesses that were stored in the `length` bytes at `at` to their `holes`.
+    #[cold]
+    pub(super) fn add_guesses(&self, at: Location, length: usize, holes: &mut Holes) {
+        if let Some(raced) = &self.world.raced_loads {
+            let thread = Thread::new(self.actor.access.site(), self.actor.access.lane());
+            raced.guesses.borrow().read(thread, at, length, holes);
+        }
+    }
+
     /// Shows race detection a load of one byte. If that races, it says why the value is undefined.
     fn judge_load(&mut self, at: Location) -> Outcome<Option<Cause>> {
         let load = self.actor.access;
@@ -211,6 +272,12 @@ impl Warp<'_> {
             if let Some(cause) = memory.judge_load(at.plus(byte as u64))?
                 && let Some(raced) = &mut memory.world.raced_loads
             {
+                if cause == Cause::Guess {
+                    if raced.trusts_guesses {
+                        continue;
+                    }
+                    raced.guesses.get_mut().note_load(Thread::new(site, lane));
+                }
                 holes.insert(byte..byte + 1, cause);
                 raced.latest.insert((cause, site.cluster, site.warp), site.pc);
             }
@@ -219,19 +286,46 @@ impl Warp<'_> {
         Ok(())
     }
 
-    /// Notes that a compare-and-swap expects a [guess](Cause::Guess).
-    pub(crate) fn note_seed(&mut self, guess: Undefined) {
+    /// Notes a compare-and-swap, of whose expected value these bytes are undefined.
+    pub(crate) fn note_swap(&mut self, expected: Undefined) {
         let site = self.site();
-        if let Some(raced) = &mut self.world.raced_loads {
-            raced.seeds.extend(raced.load_behind(Cause::Guess, Some(guess.origin), site));
+        let Some(raced) = &mut self.world.raced_loads else { return };
+        for lane in lanes_of(self.active) {
+            raced.guesses.get_mut().note_swap(Thread::new(site, lane));
+        }
+        if expected.lanes() != 0 && expected.cause == Cause::Guess {
+            raced.seeds.extend(raced.load_behind(Cause::Guess, Some(expected.origin), site));
         }
     }
 
-    /// Notes that a branch depends on a [guess](Cause::Guess).
+    /// Makes all that `lanes` have from the load of a [guess](Cause::Guess) defined, as it has proved
+    /// right. What they have from other loads stays as it is.
+    #[cold]
+    pub(crate) fn confirm_guess(&mut self, guess: Undefined, lanes: Mask) {
+        let site = self.site();
+        let Some(raced) = &self.world.raced_loads else { return };
+        let load_of = |value: Undefined| raced.load_behind(Cause::Guess, Some(value.origin), site);
+        let Some(load) = load_of(guess) else { return };
+        let is_confirmed = |value: Undefined| {
+            value.cause == Cause::Guess
+                && value.lanes() & lanes != 0
+                && load_of(value) == Some(load)
+        };
+        self.state.registers.define(lanes, is_confirmed);
+        for lane in lanes_of(lanes) {
+            raced.guesses.borrow_mut().confirm(Thread::new(site, lane), load);
+        }
+    }
+
+    /// Notes that a branch or guard depends on a [guess](Cause::Guess).
     pub(crate) fn note_branch_on(&self, guess: Undefined) {
-        if let Some(raced) = &self.world.raced_loads {
-            let load = raced.load_behind(Cause::Guess, Some(guess.origin), self.site());
-            raced.branched_on.borrow_mut().extend(load);
+        let site = self.site();
+        if let Some(raced) = &self.world.raced_loads
+            && let Some(load) = raced.load_behind(Cause::Guess, Some(guess.origin), site)
+        {
+            raced.branched_on.borrow_mut().insert(load);
+            let lanes = guess.lanes() & self.active;
+            raced.guesses.borrow_mut().note_guard(site, lanes, load, self.launch.program);
         }
     }
 }

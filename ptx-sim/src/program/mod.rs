@@ -8,6 +8,7 @@ mod instruction;
 mod lower;
 mod operand;
 mod order;
+mod paths;
 mod variables;
 
 pub(crate) use decoder::{Argument, Decoded, Decoder, Model, Unmodelled};
@@ -95,33 +96,6 @@ impl Program {
             let inlined_at = outer.map(Box::new);
             Some(SourceLine { file: file.to_owned(), line, column, inlined_at })
         })
-    }
-
-    /// Whether the operation at `to` can follow that at `from`, in the same call.
-    pub(crate) fn can_follow(&self, from: u32, to: u32) -> bool {
-        let mut seen = rustc_hash::FxHashSet::default();
-        let mut pending = vec![from];
-        while let Some(pc) = pending.pop() {
-            if pc == to {
-                return true;
-            }
-            let op = &self.ops[pc as usize];
-            let (jumps, always_leaves) = match &op.instruction {
-                Instruction::Branch(target) => (std::slice::from_ref(target), true),
-                Instruction::BranchTable(_, targets) => (&targets[..], true),
-                Instruction::Return | Instruction::Exit => (&[][..], true),
-                Instruction::Run(_)
-                | Instruction::Retry { .. }
-                | Instruction::Wait { .. }
-                | Instruction::Collective(_)
-                | Instruction::Barrier(_)
-                | Instruction::Call(_) => (&[][..], false),
-            };
-            let next = (!always_leaves || op.guard.is_some()).then_some(pc + 1);
-            let successors = jumps.iter().copied().chain(next);
-            pending.extend(successors.filter(|&successor| seen.insert(successor)));
-        }
-        false
     }
 
     pub(crate) fn describe_line(&self, pc: u32) -> String {

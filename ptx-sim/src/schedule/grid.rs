@@ -133,10 +133,15 @@ fn follow_raced_loads<'a>(
     let mut loads = RacedLoads::default();
     for _ in 0..RACED_LOAD_PASSES {
         let attempt = attempt(until);
+        loads.start_pass();
         let mut world = World { raced_loads: Some(loads), ..World::new(1) };
         let outcome = attempt.run_clusters(&mut world);
         loads = world.raced_loads.take()?;
         if loads.end_pass() || (outcome.is_ok() && until.take().is_some()) {
+            continue;
+        }
+        let outcome = outcome.and_then(|()| loads.require_only_seeds());
+        if outcome.is_ok() && loads.start_trusting_guesses() {
             continue;
         }
         let outcome = outcome.and_then(|()| loads.into_warnings(&mut world, attempt.launch));

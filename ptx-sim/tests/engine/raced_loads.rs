@@ -1,6 +1,6 @@
 //! The race of a plain load is only a warning if its value is never used, or seeds a swap.
 
-use ptx_sim::FaultKind::Race;
+use ptx_sim::FaultKind::{Race, UndefinedValue, UninitializedSharedRead};
 use ptx_sim::{Device, Fault};
 
 use crate::harness::{Test, assert_contains, kernel};
@@ -145,6 +145,94 @@ fn a_seed_that_is_also_used_is_an_error() {
     let addend = "st.shared.u32 [%mine], %t; ld.shared.u32 %r6, [s]; again:";
     let fault = is_an_error(&test.replacing("again:", addend).replacing("%r1, 3", "%r1, %r6"));
     assert_contains(fault, "shared address");
+}
+
+#[test]
+fn a_swap_confirms_only_the_load_that_seeds_it() {
+    // Each block is alone when it swaps, so every first guess is right.
+    let other = "ld.u32 %r6, [%out + 4]; red.add.u32 [%out + 4], 1; again:";
+    let test = swapping_loop().on(20, 1).words(22).replacing("again:", other);
+    is_an_error(&test.replacing("ret;", "st.u32 [%own + 8], %r6;"));
+}
+
+#[test]
+fn two_seeds_stay_apart_through_memory() {
+    let test = lenient(
+        ".local .b32 spill[2];
+         ld.u32 %r0, [%out]; ld.u32 %r3, [%out + 4];
+         st.local.u32 [spill], %r0; st.local.u32 [spill + 4], %r3;
+         ld.local.u32 %r0, [spill];
+         first: mov.u32 %r1, %r0; add.u32 %r2, %r1, 1;
+         atom.cas.b32 %r0, [%out], %r1, %r2; setp.ne.u32 %p0, %r0, %r1; @%p0 bra first;
+         ld.local.u32 %r0, [spill + 4];
+         second: mov.u32 %r1, %r0; add.u32 %r2, %r1, 2;
+         atom.cas.b32 %r0, [%out + 4], %r1, %r2; setp.ne.u32 %p0, %r0, %r1; @%p0 bra second;",
+    );
+    only_warns(&test.on(2, 40).words(2), SEED, |i| 80 * (i + 1));
+}
+
+#[test]
+fn a_seed_may_be_a_word_of_which_only_a_field_was_written() {
+    let test = lenient(
+        "setp.eq.u32 %p0, %t, 0; @%p0 st.shared.u16 [s], 0; bar.sync 0;
+         setp.ne.u32 %p2, %lane, 0; @%p2 bra done; ld.shared.u32 %r0, [s];
+         again: mov.u32 %r1, %r0; add.u32 %r2, %r1, 1; bfi.b32 %r2, %r2, %r1, 0, 16;
+         atom.shared.cas.b32 %r0, [s], %r1, %r2; setp.ne.u32 %p1, %r0, %r1; @%p1 bra again;
+         done: bar.sync 0; ld.shared.u16 %r0, [s]; st.u32 [%own], %r0;",
+    );
+    let test = test.on(1, 96);
+    only_warns(&test, SEED, |_| 3);
+    test.replacing("ld.shared.u16", "ld.shared.u32").faults(UninitializedSharedRead);
+}
+
+#[test]
+fn a_seed_does_not_hide_an_undefined_value() {
+    // Only the first try adds what nothing wrote, and adds it to the seed.
+    swapping_loop().replacing("%r1, 3;", "%r1, %r5; mov.u32 %r5, 3;").faults(UndefinedValue);
+}
+
+#[test]
+fn a_seed_may_spare_its_swap_but_decide_no_write() {
+    let greatest = lenient(
+        "ld.u32 %r0, [%out];
+         again: setp.ge.u32 %p1, %r0, %i; @%p1 bra done;
+         mov.u32 %r1, %r0; atom.cas.b32 %r0, [%out], %r1, %i;
+         setp.ne.u32 %p0, %r0, %r1; @%p0 bra again;
+         st.shared.u32 [%mine], 1;
+         done: st.u32 [%own + 4], 1;",
+    );
+    let test = greatest.on(3, 40).words(121);
+    only_warns(&test, SEED, |i| if i == 0 { 119 } else { 1 });
+    is_an_error(&test.replacing("@%p1 bra done;", "@!%p1 st.u32 [%own + 4], 2; @%p1 bra done;"));
+    is_an_error(&test.replacing("@%p1 bra done;", "@%p1 bra done; red.add.u32 [%own + 4], 2;"));
+}
+
+#[test]
+fn a_lock_free_push_may_store_its_seed() {
+    // Each thread pushes its node, and then the first walks the list and counts them.
+    let push = lenient(
+        "setp.eq.u32 %p1, %t, 0; @%p1 st.u32 [HEAD], 0; bar.sync 0;
+         add.u32 %r2, %t, 1; mad.wide.u32 %rd1, %r2, 4, HEAD; ld.u32 %r0, [HEAD];
+         again: mov.u32 %r1, %r0; st.u32 [%rd1], %r1;
+         atom.release.cas.b32 %r0, [HEAD], %r1, %r2; setp.ne.u32 %p0, %r0, %r1; @%p0 bra again;
+         bar.sync 0; @!%p1 ret; mov.u32 %r3, 0; ld.u32 %r0, [HEAD];
+         walk: add.u32 %r3, %r3, 1; mad.wide.u32 %rd1, %r0, 4, HEAD; ld.u32 %r0, [%rd1];
+         setp.ne.u32 %p0, %r0, 0; @%p0 bra walk; st.u32 [%out], %r3;",
+    );
+    for (space, name) in [("global", "nodes"), ("shared", "s")] {
+        let mut test = push.replacing("HEAD", "%rd7").after(".global .u32 nodes[71];");
+        test.body.insert_str(0, &format!("cvta.{space}.u64 %rd7, {name};"));
+        let test = test.on(1, 70).words(1);
+        only_warns(&test, SEED, |_| 70);
+        // A thread whose guess was wrong leaves it in its node.
+        let store = "mov.u32 %r1, %r0; st.u32 [%rd1], %r1;";
+        is_an_error(
+            &test.replacing(
+                &format!("again: {store}"),
+                &format!("{store} again: mov.u32 %r1, %r0;"),
+            ),
+        );
+    }
 }
 
 #[test]

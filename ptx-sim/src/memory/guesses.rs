@@ -1,0 +1,152 @@
+//! What threads do with a [guess](Cause::Guess) before a compare-and-swap proves it right.
+//!
+//! - A thread may store it, as a lock-free push does. The stored bytes become defined when the swap
+//!   succeeds. A guess that is still in global memory when the launch ends was used.
+//! - A thread may branch on it, as a loop does that finds its swap needless. If the branch leads to
+//!   a write before the thread has tried a swap, the guess was used.
+//!
+//! Each guess is known by its *load*, the operation that gave it.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Hole, Holes, Location, Region};
+use crate::fault::Site;
+use crate::machine::{Cause, Mask, lanes_of};
+use crate::program::Program;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Thread {
+    cluster: u32,
+    warp: u16,
+    lane: usize,
+}
+
+impl Thread {
+    pub(super) fn new(site: Site, lane: usize) -> Self {
+        Self { cluster: site.cluster, warp: site.warp, lane }
+    }
+
+    /// The byte that it means by `at`.
+    fn byte(self, at: Location) -> Byte {
+        match at.region {
+            Region::Global | Region::Parameters => Byte::Global(at),
+            Region::Shared(_) | Region::Tensor(_) => Byte::Shared(self.cluster, at),
+            Region::Local => Byte::Local(self, at),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Byte {
+    Global(Location),
+    Shared(u32, Location),
+    Local(Thread, Location),
+}
+
+/// The part of a guess that one byte of memory holds.
+struct Stored {
+    bits: u8,
+    thread: Thread,
+    load: u32,
+}
+
+/// The guesses of one pass.
+#[derive(Default)]
+pub(super) struct Guesses {
+    /// Memory itself takes these bytes for defined.
+    stored: FxHashMap<Byte, Stored>,
+    /// Where each thread has stored the guess of a load. Some may have been overwritten since.
+    places: FxHashMap<(Thread, u32), FxHashSet<Byte>>,
+    /// The threads that have tried no swap since they got a guess. Each has the guards that a guess
+    /// has decided, and the load of that guess.
+    untried: FxHashMap<Thread, BTreeSet<(u32, u32)>>,
+    /// For each of those guards, the operations that it decides.
+    decided: FxHashMap<u32, FxHashSet<u32>>,
+}
+
+impl Guesses {
+    /// Roughly what a stored byte takes of the host's memory.
+    pub(super) const COST: usize = 2 * size_of::<(Byte, Stored, Byte)>();
+
+    pub(super) fn note_load(&mut self, thread: Thread) {
+        self.untried.entry(thread).or_default();
+    }
+
+    pub(super) fn note_swap(&mut self, thread: Thread) {
+        self.untried.remove(&thread);
+    }
+
+    /// Notes that the guess of `load` decides the guard at `site`, in `lanes`.
+    pub(super) fn note_guard(&mut self, site: Site, lanes: Mask, load: u32, program: &Program) {
+        for lane in lanes_of(lanes) {
+            if let Some(guards) = self.untried.get_mut(&Thread::new(site, lane)) {
+                guards.insert((site.pc, load));
+                self.decided.entry(site.pc).or_insert_with(|| program.decided_by_guard(site.pc));
+            }
+        }
+    }
+
+    /// The load whose guess has led one of `lanes` to `site`, before that lane tried a swap.
+    pub(super) fn load_leading_to(&self, site: Site, lanes: Mask) -> Option<u32> {
+        let threads = lanes_of(lanes).filter_map(|lane| self.untried.get(&Thread::new(site, lane)));
+        let mut guards = threads.flatten();
+        guards.find(|(guard, _)| self.decided[guard].contains(&site.pc)).map(|(_, load)| *load)
+    }
+
+    /// Follows a write of `length` bytes, whose guessed bits are from `load`. It returns the other
+    /// undefined bits, which are for memory to keep.
+    pub(super) fn write(
+        &mut self,
+        thread: Thread,
+        at: Location,
+        length: usize,
+        holes: &Holes,
+        load: Option<u32>,
+    ) -> Holes {
+        let mut others = Holes::NONE;
+        others.origin = holes.origin;
+        for index in 0..length {
+            let byte = thread.byte(at.plus(index as u64));
+            self.stored.remove(&byte);
+            match (holes.get(index), load) {
+                (Some(Hole { bits, cause: Cause::Guess }), Some(load)) => {
+                    self.stored.insert(byte, Stored { bits, thread, load });
+                    self.places.entry((thread, load)).or_default().insert(byte);
+                }
+                (Some(hole), _) => others.set(index, hole),
+                (None, _) => {}
+            }
+        }
+        others
+    }
+
+    /// Adds the guessed bits among the `length` bytes at `at` to `holes`.
+    pub(super) fn read(&self, thread: Thread, at: Location, length: usize, holes: &mut Holes) {
+        for index in 0..length {
+            if let Some(stored) = self.stored.get(&thread.byte(at.plus(index as u64))) {
+                // No swap of another thread can prove it right.
+                let cause = if stored.thread == thread { Cause::Guess } else { Cause::Raced };
+                holes.set(index, Hole { bits: stored.bits, cause });
+                holes.origin = Some(stored.load);
+            }
+        }
+    }
+
+    /// Makes what `thread` has stored of the guess of `load` defined.
+    pub(super) fn confirm(&mut self, thread: Thread, load: u32) {
+        let is_own = |stored: &Stored| stored.thread == thread && stored.load == load;
+        for byte in self.places.remove(&(thread, load)).into_iter().flatten() {
+            if self.stored.get(&byte).is_some_and(is_own) {
+                self.stored.remove(&byte);
+            }
+        }
+    }
+
+    /// The first load that has a guess in global memory.
+    pub(super) fn load_left_in_global(&self) -> Option<u32> {
+        let global = self.stored.iter().filter(|(byte, _)| matches!(byte, Byte::Global(_)));
+        global.map(|(_, stored)| stored.load).min()
+    }
+}
