@@ -1,12 +1,13 @@
 //! The barriers of a block and of a cluster. A thread that has exited counts as arrived.
 
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::barrier_rules::{BarrierRules, NAMED_BARRIERS};
 use super::{Block, Launch, Mask, WARP, Warp, lanes_of};
 use crate::fault::{FaultKind, Outcome, Violation};
-use crate::race::{Clock, Scope};
+use crate::race::{Clock, Scope, Stage};
 
 /// What a barrier gives the warps that waited.
 #[derive(Default)]
@@ -103,8 +104,16 @@ pub(crate) struct ClusterBarrier {
     /// Those of them that have yet to arrive in this phase.
     missing: u32,
     phase: u32,
-    gathered: Clock,
-    completed: Clock,
+    gathered: ClusterRelease,
+    completed: ClusterRelease,
+}
+
+/// What the arrivals at a cluster's barrier have released.
+#[derive(Clone, Default)]
+struct ClusterRelease {
+    to_cluster: Clock,
+    /// By rank, what fences with the scope `.cta` add for the threads of their own block.
+    to_block: BTreeMap<u8, Clock>,
 }
 
 impl ClusterBarrier {
@@ -164,13 +173,18 @@ impl Warp<'_> {
         }
         arrivals.unwaited |= self.active;
         lanes_of(self.active).for_each(|lane| arrivals.counts[lane] += 1);
-        match releases {
-            true => barrier.gathered.join(&self.state.order.release(self.active)),
-            false => {
-                barrier
-                    .gathered
-                    .join(&self.state.order.release_relaxed(self.active, Scope::Cluster));
-            }
+        let order = &mut self.state.order;
+        let ClusterRelease { to_cluster, to_block } = &mut barrier.gathered;
+        if releases {
+            to_cluster.join(&order.release(self.active));
+        } else {
+            to_cluster.join(&order.release_relaxed(self.active, Scope::Cluster));
+            let fenced = order.release_as(self.active, |claim| {
+                claim
+                    .released_by_fence(Scope::Block)
+                    .filter(|_| claim.stage == Stage::Fenced(Scope::Block))
+            });
+            to_block.entry(self.state.rank).or_default().join(&fenced);
         }
         barrier.count(self.active.count_ones());
         self.world.changes += 1;
@@ -185,7 +199,10 @@ impl Warp<'_> {
             && lanes_of(self.active).all(|lane| arrivals.counts[lane] <= barrier.phase);
         if is_over {
             arrivals.unwaited &= !self.active;
-            self.state.order.acquire(self.active, &barrier.completed);
+            let ClusterRelease { to_cluster, to_block } = &barrier.completed;
+            for clock in std::iter::once(to_cluster).chain(to_block.get(&self.state.rank)) {
+                self.state.order.acquire(self.active, clock);
+            }
         }
         is_over
     }

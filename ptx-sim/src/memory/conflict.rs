@@ -35,7 +35,7 @@ impl Flaw {
 
 fn explain(custom: Custom) -> &'static str {
     match custom {
-        Custom::Convergence => {
+        Custom::Aligned | Custom::Collective => {
             "their lanes meet at a collective or an aligned instruction, which orders no memory; \
              put `bar.warp.sync` there"
         }

@@ -38,6 +38,7 @@ impl Conflict {
     /// Whether shipped code relies on it. `docs/simulator-warnings.md` has the evidence.
     pub(crate) fn is_warning(&self) -> bool {
         match self.flaw {
+            Flaw::Customary(Custom::Collective) => !self.earlier.is_write(),
             Flaw::Customary(_) | Flaw::NoInitFence | Flaw::MbarrierLive => true,
             Flaw::NoProxyFence => {
                 !self.earlier.is_write()
@@ -149,6 +150,13 @@ impl<'a> Actor<'a> {
         }
     }
 
+    /// Whether a relaxed barrier or signal has shown that `earlier` was executed.
+    fn follows_execution(&self, earlier: &Access, same_lanes: Mask) -> bool {
+        self.clock.others.iter().any(|(claim, times)| {
+            *claim == Claim::EXECUTED && self.finds(times, times.own, earlier, same_lanes)
+        })
+    }
+
     /// The grounds on which `earlier`, if it is ordered, has also crossed to the access's proxy.
     #[inline]
     fn crossing(&self, earlier: &Access, same_lanes: Mask) -> Option<Grounds> {
@@ -170,19 +178,28 @@ impl<'a> Actor<'a> {
     /// What is wrong with the order of `earlier` and the access, were both weak.
     #[inline]
     pub(super) fn flaw_in_order(&self, earlier: &Access, same_lanes: Mask) -> Option<Flaw> {
+        let uses_init = (earlier.role, self.access.role) == (Role::MbarrierInit, Role::MbarrierUse);
         let order = match self.order(earlier, same_lanes) {
             None => return Some(Flaw::Unordered),
             // Whoever has seen an arrival knows that it is done with the mbarrier.
             Some(_) if earlier.role == Role::MbarrierUse => return None,
-            Some(Grounds::Execution) => {
-                let roles = (earlier.role, self.access.role);
-                let uses_init = roles == (Role::MbarrierInit, Role::MbarrierUse);
-                return Some(if uses_init { Flaw::NoInitFence } else { Flaw::Unordered });
+            // A relaxed barrier lacks its fence whether or not the lanes have also met.
+            Some(Grounds::Execution | Grounds::Custom(Custom::Aligned | Custom::Collective))
+                if uses_init && self.follows_execution(earlier, same_lanes) =>
+            {
+                return Some(Flaw::NoInitFence);
             }
+            Some(Grounds::Execution) => return Some(Flaw::Unordered),
             Some(order) => order,
         };
         match self.crossing(earlier, same_lanes).map(|crossing| crossing.max(order)) {
             Some(Grounds::Model) => None,
+            // One lane's fence does not stand for the others, though a later barrier orders them.
+            Some(Grounds::Custom(Custom::Aligned | Custom::Collective))
+                if order == Grounds::Model =>
+            {
+                Some(Flaw::NoProxyFence)
+            }
             Some(Grounds::Custom(custom)) => Some(Flaw::Customary(custom)),
             Some(Grounds::Execution) | None => Some(Flaw::NoProxyFence),
         }

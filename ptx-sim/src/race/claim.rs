@@ -14,15 +14,17 @@ pub(crate) enum Stage {
     Observed(Scope),
 }
 
-/// An order that the manual does not promise, but that shipped code relies on.
+/// An order that the manual does not promise, but that shipped code relies on. The weakest is last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Custom {
-    /// Lanes met at a collective or an aligned instruction that orders no memory.
-    Convergence,
+    /// Lanes met at an aligned instruction that orders no memory.
+    Aligned,
     /// An mbarrier passed from one block to another with the scope `.cta`.
     BlockScope,
     /// A relaxed `atom` saw a release, and no fence followed it.
     RelaxedAtomic,
+    /// Lanes met at a collective such as `shfl`. It is relied on only to end their reads.
+    Collective,
 }
 
 /// What an order rests on, from the firmest to the weakest.

@@ -186,8 +186,8 @@ impl Order {
 
     /// As [`synchronize`](Self::synchronize), where the lanes meet at an instruction that the
     /// manual gives no effect on memory.
-    pub(crate) fn converge(&mut self, lanes: Mask) {
-        let weakened = |claim: Claim| claim.weakened(Grounds::Custom(Custom::Convergence));
+    pub(crate) fn converge(&mut self, lanes: Mask, custom: Custom) {
+        let weakened = |claim: Claim| claim.weakened(Grounds::Custom(custom));
         let ([view], FULL) = (&mut self.views[..], lanes) else {
             let past = self.release_as(lanes, |claim| Some(weakened(claim)));
             return self.acquire(lanes, &past);

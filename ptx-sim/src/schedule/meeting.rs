@@ -11,6 +11,7 @@ use crate::machine::{
     groups, lanes_of,
 };
 use crate::program::{Barrier, BarrierAction, Collective, Instruction};
+use crate::race::Custom;
 
 /// Points `warp` at some lanes of a strand, and returns the instruction there.
 fn focus<'a>(warp: &mut Warp<'a>, strand: &Strand, lanes: Mask) -> &'a Instruction {
@@ -90,7 +91,7 @@ impl Flow {
         let lanes = if lanes == warp.state.live { FULL } else { lanes };
         match collective.orders_memory {
             true => warp.state.order.synchronize(lanes),
-            false => warp.state.order.converge(lanes),
+            false => warp.state.order.converge(lanes, Custom::Collective),
         }
     }
 

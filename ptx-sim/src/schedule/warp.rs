@@ -9,6 +9,7 @@ use crate::machine::{FULL, Mask, Queue, Ticket, Warp, groups};
 use crate::memory::window;
 use crate::pointers::Moment;
 use crate::program::{Call, Callee, Instruction, Op, Operand, Program, Slot};
+use crate::race::Custom;
 
 /// How many laps a loop that polls may take, with things changing, before others get to run.
 const POLLING_LAPS: u32 = 32;
@@ -191,7 +192,7 @@ impl Flow {
 #[inline]
 fn converge_if_aligned(op: &Op, warp: &mut Warp) {
     if op.is_aligned && warp.launch.checks {
-        warp.state.order.converge(FULL);
+        warp.state.order.converge(FULL, Custom::Aligned);
     }
 }
 

@@ -112,11 +112,34 @@ fn only_a_warp_barrier_orders_the_lanes_that_meet() {
         "elect.sync _|%p1, -1;",
         "match.any.sync.b32 %r2, %t, -1;",
         "redux.sync.add.u32 %r2, %t, -1;",
-        "movmatrix.sync.aligned.m8n8.trans.b16 %r2, %t;",
         "and.b32 %r2, %t, 16; shl.b32 %r2, 0xffff, %r2; vote.sync.any.pred %p1, %p0, %r2;",
     ] {
-        assert_contains(between(meeting).warns(Race), "put `bar.warp.sync` there");
+        assert_contains(between(meeting).faults(Race), "put `bar.warp.sync` there");
+        let overwrite = format!("st.u32 [%own], %r0; {meeting} st.shared.u32 [%mine], 99;");
+        between("bar.warp.sync -1;").replacing("st.u32 [%own], %r0;", &overwrite).warns(Race);
     }
+    between("movmatrix.sync.aligned.m8n8.trans.b16 %r2, %t;").warns(Race);
+}
+
+#[test]
+fn a_blocks_fence_and_a_relaxed_barrier_order_only_that_block() {
+    let test = neighbours(&format!("fence.acq_rel.cta; {MEET_RELAXED}"));
+    test.faults(Race);
+    let within = test
+        .replacing("mapa.shared::cluster.u32 %r1, %mine, %r6;", "xor.b32 %r1, %mine, 4;")
+        .replacing("ld.shared::cluster", "ld.shared");
+    within.is_clean();
+    within.replacing("fence.acq_rel.cta;", "").faults(Race);
+}
+
+#[test]
+fn an_aligned_relaxed_barrier_lacks_its_fence_within_one_warp_too() {
+    let test = kernel(
+        "setp.eq.u32 %p0, %t, 0; @%p0 mbarrier.init.shared.b64 [bar], 32;
+         barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait.aligned;
+         mbarrier.arrive.shared.b64 _, [bar];",
+    );
+    test.on(2, 32).cluster(2).warns(MissingFence);
 }
 
 #[test]

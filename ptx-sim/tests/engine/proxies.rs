@@ -41,6 +41,11 @@ fn a_proxy_fence_must_be_on_the_path_from_the_write_to_the_copy() {
         format!("{write} bar.sync 0;"),
         format!("{FENCE} {write} bar.sync 0;"),
         format!("{write} @%p0 {FENCE} bar.sync 0;"),
+        format!("{write} elect.sync _|%p1, -1; @%p1 {FENCE} bar.sync 0;"),
+        format!(
+            "{write} movmatrix.sync.aligned.m8n8.trans.b16 %r2, %t;
+                 setp.eq.u32 %p1, %lane, 0; @%p1 {FENCE} bar.sync 0;"
+        ),
         format!("{write} bar.sync 0; @!%p0 {FENCE}"),
         format!("{write} fence.sc.sys; fence.proxy.alias; bar.sync 0;"),
     ] {
