@@ -87,7 +87,10 @@ impl<'a> Port<'a> {
         if let Some((agent, time)) = self.late_writer.filter(|_| access.is_write()) {
             (access.agent, access.time) = (agent, time);
         }
-        Actor { access, at, warning: Some(warning), ..self.actor }
+        // A run of lanes that fails is done again lane by lane. So where a warning makes it fail,
+        // its write must not first replace the access that it conflicts with.
+        let stops_at_warning = self.launch.strict && self.actor.lane_shift.is_some();
+        Actor { access, at, warning: (!stops_at_warning).then_some(warning), ..self.actor }
     }
 
     /// Fills `data` from `at`.
