@@ -2,7 +2,7 @@
 
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Bfs, Dfs, DfsPostOrder, EdgeRef, Reversed, VisitMap, Visitable, Walker};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use crate::{Callee, Function, FunctionId, FunctionKind, Module, Operation, Symbol, Term};
 
@@ -83,14 +83,13 @@ impl<Call: Copy> CallGraph<Call> {
 }
 
 impl Module {
-    /// The functions whose address is taken anywhere.
-    pub(crate) fn addressed_functions(&self) -> FxHashSet<FunctionId> {
+    /// The functions whose address is in an initialiser.
+    pub(crate) fn addressed_in_data(&self) -> impl Iterator<Item = FunctionId> {
         let relocations = self.variables.iter().flat_map(|variable| &variable.relocations);
-        let in_data = relocations.filter_map(|relocation| match relocation.symbol {
+        relocations.filter_map(|relocation| match relocation.symbol {
             Symbol::Function(id) => Some(id),
             Symbol::Variable(_) => None,
-        });
-        in_data.chain(self.functions.iter().flat_map(addressed_in)).collect()
+        })
     }
 
     /// A node for each function, then one that stands for every indirect call. A callee is listed
@@ -104,7 +103,7 @@ impl Module {
         let node = |id: FunctionId| {
             (self[id].kind == FunctionKind::Func).then(|| ((), self.definition(id).index()))
         };
-        callees[indirect].extend(self.addressed_functions().into_iter().filter_map(node));
+        callees[indirect].extend(self.addressed_in_data().filter_map(node));
         for (caller, function) in self.functions.iter().enumerate() {
             for statement in &function.statements {
                 if let Operation::Call(call) = statement.operation {
@@ -114,7 +113,10 @@ impl Module {
                     });
                 }
             }
-            callees[caller].extend(addressed_in(function).filter_map(node));
+            for callee in addressed_in(function).filter_map(node) {
+                callees[caller].push(callee);
+                callees[indirect].push(callee);
+            }
         }
         for list in &mut callees {
             list.sort_unstable();
@@ -124,7 +126,8 @@ impl Module {
     }
 }
 
-fn addressed_in(function: &Function) -> impl Iterator<Item = FunctionId> {
+/// The functions whose address a function takes.
+pub(crate) fn addressed_in(function: &Function) -> impl Iterator<Item = FunctionId> {
     let terms = function.operands.iter().map(|operand| operand.term);
     terms.filter_map(|term| if let Term::Function(id) = term { Some(id) } else { None })
 }

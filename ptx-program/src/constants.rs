@@ -91,6 +91,7 @@ impl<'a> Constants<'a> {
     }
 
     /// Gives `report` each mistake in a step's operands.
+    #[inline]
     pub fn check<'n>(
         &self,
         step: &Step,
@@ -99,7 +100,8 @@ impl<'a> Constants<'a> {
     ) {
         let Action::Instruction { form, signature, .. } = step.action else { return };
         for (leaf, operand) in signature.leaves.iter().zip(step.operands) {
-            if !leaf.is_address && !signature.limits_constants {
+            if !leaf.is_address && matches!((&leaf.range, &leaf.sensible), (Range::Any, Range::Any))
+            {
                 continue;
             }
             let broken = match (self.look_up(operand), leaf.is_address) {
@@ -126,6 +128,7 @@ impl<'a> Constants<'a> {
         }
     }
 
+    #[inline(never)]
     fn access(&self, leaf: &Leaf, array: Array, pointer: Pointer) -> Option<(Rule, String)> {
         let Pointer { array: _, offset, stride, may_go_back } = pointer;
         let Array { name, space, align, start, bytes } = array;

@@ -19,7 +19,7 @@ pub fn write_statement<Out: Write>(
     _ = out.write_str(form.opcode());
     for (at, leaf) in leaves.iter().enumerate() {
         let Decoration { not, minus, unified, offset: _, selector } = decoration(at);
-        marks(out, leaf.punctuation.before(at == 0));
+        leaf.punctuation.write_before(out, at == 0);
         if not || minus {
             _ = out.write_str(if not { "!" } else { "-" });
         }
@@ -27,16 +27,10 @@ pub fn write_statement<Out: Write>(
         if let Some(selector) = selector {
             _ = write!(out, "{selector}");
         }
-        marks(out, leaf.punctuation.after());
+        leaf.punctuation.write_after(out);
         if unified {
             _ = out.write_str(".unified");
         }
     }
     _ = out.write_str(";");
-}
-
-/// Punctuation is too short to be worth copying as a block.
-#[inline]
-fn marks(out: &mut impl Write, marks: &str) {
-    marks.bytes().for_each(|mark| _ = out.write_char(mark.into()));
 }

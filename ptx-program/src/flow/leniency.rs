@@ -36,8 +36,10 @@ impl Flow<'_> {
     /// later turn reads only what an earlier one wrote is mostly a matter of arithmetic.
     pub(super) fn trust_later_turns(&mut self, turns: &mut Turns) {
         let entering = turns.entering();
-        for state in turns.states_on_entry().filter(|state| state.defined != Formula::FALSE) {
-            state.defined = self.logic.or(entering, state.defined);
+        for state in turns.states_on_entry() {
+            if self.logic.and(entering, state.defined) != Formula::FALSE {
+                state.defined = self.logic.or(entering, state.defined);
+            }
         }
     }
 
@@ -54,16 +56,15 @@ impl Flow<'_> {
     }
 
     /// Whether the source at `at` may be undefined without harm to the step or to its results.
-    #[inline]
     pub(super) fn forgives(&mut self, step: &Step, at: usize, threads: Formula) -> bool {
         let Some(form) = step.form().filter(|_| self.rigor == Rigor::Lenient) else { return false };
         let Some(register) = step.operands[at].term.register() else { return false };
         let state = self.states[register.index()];
         let leaves = step.leaves();
-        if state.defined == Formula::TRUE || leaves[at].is_address {
+        if leaves[at].is_address {
             return false;
         }
-        let is_nowhere = state.defined == Formula::FALSE;
+        let is_nowhere = self.logic.and(threads, state.defined) == Formula::FALSE;
         // A value that no thread has, beside others in one word or vector, is a struct's padding.
         let is_padding = is_nowhere && self.has_defined_sibling(step, at);
         let traits = form.traits();
@@ -75,7 +76,7 @@ impl Flow<'_> {
             Effect::Pure if traits.contains(Traits::SELECTS) => false,
             Effect::Pure | Effect::Volatile => {
                 // To add to a register that nothing has written is no copy, whatever becomes of it.
-                let starts_from_nothing = state.written == Formula::FALSE
+                let starts_from_nothing = self.logic.and(threads, state.written) == Formula::FALSE
                     && step.writes().any(|written| written == register)
                     && !self.holds(threads, Formula::FALSE);
                 if starts_from_nothing {

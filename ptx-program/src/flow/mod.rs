@@ -85,6 +85,12 @@ impl State {
             cause: None,
         }
     }
+
+    /// Whether every thread has a value in it.
+    #[inline]
+    fn is_whole(&self) -> bool {
+        self.written == Formula::TRUE && self.defined == Formula::TRUE
+    }
 }
 
 /// Where a value is defined, and why it is not elsewhere.
@@ -262,7 +268,7 @@ impl<'a> Flow<'a> {
     }
 
     /// `threads` write a register. A predicate gets `value`, if that is known.
-    #[inline]
+    #[inline(always)]
     fn write(
         &mut self,
         register: RegisterId,

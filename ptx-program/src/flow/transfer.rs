@@ -84,13 +84,17 @@ impl Flow<'_> {
     /// Reads what the step uses, and says where its results are defined. An undefined value may
     /// flow through arithmetic, but not out of the thread.
     fn read_sources(&mut self, step: &Step, threads: Formula) -> Definedness {
-        let passes_on = self.passes_undefined_on(step);
         let mut result = Definedness::EVERYWHERE;
         for (at, register) in step.registers() {
+            if self.states[register.index()].is_whole() {
+                continue;
+            }
             match step.role(at) {
                 Role::Destination => {}
                 Role::Source if self.forgives(step, at, threads) => {}
-                Role::Source if passes_on => self.absorb(&mut result, register, threads),
+                Role::Source if self.passes_undefined_on(step) => {
+                    self.absorb(&mut result, register, threads);
+                }
                 Role::Source => self.consume(register, threads),
                 Role::Accumulator if self.reads_accumulator(step, threads) => {
                     self.consume(register, threads);
@@ -120,7 +124,8 @@ impl Flow<'_> {
         let number = self.number_of_result(step);
         let before_step = self.numbers.fresh();
         let guarded = result.cause.or(Some(Cause::Guarded(self.at as u32)));
-        for (at, register) in step.registers().take_while(|&(at, _)| at < step.written()) {
+        for (at, operand) in step.operands[..step.written()].iter().enumerate() {
+            let Some(register) = operand.term.register() else { continue };
             let value = values.get(at).copied().flatten();
             let old = self.states[register.index()];
             let is_guarded = step.guard.is_some() && step.role(at) == Role::Destination;

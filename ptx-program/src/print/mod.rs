@@ -10,6 +10,7 @@ use std::fmt::Write;
 
 use rustc_hash::FxHashSet;
 
+use crate::call_graph::addressed_in;
 use crate::{Function, FunctionKind, Linkage, Module, Opaque, Parameter, Tuning, Variable};
 
 /// A file's name as `.file` and `#line` can both hold it: printable ASCII, with no quote or escape.
@@ -28,8 +29,10 @@ impl Module {
         _ = writeln!(out, ".version {}\n.target {}{mode}", self.version, self.target);
         out.push_str(".address_size 64\n");
 
-        // Anything may name a function, so those come first.
-        let addressed = self.addressed_functions();
+        // A function is declared before whatever names it. The last body can name no later one.
+        let earlier = &self.functions[..self.functions.len().saturating_sub(1)];
+        let addressed: FxHashSet<_> =
+            self.addressed_in_data().chain(earlier.iter().flat_map(addressed_in)).collect();
         for (id, function) in self.function_ids().zip(&self.functions) {
             if function.kind == FunctionKind::Func
                 || !function.is_defined

@@ -45,6 +45,10 @@ fn an_undefined_value_is_found_where_it_is_used() {
         ("unwritten", "not.pred %p2, %p3; @%p2 ret;"),
         ("undefined", "L: @%p0 LD ST @%p1 bra L;"),
         ("undefined", "@%p0 LD L: add.u32 %r6, %r6, 1; M: @%p1 bra L; ST ret; bra M;"),
+        (
+            "unwritten",
+            "@%p0 bra S; mov.u32 %r1, 0; L: add.u32 %r2, %r0, 1; mov.u32 %r0, %r2; add.u32 %r1, %r1, 1; setp.lt.u32 %p2, %r1, 9; @%p2 bra L; bra D; S: LD D: ST",
+        ),
         ("overlap", "ld.global.v2.u32 {%r0, %r0}, [%d0]; ST"),
     ];
     assert_rows("", &rows);

@@ -36,7 +36,7 @@ impl Element {
     }
 
     /// What the table judges.
-    #[inline]
+    #[inline(always)]
     pub fn argument(&self) -> Argument {
         self.outline.argument(self.bits.cast_signed())
     }

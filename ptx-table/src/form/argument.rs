@@ -29,28 +29,46 @@ bitflags::bitflags! {
 }
 
 impl Punctuation {
-    /// The text before an element; `first` is true for the first of the list.
+    /// Appends the text before an element, to a buffer that cannot fail. `first` is true for the
+    /// first of the list.
     #[inline]
-    pub fn before(self, first: bool) -> &'static str {
-        let opening = match (self.contains(Self::OPENS_BRACKET), self.contains(Self::OPENS_BRACE)) {
-            _ if self.contains(Self::AFTER_BAR) => return "|",
-            (true, true) => ", [{",
-            (true, false) => ", [",
-            (false, true) => ", {",
-            (false, false) => ", ",
-        };
-        &opening[usize::from(first)..]
+    pub fn write_before(self, out: &mut impl fmt::Write, first: bool) {
+        if self.contains(Self::AFTER_BAR) {
+            _ = out.write_char('|');
+            return;
+        }
+        _ = if first { out.write_char(' ') } else { out.write_str(", ") };
+        if self.contains(Self::OPENS_BRACKET) {
+            _ = out.write_char('[');
+        }
+        if self.contains(Self::OPENS_BRACE) {
+            _ = out.write_char('{');
+        }
+    }
+
+    /// Appends the text after an element, to a buffer that cannot fail.
+    #[inline]
+    pub fn write_after(self, out: &mut impl fmt::Write) {
+        if self.contains(Self::CLOSES_BRACE) {
+            _ = out.write_char('}');
+        }
+        if self.contains(Self::CLOSES_BRACKET) {
+            _ = out.write_char(']');
+        }
+    }
+
+    /// The text before an element.
+    pub fn before(self, first: bool) -> String {
+        let mut text = String::new();
+        self.write_before(&mut text, first);
+        text
     }
 
     /// The text after an element.
-    #[inline]
-    pub fn after(self) -> &'static str {
-        match (self.contains(Self::CLOSES_BRACE), self.contains(Self::CLOSES_BRACKET)) {
-            (true, true) => "}]",
-            (true, false) => "}",
-            (false, true) => "]",
-            (false, false) => "",
-        }
+    pub fn after(self) -> String {
+        let mut text = String::new();
+        self.write_after(&mut text);
+        text
     }
 
     /// Splits a flat list into the index ranges of its comma-separated operands.

@@ -59,7 +59,7 @@ impl Outline {
     }
 
     /// The argument, whose value is `integer` if it is one.
-    #[inline]
+    #[inline(always)]
     pub fn argument(self, integer: i64) -> Argument {
         let [kind, detail, part, ..] = self.0.to_le_bytes();
         let detail = usize::from(detail);

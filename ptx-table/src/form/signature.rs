@@ -311,11 +311,11 @@ impl fmt::Display for Signature {
         let same_vector = |a: &Leaf, b: &Leaf| a.name == b.name && a.punctuation.after().is_empty();
         for (at, run) in self.leaves.chunk_by(same_vector).enumerate() {
             let before = run[0].punctuation.before(at == 0);
-            write!(f, "{}{}", if at == 0 { before.trim_start() } else { before }, run[0].name)?;
+            write!(f, "{}{}", if at == 0 { before.trim_start() } else { &before }, run[0].name)?;
             if run.len() > 1 {
                 write!(f, " x {}", run.len())?;
             }
-            f.write_str(run[run.len() - 1].punctuation.after())?;
+            f.write_str(&run[run.len() - 1].punctuation.after())?;
         }
         Ok(())
     }

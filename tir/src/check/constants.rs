@@ -80,6 +80,7 @@ impl Walk<'_, '_> {
     }
 
     /// What is wrong, if the statement at `at` confines a pointer whose index is out of range.
+    #[inline]
     fn stray_index(&self, at: usize) -> Option<String> {
         let statement = &self.function.statements[at];
         let (Op::Confine(what), &[_, _, index, count]) =

@@ -34,13 +34,17 @@ impl Function {
                 format!("a kernel has no `{form}`; use its `if_`, `while_`, `for_` and `return_`");
             return Err((FindingKind::Structure, message));
         }
-        let arguments: SmallVec<[Argument; 8]> = elements.iter().map(Element::argument).collect();
+        let mut arguments = SmallVec::<[Argument; 8]>::new();
+        for element in elements {
+            arguments.push(element.argument());
+        }
+        let arguments = &arguments[..];
         let signature = form
-            .match_operands(&arguments)
+            .match_operands(arguments)
             .map_err(|error| (FindingKind::Operand, error.message))?;
         let leaves = &form.signatures()[signature].leaves;
         if keep {
-            check_keep(leaves, &arguments, guard.is_some())?;
+            check_keep(leaves, arguments, guard.is_some())?;
         }
         let start = self.arena.len();
         for (at, leaf) in leaves.iter().enumerate() {

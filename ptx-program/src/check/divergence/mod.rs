@@ -38,6 +38,9 @@ impl Module {
     pub fn divergence(&self, shape: BlockShape) -> Vec<Diagnostic> {
         let own = |function: &Function| function.statements.iter().find_map(own_aligned);
         let mut aligned: Vec<_> = self.functions.iter().map(own).collect();
+        if aligned.iter().all(Option::is_none) {
+            return Vec::new();
+        }
         let direct = |function: &Function| {
             let callees = function.statements.iter().filter_map(|it| self.callee(it));
             callees.map(|callee| ((), callee)).collect()

@@ -38,12 +38,13 @@ impl Lowering<'_, '_> {
 
     /// Until [`resolve_labels`](Self::resolve_labels), its operand is the label's own number.
     pub(super) fn branch(&mut self, guard: Option<Guard>, label: u32) {
+        self.jumps.push(self.lowered.operands.len());
         self.emit_under(guard, "bra", &[], [Term::Label(label).into()]);
     }
 
     pub(super) fn resolve_labels(&mut self) {
-        for operand in &mut self.lowered.operands {
-            if let Term::Label(label) = &mut operand.term {
+        for &at in &self.jumps {
+            if let Term::Label(label) = &mut self.lowered.operands[at].term {
                 *label = self.labels[*label as usize];
             }
         }

@@ -152,6 +152,8 @@ struct Lowering<'s, 'a> {
     arrays: FxHashMap<ArrayId, program::VariableId>,
     /// The index of the statement after each label.
     labels: Vec<u32>,
+    /// The indices of the operands that are labels.
+    jumps: Vec<usize>,
     open: Vec<control::Block>,
 }
 
@@ -173,6 +175,7 @@ impl<'s, 'a> Lowering<'s, 'a> {
             lowered,
             arrays: FxHashMap::default(),
             labels: Vec::new(),
+            jumps: Vec::new(),
             open: Vec::new(),
         }
     }
