@@ -28,6 +28,7 @@ macro_rules! handles {
             }
         }
 
+        #[doc(hidden)]
         impl Index<$name> for $owner {
             type Output = $item;
 
@@ -71,22 +72,31 @@ pub enum Linkage {
 #[derive(Clone, Debug)]
 pub struct Module {
     /// Its `.version`.
+    #[doc(hidden)]
     pub version: Version,
     /// Its `.target`. An architecture older than the table's is read as the oldest there.
+    #[doc(hidden)]
     pub target: Target,
     /// The paths that `.file` directives give, by their numbers.
+    #[doc(hidden)]
     pub files: FxHashMap<u32, String>,
     /// The places that code was inlined at. Each may have been inlined at an earlier one.
+    #[doc(hidden)]
     pub call_sites: Vec<Location>,
     /// Everything that lives in memory, whatever its scope, parameters included.
+    #[doc(hidden)]
     pub variables: Vec<Variable>,
     /// Kernels and functions, each once, in the order of their first declarations.
+    #[doc(hidden)]
     pub functions: Vec<Function>,
     /// Where the number of `.version` stands, if it could be read.
+    #[doc(hidden)]
     pub version_span: Option<Span>,
     /// Where the architecture of `.target` stands, and the version that introduced that name.
+    #[doc(hidden)]
     pub target_directive: Option<(Span, Version)>,
     /// What its directives and declarations need.
+    #[doc(hidden)]
     pub requirements: Vec<Requirement>,
 }
 
@@ -101,6 +111,7 @@ pub struct Requirement {
     pub availability: Availability,
 }
 
+#[doc(hidden)]
 impl Module {
     /// A module with nothing in it.
     pub fn new(target: Target, version: Version) -> Self {

@@ -90,6 +90,7 @@ impl fmt::Display for SourcePosition<'_> {
     }
 }
 
+#[doc(hidden)]
 impl Module {
     /// Where `location` is in the source, and then each call that it was inlined at.
     pub fn source_positions(

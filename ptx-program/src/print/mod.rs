@@ -19,6 +19,7 @@ pub fn printable_path(path: &str) -> String {
     path.replace('\\', "/").replace(is_unfit, "_")
 }
 
+#[doc(hidden)]
 impl Module {
     /// Appends the module's text to `out`. With `line_info` it has `.file` and `.loc`, which give
     /// the innermost location of inlined code.

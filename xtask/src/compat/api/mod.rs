@@ -15,7 +15,10 @@ use super::user::{CRATES, FEATURES, User};
 
 /// What the manual shows of the other crates, and what those items hand out.
 const SHOWN: [(&str, &[&str]); 2] = [
-    ("ptx_read", &["check", "read", "verdict", "Diagnostic", "Errors", "Span", "Verdict"]),
+    (
+        "ptx_read",
+        &["check", "read", "verdict", "Diagnostic", "Errors", "Module", "Span", "Verdict"],
+    ),
     (
         "ptx_sim",
         &[
