@@ -66,7 +66,7 @@ impl Flow<'_> {
         }
         let is_nowhere = self.logic.and(threads, state.defined) == Formula::FALSE;
         // A value that no thread has, beside others in one word or vector, is a struct's padding.
-        let is_padding = is_nowhere && self.has_defined_sibling(step, at);
+        let is_padding = is_nowhere && self.has_defined_sibling(step, at, threads);
         let traits = form.traits();
         match form.effect() {
             Effect::Pure if is_nowhere && takes_some_bits(step) && !self.is_predicate(register) => {
@@ -102,14 +102,16 @@ impl Flow<'_> {
         }
     }
 
-    /// Whether the operand at `at` is an element of a vector, another of which some thread has.
-    fn has_defined_sibling(&self, step: &Step, at: usize) -> bool {
+    /// Whether the operand at `at` is an element of a vector, another of which one of `threads` has.
+    fn has_defined_sibling(&mut self, step: &Step, at: usize, threads: Formula) -> bool {
         let leaves = step.leaves();
         let mut elements =
             leaves.iter().zip(step.operands).filter(|it| it.0.name == leaves[at].name);
         elements.any(|(_, operand)| {
             let register = operand.term.register();
-            register.is_none_or(|it| self.states[it.index()].defined != Formula::FALSE)
+            register.is_none_or(|it| {
+                self.logic.and(threads, self.states[it.index()].defined) != Formula::FALSE
+            })
         })
     }
 
