@@ -104,7 +104,9 @@ impl Module {
             (self[id].kind == FunctionKind::Func).then(|| ((), self.definition(id).index()))
         };
         callees[indirect].extend(self.addressed_in_data().filter_map(node));
-        for (caller, function) in self.functions.iter().enumerate() {
+        // Only a `.func` can be called, and most modules have none.
+        let has_callee = self.functions.iter().any(|function| function.kind == FunctionKind::Func);
+        for (caller, function) in self.functions.iter().enumerate().filter(|_| has_callee) {
             for statement in &function.statements {
                 if let Operation::Call(call) = statement.operation {
                     callees[caller].extend(match call.callee {

@@ -50,7 +50,11 @@ fn for_each_need(module: &Module, mut visit: impl FnMut(&dyn Fn() -> Place, Need
 
 pub(super) fn of(module: &Module) -> Availability {
     let mut all = Availability::EVERYWHERE;
-    for_each_need(module, |_, _, availability| all = all.and(*availability));
+    for_each_need(module, |_, _, availability| {
+        if *availability != Availability::EVERYWHERE {
+            all = all.and(*availability);
+        }
+    });
     all
 }
 

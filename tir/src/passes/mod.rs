@@ -8,8 +8,8 @@ mod specialize;
 mod split;
 mod steps;
 
-pub(crate) use legalize::legalize;
-pub(crate) use optimize::optimize;
+pub(crate) use legalize::{legalize, needs_legalizing};
+pub(crate) use optimize::{can_gain, optimize};
 pub(crate) use scopes::lower_scopes;
 pub(crate) use specialize::specialize;
 pub(crate) use split::split;

@@ -21,6 +21,12 @@ pub(crate) fn legalize(module: &mut Module, checks_indices: bool) {
     }
 }
 
+/// Whether [`legalize`] may change a function.
+pub(crate) fn needs_legalizing(function: &Function) -> bool {
+    let may_change = |it: &Statement| it.op.is_loop() || is_rewritten(function, it);
+    function.is_device() && function.statements.iter().any(may_change)
+}
+
 /// Whether this is a cast for which `cvt` makes NaN the integer with only its top bit set.
 fn keeps_nan_apart(function: &Function, statement: &Statement) -> bool {
     if !matches!(statement.op, Op::Compute(Cast)) {
@@ -32,11 +38,12 @@ fn keeps_nan_apart(function: &Function, statement: &Statement) -> bool {
     })
 }
 
+fn is_rewritten(function: &Function, statement: &Statement) -> bool {
+    matches!(statement.op, Op::Confine(_)) || keeps_nan_apart(function, statement)
+}
+
 fn operations(function: &mut Function) {
-    let must_change = |function: &Function, statement: &Statement| {
-        matches!(statement.op, Op::Confine(_)) || keeps_nan_apart(function, statement)
-    };
-    for statement in function.take_from_first(must_change) {
+    for statement in function.take_from_first(is_rewritten) {
         let site = statement.site;
         let operands = function.operands(&statement);
         if let (Op::Confine(_), &[to, pointer, ..]) = (statement.op, operands) {

@@ -26,7 +26,7 @@ pub(crate) fn optimize(module: &mut Module) {
 }
 
 /// With no call, loop or division, ptxas does as well by itself.
-fn can_gain(function: &Function) -> bool {
+pub(crate) fn can_gain(function: &Function) -> bool {
     let gains = |statement: &Statement| {
         matches!(
             statement.op,
