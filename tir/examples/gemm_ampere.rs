@@ -100,7 +100,7 @@ pub fn module(&Flags { tile_m, tile_n, stages, .. }: &Flags) -> tir::Result<Modu
         let schedule = Schedule::new(k, [m, n], [tile_m, tile_n]);
         let turns = depth.div_ceil(TILE_K);
 
-        k.device_entry(Launch::new(schedule.count, threads), || {
+        k.device_entry(Launch::new(schedule.count(), threads), || {
             let pool = SharedPool::new(k);
             let a_tiles = pool.tiles::<bf16>(stages, tile_m, TILE_K, Swizzle::Bytes128);
             let b_tiles = pool.tiles::<bf16>(stages, tile_n, TILE_K, Swizzle::Bytes128);

@@ -42,7 +42,7 @@ pub fn module(target: Target, &Flags { tile_n, stages, .. }: &Flags) -> tir::Res
         k.require(depth.gt(0), "K must not be 0");
         let schedule = Schedule::new(k, [m, n], [TILE_M, tile_n]);
         let turns = range(0, depth.div_ceil(TILE_K)).unroll(Unroll::Never);
-        let launch = Launch::new(blocks.min(schedule.count), 32 * (Accumulators::WARPS + 2));
+        let launch = Launch::new(blocks.min(schedule.count()), 32 * (Accumulators::WARPS + 2));
 
         k.device_entry(launch, || {
             let pool = SharedPool::new(k);
@@ -57,7 +57,8 @@ pub fn module(target: Target, &Flags { tile_n, stages, .. }: &Flags) -> tir::Res
             let load = |_| {
                 k.if_(elect(k), || {
                     let ring = pipeline.producer();
-                    schedule.for_each(k, 1, |[top, left]| {
+                    schedule.for_each(k, 1, |index| {
+                        let [top, left] = schedule.origin(index);
                         k.for_(turns, |turn| {
                             let stage = ring.acquire();
                             let first = turn * TILE_K;

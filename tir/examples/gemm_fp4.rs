@@ -111,7 +111,7 @@ pub fn module(
         k.require(depth.gt(0) & (depth % 32).eq(0), "K must be a multiple of 32, and not 0");
         let schedule = Schedule::new(k, [m, n], [TILE_M, tile_n]);
         let turns = range(0, depth.div_ceil(TILE_K)).unroll(Unroll::Never);
-        let launch = Launch::new(blocks.min(schedule.count), 32 * (Accumulators::WARPS + 2));
+        let launch = Launch::new(blocks.min(schedule.count()), 32 * (Accumulators::WARPS + 2));
 
         k.device_entry(launch, || {
             let pool = SharedPool::new(k);
@@ -132,7 +132,8 @@ pub fn module(
                     let ring = pipeline.producer();
                     let zero = k.var(0);
                     let bytes: u32 = rings.iter().map(|tiles| tiles.tile_bytes()).sum();
-                    schedule.for_each(k, 1, |[top, left]| {
+                    schedule.for_each(k, 1, |index| {
+                        let [top, left] = schedule.origin(index);
                         k.for_(turns, |turn| {
                             let stage = ring.acquire();
                             let byte = turn * (TILE_K / 2);

@@ -49,7 +49,7 @@ pub fn module(&Flags { tile_n, stages, cluster, full_fence, .. }: &Flags) -> tir
         k.require(depth.gt(0), "K must not be 0");
         let schedule = Schedule::new(k, [m, n], [cluster * TILE_M, tile_n]);
         let turns = range(0, depth.div_ceil(TILE_K)).unroll(Unroll::Never);
-        let grid = (blocks / cluster).max(1).min(schedule.count) * cluster;
+        let grid = (blocks / cluster).max(1).min(schedule.count()) * cluster;
         let launch = Launch::new(grid, 32 * (4 + CONSUMER_WARPS)).cluster(cluster, 1, 1);
 
         k.device_entry(launch.min_blocks(1), || {
@@ -69,7 +69,8 @@ pub fn module(&Flags { tile_n, stages, cluster, full_fence, .. }: &Flags) -> tir
                     let ring = pipeline.producer();
                     let share = tile_n / cluster;
                     let everyone = (1 << cluster) - 1;
-                    schedule.for_each(k, cluster, |[top, left]| {
+                    schedule.for_each(k, cluster, |index| {
+                        let [top, left] = schedule.origin(index);
                         k.for_(turns, |turn| {
                             let stage = ring.acquire();
                             let first = turn * TILE_K;
@@ -108,7 +109,8 @@ pub fn module(&Flags { tile_n, stages, cluster, full_fence, .. }: &Flags) -> tir
                     });
                 };
 
-                schedule.for_each(k, cluster, |[top, left]| {
+                schedule.for_each(k, cluster, |index| {
+                    let [top, left] = schedule.origin(index);
                     k.for_(turns, |turn| {
                         let stage = ring.acquire();
                         let a = a_first.offset(stage.index * (a_tiles.tile_bytes() / 16));

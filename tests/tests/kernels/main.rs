@@ -1,5 +1,6 @@
 //! The kernel library, the GEMM examples, and the quality of the direct back end's code.
 
+mod copy_ring;
 mod descriptors;
 #[path = "../../src/examples.rs"]
 mod examples;
@@ -9,6 +10,7 @@ mod mutants;
 mod optimizer;
 mod pieces;
 mod sass;
+mod schedule;
 
 use tests::BACKENDS;
 use tir::prelude::*;

@@ -50,7 +50,8 @@ impl Accumulators {
         let finished = self.ring.consumer();
         let stores = self.staging.queue(warp);
         let lane = k.lane();
-        schedule.for_each(k, 1, |[row, column]| {
+        schedule.for_each(k, 1, |index| {
+            let [row, column] = schedule.origin(index);
             let accumulator = finished.acquire();
             ptx!(k, tcgen05.fence::after_thread_sync);
             for panel in (0..self.tile_n).step_by(PANEL as usize) {

@@ -4,8 +4,7 @@
 
 mod epilogue;
 mod problem;
-mod schedule;
 
 pub use epilogue::*;
 pub use problem::*;
-pub use schedule::*;
+pub use tir::library::Schedule;

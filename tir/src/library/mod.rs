@@ -2,16 +2,20 @@
 
 mod atomic;
 mod collective;
+mod copy_ring;
 mod instruction_descriptor;
 mod matrix_descriptor;
 mod pipeline;
 mod roles;
+mod schedule;
 mod shared;
 mod tensor_copy;
 mod tensor_memory;
+mod tile_loader;
 
 pub use atomic::Word;
 pub use collective::Group;
+pub use copy_ring::CopyRing;
 pub use instruction_descriptor::InstructionDescriptor;
 pub use matrix_descriptor::{
     MatrixDescriptor, MatrixLayout, Tcgen05, Tcgen05Descriptor, Wgmma, WgmmaDescriptor,
@@ -19,6 +23,8 @@ pub use matrix_descriptor::{
 pub use pipeline::{Barrier, Cursor, Pipeline, Stage};
 pub use ptx_table::Swizzle;
 pub use roles::{RegisterBudget, WarpRoles, elect, warp_index};
+pub use schedule::Schedule;
 pub use shared::{SharedPool, Tile, Tiles, fence_async_proxy};
 pub use tensor_copy::{Staging, StoreQueue};
 pub use tensor_memory::TensorMemory;
+pub use tile_loader::TileLoader;
