@@ -8,6 +8,7 @@ mod gemm;
 mod instruction_descriptors;
 mod mutants;
 mod optimizer;
+mod pairs;
 mod pieces;
 mod sass;
 mod schedule;

@@ -3,7 +3,9 @@
 mod atomic;
 mod collective;
 mod copy_ring;
+mod cta_group;
 mod instruction_descriptor;
+mod launch_control;
 mod matrix_descriptor;
 mod pipeline;
 mod roles;
@@ -16,7 +18,9 @@ mod tile_loader;
 pub use atomic::Word;
 pub use collective::Group;
 pub use copy_ring::CopyRing;
+pub use cta_group::CtaGroup;
 pub use instruction_descriptor::InstructionDescriptor;
+pub use launch_control::LaunchControl;
 pub use matrix_descriptor::{
     MatrixDescriptor, MatrixLayout, Tcgen05, Tcgen05Descriptor, Wgmma, WgmmaDescriptor,
 };

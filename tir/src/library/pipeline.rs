@@ -1,12 +1,13 @@
 //! Barriers in shared memory, and the ring of buffers that pairs of them guard.
 
-use super::SharedPool;
+use super::cta_group::leader_rank;
+use super::{CtaGroup, SharedPool};
 use crate::{Kernel, Ptr, Reg, Shared, SharedCluster, Value, ptx, special};
 
 /// An `mbarrier`: a phase ends when all of its arrivals, and all the bytes that they announced,
 /// have come.
 #[derive(Clone, Copy, Debug)]
-pub struct Barrier(Ptr<u64, Shared>);
+pub struct Barrier(Ptr<u64, Shared>, CtaGroup);
 
 /// An operand that is a constant if `value` is, so that its range is checked.
 #[track_caller]
@@ -50,7 +51,29 @@ impl Barrier {
                 }
             });
         });
-        Self(first)
+        Self(first, CtaGroup::One)
+    }
+
+    /// The same barrier, shared by the blocks of `group`. In a pair:
+    ///
+    /// - The threads and the tensor copies of both blocks arrive at the leader's barrier, so its
+    ///   count must allow for both, and only the leader can wait for them.
+    /// - A multiply's completion arrives at the barrier of each block, and both can wait for it.
+    /// - It orders the accesses to shared memory, and not those to global memory.
+    #[must_use]
+    #[track_caller]
+    pub fn shared_by(self, group: CtaGroup) -> Self {
+        group.check_launch(&Kernel::current());
+        Self(self.0, group)
+    }
+
+    /// Where a pair's threads and copies arrive, if a pair shares it.
+    #[track_caller]
+    pub(super) fn in_leader(self) -> Option<Ptr<u64, SharedCluster>> {
+        match self.1 {
+            CtaGroup::One => None,
+            CtaGroup::Two => Some(self.in_block(leader_rank(&Kernel::current()))),
+        }
     }
 
     /// Where it is, in a pointer of the caller's own.
@@ -62,14 +85,28 @@ impl Barrier {
     /// Arrives.
     #[track_caller]
     pub fn arrive(self) {
-        ptx!(Kernel::current(), mbarrier.arrive.shared::cta.b64 _, [self.0]);
+        let k = Kernel::current();
+        match self.1 {
+            CtaGroup::One => ptx!(k, mbarrier.arrive.shared::cta.b64 _, [self.0]),
+            CtaGroup::Two => self.release_shared_at(leader_rank(&k)),
+        }
     }
 
     /// Arrives, and makes the phase wait for `bytes` more bytes of copies.
+    ///
+    /// In a pair, each block must copy that many. The leader arrives, once, for both.
     #[track_caller]
     pub fn arrive_expecting(self, bytes: impl Value<u32>) {
         let k = Kernel::current();
-        ptx!(k, mbarrier.arrive.expect_tx.shared::cta.b64 _, [self.0], operand(&k, bytes));
+        if self.1 == CtaGroup::One {
+            return ptx!(k, mbarrier.arrive.expect_tx.shared::cta.b64 _, [self.0], operand(&k, bytes));
+        }
+        let both = match crate::build::constant(bytes) {
+            Some(bytes) => operand(&k, (bytes as u32).saturating_mul(2)),
+            None => operand(&k, k.var(bytes) * 2),
+        };
+        let leads = self.1.rank(&k).eq(0);
+        ptx!(k, @leads mbarrier.arrive.expect_tx.shared::cta.b64 _, [self.0], both);
     }
 
     /// Arrives at the same barrier of the block that has `rank` in the cluster.
@@ -95,7 +132,7 @@ impl Barrier {
 
     /// Where the same barrier is in the block that has `rank` in the cluster.
     #[track_caller]
-    fn in_block(self, rank: impl Value<u32>) -> Ptr<u64, SharedCluster> {
+    pub(super) fn in_block(self, rank: impl Value<u32>) -> Ptr<u64, SharedCluster> {
         let k = Kernel::current();
         let remote = k.declare::<Ptr<u64, SharedCluster>>();
         ptx!(k, mapa.shared::cluster.u32 remote, self.0, operand(&k, rank));
@@ -106,7 +143,37 @@ impl Barrier {
     #[track_caller]
     pub fn arrive_after_mma(self) {
         let k = Kernel::current();
-        ptx!(k, tcgen05.commit.cta_group::1.mbarrier::arrive::one.shared::cluster.b64 [self.0]);
+        match self.1 {
+            CtaGroup::One => {
+                ptx!(k, tcgen05.commit.cta_group::1.mbarrier::arrive::one.shared::cluster.b64 [self.0]);
+            }
+            CtaGroup::Two => {
+                self.multicast_after_mma((k.var(0b11_u32) << leader_rank(&k)).cast::<u16>());
+            }
+        }
+    }
+
+    /// As [`arrive_after_mma`](Self::arrive_after_mma), at the same barrier of each block of the
+    /// cluster that has its bit in `blocks`. That frees a stage which several blocks fill.
+    #[track_caller]
+    pub fn multicast_after_mma(self, blocks: impl Value<u16>) {
+        let k = Kernel::current();
+        ptx!(k, tcgen05.commit.{cta_group = self.1.modifier()}.mbarrier::arrive::one.shared::cluster.multicast::cluster.b64
+            [self.0], k.var(blocks));
+    }
+
+    /// Arrives after the warp's loads and stores of tensor memory, which it must have waited for.
+    /// One lane may arrive for its warp. In a pair it releases no other memory, and so costs no fence.
+    #[track_caller]
+    pub fn arrive_after_tensor_memory(self) {
+        let k = Kernel::current();
+        ptx!(k, tcgen05.fence::before_thread_sync);
+        match self.in_leader() {
+            Some(leader) => {
+                ptx!(k, mbarrier.arrive.relaxed.cluster.shared::cluster.b64 _, [leader])
+            }
+            None => self.arrive(),
+        }
     }
 
     /// Waits until the phase of this `parity` has ended. The first phase has parity 0, and a new
@@ -115,6 +182,9 @@ impl Barrier {
     #[track_caller]
     pub fn wait(self, parity: impl Value<u32>) {
         let k = Kernel::current();
+        if self.1 == CtaGroup::Two {
+            return self.wait_shared(parity);
+        }
         let ended = k.reg::<bool>();
         let parity = operand(&k, parity);
         k.attributed(|| {
@@ -124,6 +194,28 @@ impl Barrier {
                 } else {
                     ptx!(k, mbarrier.try_wait.parity.shared::cta.b64 ended, [self.0], parity);
                 }
+                k.break_if(ended);
+            });
+        });
+    }
+
+    /// Waits as [`wait`](Self::wait) does, but acquires only the accesses to the cluster's shared
+    /// memory. So it leaves the L1 cache alone, which the other empties. It needs CUDA 12.8.
+    #[track_caller]
+    pub fn wait_shared(self, parity: impl Value<u32>) {
+        self.wait_relaxed(parity);
+        ptx!(Kernel::current(), fence.acquire.sync_restrict::shared::cluster.cluster);
+    }
+
+    /// Waits, and acquires nothing.
+    #[track_caller]
+    pub(super) fn wait_relaxed(self, parity: impl Value<u32>) {
+        let k = Kernel::current();
+        let ended = k.reg::<bool>();
+        let parity = operand(&k, parity);
+        k.attributed(|| {
+            k.loop_(|| {
+                ptx!(k, mbarrier.try_wait.parity.relaxed.cluster.shared::cta.b64 ended, [self.0], parity);
                 k.break_if(ended);
             });
         });
@@ -169,6 +261,13 @@ impl Pipeline {
         Self { barriers: Barrier::array(pool, arrivals.into_iter().flatten()), stages }
     }
 
+    /// The same ring, with every barrier [shared by](Barrier::shared_by) the blocks of `group`.
+    #[must_use]
+    #[track_caller]
+    pub fn shared_by(self, group: CtaGroup) -> Self {
+        Self { barriers: self.barriers.shared_by(group), ..self }
+    }
+
     /// A stage, without waiting for it.
     #[track_caller]
     pub fn stage(self, index: impl Value<u32>) -> Stage {
@@ -176,7 +275,8 @@ impl Pipeline {
         let full = k.confine(self.barriers.0 + k.var(index), "stage", index, self.stages);
         // As a copy, it is not taken for a lost result where the caller has no use for it.
         let empty = (full + self.stages).cast();
-        Stage { index: k.var(index), full: Barrier(full), empty: Barrier(empty) }
+        let group = self.barriers.1;
+        Stage { index: k.var(index), full: Barrier(full, group), empty: Barrier(empty, group) }
     }
 
     /// A producer's place in the ring. Make it outside the loop that uses it.

@@ -1,7 +1,7 @@
 //! The memory in which `tcgen05` keeps accumulators and scales.
 
-use super::{SharedPool, warp_index};
-use crate::{Kernel, Modifier, Ptr, Reg, Tensor, Value, ptx};
+use super::{CtaGroup, SharedPool, warp_index};
+use crate::{Data, Kernel, Modifier, Ptr, Reg, Tensor, Value, ptx};
 
 const LANES: u32 = 128;
 const COLUMNS: std::ops::RangeInclusive<u32> = 32..=512;
@@ -12,6 +12,7 @@ const COLUMNS: std::ops::RangeInclusive<u32> = 32..=512;
 pub struct TensorMemory {
     base: Reg<u32>,
     columns: u32,
+    group: CtaGroup,
 }
 
 impl TensorMemory {
@@ -19,16 +20,33 @@ impl TensorMemory {
     /// of a block of whole warps must execute it, and it synchronises them.
     #[track_caller]
     pub fn allocate(pool: SharedPool, columns: u32) -> Self {
+        Self::allocate_for(pool, CtaGroup::One, columns)
+    }
+
+    /// As [`allocate`](Self::allocate), for the instructions of `group`. The blocks of a pair get
+    /// the same columns. Every thread of their cluster must execute it, and after it any of them may
+    /// use the barriers that any block made before it.
+    #[track_caller]
+    pub fn allocate_for(pool: SharedPool, group: CtaGroup, columns: u32) -> Self {
         let k = pool.kernel;
+        let cta_group = group.modifier();
+        group.check_launch(k);
         let slot = pool.array::<u32>(1, 4);
         let most = *COLUMNS.end();
         k.ensure(columns <= most, format_args!("tensor memory has {most} columns, not {columns}"));
         let columns = columns.clamp(*COLUMNS.start(), most).next_power_of_two();
+        if group == CtaGroup::Two {
+            // The peer must have started. Barriers fence themselves, so a relaxed arrival is enough.
+            ptx!(k, {
+                barrier.cluster.arrive.relaxed;
+                barrier.cluster.wait;
+            });
+        }
         k.attributed(|| {
             k.if_(warp_index(k).eq(0), || {
                 ptx!(k, {
-                    tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [slot], columns;
-                    tcgen05.relinquish_alloc_permit.cta_group::1.sync.aligned;
+                    tcgen05.alloc.{cta_group}.sync.aligned.shared::cta.b32 [slot], columns;
+                    tcgen05.relinquish_alloc_permit.{cta_group}.sync.aligned;
                 });
             });
         });
@@ -36,7 +54,7 @@ impl TensorMemory {
             bar.sync 0;
             tcgen05.fence::after_thread_sync;
         });
-        Self { base: slot.load(), columns }
+        Self { base: slot.load(), columns, group }
     }
 
     /// The address of a cell. An offset in an instruction, as in `[cell + 4]`, counts columns.
@@ -51,33 +69,70 @@ impl TensorMemory {
     /// warp's index in its warpgroup, and a thread reads the lane `32 * warp + %laneid`.
     #[track_caller]
     pub fn load(self, warp: Reg<u32>, column: impl Value<u32>, count: u32) -> Vec<Reg<f32>> {
-        let k = Kernel::current();
-        let is_legal = k.ensure(
-            count.is_power_of_two() && count <= 128,
-            format_args!("a load takes a power of two of columns, up to 128, not {count}"),
-        );
-        let count = if is_legal { count } else { count.clamp(1, 128).next_power_of_two() };
-        let num = Modifier::from_text(&format!("x{count}"));
-        let cells = k.reg_vec::<f32>(count as usize);
-        ptx!(k, {
-            tcgen05.ld.sync.aligned.32x32b.{num}.b32 &cells, [self.cell(warp * 32, column)];
-            tcgen05.wait::ld.sync.aligned;
-        });
+        let cells = self.start_load(warp, column, count);
+        self.wait_for_loads();
         cells
     }
 
-    /// Frees it. Every thread of the block must execute it, after its own last use has completed.
+    /// As [`load`](Self::load), but does not wait. The thread may use the registers at once, and must
+    /// [wait](Self::wait_for_loads) before anything overwrites the cells.
+    #[track_caller]
+    pub fn start_load(self, warp: Reg<u32>, column: impl Value<u32>, count: u32) -> Vec<Reg<f32>> {
+        let k = Kernel::current();
+        let count = legal_count(&k, "load", count);
+        let num = Modifier::from_text(&format!("x{count}"));
+        let cells = k.reg_vec::<f32>(count as usize);
+        ptx!(k, tcgen05.ld.sync.aligned.32x32b.{num}.b32 &cells, [self.cell(warp * 32, column)]);
+        cells
+    }
+
+    /// Starts to write 32-bit `values` to the cells that [`load`](Self::load) would read. The warp
+    /// must [wait](Self::wait_for_stores) before anything uses the cells.
+    #[track_caller]
+    pub fn start_store<T: Data>(self, warp: Reg<u32>, column: impl Value<u32>, values: &[Reg<T>]) {
+        let k = Kernel::current();
+        let count = u32::try_from(values.len()).unwrap_or(u32::MAX);
+        if legal_count(&k, "store", count) == count {
+            let num = Modifier::from_text(&format!("x{count}"));
+            let cells = Vec::from_iter(values.iter().map(|value| value.bitcast::<u32>()));
+            ptx!(k, tcgen05.st.sync.aligned.32x32b.{num}.b32 [self.cell(warp * 32, column)], &cells);
+        }
+    }
+
+    /// Waits for all of the warp's loads of tensor memory.
+    #[track_caller]
+    pub fn wait_for_loads(self) {
+        ptx!(Kernel::current(), tcgen05.wait::ld.sync.aligned);
+    }
+
+    /// Waits for all of the warp's stores to tensor memory.
+    #[track_caller]
+    pub fn wait_for_stores(self) {
+        ptx!(Kernel::current(), tcgen05.wait::st.sync.aligned);
+    }
+
+    /// Frees it. Every thread that allocated must execute it, after its own last use has completed.
+    /// It synchronises them, so neither block of a pair ends while the other may still signal it.
     #[track_caller]
     pub fn free(self) {
         let k = Kernel::current();
-        ptx!(k, {
-            tcgen05.fence::before_thread_sync;
-            bar.sync 0;
-        });
+        let cta_group = self.group.modifier();
+        ptx!(k, tcgen05.fence::before_thread_sync);
+        self.group.synchronize(&k);
         k.attributed(|| {
             k.if_(warp_index(&k).eq(0), || {
-                ptx!(k, tcgen05.dealloc.cta_group::1.sync.aligned.b32 self.base, self.columns);
+                ptx!(k, tcgen05.dealloc.{cta_group}.sync.aligned.b32 self.base, self.columns);
             });
         });
     }
+}
+
+/// `count`, if one instruction can move that many columns; or else a count that it can.
+#[track_caller]
+fn legal_count(k: &Kernel, access: &str, count: u32) -> u32 {
+    k.ensure(
+        count.is_power_of_two() && count <= 128,
+        format_args!("a {access} takes a power of two of columns, up to 128, not {count}"),
+    );
+    count.clamp(1, 128).next_power_of_two()
 }
