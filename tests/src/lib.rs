@@ -31,6 +31,22 @@ pub fn assemble(compiled: &Compiled) -> [Binary; 2] {
     })
 }
 
+/// ptxas has no spill, no stack, and nothing to say of lost performance, which is how it reports a
+/// serialised `wgmma` or an ignored `setmaxnreg`.
+pub fn assert_clean(binary: &Binary) {
+    assert!(!binary.kernels.is_empty());
+    for kernel in &binary.kernels {
+        let bytes = [kernel.stack_bytes, kernel.spill_store_bytes, kernel.spill_load_bytes];
+        assert_eq!(bytes, [0; 3], "{}", binary.log);
+    }
+    assert!(!has_complaint(&binary.log), "{}", binary.log);
+}
+
+/// Whether ptxas' log says that the code is wrong, or slower than it was written.
+pub fn has_complaint(log: &str) -> bool {
+    ["Performance Loss", "injected", "warning"].iter().any(|words| log.contains(words))
+}
+
 /// Compares `actual` with the file at `path` in this package; `TIR_BLESS=1` rewrites the file.
 pub fn golden(path: &str, actual: &str) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(path);

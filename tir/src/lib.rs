@@ -7,7 +7,9 @@
 //!     let data = k.param::<Ptr<f32>>("data");
 //!     k.device_entry(Launch::new(1, 32), || {
 //!         let tid = k.thread_index();
-//!         let (x, mine, low) = (k.reg::<f32>(), data + tid, tid.lt(16));
+//!         let x = k.reg::<f32>();
+//!         let mine = data + tid;
+//!         let low = tid.lt(16);
 //!         ptx!(k, {
 //!             ld.global.f32 x, [mine];
 //!             #[preserve_dst] @low ex2.approx.ftz.f32 x, x;

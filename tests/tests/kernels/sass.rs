@@ -1,24 +1,10 @@
 //! The machine code that each back end leads to.
 
+pub use tests::assert_clean;
+use tests::has_complaint;
 use tests::sass::Sass;
-use tir::Binary;
 
 use crate::examples::{self, gamma};
-
-/// ptxas has no spill, no stack, and nothing to say of lost performance, which is how it reports a
-/// serialised `wgmma` or an ignored `setmaxnreg`.
-pub fn assert_clean(binary: &Binary) {
-    assert!(!binary.kernels.is_empty());
-    for kernel in &binary.kernels {
-        let bytes = [kernel.stack_bytes, kernel.spill_store_bytes, kernel.spill_load_bytes];
-        assert_eq!(bytes, [0; 3], "{}", binary.log);
-    }
-    assert!(!has_complaint(&binary.log), "{}", binary.log);
-}
-
-fn has_complaint(log: &str) -> bool {
-    ["Performance Loss", "injected", "warning"].iter().any(|words| log.contains(words))
-}
 
 #[test]
 fn a_serialised_wgmma_is_noticed() {

@@ -89,7 +89,7 @@ pub fn random(seed: u64, len: usize) -> Vec<f32> {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Emit {
+pub enum Emit {
     Ir,
     Cuda,
     Ptx,
@@ -106,13 +106,13 @@ enum Choice {
 
 /// Builds a kernel, runs it, and checks the result against plain Rust.
 #[derive(Parser)]
-struct Options<F: Args> {
+pub struct Options<F: Args> {
     /// The GPU to compile for, such as sm_90a.
     #[arg(long)]
-    target: Option<Target>,
+    pub target: Option<Target>,
     /// The way to PTX: direct or nvrtc.
     #[arg(long, default_value_t)]
-    backend: Backend,
+    pub backend: Backend,
     /// Where to run.
     #[arg(long, value_enum, default_value = "auto")]
     device: Choice,
@@ -124,9 +124,9 @@ struct Options<F: Args> {
     strict: bool,
     /// Print the module in this form, and run nothing.
     #[arg(long, value_enum)]
-    emit: Option<Emit>,
+    pub emit: Option<Emit>,
     #[command(flatten)]
-    flags: F,
+    pub flags: F,
 }
 
 impl<F: Args> Example<F> {
@@ -148,36 +148,63 @@ impl<F: Args> Example<F> {
 
     /// What to print: the module, or the verdict on a run.
     fn report(&self, options: &Options<F>) -> Result<String> {
-        let Options { backend, ref flags, .. } = *options;
         let target = options.target.unwrap_or(self.target);
-        let compiled = self.compile(target, flags)?;
-        Ok(match options.emit {
-            Some(Emit::Ir) => compiled.ir().to_string(),
-            Some(Emit::Cuda) => compiled.cuda(),
-            Some(Emit::Ptx) => compiled.ptx_from(backend)?,
-            Some(Emit::Sass) => compiled.assemble(backend)?.sass()?,
-            None => {
-                let simulator = Simulator::new().seed(options.seed).strict(options.strict);
-                let device = open(options.device, target, simulator)?;
-                let outputs = self.check(&device, &device.load(&compiled, backend)?, flags)?;
-                let count: usize = outputs.iter().map(|output| output.actual.len()).sum();
-                let run = format!("{} for {target}, {backend} back end, on {device}", self.name);
-                format!("{run}: all {count} values match the reference\n")
-            }
-        })
+        let compiled = self.compile(target, &options.flags)?;
+        if let Some(emit) = options.emit {
+            return emit.text(&compiled, options.backend);
+        }
+        let device = options.device(target)?;
+        let program = device.load(&compiled, options.backend)?;
+        let outputs = (self.run)(&device, &program, &options.flags)?;
+        options.verdict(self.name, target, &device, &outputs)
     }
 
     pub fn main(&self) -> ExitCode {
-        let printed = self.report(&Options::parse()).and_then(|text| {
-            match io::stdout().write_all(text.as_bytes()) {
-                Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-                Ok(()) | Err(_) => Ok(()),
-            }
-        });
-        let Err(error) = printed else { return ExitCode::SUCCESS };
-        writeln!(io::stderr(), "{error}").ok();
-        ExitCode::FAILURE
+        finish(self.report(&Options::parse()))
     }
+}
+
+impl Emit {
+    pub fn text(self, compiled: &Compiled, backend: Backend) -> Result<String> {
+        Ok(match self {
+            Self::Ir => compiled.ir().to_string(),
+            Self::Cuda => compiled.cuda(),
+            Self::Ptx => compiled.ptx_from(backend)?,
+            Self::Sass => compiled.assemble(backend)?.sass()?,
+        })
+    }
+}
+
+impl<F: Args> Options<F> {
+    /// The device to run on.
+    pub fn device(&self, target: Target) -> runtime::Result<Device> {
+        open(self.device, target, Simulator::new().seed(self.seed).strict(self.strict))
+    }
+
+    /// Fails unless every output matches its reference, and otherwise says that they do.
+    pub fn verdict(
+        &self,
+        name: &str,
+        target: Target,
+        device: &Device,
+        outputs: &[Output],
+    ) -> Result<String> {
+        outputs.iter().try_for_each(Output::check)?;
+        let count: usize = outputs.iter().map(|output| output.actual.len()).sum();
+        let run = format!("{name} for {target}, {} back end, on {device}", self.backend);
+        Ok(format!("{run}: all {count} values match the reference\n"))
+    }
+}
+
+/// Prints an example's report, or why there is none.
+pub fn finish(report: Result<String>) -> ExitCode {
+    let printed = report.and_then(|text| match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        Ok(()) | Err(_) => Ok(()),
+    });
+    let Err(error) = printed else { return ExitCode::SUCCESS };
+    writeln!(io::stderr(), "{error}").ok();
+    ExitCode::FAILURE
 }
 
 #[expect(unsafe_code, reason = "a GPU runs kernels unchecked")]

@@ -7,14 +7,14 @@ use ptx_stubs::{B8, B16, B32, B64, B128, Bf16x2, Data, F16x2, bf16, f16};
 use ptx_table::Type;
 
 use super::buffer::Allocation;
-use super::driver::Driver;
+use super::driver::{Driver, TensorMapBytes};
 use super::{Buffer, BufferElement, EncodedTensorMap, Error, Result};
 
 /// An argument with its Rust type erased.
 pub enum Given {
     Scalar(Type, u64),
     Memory(Memory),
-    TensorMap(Box<EncodedTensorMap>),
+    TensorMap(Box<GivenMap>),
 }
 
 /// An array on some device.
@@ -22,6 +22,14 @@ pub struct Memory {
     pub(super) element: Type,
     pub(super) address: u64,
     pub(super) len: usize,
+    pub(super) device: usize,
+    /// `None` for memory that is only borrowed for the call.
+    pub(super) allocation: Option<Arc<Allocation>>,
+}
+
+/// A tensor map of an array on some device.
+pub struct GivenMap {
+    pub(super) bytes: TensorMapBytes,
     pub(super) device: usize,
     /// `None` for memory that is only borrowed for the call.
     pub(super) allocation: Option<Arc<Allocation>>,
@@ -78,7 +86,11 @@ impl<T: BufferElement> Argument for &Buffer<T> {
 
 impl Argument for &EncodedTensorMap {
     fn give(&mut self, _: &dyn Driver) -> Given {
-        Given::TensorMap(Box::new(self.clone()))
+        Given::TensorMap(Box::new(GivenMap {
+            bytes: self.bytes,
+            device: self.allocation.driver.facts().identity,
+            allocation: Some(self.allocation.clone()),
+        }))
     }
 }
 

@@ -2,13 +2,14 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::{Bound, RangeBounds};
+use std::ops::RangeBounds;
 use std::sync::Arc;
 
 use bytemuck::Pod;
 use ptx_table::tensor_map::{Im2colMap, TensorMap};
 
 use super::driver::{Command, Driver, Facts, TensorMapBytes};
+use super::extent::Extent;
 use super::{BufferElement, Error, Result};
 
 /// Memory that stays valid while anything refers to it.
@@ -45,15 +46,14 @@ pub(super) fn host_zeros<T: Pod>(len: usize) -> Result<Vec<T>> {
 #[derive(Clone)]
 pub struct Buffer<T> {
     pub(super) allocation: Arc<Allocation>,
-    address: u64,
-    len: usize,
+    extent: Extent,
     element: PhantomData<T>,
 }
 
 impl<T: BufferElement> Buffer<T> {
     pub(super) fn new(allocation: Allocation, len: usize) -> Self {
-        let address = allocation.address;
-        Self { allocation: Arc::new(allocation), address, len, element: PhantomData }
+        let extent = Extent::of::<T>(allocation.address, len);
+        Self { allocation: Arc::new(allocation), extent, element: PhantomData }
     }
 
     pub(super) fn zeros(driver: &Arc<dyn Driver>, len: usize) -> Result<Self> {
@@ -61,33 +61,29 @@ impl<T: BufferElement> Buffer<T> {
         Ok(Self::new(Allocation { driver: driver.clone(), address, owner: None, home: None }, len))
     }
 
-    fn view<U>(&self, address: u64, len: usize) -> Buffer<U> {
-        Buffer { allocation: self.allocation.clone(), address, len, element: PhantomData }
+    fn view<U>(&self, extent: Extent) -> Buffer<U> {
+        Buffer { allocation: self.allocation.clone(), extent, element: PhantomData }
     }
 
     /// How many elements it has.
     pub fn len(&self) -> usize {
-        self.len
+        self.extent.len
     }
 
     /// Whether it has no elements.
     pub fn is_empty(&self) -> bool {
-        self.len == 0
+        self.extent.len == 0
     }
 
     /// The device address of its first element.
     pub fn address(&self) -> u64 {
-        self.address
-    }
-
-    fn bytes(&self) -> usize {
-        self.len * size_of::<T>()
+        self.extent.address
     }
 
     /// Waits for the device, and copies the elements to the host.
     pub fn read(&self) -> Result<Vec<T>> {
-        let mut values = host_zeros::<T::Stored>(self.len)?;
-        self.allocation.driver.read(self.address, bytemuck::cast_slice_mut(&mut values))?;
+        let mut values = host_zeros::<T::Stored>(self.extent.len)?;
+        self.allocation.driver.read(self.extent.address, bytemuck::cast_slice_mut(&mut values))?;
         Ok(T::from_stored(values))
     }
 
@@ -96,7 +92,7 @@ impl<T: BufferElement> Buffer<T> {
         self.require_length(values.len())?;
         // Elements may need converting, which must not take a second copy of them all.
         const PIECE_BYTES: usize = 16 << 20;
-        let addresses = (self.address..).step_by(PIECE_BYTES);
+        let addresses = (self.extent.address..).step_by(PIECE_BYTES);
         for (piece, address) in values.chunks(PIECE_BYTES / size_of::<T>()).zip(addresses) {
             self.allocation.driver.write(address, bytemuck::cast_slice(&T::to_stored(piece)?))?;
         }
@@ -104,80 +100,49 @@ impl<T: BufferElement> Buffer<T> {
     }
 
     fn require_length(&self, len: usize) -> Result<()> {
-        if len == self.len {
+        if len == self.extent.len {
             return Ok(());
         }
-        Err(Error::Argument(format!("cannot copy {len} elements to a buffer of {}", self.len)))
+        Err(Error::Argument(format!(
+            "cannot copy {len} elements to a buffer of {}",
+            self.extent.len
+        )))
     }
 
     /// Some of the elements, as a buffer that shares their memory. On the simulator, a kernel that
     /// is given a slice faults if it goes outside it.
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Self> {
-        let start = match range.start_bound() {
-            Bound::Included(&start) => start,
-            Bound::Excluded(&before) => before.saturating_add(1),
-            Bound::Unbounded => 0,
-        };
-        let end = match range.end_bound() {
-            Bound::Included(&last) => last.saturating_add(1),
-            Bound::Excluded(&end) => end,
-            Bound::Unbounded => self.len,
-        };
-        if start > end || end > self.len {
-            let message = format!("{start}..{end} is not within a buffer of {} elements", self.len);
-            return Err(Error::Argument(message));
-        }
-        Ok(self.view(self.address + (start * size_of::<T>()) as u64, end - start))
+        Ok(self.view(self.extent.slice(range)?))
     }
 
     /// The same memory as a buffer of `U`, whose size must divide its address and its bytes.
     pub fn cast<U: BufferElement>(&self) -> Result<Buffer<U>> {
-        let address = self.address;
-        let bytes = self.bytes();
-        let size = size_of::<U>();
-        if !address.is_multiple_of(size as u64) || !bytes.is_multiple_of(size) {
-            return Err(Error::Argument(format!(
-                "{bytes} bytes at {address:#x} are not whole, aligned `{}` elements",
-                U::TYPE
-            )));
-        }
-        Ok(self.view(address, bytes / size))
+        Ok(self.view(self.extent.cast::<U>()?))
     }
 
     /// The argument for a [`TensorMapPtr`](crate::TensorMapPtr): `map`, over a tensor that starts
     /// at this buffer's first element. It is validated here, the same way on every device.
     pub fn tensor_map(&self, map: &TensorMap) -> Result<EncodedTensorMap> {
-        map.validate(self.address)?;
-        self.require_extent(map.extent())?;
-        let bytes = self.allocation.driver.encode(map, self.address)?;
+        let bytes = self.extent.encode(map, &*self.allocation.driver)?;
         Ok(EncodedTensorMap { bytes, allocation: self.allocation.clone() })
     }
 
     /// As [`tensor_map`](Self::tensor_map), for the `im2col` modes of a copy.
     pub fn im2col_map(&self, map: &Im2colMap) -> Result<EncodedTensorMap> {
-        map.validate(self.address)?;
-        self.require_extent(map.extent())?;
-        let bytes = self.allocation.driver.encode_im2col(map, self.address)?;
+        map.validate(self.extent.address)?;
+        self.extent.require_room_for_map(map.extent())?;
+        let bytes = self.allocation.driver.encode_im2col(map, self.extent.address)?;
         Ok(EncodedTensorMap { bytes, allocation: self.allocation.clone() })
-    }
-
-    fn require_extent(&self, extent: u64) -> Result<()> {
-        let bytes = self.bytes();
-        if extent <= bytes as u64 {
-            return Ok(());
-        }
-        let message = format!("the tensor map spans {extent} bytes, but its buffer has {bytes}");
-        Err(Error::Argument(message))
     }
 
     /// The command that copies this buffer to `to` on `device`, if there is anything to copy.
     pub(super) fn copy_to(&self, to: &Self, device: &Facts) -> Result<Option<Command>> {
         device.require_own(self.allocation.driver.facts().identity, "the copy's source")?;
         device.require_own(to.allocation.driver.facts().identity, "the copy's destination")?;
-        to.require_length(self.len)?;
-        let from = self.address;
-        let to = to.address;
-        let bytes = self.bytes();
+        to.require_length(self.extent.len)?;
+        let from = self.extent.address;
+        let to = to.extent.address;
+        let bytes = self.extent.bytes();
         if from.abs_diff(to) < bytes as u64 {
             return Err(Error::Argument("the copy's source and destination overlap".to_owned()));
         }
@@ -187,7 +152,7 @@ impl<T: BufferElement> Buffer<T> {
 
 impl<T: BufferElement> fmt::Debug for Buffer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Buffer([{}; {}] at {:#x})", T::TYPE, self.len, self.address)
+        write!(f, "Buffer([{}; {}] at {:#x})", T::TYPE, self.extent.len, self.extent.address)
     }
 }
 

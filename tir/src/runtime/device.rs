@@ -46,6 +46,20 @@ impl Device {
         self.facts().runs(target)
     }
 
+    /// The target that has the most of this device's instructions, such as `sm_90a` on an H100. A
+    /// simulator with no chosen architecture runs every target, and has none.
+    pub fn target(&self) -> Option<Target> {
+        self.facts().capability?;
+        let runnable = Target::ALL.iter().copied().filter(|&target| self.runs(target));
+        runnable.max_by_key(|target| (target.number(), target.name().ends_with('a')))
+    }
+
+    /// How many multiprocessors the GPU has, which is what a persistent kernel sizes its grid by.
+    /// The simulator has no such number.
+    pub fn multiprocessors(&self) -> Option<u32> {
+        self.facts().multiprocessors
+    }
+
     /// Loads a module through one of the back ends. On the simulator it gets line information, so
     /// that a fault names the line of Rust.
     pub fn load(&self, compiled: &Compiled, backend: Backend) -> Result<Program> {

@@ -49,7 +49,7 @@ pub(super) fn signature(function: &Function, arguments: &[Given], device: &Facts
                 }
             }
             (ValueType::TensorMap, Given::TensorMap(map)) => {
-                device.require_own(map.allocation.driver.facts().identity, &what)?;
+                device.require_own(map.device, &what)?;
             }
             (wanted, _) => {
                 let wanted = describe(wanted);

@@ -5,7 +5,8 @@
 //! use tir::runtime::Device;
 //!
 //! let module = Module::build("double", |k| {
-//!     let (data, n) = (k.param::<Ptr<f32>>("data"), k.param::<Reg<u32>>("n"));
+//!     let data = k.param::<Ptr<f32>>("data");
+//!     let n = k.param::<Reg<u32>>("n");
 //!     k.device_entry(Launch::new(n.div_ceil(128), 128), || {
 //!         let i = k.global_index();
 //!         k.if_(i.lt(n.cast::<u64>()), || (data + i).store((data + i).load() * 2.0));
@@ -30,6 +31,7 @@ mod device;
 mod driver;
 mod element;
 mod error;
+mod extent;
 mod graph;
 mod guard;
 mod host;
@@ -38,6 +40,7 @@ mod launch_file;
 mod program;
 #[cfg(feature = "sim")]
 mod slices;
+mod span;
 
 pub use argument::{Argument, Arguments, Results};
 pub use buffer::{Buffer, EncodedTensorMap};
@@ -57,3 +60,4 @@ pub use ptx_table::tensor_map::{
     Im2colMap, Im2colMode, Interleave, L2Promotion, OobFill, TensorDataType, TensorMap,
     TensorMapError,
 };
+pub use span::{Array, ArrayMut, Span, SpanMap};

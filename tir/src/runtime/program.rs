@@ -117,16 +117,17 @@ impl Candidate {
         let mut allocations = Vec::new();
         let mut borrowed = None;
         for (parameter, given) in function.parameters.iter().zip(arguments) {
-            match given {
-                Given::Scalar(..) => {}
-                Given::TensorMap(map) => allocations.push(map.allocation.clone()),
+            let allocation = match given {
+                Given::Scalar(..) => continue,
+                Given::TensorMap(map) => &map.allocation,
                 Given::Memory(memory) => {
                     stream.0.label(memory.address, &parameter.name);
-                    allocations.extend(memory.allocation.clone());
-                    if memory.allocation.is_none() {
-                        borrowed = Some(parameter.name.clone());
-                    }
+                    &memory.allocation
                 }
+            };
+            match allocation {
+                Some(allocation) => allocations.push(allocation.clone()),
+                None => borrowed = Some(parameter.name.clone()),
             }
         }
         Ok(Plan { variant: self.place, commands, results, allocations, borrowed })

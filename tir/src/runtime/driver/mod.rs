@@ -88,6 +88,7 @@ pub struct Facts {
     pub is_gpu: bool,
     /// The compute capability times ten. A simulator with none runs every target.
     pub capability: Option<u32>,
+    pub multiprocessors: Option<u32>,
     /// The most shared memory of a block. Without it, the limit is that of the code's target.
     pub shared_bytes: Option<u32>,
 }

@@ -93,6 +93,7 @@ impl Simulator {
             name: format!("the simulator{model}"),
             is_gpu: false,
             capability: gpu.map(Target::number),
+            multiprocessors: None,
             shared_bytes: gpu.map(Target::max_shared_bytes),
         };
         let captures_output = self.captures_output;

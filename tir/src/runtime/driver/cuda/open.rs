@@ -61,22 +61,18 @@ impl Device {
         let context = stream.context();
         let (major, minor) = context.compute_capability().doing("asking for the architecture")?;
         let shared = context.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+        let multiprocessors = context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+        let multiprocessors = multiprocessors.doing("counting the multiprocessors")?;
         let name = context.name().doing("asking for the GPU's name")?;
         let facts = Facts {
             identity: identity(context),
             name: format!("{name} (GPU {}, sm_{major}{minor})", context.ordinal()),
             is_gpu: true,
             capability: Some((major * 10 + minor).cast_unsigned()),
+            multiprocessors: Some(multiprocessors.cast_unsigned()),
             shared_bytes: Some(shared.doing("asking for the shared memory")?.cast_unsigned()),
         };
         Ok(Self::new(Arc::new(Gpu { stream, facts, release, _finisher: None })))
-    }
-
-    /// How many multiprocessors the GPU has, which is what a persistent kernel sizes its grid by.
-    /// The simulator has no such number.
-    pub fn multiprocessors(&self) -> Option<u32> {
-        let context = self.stream().as_cudarc()?.context();
-        context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT).ok()?.try_into().ok()
     }
 }
 

@@ -15,7 +15,7 @@ use super::{Gpu, identity};
 use crate::runtime::argument::{Given, Memory};
 use crate::runtime::buffer::Allocation;
 use crate::runtime::driver::Driver;
-use crate::runtime::{Argument, Buffer, BufferElement, Device, Result};
+use crate::runtime::{Argument, Array, ArrayMut, Buffer, BufferElement, Device, Result};
 
 impl Gpu {
     /// Whether cudarc itself sees to the order between this stream and `other`.
@@ -59,6 +59,8 @@ impl Device {
 
 macro_rules! slices {
     ($($ty:ty => $address:ident;)*) => {$(
+        impl<T: BufferElement> Array<T> for $ty {}
+
         impl<T: BufferElement> Argument for $ty {
             fn give(&mut self, stream: &dyn Driver) -> Given {
                 let home = DeviceSlice::stream(&**self).clone();
@@ -79,3 +81,6 @@ slices! {
     &mut CudaSlice<T> => device_ptr_mut;
     &mut CudaViewMut<'_, T> => device_ptr_mut;
 }
+
+impl<T: BufferElement> ArrayMut<T> for &mut CudaSlice<T> {}
+impl<T: BufferElement> ArrayMut<T> for &mut CudaViewMut<'_, T> {}
