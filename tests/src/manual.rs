@@ -17,5 +17,6 @@ pages! {
     simulator_layouts = "docs/simulator-layouts.md";
     simulator = "docs/simulator.md";
     tensor_cores = "docs/tensor-cores.md";
+    tuning = "docs/tuning.md";
     writing_kernels = "docs/writing-kernels.md";
 }

@@ -55,6 +55,8 @@ pub enum FindingKind {
     Synchronization,
     /// A warning of the simulator's, about a kernel that it ran.
     Simulator,
+    /// A variant that the tuner took without timing any.
+    Tuning,
 }
 
 /// Whether a [`Finding`] stops the work.

@@ -35,12 +35,16 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::ffi::{CString, c_char};
 use std::sync::{LazyLock, Mutex};
+use std::time::Duration;
 
 pub use client::{drop_launches, install, path, take_journal};
 use cudarc::driver::sys::CUresult::{self, *};
 
 /// How many multiprocessors each GPU has.
 pub const MULTIPROCESSORS: u32 = 6;
+
+/// What each block of a launch adds to a GPU's clock. Nothing else takes any time.
+pub const BLOCK_TIME: Duration = Duration::from_micros(125);
 
 /// Each GPU's compute capability times ten, and the KiB of shared memory that a block can opt into.
 pub const GPUS: [(u32, u32); 4] = [(86, 99), (90, 227), (100, 227), (120, 99)];
@@ -90,8 +94,10 @@ struct Gpu {
     /// A kernel's fault, which every later wait reports, until the context is released.
     failed: bool,
     retains: usize,
+    /// The time that events read.
+    clock: Duration,
     streams: BTreeMap<usize, stream::Stream>,
-    events: Handles<Option<stream::Point>>,
+    events: Handles<stream::Event>,
     modules: Handles<ptx_sim::Module>,
     functions: Handles<module::Function>,
     graphs: Handles<graph::Graph>,

@@ -4,19 +4,35 @@ use std::collections::VecDeque;
 use std::ffi::c_uint;
 use std::io::Write;
 use std::ptr;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
+use cudarc::driver::sys::CUevent_flags::CU_EVENT_DISABLE_TIMING;
 use cudarc::driver::sys::CUresult::*;
 use cudarc::driver::sys::{CUevent, CUstream};
 
 use crate::launch::Launch;
-use crate::{Gpu, Outcome, require, settings};
+use crate::{BLOCK_TIME, Gpu, Outcome, require, settings};
 
 #[derive(Clone)]
 pub(crate) enum Work {
     Launch(Launch),
-    Copy { from: u64, to: u64, bytes: usize },
+    Copy {
+        from: u64,
+        to: u64,
+        bytes: usize,
+    },
     Write(u64, Vec<u8>),
     Wait(Point),
+    /// Notes the clock for an event.
+    Stamp(Arc<OnceLock<Duration>>),
+}
+
+/// An event, which has a time only if it was made for timing and its stream has got that far.
+pub(crate) struct Event {
+    is_timed: bool,
+    point: Option<Point>,
+    time: Arc<OnceLock<Duration>>,
 }
 
 /// A stream, and how much work it had been given.
@@ -64,11 +80,13 @@ impl Gpu {
                 let function = self.functions.0.get(&function).ok_or("the module was unloaded")?;
                 settings::misbehave(function.kernel.name())?;
                 self.machine.launch_packed(&function.kernel, config, &parameters)?;
+                self.clock += config.grid.iter().fold(BLOCK_TIME, |time, &blocks| time * blocks);
                 std::io::stdout().write_all(self.machine.take_output().as_bytes())?;
             }
             Work::Copy { from, to, bytes } => self.machine.copy(to, from, bytes)?,
             Work::Write(to, bytes) => self.machine.write_bytes(to, &bytes)?,
             Work::Wait(point) => _ = self.reach(point),
+            Work::Stamp(time) => _ = time.set(self.clock),
         }
         Ok(())
     }
@@ -103,18 +121,35 @@ export! {
 
     fn cuStreamWaitEvent(state, stream: CUstream, event: CUevent, _flags: c_uint) {
         let gpu = state.gpu()?;
-        let point = *gpu.events.get(event)?;
+        let point = gpu.events.get(event)?.point;
         point.map_or(Ok(()), |point| gpu.queue(stream, Work::Wait(point)))
     }
 
-    fn cuEventCreate(state, event: *mut CUevent, _flags: c_uint) {
-        *event = state.gpu()?.events.add(None);
+    fn cuEventCreate(state, event: *mut CUevent, flags: c_uint) {
+        let is_timed = flags & CU_EVENT_DISABLE_TIMING as c_uint == 0;
+        *event = state.gpu()?.events.add(Event { is_timed, point: None, time: Arc::default() });
         Ok(())
     }
 
     fn cuEventRecord(state, event: CUevent, stream: CUstream) {
         let gpu = state.gpu()?;
-        *gpu.events.get(event)? = Some(gpu.end_of(stream)?);
+        let time = Arc::new(OnceLock::new());
+        gpu.queue(stream, Work::Stamp(time.clone()))?;
+        let point = gpu.end_of(stream)?;
+        let event = gpu.events.get(event)?;
+        event.point = Some(point);
+        event.time = time;
+        Ok(())
+    }
+
+    fn cuEventElapsedTime(state, milliseconds: *mut f32, start: CUevent, end: CUevent) {
+        let gpu = state.gpu()?;
+        let mut time_of = |event| {
+            let event = gpu.events.get(event)?;
+            require(event.is_timed && event.point.is_some(), CUDA_ERROR_INVALID_HANDLE)?;
+            event.time.get().map(Duration::as_secs_f64).ok_or(CUDA_ERROR_NOT_READY)
+        };
+        *milliseconds = ((time_of(end)? - time_of(start)?) * 1e3) as f32;
         Ok(())
     }
 

@@ -21,6 +21,8 @@ mod simulator;
 mod slices;
 #[cfg(target_os = "linux")]
 mod toolkits;
+#[cfg(target_os = "linux")]
+mod tuning;
 
 use std::ffi::OsStr;
 use std::fmt::Debug;

@@ -3,9 +3,8 @@
 //! An entry is named by a digest of all that went into it, and ends with a digest of itself. It is
 //! written under another name and then renamed, so a reader sees all of it or none, with no lock.
 
-use std::fs;
-use std::io::{self, Write};
 use std::path::PathBuf;
+use std::{fs, io};
 
 use ptx_table::Target;
 
@@ -13,7 +12,7 @@ use super::{Artifact, container};
 use crate::{Backend, Binary, Compiled, Result, assemble};
 
 /// Goes into every key, so that an entry with other parts is neither read nor overwritten.
-const LAYOUT: &str = "key, PTX, cubin, slowdowns";
+const LAYOUT: &str = "key, PTX, cubin, slowdowns, spilled bytes";
 
 /// A folder of cubins, found by source, options and tool version.
 ///
@@ -26,14 +25,17 @@ pub struct Cache {
 
 /// What is kept of a [`Binary`].
 pub(crate) struct Entry {
-    ptx: String,
+    pub ptx: String,
     pub cubin: Vec<u8>,
     slowdowns: Vec<String>,
+    /// What spill code stores, in all the kernels.
+    pub spilled_bytes: u32,
 }
 
 impl From<Binary> for Entry {
-    fn from(Binary { ptx, cubin, slowdowns, .. }: Binary) -> Self {
-        Self { ptx, cubin, slowdowns }
+    fn from(Binary { ptx, cubin, slowdowns, kernels, .. }: Binary) -> Self {
+        let spilled_bytes = kernels.iter().map(|kernel| kernel.spill_store_bytes).sum();
+        Self { ptx, cubin, slowdowns, spilled_bytes }
     }
 }
 
@@ -51,19 +53,23 @@ impl Cache {
     /// The module with its cubin, from the cache if it is there. Either way it gives the warnings
     /// that [`Compiled::assemble`] gives.
     pub fn assemble(&self, compiled: &Compiled, backend: Backend) -> Result<Artifact> {
+        let Entry { ptx, cubin, .. } = self.entry(compiled, backend)?;
+        Ok(Artifact { compiled: compiled.clone(), ptx, cubin: Some(cubin) })
+    }
+
+    pub(crate) fn entry(&self, compiled: &Compiled, backend: Backend) -> Result<Entry> {
         let target = compiled.target();
         let line_info = compiled.line_info;
-        let Entry { ptx, cubin, .. } = match backend {
-            Backend::Direct => self.assemble_ptx(&compiled.ptx(), target, line_info)?,
+        match backend {
+            Backend::Direct => self.assemble_ptx(&compiled.ptx(), target, line_info),
             #[cfg(feature = "nvrtc")]
             Backend::Nvrtc => {
                 let tool = format!("NVRTC {}", ptx_toolkit::Nvrtc::find()?.version());
                 self.get_or_build(&tool, target, line_info, &compiled.cuda(), || {
                     compiled.assemble_quietly(backend).map(Entry::from)
-                })?
+                })
             }
-        };
-        Ok(Artifact { compiled: compiled.clone(), ptx, cubin: Some(cubin) })
+        }
     }
 
     pub(crate) fn assemble_ptx(&self, ptx: &str, target: Target, line_info: bool) -> Result<Entry> {
@@ -94,27 +100,22 @@ impl Cache {
 
     fn read(&self, key: &str) -> Option<Entry> {
         let bytes = fs::read(self.folder.as_ref()?.join(key)).ok()?;
-        let [own_key, ptx, cubin, slowdowns] = container::split(&bytes)?;
+        let [own_key, ptx, cubin, slowdowns, spilled_bytes] = container::split(&bytes)?;
         (own_key == key.as_bytes()).then_some(Entry {
             ptx: str::from_utf8(ptx).ok()?.to_owned(),
             cubin: cubin.to_vec(),
             slowdowns: str::from_utf8(slowdowns).ok()?.lines().map(str::to_owned).collect(),
+            spilled_bytes: u32::from_le_bytes(spilled_bytes.try_into().ok()?),
         })
     }
 
-    fn write(&self, key: &str, Entry { ptx, cubin, slowdowns }: &Entry) -> io::Result<()> {
+    fn write(&self, key: &str, entry: &Entry) -> io::Result<()> {
         let Some(folder) = &self.folder else { return Ok(()) };
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        let Entry { ptx, cubin, slowdowns, spilled_bytes } = entry;
         let slowdowns = slowdowns.join("\n");
-        file.write_all(&container::join(&[
-            key.as_bytes(),
-            ptx.as_bytes(),
-            cubin,
-            slowdowns.as_bytes(),
-        ]))?;
-        file.persist(folder.join(key))?;
-        Ok(())
+        let spilled_bytes = spilled_bytes.to_le_bytes();
+        let parts = [key.as_bytes(), ptx.as_bytes(), cubin, slowdowns.as_bytes(), &spilled_bytes];
+        container::store(folder, key, &parts)
     }
 }
 
@@ -137,7 +138,7 @@ mod tests {
         let get = |(tool, target, line_info, source)| {
             let build = || {
                 let cubin = vec![builds.replace(builds.get() + 1)];
-                Ok(Entry { ptx: String::new(), cubin, slowdowns: Vec::new() })
+                Ok(Entry { ptx: String::new(), cubin, slowdowns: Vec::new(), spilled_bytes: 0 })
             };
             cache.get_or_build(tool, target, line_info, source, build).unwrap().cubin[0]
         };

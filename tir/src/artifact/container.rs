@@ -1,5 +1,9 @@
 //! Several strings of bytes as one: each with its length before it, and a digest of all at the end.
 
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
+
 use hmac_sha256::Hash as Sha256;
 
 const DIGEST_BYTES: usize = 32;
@@ -31,12 +35,21 @@ pub(super) fn parts(bytes: &[u8]) -> Option<Vec<&[u8]>> {
 }
 
 /// The parts, if there are `N` and no byte has changed.
-pub(super) fn split<const N: usize>(bytes: &[u8]) -> Option<[&[u8]; N]> {
+pub(crate) fn split<const N: usize>(bytes: &[u8]) -> Option<[&[u8]; N]> {
     parts(bytes)?.try_into().ok()
 }
 
 /// A name that only these parts have.
-pub(super) fn digest(parts: &[&[u8]]) -> String {
+pub(crate) fn digest(parts: &[&[u8]]) -> String {
     let joined = join(parts);
     joined[joined.len() - DIGEST_BYTES..].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Writes a file under another name and then renames it, so that a reader sees all of it or none.
+pub(crate) fn store(folder: &Path, name: &str, parts: &[&[u8]]) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(&join(parts))?;
+    file.persist(folder.join(name))?;
+    Ok(())
 }

@@ -6,7 +6,7 @@
 //! new format here.
 
 mod cache;
-mod container;
+pub(crate) mod container;
 
 use std::fmt;
 

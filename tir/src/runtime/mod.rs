@@ -41,6 +41,7 @@ mod program;
 #[cfg(feature = "sim")]
 mod slices;
 mod span;
+mod tuner;
 
 pub use argument::{Argument, Arguments, Results};
 pub use buffer::{Buffer, EncodedTensorMap};
@@ -61,3 +62,4 @@ pub use ptx_table::tensor_map::{
     TensorMapError,
 };
 pub use span::{Array, ArrayMut, Span, SpanMap};
+pub use tuner::{Basis, Trial, Tuned, Tuner};

@@ -7,6 +7,7 @@ mod simulator;
 
 use std::any::Any;
 use std::sync::Arc;
+use std::time::Duration;
 
 use ptx_table::tensor_map::{Im2colMap, TensorMap};
 use ptx_table::{Target, Version};
@@ -20,6 +21,16 @@ use crate::ir::Attributes;
 /// One stream of one device.
 pub trait Driver: Any + Send + Sync {
     fn facts(&self) -> &Facts;
+
+    /// The same for devices that are equally fast, whatever their number in the machine.
+    fn model(&self) -> Result<String> {
+        Ok(self.facts().name.clone())
+    }
+
+    /// How long the stream takes over what `work` queues on it, which this waits for.
+    fn time(&self, _work: &mut dyn FnMut() -> Result<()>) -> Result<Duration> {
+        Err(Error::NoGpu(format!("{} has no clock", self.facts().name)))
+    }
 
     /// A kernel for each of the code's entries.
     fn load(&self, code: &Code) -> Result<Vec<Kernel>>;
@@ -105,6 +116,18 @@ impl Facts {
     pub fn require_runs(&self, target: Target) -> Result<(), String> {
         let refusal = || format!("code for {target} does not run on {}", self.name);
         if self.runs(target) { Ok(()) } else { Err(refusal()) }
+    }
+
+    /// Whether a cubin for `target` loads here as it is.
+    #[cfg(any(feature = "driver", feature = "nvrtc"))]
+    pub fn loads_cubin(&self, target: Target) -> bool {
+        self.capability.is_some_and(|own| in_family(target, own))
+    }
+
+    /// What PTX for `target` is assembled for, to run here.
+    pub fn native(&self, target: Target) -> Target {
+        let own = Target::ALL.iter().copied().find(|it| Some(it.number()) == self.capability);
+        if target.is_specific() { target } else { own.unwrap_or(target) }
     }
 
     pub fn shared_limit(&self, target: Target) -> u32 {

@@ -9,10 +9,13 @@ mod module;
 mod open;
 mod slices;
 mod tensor_map;
+mod timer;
 
 use std::any::Any;
 use std::sync::Arc;
+use std::time::Duration;
 
+use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
 use cudarc::driver::{CudaContext, CudaStream, DriverError};
 use ptx_table::tensor_map::{Im2colMap, TensorMap};
 use ptx_toolkit::Release;
@@ -87,6 +90,19 @@ impl Gpu {
 impl Driver for Gpu {
     fn facts(&self) -> &Facts {
         &self.facts
+    }
+
+    fn model(&self) -> Result<String> {
+        let context = self.stream.context();
+        let name = context.name().doing("asking for the GPU's name")?;
+        let capability = self.facts.capability.unwrap_or_default();
+        let count = context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+        let count = count.doing("counting multiprocessors")?;
+        Ok(format!("{name}, sm_{capability}, {count} multiprocessors, CUDA {}", self.release))
+    }
+
+    fn time(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<Duration> {
+        timer::time(self, work)
     }
 
     fn load(&self, code: &Code) -> Result<Vec<Kernel>> {

@@ -5,13 +5,13 @@ use std::ptr;
 use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUfunction_attribute::*, CUjit_option::*};
-use ptx_table::{Target, Version};
+use ptx_table::Version;
 use ptx_toolkit::Release;
 
 use super::{Gpu, call};
 use crate::Cache;
 use crate::assemble::declared_version;
-use crate::runtime::driver::{Code, Driver, Entry, Kernel, in_family};
+use crate::runtime::driver::{Code, Driver, Entry, Kernel};
 use crate::runtime::{Error, Result};
 
 /// Larger clusters need an opt-in.
@@ -73,15 +73,14 @@ impl Module {
     /// From the first that works of the code's own cubin, one that ptxas makes for this GPU, and
     /// the PTX. The driver comes last, because it is often older than the tools.
     fn best(gpu: &Gpu, code: &Code) -> Result<Self> {
-        let capability = gpu.facts.capability.unwrap_or_default();
         let mut failures = String::new();
-        if let Some(cubin) = code.cubin.filter(|_| in_family(code.target, capability)) {
+        if let Some(cubin) = code.cubin.filter(|_| gpu.facts.loads_cubin(code.target)) {
             match Self::new(gpu, cubin) {
                 Ok(module) => return Ok(module),
                 Err(error) => failures += &format!("\nand as its own cubin: {error}"),
             }
         }
-        match Self::through_ptxas(gpu, code, capability) {
+        match Self::through_ptxas(gpu, code) {
             Ok(module) => return Ok(module),
             Err(error) => failures += &format!("\nand as a cubin from ptxas: {error}"),
         }
@@ -98,9 +97,8 @@ impl Module {
         }
     }
 
-    fn through_ptxas(gpu: &Gpu, &Code { target, ptx, .. }: &Code, capability: u32) -> Result<Self> {
-        let own = Target::ALL.iter().copied().find(|it| it.number() == capability);
-        let native = if target.is_specific() { target } else { own.unwrap_or(target) };
+    fn through_ptxas(gpu: &Gpu, &Code { target, ptx, .. }: &Code) -> Result<Self> {
+        let native = gpu.facts.native(target);
         Self::new(gpu, &Cache::of_user().assemble_ptx(ptx, native, ptx.contains(".file"))?.cubin)
     }
 

@@ -73,7 +73,7 @@ type EncodeIm2colWide = unsafe extern "C" fn(
 /// # Safety
 ///
 /// `F` is the function's type in the driver's header, where an enum is 32 bits.
-unsafe fn function<F: Copy>(gpu: &Gpu, name: &str) -> Result<F> {
+pub(super) unsafe fn function<F: Copy>(gpu: &Gpu, name: &str) -> Result<F> {
     gpu.bind()?;
     // SAFETY: the driver is loaded and stays so, and the caller vouches for the type.
     let found = unsafe { sys::culib().get::<F>(name) };
