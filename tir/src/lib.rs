@@ -60,7 +60,9 @@ mod warning;
 
 pub use artifact::{Artifact, Cache};
 pub use assemble::Binary;
+pub use build::{Arithmetic, Float, Half, MatrixView, PairOf, Widening};
 pub use build::{Bitwise, CastFrom, Extents, Integer, Number, PointerIndex, Predicate, Value};
+pub use build::{E2m1x2, E4m3, E4m3x2, E5m2, E5m2x2, Ue8m0};
 pub use build::{Func, Guarded, Kernel, Launch, LoopRange, ModuleBuilder, range};
 pub use build::{Negated, Ptr, Reg, TensorMapPtr, Variable, Variables};
 #[doc(hidden)]

@@ -1,10 +1,11 @@
 //! Conversions between register types.
 
 use ptx_stubs::{Data, bf16, f16};
+use ptx_table::Type;
 
-use super::{Kernel, Reg, Variable};
+use super::{E4m3, E5m2, Float, Kernel, Reg, Value, Variable};
+use crate::FindingKind;
 use crate::ir::ScalarOp;
-use crate::{FindingKind, ptx};
 
 /// A type that a register holding a `T` can be [`cast`](Reg::cast) to.
 #[diagnostic::on_unimplemented(
@@ -21,7 +22,8 @@ impl<T: Data> Reg<T> {
     /// Converts as Rust's `as` does: integers wrap or extend, floats round to nearest, and a float
     /// becomes an integer toward zero, saturating. NaN becomes 0.
     ///
-    /// Casts to and from `f16` and `bf16` run on the device only.
+    /// A narrow float, such as `f16` or [`E4m3`], is cast to and from `f32` and the other narrow
+    /// floats, and a pair to and from the other pairs. Those casts run on the device only.
     #[track_caller]
     pub fn cast<U: CastFrom<T>>(self) -> Reg<U> {
         U::cast_from(&Kernel::current(), self)
@@ -42,6 +44,12 @@ impl<T: Data> Reg<T> {
         kernel.assume_defined(result);
         result
     }
+
+    /// This very register, in generic code that has found `T` to be `U`.
+    pub(super) fn retyped<U: Data>(self) -> Reg<U> {
+        debug_assert_eq!(T::TYPE, U::TYPE);
+        Reg::from_handle(self.handle())
+    }
 }
 
 /// Implements every cast from one of the first types to one of the second.
@@ -58,24 +66,30 @@ macro_rules! casts {
     )*};
 }
 
+pub(super) use casts;
+
 casts!([u8, i8, u16, i16, u32, i32, u64, i64] => [u8, i8, u16, i16, u32, i32, u64, i64, f32, f64], |kernel, value| {
     kernel.compute(ScalarOp::Cast, [value.as_source()])
 });
-casts!([f32, f64] => [u32, i32, u64, i64, f32, f64], |kernel, value| kernel.compute(ScalarOp::Cast, [value.as_source()]));
+casts!([f32, f64] => [u32, i32, u64, i64, f64], |kernel, value| kernel.compute(ScalarOp::Cast, [value.as_source()]));
 casts!([f32, f64] => [u8, i8, u16, i16], |_, value| {
     value.cast::<i32>().max(i32::from(Self::MIN)).min(i32::from(Self::MAX)).cast()
 });
 casts!([bool] => [u8, i8, u16, i16, u32, i32, u64, i64], |_, value| value.select::<Self>(1, 0));
 
 casts!([f32] => [f16, bf16], |kernel, value| {
-    let result = kernel.reg();
-    kernel.instruction(if Self::TYPE == f16::TYPE { "cvt.rn.f16.f32" } else { "cvt.rn.bf16.f32" }, (result, value));
-    result
+    kernel.apply(&format!("cvt.rn{}.f32", Self::MODIFIER), &[value.source()])
 });
-casts!([f16] => [f32], |kernel, value| {
-    let result = kernel.reg::<f32>();
-    ptx::cvt().f32().f16().emit(kernel, (result, value));
-    result
-});
-// A `bf16` is the top half of an `f32`, and a shift runs on every target.
-casts!([bf16] => [f32], |_, value| (value.bitcast::<u16>().cast::<u32>() << 16).bitcast());
+// An `f32` holds each of these exactly, so going through one rounds once.
+casts!([f16, bf16, E4m3, E5m2] => [f16, bf16, E4m3, E5m2], |_, value| value.cast::<f32>().cast());
+
+impl<T: Float> CastFrom<T> for f32 {
+    fn cast_from(kernel: &Kernel, value: Reg<T>) -> Reg<Self> {
+        match T::TYPE {
+            Type::F16 => kernel.apply("cvt.f32.f16", &[value.source()]),
+            // A `bf16` is the top half of an `f32`, and a shift runs on every target.
+            Type::Bf16 => (value.bitcast::<u16>().cast::<u32>() << 16).bitcast(),
+            _ => kernel.compute(ScalarOp::Cast, [value.as_source()]),
+        }
+    }
+}

@@ -2,13 +2,13 @@
 
 use std::marker::PhantomData;
 
-use ptx_stubs::{Emitter, Lower, Operands, mode};
+use ptx_stubs::{Data, Element, Emitter, Lower, OperandList, Operands, Scalar, mode};
 use ptx_table::{Form, Spelling, SpellingError, Type, Value, nearest_spelling};
 
 use super::kernel::Draft;
 use super::register::Handle;
-use super::{Kernel, Predicate};
-use crate::ir::{Guard, Op, Operand, Request, Site, ValueType};
+use super::{Kernel, Negated, Predicate, Reg, Source, Variable};
+use crate::ir::{Guard, Op, Operand, Request, ScalarOp, Site, ValueType};
 use crate::{Finding, FindingKind};
 
 /// A kernel under a guard; see [`Kernel::when`].
@@ -53,6 +53,35 @@ impl Kernel {
     #[track_caller]
     pub fn instruction(&self, opcode: &str, operands: impl Operands) {
         self.without_guard().instruction(opcode, operands);
+    }
+
+    /// Emits `opcode d, sources...`, and returns `d`.
+    #[track_caller]
+    pub(crate) fn apply<T: Data>(&self, opcode: &str, sources: &[Source]) -> Reg<T> {
+        let result = self.reg();
+        self.apply_into(opcode, result.element(), sources);
+        result
+    }
+
+    #[track_caller]
+    fn apply_into(&self, opcode: &str, result: Element, sources: &[Source]) {
+        let mut operands = OperandList::new();
+        operands.push(result);
+        for &source in sources {
+            operands.push(match source {
+                Source::Register(handle, ty) => handle.element(ty),
+                Source::Negated(handle) => Negated(Reg::from_handle(handle)).element(),
+                Source::Constant(ty @ (Type::F32 | Type::F64), bits) => {
+                    Element::new(Value::Float(ty), bits)
+                }
+                // PTX has no half-precision constants.
+                Source::Constant(ty, _) => {
+                    let ty = ValueType::Scalar(ty);
+                    self.draft().compute(ScalarOp::Copy, ty, &[source], Site::caller()).element(ty)
+                }
+            });
+        }
+        self.instruction(opcode, &operands);
     }
 }
 

@@ -143,7 +143,18 @@ impl Draft {
         }
     }
 
-    fn compute(&mut self, op: ScalarOp, ty: ValueType, sources: &[Source], site: Site) -> Handle {
+    /// `source`'s bits, in a new register of type `ty`.
+    pub fn copy_as(&mut self, source: Source, ty: ValueType, site: Site) -> Source {
+        Source::Register(self.compute(ScalarOp::Copy, ty, &[source], site), ty)
+    }
+
+    pub fn compute(
+        &mut self,
+        op: ScalarOp,
+        ty: ValueType,
+        sources: &[Source],
+        site: Site,
+    ) -> Handle {
         let result = self.fresh(ty);
         let mut operands = [Operand::from(result.register()); 4];
         for (operand, &source) in operands[1..].iter_mut().zip(sources) {
@@ -276,6 +287,30 @@ impl Kernel {
     #[track_caller]
     pub fn var<T: Data>(&self, value: impl Value<T>) -> Reg<T> {
         self.compute(ScalarOp::Copy, [value.source()])
+    }
+
+    /// `N` new registers that each start as `value`. `[k.var(value); N]` would be one, `N` times.
+    #[track_caller]
+    pub fn vars<T: Data, const N: usize>(&self, value: impl Value<T>) -> [Reg<T>; N] {
+        let registers = self.regs();
+        self.fill(&registers, value);
+        registers
+    }
+
+    /// As [`vars`](Self::vars), with a length chosen at run time.
+    #[track_caller]
+    pub fn var_vec<T: Data>(&self, length: usize, value: impl Value<T>) -> Vec<Reg<T>> {
+        let registers = self.reg_vec(length);
+        self.fill(&registers, value);
+        registers
+    }
+
+    #[track_caller]
+    fn fill<T: Data>(&self, registers: &[Reg<T>], value: impl Value<T>) {
+        for register in registers {
+            let operands = [register.as_source(), value.source()];
+            self.draft().push(Op::Compute(ScalarOp::Copy), operands, Site::caller());
+        }
     }
 
     /// Says that `variable` is meant to be used as it is, even where it is undefined or unwritten.

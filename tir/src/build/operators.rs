@@ -1,20 +1,33 @@
-//! Operators and comparisons. They run on the host as well as on the device.
+//! Operators and comparisons. Except on half-precision types, they also run on the host.
 
 use std::ops;
 
-use ptx_stubs::Data;
+use ptx_stubs::{Bf16x2, Data, F16x2, StateSpace, bf16, f16};
 
-use super::{Kernel, Negated, Reg, Value, Variable};
-use crate::ir::{Op, ScalarOp, Site};
+use super::values::sources;
+use super::{Kernel, Negated, Ptr, Reg, Source, Value, Variable, Variables, narrow};
+use crate::ir::{Op, ScalarOp, Site, ValueType};
 
-/// A type with arithmetic and comparisons: an integer of 16 bits or more, `f32` or `f64`.
+/// A type with `+`, `-`, `*`, `/`, `min` and `max`: a [`Number`], or a pair of half-precision
+/// floats, whose halves are computed apart.
 ///
 /// Integers wrap. Floats round to nearest, and a product is never fused with a sum.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no operators",
-    note = "`cast` it, or use a PTX instruction such as `add.f16`"
+    note = "`cast` it to a wider type, or use a PTX instruction"
 )]
-pub trait Number: Data {}
+pub trait Arithmetic: Data {}
+
+/// A type with arithmetic and comparisons: an integer of 16 bits or more, or a
+/// [`Float`](crate::Float).
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no comparisons",
+    note = "`cast` it to a wider type, or `unpack` a pair"
+)]
+pub trait Number: Arithmetic {}
+
+impl Arithmetic for F16x2 {}
+impl Arithmetic for Bf16x2 {}
 
 /// An integer of 16 bits or more. Shifting by its width or more leaves only zeros or sign bits.
 pub trait Integer: Number + Bitwise {
@@ -32,7 +45,11 @@ fn binary<T: Data, U, V, R: Data>(op: ScalarOp, left: impl Value<T>, right: V) -
 where
     V: Value<U>,
 {
-    Kernel::current().compute(op, [left.source(), right.source()])
+    let sources = [left.source(), right.source()];
+    match narrow::is_half(T::TYPE) {
+        true => Reg::from_handle(narrow::operate(op, T::TYPE, sources)),
+        false => Kernel::current().compute(op, sources),
+    }
 }
 
 macro_rules! operators {
@@ -49,6 +66,9 @@ macro_rules! operators {
         impl<T: $bound, V: Value<$right>> ops::$assign<V> for Reg<T> {
             #[track_caller]
             fn $assign_method(&mut self, other: V) {
+                if narrow::is_half(T::TYPE) {
+                    return self.set(ops::$op::$method(*self, other));
+                }
                 let operands = [self.as_source(), self.as_source(), other.source()];
                 Kernel::current().draft().push(Op::Compute(scalar_op!($op)), operands, Site::caller());
             }
@@ -72,10 +92,10 @@ macro_rules! scalar_op {
 }
 
 operators! {
-    Add add AddAssign add_assign: Number, T;
-    Sub sub SubAssign sub_assign: Number, T;
-    Mul mul MulAssign mul_assign: Number, T;
-    Div div DivAssign div_assign: Number, T;
+    Add add AddAssign add_assign: Arithmetic, T;
+    Sub sub SubAssign sub_assign: Arithmetic, T;
+    Mul mul MulAssign mul_assign: Arithmetic, T;
+    Div div DivAssign div_assign: Arithmetic, T;
     Rem rem RemAssign rem_assign: Integer, T;
     BitAnd bitand BitAndAssign bitand_assign: Bitwise, T;
     BitOr bitor BitOrAssign bitor_assign: Bitwise, T;
@@ -100,6 +120,7 @@ macro_rules! on_the_left {
 
 macro_rules! numbers {
     ($($ty:ty),*) => {$(
+        impl Arithmetic for $ty {}
         impl Number for $ty {}
         on_the_left!($ty, Reg<$ty> => $ty: Add add, Sub sub, Mul mul, Div div);
     )*};
@@ -128,17 +149,21 @@ macro_rules! integers {
     )*};
 }
 
-numbers!(f32, f64);
+numbers!(f16, bf16, f32, f64);
 integers!(u16, i16, u32, i32, u64, i64);
 on_the_left!(Negated, Reg<bool> => bool: BitAnd bitand, BitOr bitor, BitXor bitxor);
 on_the_left!(Negated, Negated => bool: BitAnd bitand, BitOr bitor, BitXor bitxor);
 
-impl<T: Number + ops::Neg> ops::Neg for Reg<T> {
+impl<T: Arithmetic + ops::Neg> ops::Neg for Reg<T> {
     type Output = Self;
 
     #[track_caller]
     fn neg(self) -> Self {
-        Kernel::current().compute(ScalarOp::Neg, [self.as_source()])
+        let kernel = Kernel::current();
+        match narrow::is_half(T::TYPE) {
+            true => kernel.apply(&format!("neg{}", T::MODIFIER), &[self.as_source()]),
+            false => kernel.compute(ScalarOp::Neg, [self.as_source()]),
+        }
     }
 }
 
@@ -161,8 +186,8 @@ impl ops::Not for Negated {
 }
 
 macro_rules! methods {
-    ($($(#[$doc:meta])* $method:ident = $op:ident -> $result:ty;)*) => {
-        impl<T: Number> Reg<T> {$(
+    ($bound:ident: $($(#[$doc:meta])* $method:ident = $op:ident -> $result:ty;)*) => {
+        impl<T: $bound> Reg<T> {$(
             $(#[$doc])*
             #[track_caller]
             pub fn $method(self, other: impl Value<T>) -> Reg<$result> {
@@ -173,6 +198,7 @@ macro_rules! methods {
 }
 
 methods! {
+    Number:
     /// `==`
     eq = Eq -> bool;
     /// `!=`, which as in Rust holds for NaN.
@@ -185,6 +211,10 @@ methods! {
     gt = Gt -> bool;
     /// `>=`
     ge = Ge -> bool;
+}
+
+methods! {
+    Arithmetic:
     /// The lesser, where -0 is below +0; of a number and NaN, the number.
     min = Min -> T;
     /// The greater, where +0 is above -0; of a number and NaN, the number.
@@ -205,5 +235,28 @@ impl Reg<bool> {
     #[track_caller]
     pub fn select<T: Data>(self, yes: impl Value<T>, no: impl Value<T>) -> Reg<T> {
         Kernel::current().compute(ScalarOp::Select, [yes.source(), no.source(), self.as_source()])
+    }
+
+    /// As [`select`](Self::select), for pointers.
+    #[track_caller]
+    pub fn select_ptr<T: Data, S: StateSpace>(self, yes: Ptr<T, S>, no: Ptr<T, S>) -> Ptr<T, S> {
+        self.select(yes.addr(), no.addr()).as_ptr()
+    }
+
+    /// As [`select`](Self::select), for each register or pointer of a tuple or an array.
+    #[track_caller]
+    pub fn select_tuple<V: Variables>(self, yes: V, no: V) -> V {
+        let site = Site::caller();
+        let kernel = Kernel::current();
+        let mut draft = kernel.draft();
+        let mut choices = sources(yes).into_iter().zip(sources(no));
+        V::make(&mut |ty| {
+            // The IR selects only numbers, so a pointer is copied to its bits and back.
+            let bits = ValueType::Scalar(ty.storage());
+            let (yes, no) = choices.next().expect("the three have one type");
+            let [yes, no] = [yes, no].map(|it| draft.copy_as(it, bits, site));
+            let chosen = draft.compute(ScalarOp::Select, bits, &[yes, no, self.as_source()], site);
+            draft.compute(ScalarOp::Copy, ty, &[Source::Register(chosen, bits)], site)
+        })
     }
 }

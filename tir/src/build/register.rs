@@ -53,8 +53,10 @@ pub enum Source {
 /// [`lt`](Self::lt) and [`cast`](Self::cast) append to the function being written, and give a new
 /// register; [`set`](Self::set) and `+=` change this one. Where two closures both need a
 /// register and one uses `+=`, make that one `move`.
+// rustc quotes the line of the declaration when someone writes `a < b`, hence the comment on it. An
+// impl of `PartialOrd` could give a better message, but would take over `lt` on a `&Reg`.
 #[derive(Clone, Copy, Debug)]
-pub struct Reg<T>(pub(super) Handle, pub(super) PhantomData<T>);
+pub struct Reg<T>(pub(super) Handle, pub(super) PhantomData<T>); // Compare with `.lt`, `.eq`, ...
 
 impl<T: Data> Reg<T> {
     /// Overwrites the register.

@@ -9,6 +9,7 @@ use ptx_table::Type;
 use super::buffer::Allocation;
 use super::driver::{Driver, TensorMapBytes};
 use super::{Buffer, BufferElement, EncodedTensorMap, Error, Result};
+use crate::{E2m1x2, E4m3, E4m3x2, E5m2, E5m2x2, Ue8m0};
 
 /// An argument with its Rust type erased.
 pub enum Given {
@@ -69,6 +70,7 @@ macro_rules! scalars {
 
 scalars!(bool, u8, i8, u16, i16, u32, i32, u64, i64, f16, bf16, f32, f64);
 scalars!(B8, B16, B32, B64, B128, F16x2, Bf16x2);
+scalars!(E4m3, E5m2, Ue8m0, E4m3x2, E5m2x2, E2m1x2);
 #[cfg(feature = "half")]
 scalars!(half::f16, half::bf16);
 

@@ -7,6 +7,7 @@ use ptx_stubs::{B8, B16, B32, B64, Bf16x2, Data, F16x2, bf16, f16};
 
 use super::Result;
 use super::buffer::host_zeros;
+use crate::{E2m1x2, E4m3, E4m3x2, E5m2, E5m2x2, Ue8m0};
 
 /// What a [`Buffer`](super::Buffer) can hold: an integer, a float, or up to 64 untyped bits.
 #[diagnostic::on_unimplemented(message = "a buffer cannot hold `{Self}`")]
@@ -68,6 +69,12 @@ wrappers! {
     bf16: u16, bf16::from_bits;
     F16x2: u32, F16x2;
     Bf16x2: u32, Bf16x2;
+    E4m3: u8, E4m3;
+    E5m2: u8, E5m2;
+    Ue8m0: u8, Ue8m0;
+    E4m3x2: u16, E4m3x2;
+    E5m2x2: u16, E5m2x2;
+    E2m1x2: u8, E2m1x2;
     B8: u8, B8;
     B16: u16, B16;
     B32: u32, B32;

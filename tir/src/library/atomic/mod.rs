@@ -8,7 +8,7 @@ use ptx_table::Space;
 
 use crate::build::Owner;
 use crate::ir::Op;
-use crate::{FindingKind, Integer, Kernel, Predicate, Ptr, Reg};
+use crate::{E4m3x2, E5m2x2, FindingKind, Integer, Kernel, Predicate, Ptr, Reg};
 
 /// A value of 16, 32 or 64 bits, as atomic updates and collectives take.
 #[diagnostic::on_unimplemented(message = "`{Self}` does not have 16, 32 or 64 bits")]
@@ -26,7 +26,7 @@ macro_rules! words {
 }
 
 words! {
-    u16: u16, i16, f16, bf16, B16;
+    u16: u16, i16, f16, bf16, E4m3x2, E5m2x2, B16;
     u32: u32, i32, f32, F16x2, Bf16x2, B32;
     u64: u64, i64, f64, B64;
 }
