@@ -1,0 +1,86 @@
+//! One launch of a variant: its arrays and its sizes.
+
+use tir::runtime::{Argument, L2Promotion, Result, Span, SpanMap, Swizzle, TensorMap};
+
+use super::{Form, Output, Size};
+use crate::shape::require_len;
+
+/// The most that any copy or store needs.
+const FULL_ALIGNMENT: u32 = 16;
+
+/// Dense row-major matrices, back to back.
+#[derive(Clone, Debug)]
+pub(crate) struct Matrices<'a, T: Output> {
+    pub span: Span<'a, T>,
+    pub rows: u32,
+    pub columns: u32,
+    pub layers: u32,
+}
+
+impl<'a, T: Output> Matrices<'a, T> {
+    /// Refuses an array that is too short for them.
+    pub fn new(name: &str, span: Span<'a, T>, [layers, rows, columns]: [u32; 3]) -> Result<Self> {
+        let len = (u64::from(rows) * u64::from(columns)).saturating_mul(layers.into());
+        require_len(name, &span, len)?;
+        Ok(Self { span, rows, columns, layers })
+    }
+
+    pub fn shape(&self) -> [u32; 3] {
+        [self.layers, self.rows, self.columns]
+    }
+
+    /// The bytes, up to 16, that every row starts at a multiple of.
+    pub fn alignment(&self) -> u32 {
+        let pitch = u64::from(self.columns) * size_of::<T>() as u64;
+        1 << (self.span.address() | pitch | u64::from(FULL_ALIGNMENT)).trailing_zeros()
+    }
+
+    /// Whether its rows can be stored in runs of 8 columns.
+    pub fn is_aligned(&self) -> bool {
+        self.alignment() == FULL_ALIGNMENT && self.columns.is_multiple_of(8)
+    }
+
+    /// A map whose coordinates are a column, a row and a layer.
+    pub fn tensor_map(&self, [rows, columns]: [u32; 2], swizzle: Swizzle) -> Result<SpanMap<'a>> {
+        let extents = [self.columns, self.rows, self.layers].map(u64::from);
+        self.span.tensor_map(&TensorMap {
+            swizzle,
+            l2_promotion: L2Promotion::Bytes256,
+            ..TensorMap::tiled(T::DATA_TYPE, &extents, &[columns, rows, 1])
+        })
+    }
+}
+
+/// What a variant is launched on. If K is split, `d` holds the shares.
+pub(crate) struct Call<'a, T: Output, O: Output> {
+    pub a: Matrices<'a, T>,
+    pub b: Matrices<'a, T>,
+    pub d: Matrices<'a, O>,
+    pub sizes: Sizes<'a>,
+}
+
+/// The arguments for the parameters that [`Work`](super::Work) declares.
+#[derive(Clone, Debug)]
+pub(crate) struct Sizes<'a> {
+    pub size: Size,
+    pub splits: u32,
+    pub multiprocessors: u32,
+    pub offsets: Option<Span<'a, u32>>,
+}
+
+impl Sizes<'_> {
+    pub fn form(&self) -> Form {
+        let form = if self.offsets.is_some() { Form::default().grouped() } else { Form::default() };
+        if self.splits > 1 { form.split() } else { form }
+    }
+
+    pub fn arguments(&self) -> Vec<Box<dyn Argument + '_>> {
+        let Size { m, n, k, .. } = self.size;
+        let numbers = [m, n, k, self.size.matrices(), self.splits, self.multiprocessors];
+        numbers.into_iter().map(boxed).chain(self.offsets.iter().map(boxed)).collect()
+    }
+}
+
+pub(crate) fn boxed<'a>(argument: impl Argument + 'a) -> Box<dyn Argument + 'a> {
+    Box::new(argument)
+}

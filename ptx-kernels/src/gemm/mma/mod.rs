@@ -1,0 +1,140 @@
+//! The variant for every target from sm_80 on: `cp.async`, `ldmatrix` and `mma`, with a block for
+//! each item.
+
+mod main_loop;
+mod sums;
+
+pub(crate) use main_loop::{Multiplier, Operands, Tiling};
+pub(crate) use sums::Sums;
+use tir::library::SharedPool;
+use tir::prelude::*;
+
+use super::{Epilogue, Form, Input, Output, Results, Size, Work};
+
+/// How many sums a tile computes in the time that it takes to fetch one more row of A or B. It is an
+/// estimate, which only has to rank the tiles.
+const SUMS_PER_ROW: u64 = 32;
+
+/// The shape of a kernel that multiplies with `mma`. It takes A and B as pointers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Mma {
+    /// The rows of a block's tile.
+    pub tile_m: u32,
+    /// Its columns.
+    pub tile_n: u32,
+    /// The K of a stage: 32 or 64.
+    pub tile_k: u32,
+    /// The warps down and across the tile. Each needs a multiple of 16 rows and of 32 columns.
+    pub warps: [u32; 2],
+    /// The stages of K in shared memory.
+    pub stages: u32,
+    /// The bytes that every row of A and B starts at a multiple of: 16, 8, 4 or 2.
+    pub alignment: u32,
+    /// Whether N is a multiple of 8, and D aligned to 16 bytes.
+    pub is_result_aligned: bool,
+}
+
+impl Mma {
+    /// A shape for aligned arrays.
+    pub const fn new([tile_m, tile_n, tile_k]: [u32; 3], warps: [u32; 2], stages: u32) -> Self {
+        Self { tile_m, tile_n, tile_k, warps, stages, alignment: 16, is_result_aligned: true }
+    }
+
+    /// The shapes that [`choose`](Self::choose) picks from, largest first.
+    pub fn candidates(target: Target) -> [Self; 6] {
+        let deep = Self::new([128, 256, 64], [2, 4], 3);
+        let is_roomy = deep.shared_bytes() <= target.max_shared_bytes();
+        [
+            if is_roomy { deep } else { Self::new([128, 256, 32], [2, 4], 4) },
+            // Two blocks of each of these fit on a multiprocessor.
+            Self::new([128, 128, 32], [2, 2], if is_roomy { 4 } else { 3 }),
+            Self::new([64, 128, 32], [2, 2], 4),
+            Self::new([64, 64, 64], [2, 2], 3),
+            // With so few rows the time goes into reading B, so more of it is in flight.
+            Self::new([32, 128, 64], [1, 4], 4),
+            Self::new([16, 128, 64], [1, 4], 4),
+        ]
+    }
+
+    /// The shape that leaves the busiest multiprocessor the least work, for aligned arrays.
+    pub fn choose(target: Target, size: Size, multiprocessors: u32) -> Self {
+        let cost = |shape: &Self| {
+            let waves =
+                size.tiles([shape.tile_m, shape.tile_n]).div_ceil(multiprocessors.max(1).into());
+            let sums = u64::from(shape.tile_m * shape.tile_n);
+            waves.saturating_mul(sums + SUMS_PER_ROW * u64::from(shape.tile_m + shape.tile_n))
+        };
+        let [first, others @ ..] = Self::candidates(target);
+        others.into_iter().fold(first, |best, next| std::cmp::min_by_key(best, next, cost))
+    }
+
+    /// A shape like this one, for arrays that are less aligned. Narrow copies and stores are more,
+    /// and take more registers, so the largest tiles give way.
+    #[must_use]
+    pub fn for_alignment(self, alignment: u32, is_result_aligned: bool) -> Self {
+        let shape = match self.tile_m.saturating_mul(self.tile_n) {
+            _ if alignment == 16 && is_result_aligned => self,
+            16384.. => Self::new([128, 128, 32], [2, 4], 3),
+            _ => Self { tile_k: 32, ..self },
+        };
+        Self { alignment, is_result_aligned, ..shape }
+    }
+
+    /// The M, N and K of one turn.
+    pub fn tile(self) -> [u32; 3] {
+        [self.tile_m, self.tile_n, self.tile_k]
+    }
+
+    fn shared_bytes(self) -> u32 {
+        self.stages * (self.tile_m + self.tile_n) * self.tile_k * 2
+    }
+
+    /// The kernel, as [`Variant::module`](super::Variant::module) describes it.
+    pub fn module<T: Input, O: Output>(
+        self,
+        form: Form,
+        epilogue: &Epilogue,
+    ) -> tir::Result<Module> {
+        let Self { tile_m, tile_n, tile_k, warps, stages, alignment, is_result_aligned } = self;
+        let row_bytes = tile_k.saturating_mul(size_of::<T>() as u32);
+        let tiling = Tiling { tile: [tile_m, tile_n], warps, row_bytes, stages, alignment };
+        Module::build("gemm", |k| {
+            if !tiling.check(k) {
+                return;
+            }
+            let [a, b] = ["a", "b"].map(|name| k.param::<Ptr<T>>(name));
+            let work = Work::declare(k, form, self.tile());
+            let results = Results::<O>::declare(k, work, epilogue);
+            let starts = a.addr() | b.addr() | (work.depth * 2).cast::<u64>();
+            let misaligned =
+                format!("the rows of A and B must start at multiples of {alignment} bytes");
+            k.require((starts % u64::from(alignment.max(1))).eq(0), &misaligned);
+            if is_result_aligned {
+                results.require_aligned();
+            }
+
+            k.device_entry(Launch::new(work.count(), tiling.threads()), || {
+                let tiles = tiling.tiles::<T>(SharedPool::new(k));
+                work.visit(k, k.block_index(), |item| {
+                    let dense = Dense { sums: Sums::zeros(k, tiling), ty: T::MODIFIER };
+                    tiling.run(k, [a, b], tiles, work, item, &dense);
+                    dense.sums.store(k, &results, item, is_result_aligned);
+                    ptx!(k, cp.async.wait_all);
+                });
+            });
+        })
+    }
+}
+
+/// Multiplies operands that have no scales.
+struct Dense {
+    sums: Sums,
+    ty: Modifier,
+}
+
+impl Multiplier for Dense {
+    fn multiply(&self, k: &Kernel, Operands { down, across, a, b, .. }: Operands) {
+        let d = self.sums.block(down, across);
+        ptx!(k, mma.sync.aligned.m16n8k16.row.col.f32.{atype = self.ty}.{btype = self.ty}.f32 d, a, b, d);
+    }
+}

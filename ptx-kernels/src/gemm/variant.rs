@@ -1,0 +1,61 @@
+//! The kernels that a product can run on.
+
+use tir::runtime::{Result, SpanMap};
+use tir::{Module, Target};
+
+use super::{Call, Epilogue, Form, Input, Mma, Output, Size};
+
+/// A kernel, with the shape of its tiles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Variant {
+    /// For every target from sm_80 on, and for every size.
+    Mma(Mma),
+}
+
+impl Variant {
+    /// The variant for a product whose rows all start at multiples of 16 bytes.
+    pub fn choose(target: Target, size: Size, multiprocessors: u32) -> Self {
+        Self::Mma(Mma::choose(target, size, multiprocessors))
+    }
+
+    /// The rows and columns of D that are computed together, and the K of one turn.
+    pub fn tile(self) -> [u32; 3] {
+        match self {
+            Self::Mma(mma) => mma.tile(),
+        }
+    }
+
+    /// The blocks that share a tile.
+    pub fn blocks(self) -> u32 {
+        match self {
+            Self::Mma(_) => 1,
+        }
+    }
+
+    /// The function `gemm`. It takes A and B as the variant says. Then come the `u32`s `m`, `n`,
+    /// `k`, `matrices` (the batches or the groups), `splits` and `multiprocessors`, the `offsets` of
+    /// a grouped form, a pointer to the result, and the epilogue's operands.
+    pub fn module<T: Input, O: Output>(
+        self,
+        target: Target,
+        form: Form,
+        epilogue: &Epilogue,
+    ) -> tir::Result<Module> {
+        let _ = target;
+        match self {
+            Self::Mma(mma) => mma.module::<T, O>(form, epilogue),
+        }
+    }
+
+    /// The variant's tensor maps, or `None` if it takes pointers to A and B.
+    pub(super) fn maps<'a, T: Input, O: Output>(
+        self,
+        call: &Call<'a, T, O>,
+    ) -> Result<Option<Vec<SpanMap<'a>>>> {
+        let _ = call;
+        match self {
+            Self::Mma(_) => Ok(None),
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! The GEMM, against plain Rust.
+
+mod case;
+mod front;
+mod mma;
+#[path = "../support/mod.rs"]
+mod support;
