@@ -4,6 +4,7 @@ mod copy_ring;
 mod descriptors;
 #[path = "../../src/examples.rs"]
 mod examples;
+mod fragments;
 mod gemm;
 mod instruction_descriptors;
 mod mutants;

@@ -35,7 +35,7 @@ fn a_pool_refuses_what_cannot_be_laid_out() {
         SharedPool::new(k).tiles(count, rows, columns, Swizzle::Bytes128)
     }
     assert_refused(Range, "hold nothing", |k| tiles(k, 0, 8, 64));
-    assert_refused(Range, "a row of 64 bytes is not as wide", |k| tiles(k, 1, 8, 32));
+    assert_refused(Range, "a row of 64 bytes is not a multiple", |k| tiles(k, 1, 8, 32));
     assert_refused(Range, "cannot each start at a multiple of 1024", |k| tiles(k, 2, 4, 64));
 
     let tile = |k: &Kernel| SharedPool::new(k).tile::<bf16>(24, 64, Swizzle::Bytes128);

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use ptx_table::descriptor::{MatrixFormat, OFFSET_BITS};
 
 use super::shared::CHUNK;
-use super::{Swizzle, Tile};
+use super::{Swizzle, Tile, TileShape, Tiles};
 use crate::{Data, FindingKind, Kernel, Ptr, Reg, Shared, Target, Value, ptx};
 
 /// Everything in a descriptor but the start address. Offsets are in bytes.
@@ -128,8 +128,8 @@ impl<Format: sealed::Format> MatrixDescriptor<Format> {
     #[track_caller]
     pub fn of<T: Data>(tile: Tile<T>) -> Self {
         let k = Kernel::current();
-        let swizzle = tile.swizzle;
-        let width = tile.row_bytes();
+        let swizzle = tile.shape().swizzle();
+        let width = tile.shape().pitch();
         let is_legal = k.ensure(
             width == swizzle.span(),
             format_args!("a matrix with no swizzle has rows of {CHUNK} bytes, not {width}"),
@@ -137,9 +137,29 @@ impl<Format: sealed::Format> MatrixDescriptor<Format> {
         let leading_offset =
             if swizzle == Swizzle::None && is_legal { tile.bytes() } else { CHUNK };
         let layout = MatrixLayout::new(leading_offset, 8 * swizzle.span(), swizzle);
+        Self::of_tile(&k, tile, layout)
+    }
+
+    /// An MN-major matrix: the rows of `tile` run along K, as those of attention's V do. The
+    /// instruction must be told so too. The tile needs a swizzle of 32, 64 or 128 bytes.
+    #[track_caller]
+    pub fn transposed<T: Data>(tile: Tile<T>) -> Self {
+        let k = Kernel::current();
+        let shape = tile.shape();
+        let swizzle = shape.swizzle();
+        k.ensure(
+            [Swizzle::Bytes32, Swizzle::Bytes64, Swizzle::Bytes128].contains(&swizzle),
+            format_args!("a transposed tile cannot have the swizzle `{swizzle:?}`"),
+        );
+        let layout = MatrixLayout::new(shape.panel_distance(), 8 * swizzle.span(), swizzle);
+        Self::of_tile(&k, tile, layout)
+    }
+
+    #[track_caller]
+    fn of_tile<T: Data>(k: &Kernel, tile: Tile<T>, layout: MatrixLayout) -> Self {
         // The mask drops only the block's rank: a pool never reaches past the field.
         let start = (tile.start().addr() / CHUNK) & ((1 << OFFSET_BITS) - 1);
-        Self::assemble(&k, start, layout, OFFSET_BITS)
+        Self::assemble(k, start, layout, OFFSET_BITS)
     }
 
     #[track_caller]
@@ -213,6 +233,37 @@ impl<Format: sealed::Format> MatrixDescriptor<Format> {
     pub fn offset(self, units: impl Value<u32>) -> Self {
         let [low, high] = self.unpack();
         Self::pack(low + units, high)
+    }
+
+    /// The matrix that starts `rows` down and `columns` on, in a tile of this shape. The rows are
+    /// a multiple of 8, and the columns of 16 bytes.
+    #[must_use]
+    #[track_caller]
+    pub fn step<T: Data>(self, shape: TileShape<T>, rows: u32, columns: u32) -> Self {
+        let k = Kernel::current();
+        let is_inside = k.ensure(
+            rows < shape.rows() && columns < shape.columns(),
+            format_args!(
+                "row {rows}, column {columns} is outside a tile of {} by {}",
+                shape.rows(),
+                shape.columns()
+            ),
+        );
+        let bytes = if is_inside { shape.distance_to(rows, columns) as u32 } else { 0 };
+        if !rows.is_multiple_of(8) || !bytes.is_multiple_of(CHUNK) {
+            let message = format!(
+                "a descriptor steps by 8 rows and by {CHUNK} bytes, not to row {rows}, column {columns}"
+            );
+            k.report(FindingKind::Misaligned, message);
+        }
+        self.offset(bytes / CHUNK)
+    }
+
+    /// The same matrix in tile `index` of `tiles`, where this one is in the first.
+    #[must_use]
+    #[track_caller]
+    pub fn stage<T: Data>(self, tiles: Tiles<T>, index: impl Value<u32>) -> Self {
+        self.offset(Kernel::current().var(index) * (tiles.distance / CHUNK))
     }
 
     /// Gives every lane of the warp the low lane of lane 0, so that ptxas can keep the descriptor

@@ -1,6 +1,6 @@
 //! Shared memory, carved into arrays and swizzled tiles.
 
-use super::Swizzle;
+use super::{Swizzle, TileShape};
 use crate::ir::size_of_type;
 use crate::{Data, FindingKind, Kernel, Ptr, Reg, Shared, Value, ptx};
 
@@ -45,7 +45,7 @@ impl<'k> SharedPool<'k> {
         k.dynamic_part(part, POOL_ALIGN)
     }
 
-    /// A row-major tile. If it is swizzled, a row is as wide as the swizzle.
+    /// A row-major tile. If it is swizzled, a row is a multiple of the swizzle's width.
     #[track_caller]
     pub fn tile<T: Data>(self, rows: u32, columns: u32, swizzle: Swizzle) -> Tile<T> {
         self.tiles(1, rows, columns, swizzle).first
@@ -54,16 +54,25 @@ impl<'k> SharedPool<'k> {
     /// `count` such [tiles](Self::tile), back to back, as for the stages of a pipeline.
     #[track_caller]
     pub fn tiles<T: Data>(self, count: u32, rows: u32, columns: u32, swizzle: Swizzle) -> Tiles<T> {
+        self.tiles_of(TileShape::new(rows, columns, swizzle), count)
+    }
+
+    /// `count` tiles of a shape that the host knows too.
+    #[track_caller]
+    pub fn tiles_of<T: Data>(self, shape: TileShape<T>, count: u32) -> Tiles<T> {
         let k = self.kernel;
-        let width = columns.saturating_mul(size_of_type(T::TYPE));
+        let rows = shape.rows();
+        let columns = shape.columns();
+        let swizzle = shape.swizzle();
+        let width = shape.row_bytes();
         k.ensure(
             count > 0 && rows > 0 && columns > 0,
             format_args!("{count} tiles of {rows} by {columns} hold nothing"),
         );
         k.ensure(
-            swizzle == Swizzle::None || width == swizzle.span(),
+            swizzle == Swizzle::None || width.is_multiple_of(swizzle.span()),
             format_args!(
-                "a row of {width} bytes is not as wide as its swizzle of {} bytes",
+                "a row of {width} bytes is not a multiple of its swizzle of {} bytes",
                 swizzle.span()
             ),
         );
@@ -73,8 +82,10 @@ impl<'k> SharedPool<'k> {
                 "a tile keeps 16 bytes together, which the swizzle `{swizzle:?}` does not"
             ),
         );
+        let shape = TileShape::new(rows, columns, swizzle);
+        require_aligned("panels", shape.panels(), shape.panel_distance(), swizzle);
         let start = self.array(count.saturating_mul(rows).saturating_mul(columns), period(swizzle));
-        Tiles::new(Tile { start, rows, columns, swizzle }, count)
+        Tiles::new(Tile { start, shape }, count, shape.bytes())
     }
 }
 
@@ -93,14 +104,22 @@ fn period(swizzle: Swizzle) -> u32 {
     swizzle.span() / CHUNK * LINE
 }
 
+/// Reports `count` tiles or panels that are too close for each to be aligned.
+#[track_caller]
+fn require_aligned(what: &str, count: u32, bytes: u32, swizzle: Swizzle) {
+    let period = period(swizzle);
+    Kernel::current().ensure(
+        count <= 1 || bytes.is_multiple_of(period),
+        format_args!("{what} of {bytes} bytes cannot each start at a multiple of {period}"),
+    );
+}
+
 /// A matrix in shared memory, laid out as a tensor map with the same swizzle lays out its box. It
 /// is aligned by construction, so copies and descriptors of it need no check at run time.
 #[derive(Clone, Copy, Debug)]
 pub struct Tile<T> {
     start: Ptr<T, Shared>,
-    rows: u32,
-    columns: u32,
-    pub(super) swizzle: Swizzle,
+    shape: TileShape<T>,
 }
 
 impl<T: Data> Tile<T> {
@@ -124,14 +143,28 @@ impl<T: Data> Tile<T> {
         Self { start: self.start(), ..self }
     }
 
+    /// Its rows, columns and swizzle.
+    pub fn shape(self) -> TileShape<T> {
+        self.shape
+    }
+
     /// The size of a row.
     pub fn row_bytes(self) -> u32 {
-        self.columns.saturating_mul(size_of_type(T::TYPE))
+        self.shape.row_bytes()
     }
 
     /// Its size.
     pub fn bytes(self) -> u32 {
-        self.rows.saturating_mul(self.row_bytes())
+        self.shape.bytes()
+    }
+
+    /// One of its [panels](TileShape).
+    #[track_caller]
+    pub fn panel(self, index: impl Value<u32>) -> Self {
+        let k = Kernel::current();
+        let start = self.start.byte_add(k.var(index) * self.shape.panel_distance());
+        let start = k.confine(start, "panel", index, self.shape.panels());
+        Self { start, shape: self.shape.panel() }
     }
 
     /// Where an element is, after swizzling. The 16 aligned bytes around it stay together, and the
@@ -140,16 +173,28 @@ impl<T: Data> Tile<T> {
     pub fn element(self, row: impl Value<u32>, column: impl Value<u32>) -> Ptr<T, Shared> {
         let k = Kernel::current();
         let element = self.start.byte_add(self.offset(k.var(row), k.var(column)));
-        k.confine(k.confine(element, "row", row, self.rows), "column", column, self.columns)
+        let element = k.confine(element, "row", row, self.shape.rows());
+        k.confine(element, "column", column, self.shape.columns())
     }
 
     #[track_caller]
     fn offset(self, row: Reg<u32>, column: Reg<u32>) -> Reg<u32> {
-        let above = row * self.row_bytes();
+        let shape = self.shape;
+        if shape.panels() == 1 {
+            return self.offset_in_panel(row, column);
+        }
+        let panel = column / shape.panel_columns();
+        panel * shape.panel_distance() + self.offset_in_panel(row, column % shape.panel_columns())
+    }
+
+    #[track_caller]
+    fn offset_in_panel(self, row: Reg<u32>, column: Reg<u32>) -> Reg<u32> {
+        let swizzle = self.shape.swizzle();
+        let above = row * self.shape.pitch();
         let before = column * size_of_type(T::TYPE);
-        let Some(atom) = atom(self.swizzle) else { return above + before };
+        let Some(atom) = atom(swizzle) else { return above + before };
         // All columns of a row share the first term, so each costs one more instruction.
-        let span = self.swizzle.span();
+        let span = swizzle.span();
         let pattern = row / (LINE / span) % (span / atom) * atom;
         (above | pattern) ^ before
     }
@@ -157,11 +202,13 @@ impl<T: Data> Tile<T> {
     /// The tile, cut into bands of `rows` rows.
     #[track_caller]
     pub fn split(self, rows: u32) -> Tiles<T> {
+        let height = self.shape.rows();
         Kernel::current().ensure(
-            rows > 0 && self.rows.is_multiple_of(rows),
-            format_args!("{} rows do not split into bands of {rows}", self.rows),
+            rows > 0 && height.is_multiple_of(rows),
+            format_args!("{height} rows do not split into bands of {rows}"),
         );
-        Tiles::new(Self { rows, ..self }, self.rows / rows.max(1))
+        let band = Self { shape: self.shape.with_rows(rows), ..self };
+        Tiles::new(band, height / rows.max(1), rows.saturating_mul(self.shape.pitch()))
     }
 }
 
@@ -170,18 +217,20 @@ impl<T: Data> Tile<T> {
 pub struct Tiles<T> {
     first: Tile<T>,
     count: u32,
+    /// The bytes from one to the next.
+    pub(super) distance: u32,
 }
 
 impl<T: Data> Tiles<T> {
     #[track_caller]
-    fn new(first: Tile<T>, count: u32) -> Self {
-        let bytes = first.bytes();
-        let period = period(first.swizzle);
-        Kernel::current().ensure(
-            count <= 1 || bytes.is_multiple_of(period),
-            format_args!("tiles of {bytes} bytes cannot each start at a multiple of {period}"),
-        );
-        Self { first, count }
+    fn new(first: Tile<T>, count: u32, distance: u32) -> Self {
+        require_aligned("tiles", count, distance, first.shape.swizzle());
+        Self { first, count, distance }
+    }
+
+    /// The shape of each.
+    pub fn shape(self) -> TileShape<T> {
+        self.first.shape
     }
 
     /// How many there are.
@@ -189,7 +238,8 @@ impl<T: Data> Tiles<T> {
         self.count
     }
 
-    /// The size of each, which is also the distance to the next.
+    /// The size of each. Except for the bands of a tile with several panels, that is also the
+    /// distance to the next.
     pub fn tile_bytes(self) -> u32 {
         self.first.bytes()
     }
@@ -198,13 +248,19 @@ impl<T: Data> Tiles<T> {
     #[track_caller]
     pub fn at(self, index: impl Value<u32>) -> Tile<T> {
         let k = Kernel::current();
-        let start = self.first.start.byte_add(k.var(index) * self.tile_bytes());
+        let start = self.first.start.byte_add(k.var(index) * self.distance);
         Tile { start: k.confine(start, "tile", index, self.count), ..self.first }
     }
 
     /// All of them, as one tall tile.
+    #[track_caller]
     pub fn joined(self) -> Tile<T> {
-        Tile { rows: self.first.rows.saturating_mul(self.count), ..self.first }
+        let shape = self.first.shape;
+        if self.count > 1 && self.distance != shape.rows().saturating_mul(shape.pitch()) {
+            let message = "tiles that have several panels do not join into one";
+            Kernel::current().report(FindingKind::Range, message);
+        }
+        Tile { shape: shape.with_rows(shape.rows().saturating_mul(self.count)), ..self.first }
     }
 }
 

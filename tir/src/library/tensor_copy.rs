@@ -1,19 +1,14 @@
 //! Copies of tiles through a tensor map (TMA).
 
-use super::{Barrier, SharedPool, Swizzle, Tile, Tiles, elect, fence_async_proxy};
-use crate::{Data, Kernel, Modifier, Reg, TensorMapPtr, Value, ptx};
+use super::{Barrier, CachePolicy, Tile};
+use crate::operand::OperandList;
+use crate::{Data, Kernel, Reg, TensorMapPtr, Value, ptx};
 
-/// The `.dim` of a tensor with these coordinates.
-#[track_caller]
-fn dimensions(k: &Kernel, coordinates: &[Reg<u32>]) -> Option<Modifier> {
-    let rank = coordinates.len();
-    let dim = Modifier::from_text(&format!("{rank}d")).filter(|_| (1..=5).contains(&rank));
-    k.ensure(dim.is_some(), format_args!("a tensor has from 1 to 5 coordinates, not {rank}"));
-    dim
-}
-
-/// Coordinates are in elements, innermost first; `bitcast` a negative one. The tile must have the
-/// size and the swizzle of the map's box. One thread issues a copy, for the whole tile.
+/// Coordinates are in elements, innermost first; `bitcast` a negative one. The map's box must have
+/// the size and the swizzle of one panel of the tile, as [`TileShape::tensor_map`] sees to. One
+/// thread issues a copy, for the whole tile.
+///
+/// [`TileShape::tensor_map`]: super::TileShape::tensor_map
 impl TensorMapPtr {
     /// Fetches the map itself, ahead of the first copy.
     #[track_caller]
@@ -21,25 +16,21 @@ impl TensorMapPtr {
         ptx!(Kernel::current(), prefetch.tensormap[self]);
     }
 
+    /// The same map, whose copies tell L2 how long to keep their data.
+    pub fn hinted(self, policy: CachePolicy) -> HintedMap {
+        HintedMap { map: self, policy: Some(policy) }
+    }
+
+    fn unhinted(self) -> HintedMap {
+        HintedMap { map: self, policy: None }
+    }
+
     /// Starts to copy the box at `coordinates` into `tile`. All of the tile's bytes count on
-    /// `barrier`, those that are filled in beyond the tensor's edge too.
+    /// `barrier`, those that are filled in beyond the tensor's edge too. If a pair of blocks
+    /// [shares](Barrier::shared_by) the barrier, they count on the leader's.
     #[track_caller]
     pub fn load<T: Data>(self, tile: Tile<T>, coordinates: &[Reg<u32>], barrier: Barrier) {
-        let k = Kernel::current();
-        let Some(dim) = dimensions(&k, coordinates) else { return };
-        let copy = |destination: Modifier| {
-            ptx!(k, cp.async.bulk.tensor.{dim}.{dst = destination}.global.mbarrier::complete_tx::bytes
-                [tile.start()], [self, coordinates], [barrier.address()]);
-        };
-        // On sm_120 the cluster's form is a system call, after which ptxas ignores `setmaxnreg`.
-        // The block's form needs PTX 8.6, which older toolkits for sm_90 lack.
-        k.attributed(|| {
-            k.if_else(
-                k.target_from(100),
-                || copy(Modifier::SharedCta),
-                || copy(Modifier::SharedCluster),
-            );
-        });
+        self.unhinted().load(tile, coordinates, barrier);
     }
 
     /// As [`load`](Self::load), into the same tile and barrier of each block of the cluster that
@@ -52,74 +43,129 @@ impl TensorMapPtr {
         barrier: Barrier,
         blocks: impl Value<u16>,
     ) {
-        let k = Kernel::current();
-        let Some(dim) = dimensions(&k, coordinates) else { return };
-        ptx!(k, cp.async.bulk.tensor.{dim}.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster
-            [tile.start()], [self, coordinates], [barrier.address()], k.var(blocks));
+        self.unhinted().multicast(tile, coordinates, barrier, blocks);
     }
 
     /// Starts to copy `tile` to the box at `coordinates`, as a bulk group of its own. What lies
     /// beyond the tensor's edge is dropped.
     #[track_caller]
     pub fn store<T: Data>(self, tile: Tile<T>, coordinates: &[Reg<u32>]) {
+        self.unhinted().store(tile, coordinates);
+    }
+}
+
+/// A tensor map with a cache policy; see [`TensorMapPtr::hinted`].
+#[derive(Clone, Copy, Debug)]
+pub struct HintedMap {
+    map: TensorMapPtr,
+    policy: Option<CachePolicy>,
+}
+
+impl HintedMap {
+    /// As [`TensorMapPtr::load`].
+    #[track_caller]
+    pub fn load<T: Data>(self, tile: Tile<T>, coordinates: &[Reg<u32>], barrier: Barrier) {
+        self.load_panels(tile, coordinates, barrier, None);
+    }
+
+    /// As [`TensorMapPtr::multicast`].
+    #[track_caller]
+    pub fn multicast<T: Data>(
+        self,
+        tile: Tile<T>,
+        coordinates: &[Reg<u32>],
+        barrier: Barrier,
+        blocks: impl Value<u16>,
+    ) {
+        self.load_panels(tile, coordinates, barrier, Some(Kernel::current().var(blocks)));
+    }
+
+    /// As [`TensorMapPtr::store`].
+    #[track_caller]
+    pub fn store<T: Data>(self, tile: Tile<T>, coordinates: &[Reg<u32>]) {
         let k = Kernel::current();
-        let Some(dim) = dimensions(&k, coordinates) else { return };
-        ptx!(k, {
-            cp.async.bulk.tensor.{dim}.global.shared::cta.bulk_group [self, coordinates], [tile.start()];
-            cp.async.bulk.commit_group;
+        for (panel, tensor) in self.panels(&k, tile, coordinates) {
+            let mut operands = OperandList::new();
+            operands.push_bracket(&tensor);
+            operands.push(panel.start().at(0));
+            self.issue(&k, coordinates.len(), ".global.shared::cta.bulk_group", operands);
+        }
+        ptx!(k, cp.async.bulk.commit_group);
+    }
+
+    #[track_caller]
+    fn load_panels<T: Data>(
+        self,
+        tile: Tile<T>,
+        coordinates: &[Reg<u32>],
+        barrier: Barrier,
+        blocks: Option<Reg<u16>>,
+    ) {
+        let k = Kernel::current();
+        let leader = barrier.in_leader();
+        let multicast = if blocks.is_some() { ".multicast::cluster" } else { "" };
+        let group = if leader.is_some() { ".cta_group::2" } else { "" };
+        let copy = |destination: &str| {
+            let modifiers =
+                format!("{destination}.global.mbarrier::complete_tx::bytes{multicast}{group}");
+            for (panel, tensor) in self.panels(&k, tile, coordinates) {
+                let mut operands = OperandList::new();
+                operands.push(panel.start().at(0));
+                operands.push_bracket(&tensor);
+                match leader {
+                    Some(leader) => operands.push(leader.at(0)),
+                    None => operands.push(barrier.address().at(0)),
+                }
+                blocks.into_iter().for_each(|blocks| operands.push(blocks));
+                self.issue(&k, coordinates.len(), &modifiers, operands);
+            }
+        };
+        k.attributed(|| {
+            if blocks.is_some() || leader.is_some() {
+                return copy(".shared::cluster");
+            }
+            // On sm_120 the cluster's form is a system call, after which ptxas ignores `setmaxnreg`.
+            // The block's form needs PTX 8.6, which older toolkits for sm_90 lack.
+            k.if_else(k.target_from(100), || copy(".shared::cta"), || copy(".shared::cluster"));
         });
     }
-}
 
-/// Tiles through which warps write results out. Each warp has two, and fills one while the other
-/// is being stored, so that no warp waits for another.
-#[derive(Clone, Copy, Debug)]
-pub struct Staging<T>(Tiles<T>);
-
-/// One warp's share of a [`Staging`]. The whole warp must execute its methods.
-#[derive(Clone, Copy, Debug)]
-#[must_use = "the last stores must be waited for, with `finish`"]
-pub struct StoreQueue<T> {
-    next: Tile<T>,
-    last: Tile<T>,
-}
-
-impl<T: Data> Staging<T> {
-    /// Two tiles of this shape for each of `warps` warps.
+    /// Each panel of `tile`, with the map and the coordinates of its box.
     #[track_caller]
-    pub fn new(pool: SharedPool, warps: u32, rows: u32, columns: u32, swizzle: Swizzle) -> Self {
-        Self(pool.tiles(warps.saturating_mul(2), rows, columns, swizzle))
+    fn panels<T: Data>(
+        self,
+        k: &Kernel,
+        tile: Tile<T>,
+        coordinates: &[Reg<u32>],
+    ) -> Vec<(Tile<T>, OperandList)> {
+        let rank = coordinates.len();
+        let is_legal = k.ensure(
+            (1..=5).contains(&rank),
+            format_args!("a tensor has from 1 to 5 coordinates, not {rank}"),
+        );
+        let count = if is_legal { tile.shape().panels() } else { 0 };
+        let mut panels = Vec::new();
+        for index in 0..count {
+            let mut coordinates = coordinates.to_vec();
+            if index > 0 {
+                let first = coordinates[0];
+                coordinates[0] = first + index * tile.shape().panel_columns();
+            }
+            let mut tensor = OperandList::new();
+            tensor.push(self.map);
+            tensor.push(&coordinates);
+            panels.push((if index == 0 { tile } else { tile.panel(index) }, tensor));
+        }
+        panels
     }
 
-    /// The queue of the warp with this index. Make it outside the loop that uses it.
     #[track_caller]
-    pub fn queue(self, warp: Reg<u32>) -> StoreQueue<T> {
-        StoreQueue { next: self.0.at(warp * 2), last: self.0.at(warp * 2 + 1) }
-    }
-}
-
-impl<T: Data> StoreQueue<T> {
-    /// Has `fill` write a free tile, and starts to store it to the box of `map` at `coordinates`.
-    #[track_caller]
-    pub fn store(self, map: TensorMapPtr, coordinates: &[Reg<u32>], fill: impl FnOnce(Tile<T>)) {
-        let k = Kernel::current();
-        let tile = self.next.detached();
-        // Lanes that have stored nothing have nothing to wait for, so the wait needs no guard.
-        ptx!(k, {
-            cp.async.bulk.wait_group.read 1;
-            bar.warp.sync 0xffffffff;
-        });
-        fill(tile);
-        fence_async_proxy(&k);
-        ptx!(k, bar.warp.sync 0xffffffff);
-        k.attributed(|| k.if_(elect(&k), || map.store(tile, coordinates)));
-        // The tiles trade places, which costs nothing where a loop stores an even number.
-        self.next.swap(self.last);
-    }
-
-    /// Waits for every store, as a block must before it ends.
-    #[track_caller]
-    pub fn finish(self) {
-        ptx!(Kernel::current(), cp.async.bulk.wait_group 0);
+    fn issue(self, k: &Kernel, rank: usize, modifiers: &str, mut operands: OperandList) {
+        let mut opcode = format!("cp.async.bulk.tensor.{rank}d{modifiers}");
+        if let Some(policy) = self.policy {
+            opcode += ".L2::cache_hint";
+            operands.push(policy.bits());
+        }
+        k.instruction(&opcode, &operands);
     }
 }

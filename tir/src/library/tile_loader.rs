@@ -6,7 +6,7 @@
 //! since a swizzle repeats every 8 rows.
 
 use super::shared::CHUNK;
-use super::{Swizzle, Tile, Tiles};
+use super::{Tile, Tiles};
 use crate::ir::size_of_type;
 use crate::{Data, Kernel, Modifier, Ptr, Reg, Shared, Value, ptx};
 
@@ -181,8 +181,7 @@ impl<T: Data> TileLoader<T> {
         write: impl FnOnce(Ptr<T, Shared>),
     ) {
         let tile = self.tile;
-        let row_pitch =
-            if tile.swizzle == Swizzle::None { tile.row_bytes() } else { tile.swizzle.span() };
+        let row_pitch = tile.shape().pitch();
         let top = pass * self.rows_per_pass;
         let first = self.targets[pass as usize % self.targets.len()];
         let first = first.byte_add(stage * self.tiles.tile_bytes());
