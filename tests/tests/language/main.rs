@@ -4,6 +4,8 @@ mod integers;
 mod maths;
 mod memory;
 mod narrow;
+mod tables;
+mod tuples;
 
 use tir::prelude::*;
 use tir::runtime::{BufferElement, Device, Program, Simulator};

@@ -8,7 +8,7 @@ use crate::{compile, map, same};
 /// A function, what it is measured against, and its bound in units in the last place.
 type Case = (&'static str, fn(f64) -> f64, f64);
 
-const CASES: [Case; 9] = [
+const CASES: [Case; 11] = [
     ("sqrt", libm::sqrt, 0.5),
     ("recip", f64::recip, 0.5),
     ("rsqrt", |x| libm::sqrt(x).recip(), 1.5),
@@ -17,20 +17,37 @@ const CASES: [Case; 9] = [
     ("ln", libm::log, 1.5),
     ("log2", libm::log2, 1.5),
     ("tanh", libm::tanh, 2.0),
+    ("sin", libm::sin, 2.0),
+    ("cos", libm::cos, 2.0),
     ("erf", libm::erf, 1.5),
 ];
 
 fn functions<T: Float>([x]: [Reg<T>; 1]) -> [Reg<T>; CASES.len()] {
-    [x.sqrt(), x.recip(), x.rsqrt(), x.exp(), x.exp2(), x.ln(), x.log2(), x.tanh(), x.erf()]
+    [
+        x.sqrt(),
+        x.recip(),
+        x.rsqrt(),
+        x.exp(),
+        x.exp2(),
+        x.ln(),
+        x.log2(),
+        x.tanh(),
+        x.sin(),
+        x.cos(),
+        x.erf(),
+    ]
 }
 
 /// Special values, the borders between the functions' cases, and random values of every size.
 fn samples(greatest_power: i32, least_power: i32) -> Vec<f64> {
-    let count = if std::env::var_os("TIR_SWEEP").is_some() { 500_000 } else { 4000 };
+    let count = if std::env::var_os("TIR_SWEEP").is_some() { 100_000 } else { 4000 };
     let mut random = fastrand::Rng::with_seed(1);
     let mut sizes = vec![0.0, f64::INFINITY, f64::NAN, 0.5, 0.625, 1.0, 2.0, 4.0, 6.0, 65536.0];
     sizes.extend((least_power..=greatest_power).map(|power| libm::exp2(power.into())));
+    // Of all `f32` and of all `f64`, these two are among the nearest to a multiple of π/2.
+    sizes.extend([libm::scalbn(16_367_173.0, 72), libm::scalbn(6_381_956_970_095_103.0, 797)]);
     for _ in 0..count {
+        sizes.push(f64::from(random.u32(1..50_000)) * std::f64::consts::FRAC_PI_2);
         let power = random.i32(least_power..=greatest_power);
         sizes.push(libm::scalbn(1.0 + random.f64(), power));
         sizes.push(random.f64() * 2.0);

@@ -3,11 +3,12 @@
 //! Every identifier made from an author's name ends in a suffix that says what it names. So none is
 //! a keyword, a CUDA built-in, a register or a helper, whatever the author chose.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use rustc_hash::FxHashSet;
 
-use crate::ir::{ArrayId, Function, Module};
+use crate::ir::{Array, ArrayId, Function, Module};
 
 fn identifier(name: &str) -> String {
     let mut out =
@@ -52,4 +53,17 @@ pub(super) fn array(function: &Function, symbol: &str, id: ArrayId) -> String {
     // From this ending the simulator knows where pointers made from the array must stay.
     let part = array.part.as_ref().map(|part| format!("_bytes_{}_to_{}", part.start, part.end));
     format!("{scope}{}_array{}{}", identifier(&array.name), id.index(), part.unwrap_or_default())
+}
+
+/// Each table that device code uses, with its symbol, by its name.
+pub(super) type Tables<'a> = BTreeMap<&'a str, (&'a Array, String)>;
+
+pub(super) fn tables(module: &Module) -> Tables<'_> {
+    let functions = module.functions.iter().filter(|function| function.is_device());
+    let mut tables = Tables::new();
+    for (_, table) in functions.flat_map(Function::used_arrays).filter(|(_, it)| it.is_table()) {
+        let symbol = format!("{}_table{}", identifier(&table.name), tables.len());
+        tables.entry(&table.name).or_insert((table, symbol));
+    }
+    tables
 }

@@ -43,7 +43,7 @@ pub(crate) struct Draft {
     /// The copies that [`Kernel::snapshot`] has made, in order.
     pub(super) snapshots: Vec<Register>,
     /// The library's own arrays, by purpose.
-    pub(super) scratch_arrays: Vec<(&'static str, ArrayId)>,
+    pub(super) scratch_arrays: Vec<(String, ArrayId)>,
 }
 
 thread_local! {

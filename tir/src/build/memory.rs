@@ -11,7 +11,7 @@ use crate::ir::{Array, ArrayId, Op, ScalarOp, Site};
 use crate::{FindingKind, ptx};
 
 /// Enough for the widest vector access to shared memory.
-const DEFAULT_ALIGN: u32 = 16;
+pub(super) const DEFAULT_ALIGN: u32 = 16;
 
 impl Kernel {
     #[track_caller]
@@ -33,6 +33,7 @@ impl Kernel {
             length,
             align,
             part,
+            values: None,
         });
         draft.push(Op::AddressOf(id), [pointer.as_source()], Site::caller());
         pointer

@@ -20,8 +20,10 @@ mod register;
 mod scope;
 mod scratch;
 mod snapshot;
+mod table;
 mod values;
 mod vector;
+mod words;
 
 pub(crate) use blocks::Owner;
 pub use cast::CastFrom;

@@ -251,9 +251,12 @@ impl Reg<bool> {
         let mut draft = kernel.draft();
         let mut choices = sources(yes).into_iter().zip(sources(no));
         V::make(&mut |ty| {
-            // The IR selects only numbers, so a pointer is copied to its bits and back.
-            let bits = ValueType::Scalar(ty.storage());
             let (yes, no) = choices.next().expect("the three have one type");
+            let bits = ValueType::Scalar(ty.storage());
+            if ty == bits {
+                return draft.compute(ScalarOp::Select, ty, &[yes, no, self.as_source()], site);
+            }
+            // The IR selects only numbers, so a pointer is copied to its bits and back.
             let [yes, no] = [yes, no].map(|it| draft.copy_as(it, bits, site));
             let chosen = draft.compute(ScalarOp::Select, bits, &[yes, no, self.as_source()], site);
             draft.compute(ScalarOp::Copy, ty, &[Source::Register(chosen, bits)], site)

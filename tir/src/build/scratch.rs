@@ -8,11 +8,15 @@ use crate::ir::{ArrayId, Op, Site};
 impl Kernel {
     /// The function's one array for `purpose`, so that many uses cost no more than one.
     #[track_caller]
-    pub(crate) fn scratch<T: Data>(&self, purpose: &'static str, length: usize) -> Ptr<T, Shared> {
-        let existing = self.draft().scratch_arrays.iter().copied().find(|(own, _)| *own == purpose);
-        let Some((_, id)) = existing else {
+    pub(crate) fn scratch<T: Data>(&self, purpose: &str, length: usize) -> Ptr<T, Shared> {
+        let existing = self
+            .draft()
+            .scratch_arrays
+            .iter()
+            .find_map(|(own, id)| (own == purpose).then_some(*id));
+        let Some(id) = existing else {
             let id = ArrayId(self.draft().function.arrays.len() as u32);
-            self.draft().scratch_arrays.push((purpose, id));
+            self.draft().scratch_arrays.push((purpose.to_owned(), id));
             return self.shared(&format!("tir_{purpose}"), length);
         };
         let pointer: Ptr<T, Shared> = self.declare();

@@ -5,8 +5,8 @@ use std::marker::PhantomData;
 use ptx_stubs::{Data, StateSpace};
 
 use super::register::{Handle, Source};
-use super::{Ptr, Reg, TensorMapPtr};
-use crate::ir::ValueType;
+use super::{Kernel, Ptr, Reg, TensorMapPtr};
+use crate::ir::{Op, ScalarOp, Site, ValueType};
 
 /// One register: a [`Reg`], a [`Ptr`] or a [`TensorMapPtr`].
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a `Reg`, a `Ptr` or a `TensorMapPtr`")]
@@ -108,6 +108,27 @@ macro_rules! tuples {
 }
 
 tuples!(A a B b C c D d E e F f G g H h);
+
+impl Kernel {
+    /// New registers that start as `variables`.
+    #[track_caller]
+    pub(crate) fn copy_all<V: Variables>(&self, variables: V) -> V {
+        let site = Site::caller();
+        let mut sources = sources(variables).into_iter();
+        V::make(&mut |ty| {
+            let source = sources.next().expect("the two have one type");
+            self.draft().compute(ScalarOp::Copy, ty, &[source], site)
+        })
+    }
+
+    /// Overwrites `variables` in order, so `values` must hold none of them.
+    #[track_caller]
+    pub(crate) fn set_all<V: Variables>(&self, variables: V, values: V) {
+        for (variable, value) in sources(variables).into_iter().zip(sources(values)) {
+            self.draft().push(Op::Compute(ScalarOp::Copy), [variable, value], Site::caller());
+        }
+    }
+}
 
 pub(super) fn sources(variables: impl Variables) -> Vec<Source> {
     let mut sources = Vec::new();

@@ -39,7 +39,7 @@ pub(super) fn sides(report: &mut Report, graph: &CallGraph) {
         let misplaced = function
             .statements
             .iter()
-            .find_map(|statement| Some((statement.site, misplaced(statement.op, on_device)?)));
+            .find_map(|statement| Some((statement.site, misplaced(function, statement.op)?)));
         if let Some((site, message)) = misplaced {
             let mut finding = report.finding(FindingKind::Side, site, message);
             if !on_device {
@@ -62,10 +62,14 @@ pub(super) fn sides(report: &mut Report, graph: &CallGraph) {
     }
 }
 
-fn misplaced(op: Op, on_device: bool) -> Option<String> {
+fn misplaced(function: &Function, op: Op) -> Option<String> {
+    let on_device = function.is_device();
     let what = match op {
         Op::Instruction { form, .. } => {
             (!on_device).then(|| format!("the PTX instruction `{form}`"))?
+        }
+        Op::AddressOf(id) if function.arrays[id.index()].is_table() => {
+            (!on_device).then_some("a table's address")?.to_owned()
         }
         Op::AddressOf(_) => {
             (!on_device).then_some("an array in shared or local memory")?.to_owned()

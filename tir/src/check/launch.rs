@@ -44,10 +44,10 @@ fn pool<'a>(report: &mut Report, kernel: &Function, reached: impl Iterator<Item 
         array.name == Array::POOL
             && array.part.as_ref().is_some_and(|it| it.start == 0 && it.end > 0)
     };
-    let Some(pool) = declarations(kernel).find(|(_, array)| is_first_of_pool(array)) else {
+    let Some(pool) = kernel.declarations().find(|(_, array)| is_first_of_pool(array)) else {
         return;
     };
-    for (site, array) in reached.flat_map(declarations) {
+    for (site, array) in reached.flat_map(Function::declarations) {
         if array.length.is_none() && array.part.is_none() {
             let message = "this dynamic shared memory starts at the same byte as the pool's";
             let finding = report.finding(FindingKind::Overlap, site, message);
@@ -61,12 +61,4 @@ fn pool<'a>(report: &mut Report, kernel: &Function, reached: impl Iterator<Item 
             );
         }
     }
-}
-
-/// The arrays whose address the function takes, with where.
-fn declarations(function: &Function) -> impl Iterator<Item = (Site, &Array)> {
-    function.statements.iter().filter_map(|statement| {
-        let Op::AddressOf(id) = statement.op else { return None };
-        Some((statement.site, &function.arrays[id.index()]))
-    })
 }

@@ -1,6 +1,7 @@
 //! Whether a module is well formed. Every later pass relies on it:
 //!
-//! - function names differ; blocks nest, no deeper than [`MAX_NESTING`];
+//! - function names differ, and tables of one name are equal;
+//! - blocks nest, no deeper than [`MAX_NESTING`];
 //! - `break`, `continue` and `else` have a block to belong to, on the same side;
 //! - each statement has the operands, types and guard that its [`Op`] describes;
 //! - calls, launches and returns agree with signatures, and formats with their arguments.
@@ -9,7 +10,7 @@
 //! artifacts are held to these rules, so none may be added that refuses what a release took.
 
 use ptx_table::{Space, Type};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::printf;
 use crate::ir::*;
@@ -29,6 +30,7 @@ fn demand(holds: bool, problem: &str) -> Verdict {
 pub(crate) fn structure(module: &Module) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut names = FxHashSet::default();
+    let mut tables = FxHashMap::default();
     for function in &module.functions {
         let mut report = |site, message: String| {
             findings.push(Finding::new(FindingKind::Structure, module.locate(site), message))
@@ -38,6 +40,11 @@ pub(crate) fn structure(module: &Module) -> Vec<Finding> {
         }
         if let Err(message) = header(function) {
             report(function.site, message);
+        }
+        for (site, table) in function.declarations().filter(|(_, array)| array.is_table()) {
+            if *tables.entry(&table.name).or_insert(table) != table {
+                report(site, format!("the module has a different table named `{}`", table.name));
+            }
         }
         let mut walk = Walk::new(module, function);
         for statement in &function.statements {
@@ -337,9 +344,13 @@ impl<'a> Walk<'a> {
 
 fn declaration(array: &Array) -> Verdict {
     const MAX_ALIGN: u32 = 1 << 16;
-    let placed =
-        array.space == Space::Shared || (array.space == Space::Local && array.length.is_some());
-    demand(placed, "an array is in shared memory, or in local memory with a length")?;
+    match &array.values {
+        Some(values) => table(array, values)?,
+        None => demand(
+            array.space == Space::Shared || (array.space == Space::Local && array.length.is_some()),
+            "an array is in shared memory, or in local memory with a length",
+        )?,
+    }
     demand(
         array.part.as_ref().is_none_or(|part| array.length.is_none() && part.start <= part.end),
         "`bytes` gives a start and a later end in the dynamic shared memory",
@@ -348,4 +359,13 @@ fn declaration(array: &Array) -> Verdict {
     let aligned = array.align.is_power_of_two()
         && (size_of_type(array.element)..=MAX_ALIGN).contains(&array.align);
     demand(aligned, "an array's alignment is a power of two, from its element's size to 65536")
+}
+
+fn table(array: &Array, values: &[u64]) -> Verdict {
+    let placed = matches!(array.space, Space::Const | Space::Global);
+    demand(placed, "a table is in constant or global memory")?;
+    let is_whole = array.length.is_some_and(|length| length as usize == values.len());
+    demand(is_whole, "a table has one value for each of its elements")?;
+    let fits = |bits: &u64| bits.unbounded_shr(array.element.bits().into()) == 0;
+    demand(values.iter().all(fits), "a table's value has more bits than its type")
 }

@@ -1,5 +1,7 @@
 //! Functions and what they declare.
 
+use std::sync::Arc;
+
 use ptx_table::{Role, Space, Target, Type};
 
 use super::{Guard, Op, Operand, Register, ScalarOp, Site, Statement, control_flow};
@@ -89,7 +91,7 @@ pub(crate) struct Parameter {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Array {
     pub name: String,
-    /// Shared or local.
+    /// Shared or local; or, for a table, constant or global.
     pub space: Space,
     pub element: Type,
     /// `None` for the dynamic shared memory, whose size is given at launch.
@@ -98,6 +100,9 @@ pub(crate) struct Array {
     /// The bytes of the dynamic shared memory that pointers made from this array stay within, if it
     /// is only a part. Its address is still the start of the whole.
     pub part: Option<std::ops::Range<u32>>,
+    /// The bits of each element, if it is a *table*. A table belongs to the module: the arrays of one
+    /// name in all its functions are equal, and are one variable. So passes may copy them freely.
+    pub values: Option<Arc<[u64]>>,
 }
 
 impl Array {
@@ -106,6 +111,17 @@ impl Array {
 
     pub fn bytes(&self) -> Option<u64> {
         Some(u64::from(self.length?) * u64::from(size_of_type(self.element)))
+    }
+
+    pub fn is_table(&self) -> bool {
+        self.values.is_some()
+    }
+
+    /// What a table holds at first, as it lies in memory.
+    pub fn initial_bytes(&self) -> impl Iterator<Item = u8> {
+        let size = size_of_type(self.element) as usize;
+        let values = self.values.iter().flat_map(|values| values.iter());
+        values.flat_map(move |&bits| u128::from(bits).to_le_bytes().into_iter().take(size))
     }
 }
 
@@ -332,6 +348,14 @@ impl Function {
             }
         }
         (0..).map(ArrayId).zip(&self.arrays).filter(move |(id, _)| used[id.index()])
+    }
+
+    /// The arrays whose address it takes, with each place that does.
+    pub fn declarations(&self) -> impl Iterator<Item = (Site, &Array)> {
+        self.statements.iter().filter_map(|statement| {
+            let Op::AddressOf(id) = statement.op else { return None };
+            Some((statement.site, self.arrays.get(id.index())?))
+        })
     }
 
     /// The functions that it calls or launches.

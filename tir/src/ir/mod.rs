@@ -18,6 +18,8 @@ pub(crate) use ptx_table::scalar::*;
 pub(crate) use statement::*;
 pub use statement::{Axis, Unroll};
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 
 use crate::Location;
@@ -35,6 +37,12 @@ impl Module {
     /// The name and binding of each function.
     pub fn bindings(&self) -> impl Iterator<Item = (&str, Binding)> {
         self.functions.iter().map(|function| (function.name.as_str(), function.binding))
+    }
+
+    /// Each table, by its name.
+    pub(crate) fn tables(&self) -> BTreeMap<&str, &Array> {
+        let arrays = self.functions.iter().flat_map(|function| &function.arrays);
+        arrays.filter(|array| array.is_table()).map(|table| (table.name.as_str(), table)).collect()
     }
 
     pub(crate) fn locate(&self, site: Site) -> Location {

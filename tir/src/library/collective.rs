@@ -1,11 +1,11 @@
 //! Shuffles, reductions and scans over groups of threads.
 
-use ptx_stubs::{Data, Shared, special};
+use ptx_stubs::{Shared, special};
 use ptx_table::{Target, WARP_THREADS as WARP};
 
 use super::Word;
 use crate::build::{Owner, Source};
-use crate::{FindingKind, Kernel, Ptr, Reg, Value, ptx, range};
+use crate::{FindingKind, Kernel, Ptr, Reg, Value, Variables, ptx, range};
 
 const MAX_THREADS: u32 = Target::MAX_BLOCK_THREADS;
 
@@ -90,23 +90,16 @@ impl Kernel {
     }
 }
 
+/// What threads exchange: a register, or a tuple or an array of them.
+trait Values: Variables + Copy {}
+
+impl<V: Variables + Copy> Values for V {}
+
 /// Moves a value through `transfer` 32 bits at a time.
 #[track_caller]
-fn in_words<T: Word>(value: Reg<T>, transfer: impl Fn(Reg<u32>) -> Reg<u32>) -> Reg<T> {
+fn in_words<V: Values>(value: V, transfer: impl Fn(Reg<u32>) -> Reg<u32>) -> V {
     let k = Kernel::current();
-    k.attributed(|| match T::TYPE.bits() {
-        16 => transfer(value.bitcast::<u16>().cast()).cast::<u16>().bitcast(),
-        32 => transfer(value.bitcast()).bitcast(),
-        _ => {
-            let bits = value.bitcast::<u64>();
-            let [low, high] = k.regs::<u32, 2>();
-            ptx!(k, mov.b64 {low, high}, bits);
-            let low = transfer(low);
-            let high = transfer(high);
-            ptx!(k, mov.b64 bits, {low, high});
-            bits.bitcast()
-        }
-    })
+    k.attributed(|| k.of_words(&k.words_of(value).into_iter().map(transfer).collect::<Vec<_>>()))
 }
 
 /// The rank that a shuffle reads: the thread's own, where the one that it names does not exist.
@@ -124,7 +117,7 @@ fn source_rank(mode: Mode, amount: impl Value<u32>, rank: Reg<u32>, size: Reg<u3
 
 impl Segment {
     #[track_caller]
-    fn shuffle<T: Word>(self, value: Reg<T>, mode: Mode, amount: impl Value<u32>) -> Reg<T> {
+    fn shuffle<V: Values>(self, value: V, mode: Mode, amount: impl Value<u32>) -> V {
         let k = Kernel::current();
         let in_range = matches!(amount.source(), Source::Constant(_, n) if n < self.width.into());
         // The instruction keeps a shuffle within its segment, but knows nothing of absent lanes.
@@ -152,16 +145,16 @@ impl Segment {
     }
 
     #[track_caller]
-    fn scan<T: Word>(self, mut value: Reg<T>, op: &impl Combine<T>) -> Reg<T> {
+    fn scan<V: Values>(self, mut value: V, op: &impl Combine<V>) -> V {
         for distance in self.distances() {
             let earlier = self.shuffle(value, Mode::Up, distance);
-            value = self.rank.ge(distance).select(op(earlier, value), value);
+            value = self.rank.ge(distance).select_tuple(op(earlier, value), value);
         }
         value
     }
 
     #[track_caller]
-    fn reduce<T: Word>(self, mut value: Reg<T>, op: &impl Combine<T>) -> Reg<T> {
+    fn reduce<V: Values>(self, mut value: V, op: &impl Combine<V>) -> V {
         if !self.is_full {
             return self.shuffle(self.scan(value, op), Mode::Index, self.size - 1);
         }
@@ -172,13 +165,13 @@ impl Segment {
     }
 }
 
-trait Combine<T>: Fn(Reg<T>, Reg<T>) -> Reg<T> {}
+trait Combine<V>: Fn(V, V) -> V {}
 
-impl<T, F: Fn(Reg<T>, Reg<T>) -> Reg<T>> Combine<T> for F {}
+impl<V, F: Fn(V, V) -> V> Combine<V> for F {}
 
 /// Gives `op` copies, so that one written with `+=` changes nothing that is still needed.
-fn on_copies<T: Data>(op: impl Combine<T>) -> impl Combine<T> {
-    move |a: Reg<T>, b: Reg<T>| op(Kernel::current().var(a), Kernel::current().var(b))
+fn on_copies<V: Values>(op: impl Combine<V>) -> impl Combine<V> {
+    move |a: V, b: V| op(Kernel::current().copy_all(a), Kernel::current().copy_all(b))
 }
 
 impl Group {
@@ -259,28 +252,36 @@ impl Group {
         self.exchange(value, Mode::Xor, mask)
     }
 
-    /// Has the last lane of each warp publish `total`, and lets `read` at those of the group, from
-    /// its first warp's on.
+    /// Has the last lane of each warp publish `total`, and lets `read` at those of the group.
     #[track_caller]
-    fn with_totals<T: Word>(self, total: Reg<T>, read: impl FnOnce(Ptr<T, Shared>)) {
+    fn with_totals<V: Values>(self, total: V, read: impl FnOnce(Totals)) {
         let k = Kernel::current();
-        let totals = k.scratch::<u64>(TOTAL_SLOTS, (MAX_THREADS / WARP) as usize).cast::<T>();
-        let is_last = self.segment.rank.eq(self.segment.size - 1);
-        k.if_(is_last, || (totals + self.thread / WARP).store(total));
+        let words = k.words_of(total);
+        let mut arrays = Vec::new();
+        for word in 0..words.len() {
+            let purpose = format!("word{word}_of_{TOTAL_SLOTS}");
+            arrays.push(k.scratch::<u32>(&purpose, (MAX_THREADS / WARP) as usize));
+        }
+        k.attributed(|| {
+            k.if_(self.segment.rank.eq(self.segment.size - 1), || {
+                let warp = self.thread / WARP;
+                arrays.iter().zip(words).for_each(|(&array, word)| (array + warp).store(word));
+            });
+        });
         ptx!(k, bar.sync 0);
-        read(totals + (self.thread - self.rank) / WARP);
+        read(Totals { arrays, first_warp: (self.thread - self.rank) / WARP });
         ptx!(k, bar.sync 0);
     }
 
     /// Puts the totals of the group's earlier warps before `value`.
     #[track_caller]
-    fn carry_in<T: Word>(self, value: Reg<T>, total: Reg<T>, op: &impl Combine<T>) -> Reg<T> {
+    fn carry_in<V: Values>(self, value: V, total: V, op: &impl Combine<V>) -> V {
         let k = Kernel::current();
-        let result = k.var(value);
+        let result = k.copy_all(value);
         if self.spans_warps {
             self.with_totals(total, |totals| {
                 let warps = self.rank / WARP;
-                k.if_(warps.ne(0), || result.set(op(fold(totals, warps, op), value)));
+                k.if_(warps.ne(0), || k.set_all(result, op(totals.fold(warps, op), value)));
             });
         }
         result
@@ -290,11 +291,28 @@ impl Group {
     /// commutative, and have no effects.
     #[track_caller]
     pub fn reduce<T: Word>(self, value: Reg<T>, op: impl Fn(Reg<T>, Reg<T>) -> Reg<T>) -> Reg<T> {
+        self.reduce_tuple(value, op)
+    }
+
+    /// As [`reduce`](Self::reduce), for a tuple or an array of registers, which `op` combines as a
+    /// whole. It takes no more barriers than one register does.
+    ///
+    /// ```
+    /// # use tir::prelude::*;
+    /// /// The greatest score and its index; of equal scores, the first.
+    /// fn argmax(k: &Kernel, score: Reg<f32>, index: Reg<u32>) -> (Reg<f32>, Reg<u32>) {
+    ///     k.block_group().reduce_tuple((score, index), |a, b| {
+    ///         (a.0.gt(b.0) | a.0.eq(b.0) & a.1.lt(b.1)).select_tuple(a, b)
+    ///     })
+    /// }
+    /// ```
+    #[track_caller]
+    pub fn reduce_tuple<V: Variables + Copy>(self, value: V, op: impl Fn(V, V) -> V) -> V {
         let op = on_copies(op);
         let mut result = self.segment.reduce(value, &op);
         if self.spans_warps {
             let warps = (self.size + (WARP - 1)) / WARP;
-            self.with_totals(result, |totals| result = fold(totals, warps, &op));
+            self.with_totals(result, |totals| result = totals.fold(warps, &op));
         }
         result
     }
@@ -307,6 +325,12 @@ impl Group {
         value: Reg<T>,
         op: impl Fn(Reg<T>, Reg<T>) -> Reg<T>,
     ) -> Reg<T> {
+        self.inclusive_scan_tuple(value, op)
+    }
+
+    /// As [`inclusive_scan`](Self::inclusive_scan), for a tuple or an array of registers.
+    #[track_caller]
+    pub fn inclusive_scan_tuple<V: Variables + Copy>(self, value: V, op: impl Fn(V, V) -> V) -> V {
         let op = on_copies(op);
         let inclusive = self.segment.scan(value, &op);
         self.carry_in(inclusive, inclusive, &op)
@@ -321,21 +345,49 @@ impl Group {
         identity: impl Value<T>,
         op: impl Fn(Reg<T>, Reg<T>) -> Reg<T>,
     ) -> Reg<T> {
+        self.exclusive_scan_tuple(value, Kernel::current().var(identity), op)
+    }
+
+    /// As [`exclusive_scan`](Self::exclusive_scan), for a tuple or an array of registers.
+    #[track_caller]
+    pub fn exclusive_scan_tuple<V: Variables + Copy>(
+        self,
+        value: V,
+        identity: V,
+        op: impl Fn(V, V) -> V,
+    ) -> V {
         let op = on_copies(op);
         let inclusive = self.segment.scan(value, &op);
         let before = self.segment.shuffle(inclusive, Mode::Up, 1);
-        self.carry_in(self.segment.rank.eq(0).select(identity, before), inclusive, &op)
+        self.carry_in(self.segment.rank.eq(0).select_tuple(identity, before), inclusive, &op)
     }
 }
 
-/// The first `count` of `values`, at least one, combined in order. Each thread does this for
-/// itself, since a short warp may have fewer lanes than the block has warps.
-#[track_caller]
-fn fold<T: Word>(values: Ptr<T, Shared>, count: Reg<u32>, op: &impl Combine<T>) -> Reg<T> {
-    let result = values.load();
-    let k = Kernel::current();
-    let at = k.open_for(range(1, count), Owner::Library("a reduction or a scan"));
-    result.set(op(result, (values + at).load()));
-    k.close();
-    result
+/// What the warps of a group have published.
+struct Totals {
+    /// For each word of a total, an array with an element for each warp of the block.
+    arrays: Vec<Ptr<u32, Shared>>,
+    first_warp: Reg<u32>,
+}
+
+impl Totals {
+    #[track_caller]
+    fn load<V: Values>(&self, warp: Reg<u32>) -> V {
+        let k = Kernel::current();
+        k.attributed(|| {
+            k.of_words(&Vec::from_iter(self.arrays.iter().map(|&it| (it + warp).load())))
+        })
+    }
+
+    /// The first `count`, at least one, combined in order. Each thread does this for itself, since a
+    /// short warp may have fewer lanes than the block has warps.
+    #[track_caller]
+    fn fold<V: Values>(&self, count: Reg<u32>, op: &impl Combine<V>) -> V {
+        let result = self.load(self.first_warp);
+        let k = Kernel::current();
+        let at = k.open_for(range(1, count), Owner::Library("a reduction or a scan"));
+        k.set_all(result, op(result, self.load(self.first_warp + at)));
+        k.close();
+        result
+    }
 }

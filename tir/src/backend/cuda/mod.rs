@@ -23,6 +23,8 @@ pub(crate) fn cuda(unit: Unit) -> String {
     let mut out = String::with_capacity(unit.capacity(64));
     let mut helpers = Helpers::default();
     let callees = calls::callees(unit.module);
+    let tables = names::tables(unit.module);
+    tables.values().for_each(|(array, symbol)| table(&mut out, array, symbol));
     for ((function, symbol), callee) in unit.module.functions.iter().zip(unit.symbols).zip(&callees)
     {
         if function.is_device() && function.kernel.is_none() {
@@ -39,6 +41,7 @@ pub(crate) fn cuda(unit: Unit) -> String {
             symbol,
             helpers: &mut helpers,
             callees: &callees,
+            tables: &tables,
             depth: 1,
             constants: Constants::new(function),
             asynchronous: None,
@@ -58,6 +61,13 @@ pub(crate) fn cuda(unit: Unit) -> String {
     let tensor_map = if uses(ValueType::TensorMap) { TENSOR_MAP } else { "" };
     out.insert_str(0, &[HEADING, prelude, tensor_map, &helpers.definitions()].concat());
     out
+}
+
+fn table(out: &mut String, array: &Array, symbol: &str) {
+    let storage = if array.space == Space::Const { "__constant__" } else { "__device__" };
+    put!(*out, storage, " __align__(", array.align, ") unsigned char ", symbol, "[] = {");
+    array.initial_bytes().for_each(|byte| put!(*out, u32::from(byte), ","));
+    out.push_str("};\n");
 }
 
 fn type_name(ty: ValueType) -> &'static str {
@@ -121,6 +131,7 @@ struct Writer<'a, 'h> {
     symbol: &'a str,
     helpers: &'h mut Helpers,
     callees: &'h [calls::Callee],
+    tables: &'h names::Tables<'a>,
     depth: usize,
     constants: Constants,
     /// The registers that asynchronous instructions write, found when first needed.
@@ -133,7 +144,7 @@ impl Writer<'_, '_> {
         self.out.push('\n');
         header(&mut self.out, function, self.symbol);
         self.out.push_str(" {\n");
-        for (id, array) in function.used_arrays() {
+        for (id, array) in function.used_arrays().filter(|(_, array)| !array.is_table()) {
             let storage = match (array.space, array.length) {
                 (Space::Shared, None) => "extern __shared__ ",
                 (Space::Shared, Some(_)) => "__shared__ ",
@@ -224,9 +235,14 @@ impl Writer<'_, '_> {
                 ";"
             ),
             Op::AddressOf(id) => {
-                let space: &str = self.function.arrays[id.index()].space.into();
+                let array = &self.function.arrays[id.index()];
+                let space =
+                    if array.space == Space::Const { "constant" } else { array.space.into() };
                 let pointer = self.value(operands[0], Type::B32);
-                let name = names::array(self.function, self.symbol, id);
+                let name = match array.is_table() {
+                    true => self.tables[array.name.as_str()].1.clone(),
+                    false => names::array(self.function, self.symbol, id),
+                };
                 put!(self.out, &pointer, " = __cvta_generic_to_", space, "(", &name, ");");
             }
             Op::If => put!(self.out, "if (", &condition(statement.guard), ") {"),

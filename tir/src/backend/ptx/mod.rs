@@ -39,7 +39,13 @@ pub(crate) fn lower(
         files: Vec::new(),
         system_calls: FxHashMap::default(),
         texts: FxHashMap::default(),
+        tables: FxHashMap::default(),
     };
+    for (name, (table, symbol)) in names::tables(unit.module) {
+        let initializer = Some(table.initial_bytes().collect());
+        let variable = program::Variable { initializer, ..variable(table, symbol) };
+        shared.tables.insert(name, shared.program.add_variable(variable));
+    }
     for (function, symbol) in unit.module.functions.iter().zip(unit.symbols) {
         let id = function.is_device().then(|| shared.declare(function, symbol));
         shared.ids.push(id);
@@ -67,6 +73,12 @@ struct Shared<'a> {
     system_calls: FxHashMap<&'static str, program::FunctionId>,
     /// The variable that holds each text of `printf` and `assert`.
     texts: FxHashMap<String, program::VariableId>,
+    /// What each table has become, by its name.
+    tables: FxHashMap<&'a str, program::VariableId>,
+}
+
+fn variable(array: &Array, symbol: String) -> program::Variable {
+    program::Variable::new(symbol, array.space, Type::B8, array.bytes().unwrap_or(0), array.align)
 }
 
 impl<'a> Shared<'a> {
@@ -197,9 +209,10 @@ impl<'s, 'a> Lowering<'s, 'a> {
     }
 
     fn array(&mut self, id: ArrayId, array: &Array) -> program::VariableId {
-        let name = names::array(self.function, &self.lowered.name, id);
-        let size = array.bytes().unwrap_or(0);
-        let variable = program::Variable::new(name, array.space, Type::B8, size, array.align);
+        if array.is_table() {
+            return self.shared.tables[array.name.as_str()];
+        }
+        let variable = variable(array, names::array(self.function, &self.lowered.name, id));
         if array.length.is_some() {
             return self.add_own_variable(variable);
         }

@@ -8,6 +8,7 @@ mod approximate;
 mod exponential;
 mod integer;
 mod real;
+mod trigonometric;
 
 use ptx_stubs::{bf16, f16};
 use ptx_table::Type;
@@ -96,6 +97,10 @@ functions! {
     log2 = exponential::log2;
     /// The hyperbolic tangent, within 2 units in the last place.
     tanh = exponential::tanh;
+    /// The sine of an angle in radians, within 2 units in the last place.
+    sin = trigonometric::sin;
+    /// The cosine of an angle in radians, within 2 units in the last place.
+    cos = trigonometric::cos;
     /// The error function, within 1.5 units in the last place.
     erf = exponential::erf;
 }

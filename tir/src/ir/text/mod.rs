@@ -14,7 +14,7 @@ const VERSION: u32 = 2;
 fn version_of(module: &Module) -> u32 {
     let needs_2 = |function: &Function| {
         let is_new = |op| matches!(op, Op::Confine(_) | Op::TargetFrom(_));
-        function.arrays.iter().any(|array| array.part.is_some())
+        function.arrays.iter().any(|array| array.part.is_some() || array.is_table())
             || function.statements.iter().any(|statement| is_new(statement.op))
     };
     if module.functions.iter().any(needs_2) { 2 } else { 1 }

@@ -16,6 +16,7 @@ impl Module {
         let mut parser = Parser {
             module: Module { functions: Vec::new(), origin: origin.to_owned() },
             names: FxHashMap::default(),
+            tables: FxHashMap::default(),
             depth: 0,
             spare_registers: MAX_REGISTERS,
         };
@@ -54,6 +55,7 @@ fn after_linkage(mut line: Cursor) -> Option<Cursor> {
 struct Parser {
     module: Module,
     names: FxHashMap<String, FunctionId>,
+    tables: FxHashMap<String, Array>,
     /// The blocks that are open, the function's own included.
     depth: usize,
     spare_registers: usize,
@@ -66,6 +68,9 @@ impl Parser {
             if first && line.keyword("tir") {
                 return version(line);
             }
+            if line.keyword("table") {
+                return table(line, &mut self.tables);
+            }
             self.module.functions.push(header(line)?);
             self.depth = 1;
             return Ok(());
@@ -74,7 +79,7 @@ impl Parser {
             return registers(line, function, &mut self.spare_registers);
         }
         if line.keyword("array") {
-            return array(line, function);
+            return array(line, function, &self.tables);
         }
         if self.depth == 1 && line.eat("}") {
             self.depth = 0;
@@ -194,8 +199,12 @@ fn registers(mut line: Cursor, function: &mut Function, spare: &mut usize) -> Pa
     line.end()
 }
 
-/// `0 "name": shared f32[64] align(16)`.
-fn array(mut line: Cursor, function: &mut Function) -> Parsed<()> {
+/// `0 "name": shared f32[64] align(16)`, or `0 "name": table`.
+fn array(
+    mut line: Cursor,
+    function: &mut Function,
+    tables: &FxHashMap<String, Array>,
+) -> Parsed<()> {
     let start = line;
     if line.value::<usize>("an array's number")? != function.arrays.len() {
         return start
@@ -203,6 +212,38 @@ fn array(mut line: Cursor, function: &mut Function) -> Parsed<()> {
     }
     let name = line.string()?;
     line.expect(":")?;
+    let array = match (line.keyword("table"), tables.get(&name)) {
+        (false, _) => declaration(&mut line, name)?,
+        (true, Some(table)) => table.clone(),
+        (true, None) => return start.fault(format!("no earlier `table` is named `{name}`")),
+    };
+    function.arrays.push(array);
+    line.end()
+}
+
+/// `"name": const u8[2] align(16) = (0x1, 0xff)`.
+fn table(mut line: Cursor, tables: &mut FxHashMap<String, Array>) -> Parsed<()> {
+    let start = line;
+    let name = line.string()?;
+    line.expect(":")?;
+    let array = declaration(&mut line, name.clone())?;
+    line.expect("=")?;
+    let values = Some(line.list(bits)?.into());
+    match tables.insert(name, Array { values, ..array }) {
+        Some(earlier) => start.fault(format!("there are two tables named `{}`", earlier.name)),
+        None => line.end(),
+    }
+}
+
+fn bits(line: &mut Cursor) -> Parsed<u64> {
+    let start = *line;
+    let word = line.word();
+    let bits = word.strip_prefix("0x").map_or(word.parse(), |hex| u64::from_str_radix(hex, 16));
+    bits.or_else(|_| start.expected("an element's bits"))
+}
+
+/// `shared f32[64] align(16)`.
+fn declaration(line: &mut Cursor, name: String) -> Parsed<Array> {
     let space = line.value("a state space")?;
     let element = line.value("a type")?;
     line.expect("[")?;
@@ -210,9 +251,8 @@ fn array(mut line: Cursor, function: &mut Function) -> Parsed<()> {
     line.expect("]")?;
     line.expect("align")?;
     let align = line.argument("an alignment")?;
-    let part = line.keyword("bytes").then(|| byte_range(&mut line)).transpose()?;
-    function.arrays.push(Array { name, space, element, length, align, part });
-    line.end()
+    let part = line.keyword("bytes").then(|| byte_range(line)).transpose()?;
+    Ok(Array { name, space, element, length, align, part, values: None })
 }
 
 /// `(start, end)`.

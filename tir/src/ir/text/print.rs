@@ -85,6 +85,7 @@ impl Display for Quoted<'_> {
 impl Display for Module {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(f, "tir {}", super::version_of(self))?;
+        self.tables().into_values().try_for_each(|array| table(f, array))?;
         for function in &self.functions {
             header(f, function)?;
             let mut depth = 1_usize;
@@ -129,13 +130,28 @@ fn header(f: &mut Formatter<'_>, function: &Function) -> fmt::Result {
         first += run.len();
     }
     for (index, array) in function.arrays.iter().enumerate() {
-        let Array { name, space, element, length, align, part } = array;
-        let length = length.map(|length| length.to_string()).unwrap_or_default();
-        write!(f, "  array {index} {}: {space} {element}[{length}] align({align})", Quoted(name))?;
-        part.iter().try_for_each(|part| write!(f, " bytes({}, {})", part.start, part.end))?;
-        f.write_char('\n')?;
+        match array.is_table() {
+            true => writeln!(f, "  array {index} {}: table", Quoted(&array.name))?,
+            false => writeln!(f, "  array {index} {array}")?,
+        }
     }
     Ok(())
+}
+
+/// Its declaration, without a table's values.
+impl Display for Array {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Self { name, space, element, length, align, part, values: _ } = self;
+        let length = length.map(|length| length.to_string()).unwrap_or_default();
+        write!(f, "{}: {space} {element}[{length}] align({align})", Quoted(name))?;
+        part.iter().try_for_each(|part| write!(f, " bytes({}, {})", part.start, part.end))
+    }
+}
+
+fn table(f: &mut Formatter<'_>, array: &Array) -> fmt::Result {
+    let values = array.values.iter().flat_map(|values| values.iter());
+    let values: Vec<String> = values.map(|bits| format!("{bits:#x}")).collect();
+    writeln!(f, "\ntable {array} = ({})", List(&values))
 }
 
 impl Module {

@@ -60,7 +60,7 @@ fn suits(function: &Function, copies: u64) -> bool {
     let local_bytes: u64 =
         arrays().filter(|it| it.space == Space::Local).filter_map(Array::bytes).sum();
     // All calls share one array, and copies of the body would each have their own.
-    let has_array = arrays().any(|array| array.length.is_some());
+    let has_array = arrays().any(|array| array.length.is_some() && !array.is_table());
     let is_small = function.statements.len().max(function.registers.len()) <= BUDGET;
     let can_repeat = !has_array && is_small;
     !asserts && local_bytes <= MAX_LOCAL_BYTES && (copies == 1 || (copies > 1 && can_repeat))
