@@ -9,9 +9,12 @@ macro_rules! pages {
 
 pages! {
     readme = "README.md";
+    arrays = "docs/arrays.md";
     checks = "docs/checks.md";
     collectives = "docs/collectives.md";
     ir = "docs/ir.md";
+    maths = "docs/maths.md";
+    narrow_types = "docs/narrow-types.md";
     predication = "docs/predication.md";
     running = "docs/running.md";
     simulator_layouts = "docs/simulator-layouts.md";

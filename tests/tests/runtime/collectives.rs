@@ -284,7 +284,7 @@ fn many_operations_share_their_shared_memory() {
             out.store((0..20).fold(k.thread_index(), turn));
         });
     });
-    assert_eq!(tests::assemble(&compiled).map(|it| it.kernels[0].shared_bytes), [4096 + 256; 2]);
+    assert_eq!(tests::assemble(&compiled).map(|it| it.kernels[0].shared_bytes), [4096 + 128; 2]);
 }
 
 #[test]

@@ -75,7 +75,7 @@ functions! {
     sqrt = |x| unary("sqrt.rn", x);
     /// `1 / self`, correctly rounded.
     recip = |x| unary("rcp.rn", x);
-    /// `1 / self.sqrt()`, within 1.5 units in the last place.
+    /// `1 / self.sqrt()`, within 1.5 units in the last place for an `f32`.
     rsqrt = |x| x.sqrt().recip();
     /// The greatest whole number that is not above this one.
     floor = |x| whole("rmi", x);
@@ -87,21 +87,21 @@ functions! {
     round_ties_even = |x| whole("rni", x);
     /// The nearest whole number; of two, the one further from zero.
     round = round;
-    /// e to this power, within 1.5 units in the last place.
+    /// e to this power, within 1.5 units in the last place for an `f32`.
     exp = exponential::exp;
-    /// 2 to this power, within 1.5 units in the last place.
+    /// 2 to this power, within 1.5 units in the last place for an `f32`.
     exp2 = exponential::exp2;
-    /// The natural logarithm, within 1.5 units in the last place.
+    /// The natural logarithm, within 1.5 units in the last place for an `f32`.
     ln = exponential::ln;
-    /// The logarithm to base 2, within 1.5 units in the last place.
+    /// The logarithm to base 2, within 1.5 units in the last place for an `f32`.
     log2 = exponential::log2;
-    /// The hyperbolic tangent, within 2 units in the last place.
+    /// The hyperbolic tangent, within 2 units in the last place for an `f32`.
     tanh = exponential::tanh;
-    /// The sine of an angle in radians, within 2 units in the last place.
+    /// The sine of an angle in radians, within 2 units in the last place for an `f32`.
     sin = trigonometric::sin;
-    /// The cosine of an angle in radians, within 2 units in the last place.
+    /// The cosine of an angle in radians, within 2 units in the last place for an `f32`.
     cos = trigonometric::cos;
-    /// The error function, within 1.5 units in the last place.
+    /// The error function, within 1.5 units in the last place for an `f32`.
     erf = exponential::erf;
 }
 
