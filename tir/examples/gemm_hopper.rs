@@ -5,9 +5,10 @@ mod common;
 mod gemm;
 
 use common::Example;
-use gemm::{Blocks, Call, PANEL, Problem, Schedule, Size, one_of, pack, swizzled_map};
+use gemm::{Blocks, Call, PANEL, Problem, Schedule, Size, one_of, swizzled_map};
 use tir::library::{
-    Pipeline, RegisterBudget, SharedPool, Staging, Swizzle, WarpRoles, WgmmaDescriptor, elect,
+    Fragment, Layout, Pipeline, RegisterBudget, SharedPool, Staging, Swizzle, WarpRoles,
+    WgmmaDescriptor, elect,
 };
 use tir::prelude::*;
 use tir::runtime::{Device, Program, Result};
@@ -95,7 +96,7 @@ pub fn module(&Flags { tile_n, stages, cluster, full_fence, .. }: &Flags) -> tir
                 let shape = Modifier::from_text(&format!("m{STEP_M}n{tile_n}k{STEP_K}"));
                 // A tile's first `wgmma` ignores what they hold, but ptxas before 12.9 serialises
                 // every `wgmma` if its accumulators were never written.
-                let sums = Vec::from_iter((0..tile_n / 2).map(|_| k.var(0.0_f32)));
+                let sums = Fragment::filled(k, Layout::wgmma_accumulator(STEP_M, tile_n), 0.0);
                 let previous = k.var(0);
                 let frees = lane.lt(cluster);
                 let free_previous = |frees| {
@@ -113,14 +114,15 @@ pub fn module(&Flags { tile_n, stages, cluster, full_fence, .. }: &Flags) -> tir
                     let [top, left] = schedule.origin(index);
                     k.for_(turns, |turn| {
                         let stage = ring.acquire();
-                        let a = a_first.offset(stage.index * (a_tiles.tile_bytes() / 16));
-                        let b = b_first.offset(stage.index * (b_tiles.tile_bytes() / 16));
+                        let a = a_first.stage(a_tiles, stage.index);
+                        let b = b_first.stage(b_tiles, stage.index);
                         ptx!(k, wgmma.fence.sync.aligned);
-                        for step in 0..TILE_K / STEP_K {
-                            let [a, b] = [a, b].map(|matrix| matrix.offset(step * STEP_K * 2 / 16).bits());
-                            let accumulate = if step == 0 { turn.ne(0) } else { k.var(true) };
+                        for column in (0..TILE_K).step_by(STEP_K as usize) {
+                            let a = a.step(a_tiles.shape(), 0, column).bits();
+                            let b = b.step(b_tiles.shape(), 0, column).bits();
+                            let accumulate = if column == 0 { turn.ne(0) } else { k.var(true) };
                             ptx!(k, wgmma.mma_async.sync.aligned.{shape}.f32.bf16.bf16
-                                &sums, a, b, accumulate, 1, 1, 0, 0);
+                                sums.registers(), a, b, accumulate, 1, 1, 0, 0);
                         }
                         // One group stays in flight, so the tensor cores never idle between stages.
                         ptx!(k, { wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 1; });
@@ -130,17 +132,8 @@ pub fn module(&Flags { tile_n, stages, cluster, full_fence, .. }: &Flags) -> tir
                     ptx!(k, wgmma.wait_group.sync.aligned 0);
                     free_previous(frees);
 
-                    // A warp has 16 rows, and each `stmatrix` stores 16 columns of them.
-                    let row = top + rank * TILE_M + warp * 16;
-                    for (panel, sums) in (0..tile_n).step_by(PANEL as usize).zip(sums.chunks(32)) {
-                        let pairs = pack(k, sums);
-                        stores.store(c, &[left + panel, row], |tile| {
-                            for (first, four) in (0..PANEL).step_by(16).zip(pairs.chunks(4)) {
-                                let mine = tile.element(lane % 16, first + lane / 16 * 8);
-                                ptx!(k, stmatrix.sync.aligned.m8n8.x4.shared.b16 [mine], four);
-                            }
-                        });
-                    }
+                    let row = top + rank * TILE_M + warp / 4 * STEP_M;
+                    stores.store_fragment(c, &[left, row], &sums, |sum, _, _| sum);
                 });
                 stores.finish();
             };

@@ -13,6 +13,7 @@ mod pairs;
 mod pieces;
 mod sass;
 mod schedule;
+mod staging;
 
 use tests::BACKENDS;
 use tir::prelude::*;

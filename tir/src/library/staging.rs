@@ -1,7 +1,11 @@
 //! Results on their way from a warp's registers to a tensor, through shared memory.
 
-use super::{SharedPool, Swizzle, Tile, Tiles, elect, fence_async_proxy};
-use crate::{Data, Kernel, Reg, TensorMapPtr, ptx};
+use ptx_table::{Type, WARP_THREADS as WARP};
+
+use super::fragment::Places;
+use super::shared::CHUNK;
+use super::{Fragment, Layout, Packed, SharedPool, Swizzle, Tile, Tiles, elect, fence_async_proxy};
+use crate::{B32, Data, Kernel, Modifier, Reg, TensorMapPtr, bf16, f16, ptx};
 
 /// Tiles through which warps write results out. Each warp has two, and fills one while the other
 /// is being stored, so that no warp waits for another.
@@ -49,9 +53,122 @@ impl<T: Data> StoreQueue<T> {
         self.next.swap(self.last);
     }
 
+    /// Passes each of `sums` through `epilogue`, rounds it to `f16` or `bf16` or leaves it an `f32`,
+    /// and stores it to the tensor, a tile at a time. Every thread that shares `sums` must execute it.
+    ///
+    /// `coordinates` are the column, the row and any outer coordinates of the first sum. `epilogue`
+    /// gets a sum with its row and its column in the tensor. Those may be beyond the tensor's edge,
+    /// where nothing is stored.
+    ///
+    /// The tile is the box of `map`, and must divide the sums. For a warpgroup it has the rows of one
+    /// warp: 16 of `wgmma`'s, or 32 of tensor memory.
+    #[track_caller]
+    pub fn store_fragment(
+        self,
+        map: TensorMapPtr,
+        coordinates: &[Reg<u32>],
+        sums: &Fragment<f32>,
+        mut epilogue: impl FnMut(Reg<f32>, Reg<u32>, Reg<u32>) -> Reg<f32>,
+    ) {
+        let k = Kernel::current();
+        let layout = sums.layout();
+        let [left, top, ref outer @ ..] = *coordinates else {
+            let rank = coordinates.len();
+            k.ensure(
+                false,
+                format_args!("a matrix needs a column and a row, not {rank} coordinates"),
+            );
+            return;
+        };
+        let Some([height, width]) = self.part_shape(&k, layout) else { return };
+        let warp_top = top + layout.warp_top(&k);
+        for down in (0..layout.rows()).step_by(height as usize) {
+            for right in (0..layout.columns()).step_by(width as usize) {
+                let part = sums.part(down..down + height, right..right + width);
+                let own = Fragment::from_registers(part.layout().of_one_warp(), part.registers());
+                let [first_row, first_column] = [warp_top + down, left + right];
+                let [row, column] = own.layout().origin(&k);
+                let [row, column] = [first_row + row, first_column + column];
+                let mut values = Vec::new();
+                for (sum, [below, beside]) in own.elements() {
+                    values.push(k.var(epilogue(sum, row + below, column + beside)));
+                }
+                let values = Fragment::from_registers(own.layout(), values);
+                let corner = [&[first_column, first_row], outer].concat();
+                k.attributed(|| self.store_rounded(map, &corner, &values));
+            }
+        }
+    }
+
+    /// The rows and columns of the sums that fill each warp's tile once. If there are none, the
+    /// reason is reported.
+    #[track_caller]
+    fn part_shape(self, k: &Kernel, layout: Layout) -> Option<[u32; 2]> {
+        let shape = self.next.shape();
+        let [rows, columns] = [shape.rows(), shape.columns()];
+        let warps = layout.threads() / WARP;
+        let [block_rows, block_columns] = layout.block();
+        // `stmatrix` moves two blocks of narrow sums at once.
+        let least_columns = if T::TYPE == Type::F32 || block_columns == 1 {
+            block_columns
+        } else {
+            2 * block_columns
+        };
+        let height = rows.saturating_mul(warps);
+        let divides = |whole: u32, part: u32, grain: u32| {
+            part > 0 && whole.is_multiple_of(part) && part.is_multiple_of(grain)
+        };
+        let fits = divides(layout.rows(), height, block_rows)
+            && (warps == 1 || height == block_rows)
+            && divides(layout.columns(), columns, least_columns)
+            && shape.row_bytes().is_multiple_of(CHUNK);
+        let is_legal = k.ensure(
+            [Type::F16, Type::Bf16, Type::F32].contains(&T::TYPE),
+            format_args!("sums are stored as `f16`, `bf16` or `f32`, not as `{}`", T::TYPE),
+        ) && k.ensure(
+            layout.neighbouring_sums().is_some(),
+            format_args!("only sums are stored this way, not {layout}"),
+        ) && k.ensure(
+            fits,
+            format_args!(
+                "a warp's tiles of {rows} by {columns} do not divide its share of {layout}"
+            ),
+        );
+        is_legal.then_some([height, columns])
+    }
+
+    /// Stores one warp's `values`, which are as large as its tile.
+    fn store_rounded(self, map: TensorMapPtr, corner: &[Reg<u32>], values: &Fragment<f32>) {
+        let narrow = |layout, registers: &[Reg<B32>]| {
+            let packed = Packed::<T>::from_registers(layout, registers);
+            self.store(map, corner, |tile| packed.store(tile, 0, 0));
+        };
+        if T::TYPE == Type::F16 {
+            let packed = values.narrow::<f16>();
+            narrow(packed.layout(), packed.registers());
+        } else if T::TYPE == Type::Bf16 {
+            let packed = values.narrow::<bf16>();
+            narrow(packed.layout(), packed.registers());
+        } else {
+            self.store(map, corner, |tile| store_vectors(values, tile));
+        }
+    }
+
     /// Waits for every store, as a block must before it ends.
     #[track_caller]
     pub fn finish(self) {
         ptx!(Kernel::current(), cp.async.bulk.wait_group 0);
+    }
+}
+
+/// Writes `values` to a tile of 32-bit elements, with one store for each run of neighbours.
+fn store_vectors<T: Data>(values: &Fragment<f32>, tile: Tile<T>) {
+    let k = Kernel::current();
+    let count = values.layout().neighbouring_sums().unwrap_or(1) as usize;
+    let vector = Modifier::from_text(&format!("v{count}"));
+    let mut places = Places::of_origin(values.layout(), tile, k.var(0), k.var(0));
+    let runs = values.registers().chunks(count);
+    for (run, (_, offset)) in runs.zip(values.elements().step_by(count)) {
+        ptx!(k, st.shared.{vec = vector}.f32 [places.at(offset)], run);
     }
 }

@@ -156,6 +156,20 @@ impl Layout {
         }
     }
 
+    /// One warp's rows of a matrix that is one block high, as a matrix of their own.
+    pub(in crate::library) fn of_one_warp(self) -> Self {
+        Self { rows: self.rows / self.warps, warps: 1, ..self }
+    }
+
+    /// How many 32-bit sums one store can move, if it is a layout of sums.
+    pub(in crate::library) fn neighbouring_sums(self) -> Option<u32> {
+        match self.role {
+            Role::Accumulator => Some(self.run()),
+            Role::TensorMemory => Some(4),
+            Role::A | Role::B => None,
+        }
+    }
+
     /// The elements of one register.
     pub(super) fn per_register(self) -> u32 {
         (32 / self.bits.max(1)).max(1)
@@ -167,7 +181,7 @@ impl Layout {
     }
 
     /// The rows and the columns of a block.
-    pub(super) fn block(self) -> [u32; 2] {
+    pub(in crate::library) fn block(self) -> [u32; 2] {
         let runs = match self.role {
             Role::Accumulator => QUAD,
             Role::A | Role::B => 2 * QUAD,
