@@ -107,3 +107,24 @@ fn a_scan_keeps_its_order_and_takes_registers_of_any_width() {
         |scores, first, rank| expected(&scores[..rank], first),
     );
 }
+
+/// Results that are made in a loop from values outside it, and then dropped, look like Rust's `=`.
+#[test]
+fn using_a_part_of_a_result_in_a_loop_gives_no_warning() {
+    compile(Target::Sm80, |k| {
+        let data = k.param::<Ptr<f32>>("data");
+        let x = k.param::<Reg<f32>>("x");
+        k.device_entry(Launch::new(1, 64), || {
+            let groups = [k.group(32), k.block_group()];
+            k.for_(range(0_u32, 4), |turn| {
+                let [low, _] = Reg::<tir::E4m3x2>::pack(x.sin(), x).unpack::<f32>();
+                let [first, ..] = data.load_masked::<4>(turn * 4, 9, x);
+                let (chosen, _) = turn.eq(0).select_tuple((low, x), (first, x));
+                for group in groups {
+                    let sums = group.reduce_tuple([chosen, x], |a, b| [a[0] + b[0], a[1] + b[1]]);
+                    data.store(sums[0]);
+                }
+            });
+        });
+    });
+}

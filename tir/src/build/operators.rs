@@ -253,10 +253,8 @@ impl Reg<bool> {
         V::make(&mut |ty| {
             let (yes, no) = choices.next().expect("the three have one type");
             let bits = ValueType::Scalar(ty.storage());
-            if ty == bits {
-                return draft.compute(ScalarOp::Select, ty, &[yes, no, self.as_source()], site);
-            }
-            // The IR selects only numbers, so a pointer is copied to its bits and back.
+            // The IR selects only numbers, so a pointer is copied to its bits and back. The last
+            // copy also keeps a part that the author drops from looking like a mistaken `=`.
             let [yes, no] = [yes, no].map(|it| draft.copy_as(it, bits, site));
             let chosen = draft.compute(ScalarOp::Select, bits, &[yes, no, self.as_source()], site);
             draft.compute(ScalarOp::Copy, ty, &[Source::Register(chosen, bits)], site)

@@ -314,7 +314,8 @@ impl Group {
             let warps = (self.size + (WARP - 1)) / WARP;
             self.with_totals(result, |totals| result = totals.fold(warps, &op));
         }
-        result
+        // The author need not use every part, and an unused copy gets no warning.
+        Kernel::current().copy_all(result)
     }
 
     /// The values of this thread and all of lower rank, combined in order by `op(earlier, later)`,
