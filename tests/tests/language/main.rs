@@ -4,6 +4,7 @@ mod integers;
 mod maths;
 mod memory;
 mod narrow;
+mod old_targets;
 mod tables;
 mod tuples;
 

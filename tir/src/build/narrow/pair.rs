@@ -91,9 +91,17 @@ impl PairOf<f32> for F16x2 {
     }
 }
 
+/// The bits that `cvt.rn.bf16.f32` gives, for a target that lacks it.
+fn nearest_bf16(value: Reg<f32>) -> Reg<u32> {
+    let bits = value.bitcast::<u32>();
+    // Just under a half, and one more if what is kept is odd, rounds ties to even.
+    value.is_nan().select(0x7fff, (bits + 0x7fff + ((bits >> 16) & 1)) >> 16)
+}
+
 impl PairOf<f32> for Bf16x2 {
     fn pack(k: &Kernel, [low, high]: [Reg<f32>; 2]) -> Reg<Self> {
-        k.apply("cvt.rn.bf16x2.f32", &[high.source(), low.source()])
+        let at_once = || k.apply("cvt.rn.bf16x2.f32", &[high.source(), low.source()]);
+        by_target(k, 80, at_once, || (nearest_bf16(high) << 16 | nearest_bf16(low)).bitcast())
     }
 
     fn unpack(_: &Kernel, pair: Reg<Self>) -> [Reg<f32>; 2] {
