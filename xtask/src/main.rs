@@ -24,6 +24,12 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
+    /// Test every kernel of ptx-kernels on more sizes and seeds than `test` has time for.
+    Sweep {
+        /// Passed on to `cargo test`, as in `--test rows softmax`.
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
     /// Regenerate the checked-in stub files from the table.
     Stubs {
         /// Change nothing, and fail unless the files are current.
@@ -43,7 +49,10 @@ enum Task {
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Toolkit => toolkit(),
-        Task::Test { arguments } => test(&arguments),
+        Task::Test { arguments } => test(&["--workspace"], &[], &arguments),
+        Task::Sweep { arguments } => {
+            test(&["--package", "ptx-kernels"], &[("TIR_SWEEP", "1")], &arguments)
+        }
         Task::Stubs { check } => stubs::run(&stubs::folder(), check),
         Task::Bench(options) => bench::run(&options),
         Task::Installable => installable::run(),
@@ -64,11 +73,12 @@ fn toolkit() -> Result<()> {
     Ok(())
 }
 
-fn test(arguments: &[String]) -> Result<()> {
+fn test(packages: &[&str], variables: &[(&str, &str)], arguments: &[String]) -> Result<()> {
     eprintln!("Getting the CUDA tools, version {}", ptx_toolkit::PINNED_VERSION);
     ptx_toolkit::install()?;
     let mut cargo = scratch::cargo(scratch::root());
-    cargo.args(["test", "--workspace", "--all-features"]).args(arguments);
+    cargo.args(["test", "--all-features"]).args(packages).args(arguments);
+    cargo.envs(variables.iter().copied());
     ensure!(cargo.status().context("cannot run cargo")?.success(), "the tests failed");
     Ok(())
 }
