@@ -1,6 +1,7 @@
 //! RMS normalisation: `out = x * weight / sqrt(mean(x²) + ε)` along each row, a block to a row.
 //!
 //! Rows start `stride` elements apart, so that each is aligned for vector loads whatever its length.
+//! This is the short way to write it; `ptx_kernels::rows` has one that reads each row only once.
 
 mod common;
 
@@ -10,12 +11,6 @@ use tir::runtime::{Device, Program, Result};
 
 const THREADS: u32 = 128;
 const EPSILON: f32 = 1e-5;
-
-fn load4(k: &Kernel, from: Ptr<f32>) -> [Reg<f32>; 4] {
-    let values = k.regs::<f32, 4>();
-    ptx!(k, ld.global.nc.v4.f32 values, [from]);
-    values
-}
 
 /// The kernel, with its host part.
 pub fn module() -> tir::Result<Module> {
@@ -29,33 +24,23 @@ pub fn module() -> tir::Result<Module> {
         k.require(columns.le(stride), "a row fits in `stride`");
 
         k.device_entry(Launch::new(rows, THREADS), || {
-            let start = k.block_index().cast::<u64>() * stride.cast::<u64>();
-            let x = x + start;
-            let out = out + start;
-            let tid = k.thread_index();
-            let vectors = range(tid, columns / 4).step(THREADS);
-            // The last one to three columns go to a thread each.
-            let tail = (columns & !3) + tid;
-            let has_tail = tid.lt(columns & 3);
+            let [x, out] = [x, out].map(|matrix| matrix.matrix(stride).row(k.block_index()));
+            let starts = range(k.thread_index() * 4, columns).step(THREADS * 4);
 
             let squares = k.var(0.0_f32);
-            let add_square = |value: Reg<f32>| ptx!(k, fma.rn.f32 squares, value, value, squares);
-            k.for_(vectors, |i| load4(k, x + i * 4).into_iter().for_each(add_square));
-            k.if_(has_tail, || add_square((x + tail).load()));
-
-            let mean = k.block_group().reduce(squares, |a, b| a + b) / columns.cast::<f32>();
-            let scale = mean + EPSILON;
-            ptx!(k, rsqrt.approx.f32 scale, scale);
-
-            k.for_(vectors, |i| {
-                let values = load4(k, x + i * 4);
-                let weights = load4(k, weight + i * 4);
-                let to = out + i * 4;
-                let results = [0, 1, 2, 3].map(|j| values[j] * scale * weights[j]);
-                ptx!(k, st.global.v4.f32[to], results);
+            k.for_(starts, |start| {
+                for value in x.load_masked::<4>(start, columns, 0.0) {
+                    squares.set(value.mul_add(value, squares));
+                }
             });
-            k.if_(has_tail, || {
-                (out + tail).store((x + tail).load() * scale * (weight + tail).load());
+            let mean = k.block_group().reduce(squares, |a, b| a + b) / columns.cast::<f32>();
+            let scale = (mean + EPSILON).rsqrt_approx();
+
+            k.for_(starts, |start| {
+                let [values, weights] =
+                    [x, weight].map(|it| it.load_masked::<4>(start, columns, 0.0));
+                let results = [0, 1, 2, 3].map(|at| values[at] * scale * weights[at]);
+                out.store_masked(&results, start, columns);
             });
         });
     })

@@ -1,6 +1,7 @@
 //! Softmax along each row, a warp to a row, with the maximum taken out so that nothing overflows.
 //!
 //! Rows start `stride` elements apart, so that each is aligned for vector loads whatever its length.
+//! This is the short way to write it; `ptx_kernels::rows` has one that reads each row only once.
 
 mod common;
 
@@ -9,15 +10,6 @@ use tir::prelude::*;
 use tir::runtime::{Device, Program, Result};
 
 const WARPS: u32 = 4;
-
-/// Takes a column, and the values from that one on.
-type Visitor<'a> = &'a dyn Fn(Reg<u32>, &[Reg<f32>]);
-
-fn exp(k: &Kernel, x: Reg<f32>) -> Reg<f32> {
-    let power = x * std::f32::consts::LOG2_E;
-    ptx!(k, ex2.approx.ftz.f32 power, power);
-    power
-}
 
 /// The kernel, with its host part.
 pub fn module() -> tir::Result<Module> {
@@ -33,38 +25,21 @@ pub fn module() -> tir::Result<Module> {
             let row = k.global_index() / 32;
             let warp = k.group(32);
             k.if_(row.ge(rows.cast::<u64>()), || k.return_(()));
-            let start = row * stride.cast::<u64>();
-            let lane = warp.rank();
-            let x = x + start;
-            let out = out + start;
-
-            // Visits this lane's share of the row: vectors of four, then one of the last columns.
-            let visit = |body: Visitor| {
-                k.for_(range(lane, columns / 4).step(32), |i| {
-                    let from = x + i * 4;
-                    let values = k.regs::<f32, 4>();
-                    ptx!(k, ld.global.nc.v4.f32 values, [from]);
-                    body(i * 4, &values);
-                });
-                let tail = (columns & !3) + lane;
-                k.if_(lane.lt(columns & 3), || body(tail, &[(x + tail).load()]));
-            };
+            let [x, out] = [x, out].map(|matrix| matrix.matrix(stride).row(row));
+            let starts = range(warp.rank() * 4, columns).step(32 * 4);
+            let load = |start| x.load_masked::<4>(start, columns, f32::NEG_INFINITY);
 
             let most = k.var(f32::NEG_INFINITY);
-            visit(&|_, values| values.iter().for_each(|&value| most.set(most.max(value))));
+            k.for_(starts, |start| most.set(load(start).into_iter().fold(most, Reg::max)));
             let most = warp.reduce(most, |a, b| a.max(b));
+            let powers = |start| load(start).map(|value| (value - most).exp_approx());
 
             let sum = k.var(0.0_f32);
-            visit(&|_, values| values.iter().for_each(|&it| sum.set(sum + exp(k, it - most))));
-            let scale = 1.0 / warp.reduce(sum, |a, b| a + b);
+            k.for_(starts, |start| sum.set(powers(start).into_iter().fold(sum, |a, b| a + b)));
+            let scale = warp.reduce(sum, |a, b| a + b).recip();
 
-            visit(&|column, values| {
-                let results: Vec<_> = values.iter().map(|&it| exp(k, it - most) * scale).collect();
-                let to = out + column;
-                match results[..] {
-                    [result] => to.store(result),
-                    _ => ptx!(k, st.global.v4.f32[to], &results),
-                }
+            k.for_(starts, |start| {
+                out.store_masked(&powers(start).map(|it| it * scale), start, columns)
             });
         });
     })
