@@ -6,6 +6,7 @@
 
 pub mod gemm;
 mod kernels;
+pub mod rows;
 mod shape;
 
 pub use kernels::{Calls, Kernels};

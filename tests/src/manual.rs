@@ -16,6 +16,7 @@ pages! {
     maths = "docs/maths.md";
     narrow_types = "docs/narrow-types.md";
     predication = "docs/predication.md";
+    rows = "docs/rows.md";
     running = "docs/running.md";
     simulator_layouts = "docs/simulator-layouts.md";
     simulator = "docs/simulator.md";
