@@ -12,6 +12,7 @@ pages! {
     arrays = "docs/arrays.md";
     checks = "docs/checks.md";
     collectives = "docs/collectives.md";
+    fragments = "docs/fragments.md";
     ir = "docs/ir.md";
     maths = "docs/maths.md";
     narrow_types = "docs/narrow-types.md";
