@@ -154,3 +154,33 @@ pub struct Tuning {
     /// `.noreturn`.
     pub no_return: bool,
 }
+
+impl Tuning {
+    /// Says why the kernel `name` cannot be launched with this block and cluster, if it cannot.
+    pub fn check_launch(
+        &self,
+        name: &str,
+        block: [u32; 3],
+        cluster: Option<[u32; 3]>,
+    ) -> Result<(), String> {
+        let volume = |extent: [u32; 3]| extent.map(u128::from).into_iter().product::<u128>();
+        let explicit = cluster.or(self.required_cluster);
+        let cluster = explicit.unwrap_or([1; 3]);
+        if let Some(required) = self.required_threads.filter(|&required| required != block) {
+            return Err(format!("`{name}` requires the block {required:?}, not {block:?}"));
+        }
+        if let Some(most) = self.max_threads.map(volume).filter(|&most| most < volume(block)) {
+            return Err(format!("`{name}` allows {most} threads in a block, not {block:?}"));
+        }
+        if let Some(required) = self.required_cluster.filter(|&required| required != cluster) {
+            return Err(format!("`{name}` requires the cluster {required:?}, not {cluster:?}"));
+        }
+        if let Some(most) = self.max_cluster_rank.filter(|&most| volume(cluster) > most.into()) {
+            return Err(format!("`{name}` allows {most} blocks in a cluster, not {cluster:?}"));
+        }
+        if self.explicit_cluster && explicit.is_none() {
+            return Err(format!("`{name}` must be launched with a cluster"));
+        }
+        Ok(())
+    }
+}

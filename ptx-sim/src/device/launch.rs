@@ -249,21 +249,7 @@ impl Kernel {
             limits::check(what, variable.align.into(), 1 << 16)?;
         }
 
-        if let Some(required) = tuning.required_threads.filter(|&required| required != block) {
-            return refuse(format!("`{name}` requires the block {required:?}, not {block:?}"));
-        }
-        if let Some(most) = tuning.max_threads.map(volume).filter(|&most| most < volume(block)) {
-            return refuse(format!("`{name}` allows {most} threads in a block, not {block:?}"));
-        }
-        if let Some(required) = tuning.required_cluster.filter(|&required| required != cluster) {
-            return refuse(format!("`{name}` requires the cluster {required:?}, not {cluster:?}"));
-        }
-        if let Some(most) = tuning.max_cluster_rank.filter(|&most| volume(cluster) > most.into()) {
-            return refuse(format!("`{name}` allows {most} blocks in a cluster, not {cluster:?}"));
-        }
-        if tuning.explicit_cluster && explicit.is_none() {
-            return refuse(format!("`{name}` must be launched with a cluster"));
-        }
+        tuning.check_launch(name, block, config.cluster).map_err(Error::Launch)?;
         if (0..3).any(|axis| grid[axis] % cluster[axis] != 0) {
             return refuse(format!("the cluster {cluster:?} does not divide the grid {grid:?}"));
         }

@@ -10,6 +10,7 @@ mod collectives;
 mod driver;
 #[path = "../../src/examples.rs"]
 mod examples;
+mod foreign;
 mod graphs;
 mod guards;
 #[cfg(target_os = "linux")]

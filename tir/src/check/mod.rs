@@ -43,7 +43,7 @@ impl Report<'_> {
     }
 }
 
-fn kind_of(rule: Rule) -> FindingKind {
+pub(crate) fn kind_of(rule: Rule) -> FindingKind {
     match rule {
         Rule::Syntax | Rule::Parameter => FindingKind::Structure,
         Rule::Target | Rule::Directive | Rule::StaticShared | Rule::Limit => FindingKind::Target,

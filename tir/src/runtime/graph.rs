@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::buffer::Allocation;
 use super::driver::{Command, Executable};
+use super::program::Plan;
 use super::{Arguments, Buffer, BufferElement, Error, Function, Result, Results, Stream};
 
 /// Recordings that run in the order in which they were made: a CUDA graph, on a GPU.
@@ -35,9 +36,19 @@ pub struct Recorder {
 
 impl Recorder {
     /// Runs the function's guard and host part now, and records the launches.
-    pub fn call(&mut self, function: &Function, arguments: impl Arguments) -> Result<Results> {
-        self.stream.0.facts().require_own(function.device(), "the function")?;
-        let plan = function.plan_to_keep(arguments)?;
+    pub fn call(&mut self, function: &Function, mut arguments: impl Arguments) -> Result<Results> {
+        self.add(function.device(), "the function", || function.plan(&mut arguments))
+    }
+
+    /// Records the plan of `what`, which is loaded on `device`.
+    pub(super) fn add(
+        &mut self,
+        device: usize,
+        what: &str,
+        plan: impl FnOnce() -> Result<Plan>,
+    ) -> Result<Results> {
+        self.stream.0.facts().require_own(device, what)?;
+        let plan = plan()?.kept()?;
         self.commands.extend(plan.commands);
         self.allocations.extend(plan.allocations);
         Ok(plan.results)

@@ -103,7 +103,9 @@ pub(super) fn shape(launch: &KernelLaunch, shared_limit: u32, narrow: bool) -> O
     let shared = u64::from(kernel.static_shared_bytes) + u64::from(dynamic_shared_bytes);
     let threads = block.into_iter().fold(1, u32::saturating_mul);
     let threads_along_x = u64::from(grid[0]) * u64::from(block[0]);
-    Some(if exceeds(grid, limits::GRID) {
+    Some(if block.contains(&0) || cluster.contains(&0) {
+        format!("the block {block:?} or the cluster {cluster:?} is empty")
+    } else if exceeds(grid, limits::GRID) {
         format!("the grid {grid:?} is larger than {:?}", limits::GRID)
     } else if exceeds(block, Target::MAX_BLOCK) {
         format!("the block {block:?} is larger than {:?}", Target::MAX_BLOCK)

@@ -47,7 +47,7 @@ impl Device {
         };
         let code = Code { target, ptx: &file.ptx, needs: None, cubin: None, entries: vec![entry] };
         let launch = KernelLaunch {
-            kernel: Arc::new(driver.load(&code)?.remove(0)),
+            kernel: Arc::new(driver.load(&code)?.remove(0)?),
             grid: config.grid,
             block: config.block,
             dynamic_shared_bytes: config.dynamic_shared_bytes,

@@ -7,7 +7,7 @@ use ptx_table::Target;
 
 use super::argument::Given;
 use super::buffer::Allocation;
-use super::driver::{Code, Command};
+use super::driver::{Code, Command, Driver};
 use super::host::Variant;
 use super::{Arguments, Error, Result, Results, Stream, guard};
 use crate::Artifact;
@@ -41,7 +41,8 @@ impl Program {
                 continue;
             }
             let artifact = build(source)?;
-            let kernels = stream.0.load(&Code::of(&artifact))?;
+            let kernels =
+                stream.0.load(&Code::of(&artifact))?.into_iter().collect::<Result<_>>()?;
             let module = artifact.compiled().ir().clone();
             let shared_limit = device.shared_limit(target);
             variants.push((place, Arc::new(Variant::new(module, kernels, shared_limit))));
@@ -114,23 +115,9 @@ impl Candidate {
         }
         let (commands, values) = self.variant.run(self.id, arguments, self.narrow)?;
         let results = Results(function.results.iter().map(|ty| ty.storage()).zip(values).collect());
-        let mut allocations = Vec::new();
-        let mut borrowed = None;
-        for (parameter, given) in function.parameters.iter().zip(arguments) {
-            let allocation = match given {
-                Given::Scalar(..) => continue,
-                Given::TensorMap(map) => &map.allocation,
-                Given::Memory(memory) => {
-                    stream.0.label(memory.address, &parameter.name);
-                    &memory.allocation
-                }
-            };
-            match allocation {
-                Some(allocation) => allocations.push(allocation.clone()),
-                None => borrowed = Some(parameter.name.clone()),
-            }
-        }
-        Ok(Plan { variant: self.place, commands, results, allocations, borrowed })
+        let names = function.parameters.iter().map(|parameter| parameter.name.as_str());
+        let plan = Plan::new(commands, &*stream.0, names.zip(arguments));
+        Ok(Plan { variant: self.place, results, ..plan })
     }
 }
 
@@ -145,6 +132,50 @@ pub(super) struct Plan {
 }
 
 impl Plan {
+    /// A plan of `commands`, which use these arguments of these parameters.
+    pub fn new<'a>(
+        commands: Vec<Command>,
+        driver: &dyn Driver,
+        arguments: impl Iterator<Item = (&'a str, &'a Given)>,
+    ) -> Self {
+        let mut allocations = Vec::new();
+        let mut borrowed = None;
+        for (name, given) in arguments {
+            let allocation = match given {
+                Given::Scalar(..) => continue,
+                Given::TensorMap(map) => &map.allocation,
+                Given::Memory(memory) => {
+                    driver.label(memory.address, name);
+                    &memory.allocation
+                }
+            };
+            match allocation {
+                Some(allocation) => allocations.push(allocation.clone()),
+                None => borrowed = Some(name.to_owned()),
+            }
+        }
+        Self { variant: 0, commands, results: Results::default(), allocations, borrowed }
+    }
+
+    /// The plan, if it stays valid after its arguments are gone.
+    pub fn kept(self) -> Result<Self> {
+        let Some(name) = &self.borrowed else { return Ok(self) };
+        Err(Error::Argument(format!(
+            "`{name}` is only borrowed, and could be freed before the launch; \
+             `Device::adopt` makes a buffer of a `CudaSlice`"
+        )))
+    }
+
+    /// Submits a plan that was just made of `arguments`.
+    pub fn submit_call(&self, stream: &Stream, arguments: &mut dyn Arguments) -> Result<()> {
+        let submitted = self.submit(stream);
+        if self.borrowed.is_some() {
+            // cudarc's slices note where in the stream they were last used, which is now here.
+            arguments.give_all(&*stream.0);
+        }
+        submitted
+    }
+
     fn submit(&self, stream: &Stream) -> Result<()> {
         let submit = || self.commands.iter().try_for_each(|command| stream.0.submit(command));
         stream.queue(self.allocations.iter(), submit)
@@ -162,21 +193,16 @@ impl Function {
     /// when this returns; [`Buffer::read`](super::Buffer::read) waits.
     pub fn call(&self, mut arguments: impl Arguments) -> Result<Results> {
         let plan = self.plan(&mut arguments)?;
-        let submitted = plan.submit(&self.stream);
-        if plan.borrowed.is_some() {
-            // cudarc's slices note where in the stream they were last used, which is now here.
-            arguments.give_all(&*self.stream.0);
-        }
-        submitted.map(|()| plan.results)
+        plan.submit_call(&self.stream, &mut arguments).map(|()| plan.results)
     }
 
     /// Does all the work of a call but the launching, which can then be done many times.
-    pub fn prepare(&self, arguments: impl Arguments) -> Result<Prepared> {
-        Ok(Prepared { stream: self.stream.clone(), plan: self.plan_to_keep(arguments)? })
+    pub fn prepare(&self, mut arguments: impl Arguments) -> Result<Prepared> {
+        Ok(Prepared::new(&self.stream, self.plan(&mut arguments)?.kept()?))
     }
 
     /// The one way from arguments to launches.
-    fn plan(&self, arguments: &mut dyn Arguments) -> Result<Plan> {
+    pub(super) fn plan(&self, arguments: &mut dyn Arguments) -> Result<Plan> {
         let arguments = arguments.give_all(&*self.stream.0);
         let mut refusals = Vec::new();
         for candidate in &*self.candidates {
@@ -186,18 +212,6 @@ impl Function {
             }
         }
         Err(Error::Refused(refusals))
-    }
-
-    /// A plan that stays valid after its arguments are gone.
-    pub(super) fn plan_to_keep(&self, mut arguments: impl Arguments) -> Result<Plan> {
-        let plan = self.plan(&mut arguments)?;
-        match &plan.borrowed {
-            None => Ok(plan),
-            Some(name) => Err(Error::Argument(format!(
-                "`{name}` is only borrowed, and could be freed before the launch; \
-                 `Device::adopt` makes a buffer of a `CudaSlice`"
-            ))),
-        }
     }
 
     pub(super) fn device(&self) -> usize {
@@ -212,6 +226,10 @@ pub struct Prepared {
 }
 
 impl Prepared {
+    pub(super) fn new(stream: &Stream, plan: Plan) -> Self {
+        Self { stream: stream.clone(), plan }
+    }
+
     /// Queues the call's launches. On a GPU this allocates nothing.
     pub fn launch(&self) -> Result<()> {
         self.plan.submit(&self.stream)

@@ -166,6 +166,24 @@ impl Memory {
     fn addresses(&self) -> Range<u64> {
         self.address..self.address + self.len as u64 * u64::from(size_of_type(self.element))
     }
+
+    /// Whether its device holds kernels to these bytes of a larger allocation.
+    fn is_slice(&self) -> bool {
+        let driver = self.allocation.as_ref().map(|allocation| &allocation.driver);
+        driver.is_some_and(|driver| driver.checks_as_slice(self.addresses()))
+    }
+}
+
+/// The slices of a launch with no host part, whose parameters are just the `arguments`.
+pub(super) fn given_directly<'a>(
+    names: impl Iterator<Item = &'a str>,
+    arguments: &[Given],
+) -> Vec<Slice> {
+    let slices = names.zip(arguments).enumerate().filter_map(|(at, (name, given))| {
+        let Given::Memory(memory) = given else { return None };
+        memory.is_slice().then(|| Slice::new(at, name, memory.addresses()))
+    });
+    slices.collect()
 }
 
 /// A buffer among a call's arguments that may reach a kernel's parameter.
@@ -184,22 +202,18 @@ pub(super) struct Slices<'a>(FxHashMap<(FunctionId, usize), Vec<Source<'a>>>);
 impl<'a> Slices<'a> {
     /// This is empty, and costs nothing, unless the device checks one of the arguments as a slice.
     pub fn of(module: &'a Module, id: FunctionId, arguments: &'a [Given]) -> Self {
-        let is_slice = |memory: &Memory| {
-            let driver = memory.allocation.as_ref().map(|allocation| &allocation.driver);
-            driver.is_some_and(|driver| driver.checks_as_slice(memory.addresses()))
-        };
         let parameters = module.functions[id.index()].parameters.iter();
         let buffers = parameters.zip(arguments).filter_map(|(parameter, given)| match given {
             Given::Memory(memory) => Some((parameter, memory)),
             Given::Scalar(..) | Given::TensorMap(_) => None,
         });
         let mut slices = Self::default();
-        if !buffers.clone().any(|(_, memory)| is_slice(memory)) {
+        if !buffers.clone().any(|(_, memory)| memory.is_slice()) {
             return slices;
         }
         let flows = Flows::of(module, id);
         let followed = Vec::from_iter(buffers.map(|(Parameter { name, register, .. }, memory)| {
-            let source = Source { name, memory, is_slice: is_slice(memory), is_moved: true };
+            let source = Source { name, memory, is_slice: memory.is_slice(), is_moved: true };
             (source, flows.reach(&[Holder::Register(id, *register)]))
         }));
         for (own, (source, reach)) in followed.iter().enumerate() {

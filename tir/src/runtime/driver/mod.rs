@@ -32,8 +32,8 @@ pub trait Driver: Any + Send + Sync {
         Err(Error::NoGpu(format!("{} has no clock", self.facts().name)))
     }
 
-    /// A kernel for each of the code's entries.
-    fn load(&self, code: &Code) -> Result<Vec<Kernel>>;
+    /// For each of the code's entries, a kernel or why the device cannot run that one.
+    fn load(&self, code: &Code) -> Result<Vec<Result<Kernel>>>;
 
     /// Memory that holds zeros.
     fn allocate(&self, bytes: usize) -> Result<u64>;
@@ -182,9 +182,10 @@ impl<'a> Code<'a> {
 }
 
 /// A loaded kernel.
+#[derive(Clone)]
 pub struct Kernel {
     /// The driver's own handle, which keeps the code loaded.
-    handle: Box<dyn Any + Send + Sync>,
+    handle: Arc<dyn Any + Send + Sync>,
     pub(crate) attributes: Attributes,
     /// The offset and size of each parameter.
     pub layout: Vec<(u32, u32)>,
@@ -197,7 +198,7 @@ impl Kernel {
     fn new(entry: &Entry, handle: impl Any + Send + Sync, static_shared_bytes: u32) -> Self {
         let attributes = entry.attributes;
         Self {
-            handle: Box::new(handle),
+            handle: Arc::new(handle),
             attributes,
             layout: entry.layout.clone(),
             static_shared_bytes,

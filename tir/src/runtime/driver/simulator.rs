@@ -161,14 +161,14 @@ impl Driver for Simulated {
         &self.facts
     }
 
-    fn load(&self, code: &Code) -> Result<Vec<Kernel>> {
+    fn load(&self, code: &Code) -> Result<Vec<Result<Kernel>>> {
         let module = self.machine().load(code.ptx)?;
         let load = |entry: &Entry| {
             let kernel = module.kernel(entry.symbol)?;
             let shared_bytes = kernel.static_shared_bytes().try_into().unwrap_or(u32::MAX);
             Ok(Kernel::new(entry, kernel, shared_bytes))
         };
-        code.entries.iter().map(load).collect()
+        Ok(code.entries.iter().map(load).collect())
     }
 
     fn allocate(&self, bytes: usize) -> Result<u64> {

@@ -105,7 +105,7 @@ impl Driver for Gpu {
         timer::time(self, work)
     }
 
-    fn load(&self, code: &Code) -> Result<Vec<Kernel>> {
+    fn load(&self, code: &Code) -> Result<Vec<Result<Kernel>>> {
         module::load(self, code)
     }
 

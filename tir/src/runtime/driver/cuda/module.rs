@@ -45,9 +45,9 @@ impl Drop for Module {
     }
 }
 
-pub(super) fn load(gpu: &Gpu, code: &Code) -> Result<Vec<Kernel>> {
+pub(super) fn load(gpu: &Gpu, code: &Code) -> Result<Vec<Result<Kernel>>> {
     let module = Arc::new(Module::best(gpu, code)?);
-    code.entries.iter().map(|entry| module.kernel(entry)).collect()
+    Ok(code.entries.iter().map(|entry| module.kernel(entry)).collect())
 }
 
 /// What would let a driver of this release load a module that needs no later PTX than `needed`.
