@@ -1,4 +1,4 @@
-//! The items that all builders share.
+//! The items that all instructions share.
 
 use proc_macro2::TokenStream;
 use ptx_render::rust::special_name;
@@ -6,10 +6,21 @@ use ptx_table::{Modifier, SpecialRegister};
 use quote::{format_ident, quote};
 
 use crate::term::{boolean, diagnostic, escape, path, tree};
-use crate::wants::{CLASSES, Class, MAX_LENGTH, WANTS};
+use crate::wants::{self, CLASSES, Class, MAX_LENGTH, WANTS};
 
+/// What builders share.
 pub fn expand() -> TokenStream {
     let markers = Modifier::ALL.iter().map(|modifier| format_ident!("{}", format!("{modifier:?}")));
+    let specials = specials();
+    quote! {
+        pub mod marker { #(pub enum #markers {})* }
+        /// The special registers: `%tid.x` is [`TID_X`].
+        pub mod special { use super::class; #specials }
+    }
+}
+
+/// The classes of operands, and the sets of them that places want.
+pub fn classes_and_wants() -> TokenStream {
     let classes = CLASSES.iter().enumerate().map(|(index, class)| {
         let name = format_ident!("{}", class.name());
         let path = path(index, CLASSES.len());
@@ -19,34 +30,27 @@ pub fn expand() -> TokenStream {
         let path = path(length, MAX_LENGTH + 1);
         quote!(impl Length for Count<#length> { type Class = Is<(), #path>; })
     });
-    let wants = wants();
-    let specials = specials();
-    quote! {
-        pub mod marker { #(pub enum #markers {})* }
-        pub mod class { use crate::typing::*; #(#classes)* }
-        pub mod want { use crate::typing::*; #(#lengths)* #wants }
-        /// The special registers: `%tid.x` is [`TID_X`].
-        pub mod special { use super::class; #specials }
-    }
-}
-
-fn wants() -> TokenStream {
     let wants = WANTS.iter().enumerate().map(|(index, want)| {
-        let name = format_ident!("W{index}");
-        let refusal = format_ident!("Wanted{index}");
+        let name = format_ident!("{}", wants::name(index));
+        let module = format_ident!("w{index}");
         let members = tree(&want.members, &boolean);
-        let message =
-            format!("operand {{N}} must be {}, not `{{Self}}`", escape(&want.description));
-        let diagnostic = diagnostic(&message, "operand {N} does not fit");
+        let message = format!("operand {{N}} must be {}, not `{{T}}`", escape(&want.description));
+        let diagnostic = diagnostic(&message, want.label());
         quote! {
             pub enum #name {}
             impl Want for Leaf<#name> { type Members = #members; }
-            #diagnostic
-            pub trait #refusal<const N: usize> {}
-            impl<T: #refusal<N>, const N: usize> Accepted for Refused<Leaf<#name>, T, N> {}
+            mod #module {
+                #diagnostic
+                pub trait Takes<T, const N: usize> {}
+            }
+            impl<T, const N: usize> Accepted for Refused<Leaf<#name>, T, N>
+            where #name: #module::Takes<T, N> {}
         }
     });
-    wants.collect()
+    quote! {
+        pub mod class { use crate::*; #(#classes)* }
+        pub mod want { use crate::*; #(#lengths)* #(#wants)* }
+    }
 }
 
 fn specials() -> TokenStream {

@@ -90,6 +90,15 @@ impl Want {
         Self { members: CLASSES.iter().map(|class| class.fits(&leaf)).collect(), description }
     }
 
+    /// What rustc writes under an operand that it refuses.
+    pub fn label(&self) -> &'static str {
+        let wants_register = self.description.contains(" register");
+        match wants_register && !self.description.contains("constant") {
+            true => "operand {N} does not fit, and a constant cannot go here",
+            false => "operand {N} does not fit",
+        }
+    }
+
     /// Length 0 stands for a value with no braces.
     fn of_length(length: u16, bare_single: bool) -> Self {
         let bare = bare_single && length == 1;
@@ -146,6 +155,28 @@ pub static WANTS: LazyLock<Vec<Want>> = LazyLock::new(|| {
         .for_each(|operand| collect(&operand.structure, &mut wants));
     wants
 });
+
+/// The name of the want at `index`, which rustc's notes show: `S32RegisterOrConstant`.
+pub fn name(index: usize) -> String {
+    static NAMES: LazyLock<Vec<String>> = LazyLock::new(|| {
+        let words = |want: &Want| -> String {
+            let words = want.description.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+            let words = words.filter(|word| !matches!(*word, "" | "a"));
+            let words = words.map(|word| if word == "_" { "sink" } else { word });
+            let parts = words.flat_map(|word| word.split('_'));
+            parts.map(|part| part[..1].to_uppercase() + &part[1..]).collect()
+        };
+        let plain: Vec<String> = WANTS.iter().map(words).collect();
+        let numbered = plain.iter().enumerate().map(|(at, name)| {
+            match plain[..at].iter().filter(|earlier| *earlier == name).count() {
+                0 => name.clone(),
+                earlier => format!("{name}No{}", earlier + 1),
+            }
+        });
+        numbered.collect()
+    });
+    NAMES[index].clone()
+}
 
 /// Maps each distinct value of `by` to the index of its want.
 fn indices<T: Copy + PartialEq>(by: By<T>, want: impl Fn(T) -> Want) -> By<usize> {

@@ -11,6 +11,8 @@ pub mod typing;
 
 #[doc(hidden)]
 pub mod vocabulary {
+    pub use ptx_typing::{class, want};
+
     ptx_macros::vocabulary!();
 }
 

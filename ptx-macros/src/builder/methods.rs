@@ -3,7 +3,7 @@
 use proc_macro2::{Ident, TokenStream};
 use ptx_render::rust::{method_name, slot_method_name};
 use ptx_table::{Entry, Modifier, Slot, prose_list};
-use quote::{ToTokens, format_ident, quote};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 
 use crate::term::{all, any, path, state};
 
@@ -51,9 +51,9 @@ fn modifier_method(entry: &Entry, builder: &Ident, modifier: Modifier) -> TokenS
         [(Slot { index, .. }, _)] => quote!(fill(#index, Modifier::#variant)),
         _ => quote!(place(&[#(#masks),*], Modifier::#variant)),
     };
-    let method = format_ident!("{}", method_name(modifier));
+    let method = Ident::new(&method_name(modifier), builder.span());
     let doc = format!("`{modifier}`");
-    quote! {
+    quote_spanned! {builder.span()=>
         #[doc = #doc]
         #[inline]
         pub fn #method(self) -> #builder<#(#after),*> where #room: Room {
@@ -68,13 +68,13 @@ fn slot_method(entry: &Entry, builder: &Ident, slot: &Slot) -> TokenStream {
     }
     let mut after = states(entry);
     after[slot.index] = quote!(Unknown);
-    let method = format_ident!("{}", slot_method_name(slot));
+    let method = Ident::new(&slot_method_name(slot), builder.span());
     let index = slot.index;
     let room = vacant(&[slot.index]);
     let values = prose_list(slot.values.iter().map(|value| format!("`{value}`")), "or");
     let doc =
         format!("Chooses at run time: {values}. Its rules are checked when the kernel is built.");
-    quote! {
+    quote_spanned! {builder.span()=>
         #[doc = #doc]
         #[inline]
         pub fn #method(self, modifier: impl Into<Option<Modifier>>) -> #builder<#(#after),*> where #room: Room {

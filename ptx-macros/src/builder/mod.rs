@@ -3,9 +3,9 @@
 mod methods;
 mod operands;
 
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use ptx_table::{Entry, table};
-use quote::{format_ident, quote};
+use quote::{format_ident, quote, quote_spanned};
 use syn::parse::{ParseStream, Parser};
 use syn::{Attribute, LitStr, Token};
 
@@ -30,17 +30,19 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
     items.parse2(input)
 }
 
-fn type_name(entry: &Entry) -> Ident {
+fn type_name(entry: &Entry, span: Span) -> Ident {
     let words = entry.name.split(['.', '_', ':']).filter(|word| !word.is_empty());
     let name: String = words.map(|word| word[..1].to_uppercase() + &word[1..]).collect();
-    format_ident!("{name}Builder")
+    format_ident!("{name}Builder", span = span)
 }
 
 fn builder(index: u16, function: &Ident, docs: &[Attribute]) -> TokenStream {
     let entry = table().entry(index);
-    let name = type_name(entry);
+    // Where rustc quotes a bound, it then shows this builder's line and not its whole family.
+    let span = Span::call_site().located_at(function.span());
+    let name = type_name(entry, span);
     let states: Vec<Ident> = (0..entry.slots.len()).map(state).collect();
-    let this = quote!(#name<#(#states),*>);
+    let this = quote_spanned!(span=> #name<#(#states),*>);
     let generics = quote!(<#(#states: Term),*>);
     let methods = methods::expand(entry, &name);
     let shapes = operands::shapes(entry);
@@ -54,7 +56,7 @@ fn builder(index: u16, function: &Ident, docs: &[Attribute]) -> TokenStream {
     let private = format_ident!("{}_rules", function.to_string().trim_end_matches('_'));
     let summary = format!("The builder of `{}`, which [`{function}()`] starts.", entry.name);
 
-    quote! {
+    quote_spanned! {span=>
         #(#docs)*
         #[inline]
         pub const fn #function() -> #name { #name(Chain::new(#index), PhantomData) }
@@ -89,20 +91,23 @@ fn builder(index: u16, function: &Ident, docs: &[Attribute]) -> TokenStream {
                 impl<T: crate::typing::Unbroken> #rules for T {}
             )*
             #usage
-            pub trait Usage {}
+            pub trait Usage<T> {}
         }
 
         #[doc(hidden)]
         impl #generics Legal for #this where #(#broken: #private::#rules),* {}
 
         #[doc(hidden)]
-        impl<T: #private::Usage> Accepted for Miscounted<#name, T> {}
+        impl<T> Counts<T> for #name where Self: #private::Usage<T> {}
 
         #[doc(hidden)]
         impl #generics Instruction for #this {
             type Name = #name;
             type Shapes = #shapes;
             type Writes = #writes;
+
+            #[inline(always)]
+            fn chain(&self) -> &Chain { &self.0 }
         }
     }
 }

@@ -33,7 +33,7 @@ fn operand_list(entry: &Entry, operands: &[Operand]) -> TokenStream {
 
 fn want(entry: &Entry, wants: By<usize>) -> TokenStream {
     decision(entry, &wants, &|index| {
-        let name = format_ident!("W{index}");
+        let name = format_ident!("{}", wants::name(index));
         quote!(Leaf<want::#name>)
     })
 }

@@ -9,8 +9,24 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{BinOp, Error, Expr, Lit, LitFloat, LitInt, UnOp};
 
-/// `expression`, with its constants given their values. `types` lists the types that its place may have.
-pub fn resolve(expression: Expr, types: impl FnOnce() -> Vec<Type>) -> syn::Result<TokenStream> {
+/// A value that the macro knows.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "asm"), expect(dead_code, reason = "only `ptx-asm` prints a float"))]
+pub enum Constant {
+    Integer(i128),
+    Single(f32),
+    Double(f64),
+}
+
+/// A Rust expression, with its constants given their values.
+pub struct Expression {
+    pub tokens: TokenStream,
+    /// Its value, if it has only literals.
+    pub constant: Option<Constant>,
+}
+
+/// Reads `expression`. `types` lists the types that its place may have.
+pub fn resolve(expression: Expr, types: impl FnOnce() -> Vec<Type>) -> syn::Result<Expression> {
     refuse_octal(&expression)?;
     let resolved = match lone(&expression) {
         Some((Lit::Int(literal), negative)) => integer(literal, negative)?,
@@ -19,18 +35,60 @@ pub fn resolve(expression: Expr, types: impl FnOnce() -> Vec<Type>) -> syn::Resu
         }
         _ => None,
     };
+    if let Some(resolved) = resolved {
+        return Ok(resolved);
+    }
     let is_wide = is_integer_arithmetic(&expression);
+    let constant = match lone(&expression) {
+        Some((Lit::Bool(literal), false)) => Some(literal.value.into()),
+        _ => evaluate(&expression),
+    };
     let span = Span::mixed_site().located_at(expression.span());
     // rustc would warn of parentheses around an argument.
     let bare = match expression {
         Expr::Paren(inner) => inner.expr.into_token_stream(),
         other => other.into_token_stream(),
     };
-    Ok(match resolved {
-        Some(constant) => constant,
+    let tokens = match is_wide {
         // PTX works in 64 bits. In Rust's `i32`, `1 << 31` would be negative.
-        None if is_wide => quote_spanned!(span=> ::core::convert::identity::<i64>(#bare)),
-        None => bare,
+        true => quote_spanned!(span=> ::core::convert::identity::<i64>(#bare)),
+        false => bare,
+    };
+    Ok(Expression { tokens, constant: constant.map(|value| Constant::Integer(value.into())) })
+}
+
+/// The value of arithmetic on untyped integers. Where it overflows, rustc says so.
+fn evaluate(expression: &Expr) -> Option<i64> {
+    match expression {
+        Expr::Lit(syn::ExprLit { lit: Lit::Int(literal), .. }) if literal.suffix().is_empty() => {
+            literal.base10_parse().ok()
+        }
+        Expr::Paren(inner) => evaluate(&inner.expr),
+        Expr::Group(inner) => evaluate(&inner.expr),
+        Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => {
+            evaluate(&unary.expr)?.checked_neg()
+        }
+        Expr::Binary(binary) => {
+            operator(binary.op)?(evaluate(&binary.left)?, evaluate(&binary.right)?)
+        }
+        _ => None,
+    }
+}
+
+/// The meaning of an operator that both languages have.
+fn operator(op: BinOp) -> Option<fn(i64, i64) -> Option<i64>> {
+    Some(match op {
+        BinOp::Add(_) => i64::checked_add,
+        BinOp::Sub(_) => i64::checked_sub,
+        BinOp::Mul(_) => i64::checked_mul,
+        BinOp::Div(_) => i64::checked_div,
+        BinOp::Rem(_) => i64::checked_rem,
+        BinOp::BitAnd(_) => |a, b| Some(a & b),
+        BinOp::BitOr(_) => |a, b| Some(a | b),
+        BinOp::BitXor(_) => |a, b| Some(a ^ b),
+        BinOp::Shl(_) => |a, b| a.checked_shl(b.try_into().ok()?),
+        BinOp::Shr(_) => |a, b| a.checked_shr(b.try_into().ok()?),
+        _ => return None,
     })
 }
 
@@ -49,7 +107,6 @@ fn lone(expression: &Expr) -> Option<(&Lit, bool)> {
 
 /// Whether it has only untyped integers, and operators that both languages have.
 fn is_integer_arithmetic(expression: &Expr) -> bool {
-    use BinOp::{Add, BitAnd, BitOr, BitXor, Div, Mul, Rem, Shl, Shr, Sub};
     match expression {
         Expr::Lit(literal) => matches!(&literal.lit, Lit::Int(it) if it.suffix().is_empty()),
         Expr::Paren(inner) => is_integer_arithmetic(&inner.expr),
@@ -58,10 +115,7 @@ fn is_integer_arithmetic(expression: &Expr) -> bool {
             matches!(unary.op, UnOp::Neg(_)) && is_integer_arithmetic(&unary.expr)
         }
         Expr::Binary(binary) => {
-            let op = binary.op;
-            let is_sum = matches!(op, Add(_) | Sub(_) | Mul(_) | Div(_) | Rem(_));
-            let is_bitwise = matches!(op, BitAnd(_) | BitOr(_) | BitXor(_) | Shl(_) | Shr(_));
-            (is_sum || is_bitwise)
+            operator(binary.op).is_some()
                 && is_integer_arithmetic(&binary.left)
                 && is_integer_arithmetic(&binary.right)
         }
@@ -97,7 +151,7 @@ fn refuse_octal(expression: &Expr) -> syn::Result<()> {
 
 /// What Rust's lexer takes for an integer, with a definite type so that `0xffffffff` is in range.
 /// To that lexer, `0f3F800000` and `0X1F` are a zero with a suffix.
-fn integer(literal: &LitInt, negative: bool) -> syn::Result<Option<TokenStream>> {
+fn integer(literal: &LitInt, negative: bool) -> syn::Result<Option<Expression>> {
     let span = literal.span();
     let too_large = || Error::new(span, "this constant does not fit in 64 bits");
     let sign = negative.then(|| quote!(-));
@@ -106,11 +160,17 @@ fn integer(literal: &LitInt, negative: bool) -> syn::Result<Option<TokenStream>>
         _ if matches!(literal.suffix(), "" | "U") => literal.base10_parse().ok(),
         Some(("0f" | "0F", digits)) if digits.len() == 8 => {
             let bits = u32::from_str_radix(digits, 16).ok();
-            return Ok(bits.map(|bits| quote_spanned!(span=> #sign f32::from_bits(#bits))));
+            return Ok(bits.map(|bits| Expression {
+                tokens: quote_spanned!(span=> #sign f32::from_bits(#bits)),
+                constant: Some(Constant::Single(f32::from_bits(bits ^ u32::from(negative) << 31))),
+            }));
         }
         Some(("0d" | "0D", digits)) if digits.len() == 16 => {
             let bits = u64::from_str_radix(digits, 16).ok();
-            return Ok(bits.map(|bits| quote_spanned!(span=> #sign f64::from_bits(#bits))));
+            return Ok(bits.map(|bits| Expression {
+                tokens: quote_spanned!(span=> #sign f64::from_bits(#bits)),
+                constant: Some(Constant::Double(f64::from_bits(bits ^ u64::from(negative) << 63))),
+            }));
         }
         Some((prefix @ ("0X" | "0B"), digits)) => {
             let radix = if prefix == "0X" { 16 } else { 2 };
@@ -120,11 +180,12 @@ fn integer(literal: &LitInt, negative: bool) -> syn::Result<Option<TokenStream>>
         _ => return Ok(None),
     };
     let value: i128 = value.ok_or_else(too_large)?;
-    let typed = match if negative { -value } else { value } {
-        value @ 0.. => u64::try_from(value).map(Literal::u64_suffixed),
-        value => i64::try_from(value).map(Literal::i64_suffixed),
+    let value = if negative { -value } else { value };
+    let typed = match value {
+        0.. => u64::try_from(value).map(Literal::u64_suffixed),
+        _ => i64::try_from(value).map(Literal::i64_suffixed),
     };
-    Ok(Some(ours(typed.map_err(|_| too_large())?, span)))
+    Ok(Some(ours(typed.map_err(|_| too_large())?, Constant::Integer(value), span)))
 }
 
 /// A decimal float, as an `f64`. The builder narrows that for an `f32` place, and rounding twice
@@ -133,7 +194,7 @@ fn decimal(
     literal: &LitFloat,
     negative: bool,
     types: impl FnOnce() -> Vec<Type>,
-) -> syn::Result<TokenStream> {
+) -> syn::Result<Expression> {
     let span = literal.span();
     let single: f32 = literal.base10_parse()?;
     let mut value: f64 = literal.base10_parse()?;
@@ -150,11 +211,12 @@ fn decimal(
     if !value.is_finite() {
         return Err(Error::new(span, "this constant is too large"));
     }
-    Ok(ours(Literal::f64_suffixed(if negative { -value } else { value }), span))
+    let value = if negative { -value } else { value };
+    Ok(ours(Literal::f64_suffixed(value), Constant::Double(value), span))
 }
 
 /// Marks the literal as the macro's, so that lints do not read its suffix into the author's text.
-fn ours(mut literal: Literal, span: Span) -> TokenStream {
+fn ours(mut literal: Literal, value: Constant, span: Span) -> Expression {
     literal.set_span(Span::mixed_site().located_at(span));
-    literal.into_token_stream()
+    Expression { tokens: literal.into_token_stream(), constant: Some(value) }
 }

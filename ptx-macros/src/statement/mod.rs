@@ -1,15 +1,52 @@
-//! `ptx!`: statements in the manual's spelling, expanded to builder chains.
+//! The one parser of statements in the manual's spelling, for every `ptx!`.
+//!
+//! It refuses whatever can be seen without Rust's types. What it hands on has a legal opcode, a
+//! flag that suits it and, if the opcode is whole, operands that [fit](fit) some signature.
 
-mod constant;
+pub mod constant;
+pub mod fit;
 mod opcode;
 mod operand;
 mod split;
 
 use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
-use quote::{quote, quote_spanned};
+use ptx_render::Predication;
+use ptx_render::rust::has_builder;
+use ptx_table::{Allows, Signature};
 use syn::Error;
 
-use opcode::Opcode;
+pub use opcode::{Choice, Opcode};
+pub use operand::{Extent, Kind, Operand};
+pub use split::at_comma;
+
+/// The most operands that the judge of types takes. No instruction has more.
+pub const MAX_OPERANDS: usize = 12;
+
+pub struct Statement {
+    pub preserve_dst: Option<Span>,
+    pub guard: Option<Guard>,
+    pub opcode: Opcode,
+    pub operands: Vec<Operand>,
+}
+
+/// `@p`, `@!p` or `@(expression)`.
+pub struct Guard {
+    pub span: Span,
+    /// A Rust expression.
+    pub condition: TokenStream,
+}
+
+/// What is wrong with a statement, and its opcode if that much was read.
+pub struct Refusal {
+    pub error: Error,
+    pub opcode: Option<Box<Opcode>>,
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self { error, opcode: None }
+    }
+}
 
 fn is_punct(token: &TokenTree, mark: char) -> bool {
     matches!(token, TokenTree::Punct(punct) if punct.as_char() == mark)
@@ -24,66 +61,87 @@ fn group(token: &TokenTree, delimiter: Delimiter) -> Option<Vec<TokenTree>> {
     }
 }
 
-/// The input is `$crate, kernel, statements`, where the statements may be in braces.
-pub fn expand(input: TokenStream) -> TokenStream {
-    let tokens: Vec<TokenTree> = input.into_iter().collect();
-    let parts =
-        split::at_comma(&tokens).and_then(|(root, rest)| Some((root, split::at_comma(rest)?)));
-    let Some((root, (kernel @ [_, ..], body))) = parts else {
-        let usage = "write `ptx!(kernel, add.s32 d, a, b)` or `ptx!(kernel, { statement; ... })`";
-        return Error::new(Span::call_site(), usage).into_compile_error();
-    };
+/// Reads statements, which may be in braces. `control_flow` says what to use in place of a branch.
+pub fn parse_all(body: &[TokenTree], control_flow: &str) -> Vec<Result<Statement, Refusal>> {
     let body = match body {
         [only] => group(only, Delimiter::Brace).unwrap_or_else(|| body.to_vec()),
         _ => body.to_vec(),
     };
-    let root = quote!(#(#root)*);
-    let variable = syn::Ident::new("kernel", Span::mixed_site());
     let statements = body.split(|token| is_punct(token, ';')).filter(|tokens| !tokens.is_empty());
-    let statements = statements.map(|tokens| {
-        statement(&root, &variable, tokens).unwrap_or_else(Error::into_compile_error)
-    });
-    quote!({ let #variable = &(#(#kernel)*); #(#statements)* })
+    statements.map(|tokens| parse(tokens, control_flow)).collect()
 }
 
-fn statement(
-    root: &TokenStream,
-    kernel: &syn::Ident,
-    mut tokens: &[TokenTree],
-) -> syn::Result<TokenStream> {
-    let mut flag = TokenStream::new();
-    if let [hash, attribute, rest @ ..] = tokens
+fn parse(mut tokens: &[TokenTree], control_flow: &str) -> Result<Statement, Refusal> {
+    let mut preserve_dst = None;
+    while let [hash, attribute, rest @ ..] = tokens
         && is_punct(hash, '#')
     {
         match group(attribute, Delimiter::Bracket).as_deref() {
             Some([TokenTree::Ident(name)]) if name == "preserve_dst" => {
-                flag = quote_spanned!(name.span()=> .#name())
+                preserve_dst = Some(name.span());
             }
-            _ => return Err(Error::new(attribute.span(), "the only flag is `#[preserve_dst]`")),
+            _ => Err(Error::new(attribute.span(), "the only flag is `#[preserve_dst]`"))?,
         }
         tokens = rest;
     }
-    let mut emitter = quote!(#kernel.unguarded());
-    if let [at, rest @ ..] = tokens
-        && is_punct(at, '@')
-    {
-        let length = 1 + usize::from(rest.first().is_some_and(|token| is_punct(token, '!')));
-        let missing =
-            || Error::new(at.span(), "write `@p`, `@!p` or `@(expression)` before the instruction");
-        let (guard, rest) = rest.split_at_checked(length).ok_or_else(missing)?;
-        let guard = operand::guard(guard);
-        emitter = quote_spanned!(at.span()=> #kernel.when(#guard));
-        tokens = rest;
+    let (guard, tokens) = guard(tokens)?;
+    let (mut opcode, tokens) = Opcode::parse(tokens)?;
+    if !has_builder(opcode.entry) {
+        let message = format!("a kernel has no `{}`; use {control_flow}", opcode.entry.name);
+        return Err(Error::new(opcode.span, message).into());
     }
-    let (opcode, operands) = Opcode::parse(tokens)?;
-    let (entry, chain, error) = opcode.chain(root)?;
-    let span = opcode.span;
-    match error.map_or_else(|| operand::list(root, &opcode, entry, operands), Err) {
-        Ok(operands) => Ok(quote_spanned!(span=> #chain.emit(#emitter #flag, #operands);)),
-        // The partial chain keeps completion working in an editor.
-        Err(error) => {
-            let error = error.into_compile_error();
-            Ok(quote!(let _ = #chain; #error))
+    let operands = opcode.error.take().map_or_else(|| operand::list(&opcode, tokens), Err);
+    let operands = match operands {
+        Ok(operands) => operands,
+        Err(error) => return Err(Refusal { error, opcode: Some(Box::new(opcode)) }),
+    };
+    let statement = Statement { preserve_dst, guard, opcode, operands };
+    statement.check_operands()?;
+    statement.check_flag()?;
+    Ok(statement)
+}
+
+/// The guard that starts `tokens`, if one does, and what follows it.
+fn guard(tokens: &[TokenTree]) -> syn::Result<(Option<Guard>, &[TokenTree])> {
+    let Some((at, rest)) = tokens.split_first().filter(|(at, _)| is_punct(at, '@')) else {
+        return Ok((None, tokens));
+    };
+    let span = at.span();
+    let length = 1 + usize::from(rest.first().is_some_and(|token| is_punct(token, '!')));
+    let missing =
+        || Error::new(span, "write `@p`, `@!p` or `@(expression)` before the instruction");
+    let (condition, rest) = rest.split_at_checked(length).ok_or_else(missing)?;
+    // rustc would warn of parentheses around an argument.
+    let inner = match condition {
+        [only] => group(only, Delimiter::Parenthesis),
+        _ => None,
+    };
+    let condition = inner.unwrap_or_else(|| condition.to_vec()).into_iter().collect();
+    Ok((Some(Guard { span, condition }), rest))
+}
+
+impl Statement {
+    fn check_operands(&self) -> syn::Result<()> {
+        match (self.opcode.form, self.operands.get(MAX_OPERANDS)) {
+            (Some(form), _) => fit::fits(form, self, fit::Rigor::Kinds).map(drop),
+            (None, Some(extra)) => Err(extra.extent.error("no instruction has this many operands")),
+            (None, None) => Ok(()),
+        }
+    }
+
+    /// Refuses a `preserve_dst` that suits none of the forms that the opcode may stand for.
+    fn check_flag(&self) -> syn::Result<()> {
+        let Some(span) = self.preserve_dst else { return Ok(()) };
+        let refusal = |signature: &Signature| {
+            let registers =
+                signature.leaves.iter().filter(|it| it.allows.contains(Allows::REGISTER));
+            Predication::new(registers.map(|leaf| leaf.role), self.guard.is_some(), true).err()
+        };
+        let forms = self.opcode.forms();
+        let signatures = forms.iter().flat_map(|form| form.signatures());
+        match signatures.map(refusal).collect::<Option<Vec<_>>>().as_deref() {
+            Some([first, ..]) => Err(Error::new(span, first)),
+            Some([]) | None => Ok(()),
         }
     }
 }

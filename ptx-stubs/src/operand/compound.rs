@@ -82,6 +82,7 @@ macro_rules! tuples {
             }
         }
 
+        #[diagnostic::do_not_recommend]
         impl<$($name: Operand),*> Operands for ($($name,)*) {
             type List = list!($($name::Given<$number>),*);
         }

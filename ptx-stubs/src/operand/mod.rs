@@ -117,7 +117,11 @@ pub trait Lower {
 }
 
 /// All of an instruction's operands: a tuple, a lone [`Scalar`], or an `&`[`OperandList`].
-#[diagnostic::on_unimplemented(message = "`{Self}` is not a tuple of operands")]
+#[diagnostic::on_unimplemented(
+    message = "an operand in `{Self}` is not a register, a pointer or a Rust number",
+    note = "a constant such as an `f16` or a `B32` must be put in a register: `k.var(constant)`",
+    note = "an instruction's operands are written as a tuple"
+)]
 pub trait Operands: Lower {
     #[doc(hidden)]
     type List;

@@ -106,7 +106,7 @@ pub trait Pointer: Scalar {
 /// A constant number of bytes.
 #[diagnostic::on_unimplemented(
     message = "an address's offset is a Rust integer, in bytes, not `{Self}`",
-    note = "to index by a register, put the sum in parentheses: `[(pointer + index)]`"
+    note = "add a register to the pointer itself: `pointer + index` counts elements, and `pointer.byte_add(offset)` bytes"
 )]
 pub trait ByteOffset {
     #[doc(hidden)]
@@ -118,12 +118,6 @@ impl ByteOffset for i128 {
     fn bytes(self) -> i128 {
         self
     }
-}
-
-#[doc(hidden)]
-#[inline]
-pub fn bytes(offset: impl ByteOffset) -> i128 {
-    offset.bytes()
 }
 
 /// See [`address`].

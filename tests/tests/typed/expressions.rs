@@ -59,6 +59,8 @@ fn bars_and_angles_may_be_operators() {
             setp.eq.u32 p|_, r, low | high;
             setp.eq.and.u32 _|p, r, low << high, low > high || high > 2;
             lop3.b32 r, r, r, r, 0xf0 | 0x0c;
+            lop3.b32 r, r, r, r, (0xf0 & 0xcc) | 0xaa;
+            lop3.or.b32 r|p, r, r, r, (0xf0 & 0xcc) | 0xaa, p;
             add.u32 r, low < high, low > high;
             mov.b32 r, low | high;
             add.u32 r, [low, high].into_iter().fold(0, |a, b| a | b), [low].map(|a| a << high)[0];
@@ -68,6 +70,8 @@ fn bars_and_angles_may_be_operators() {
         ptx::setp().eq().u32().emit(k, (pair(p, Sink), r, 7));
         ptx::setp().eq().and().u32().emit(k, (pair(Sink, p), r, 64, true));
         ptx::lop3().b32().emit(k, (r, r, r, r, 0xfc));
+        ptx::lop3().b32().emit(k, (r, r, r, r, 0xea));
+        ptx::lop3().or().b32().emit(k, (pair(r, p), r, r, r, 0xea, p));
         ptx::add().u32().emit(k, (r, 1, 0));
         ptx::mov().b32().emit(k, (r, 7));
         ptx::add().u32().emit(k, (r, 7, 64));

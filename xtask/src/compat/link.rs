@@ -84,6 +84,8 @@ pub fn link(files: &[PathBuf], root_name: &str) -> Result<Value> {
 fn summary(Definition { path, kind }: &Definition) -> Value {
     let library = match path[0].as_str() {
         "core" | "alloc" => "std",
+        // Its items are the hidden `ptx_stubs::typing`, where the first release defined them.
+        "ptx_typing" => "ptx_stubs",
         other => other,
     };
     json!({ "crate_id": 0, "path": [library, path.last()], "kind": kind })

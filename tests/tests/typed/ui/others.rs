@@ -16,6 +16,23 @@ pub fn operands(k: &Kernel, x: Reg<f32>, bits: Reg<u64>, input: Ptr<f32>, i: Reg
     ptx!(k, mov.b64 {x, i, x}, bits);
 }
 
+pub fn counts(k: &Kernel, x: Reg<f32>, ty: Modifier) {
+    ptx!(k, ld.global.{type = ty} x);
+    ptx::ld().global().f32().emit(k, (x,));
+}
+
+pub fn constants(k: &Kernel, half: Reg<f16>, x: Reg<f32>, scale: f32) {
+    ptx!(k, add.f16 half, half, 1.0);
+    ptx!(k, add.f16 half, half, f16::ONE);
+    ptx!(k, add.f32 scale * 2.0, x, x);
+    ptx::add().f16().emit(k, (half, half, f16::ONE));
+}
+
+pub fn chosen(k: &Kernel, x: Reg<f32>, input: Ptr<f32>, p: Reg<bool>, ty: Modifier) {
+    ptx!(k, ld.acquire.global.{type = ty} x, [input]);
+    ptx!(k, #[preserve_dst] @p st.global.{type = ty} [input], x);
+}
+
 pub fn statements(k: &Kernel, i: Reg<u32>) {
     ptx!(k, shlf.sync.idx.b32 i, i, 0, 31, -1);
     ptx!(k, bra somewhere);

@@ -4,7 +4,7 @@
 //! the right one. A boolean picks left for `No` and right for `Yes`. [`Unknown`], the state of a
 //! slot filled at run time, picks itself, which every check lets through.
 
-use std::marker::PhantomData;
+use core::marker::PhantomData;
 
 pub trait Term {
     type Left: Term;

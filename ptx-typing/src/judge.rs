@@ -1,33 +1,8 @@
 //! Holds the types of a call's operands against an entry's shapes.
 
-use std::marker::PhantomData;
+use core::marker::PhantomData;
 
-use super::*;
-use crate::Operands;
-
-/// A builder in some state.
-pub trait Instruction {
-    type Name;
-    /// A list of `When<condition, operands>`.
-    type Shapes;
-    type Writes;
-}
-
-/// The builder `B` takes these operands.
-///
-/// They are `Self` so that rustc waits until it knows their types. The bound then has no unknown in
-/// it, and is proved once for all the calls that are alike.
-pub trait OperandsOf<B> {}
-
-impl<B: Instruction, A: Operands> OperandsOf<B> for A where
-    B::Shapes: Closest<A::List, BadCount<Miscounted<B::Name, A>>, Verdict: Term<Label: Accepted>>
-{
-}
-
-/// The builder `B` can be emitted in this mode, which is `Self` for the same reason.
-pub trait ModeOf<B> {}
-
-impl<B: Instruction, Mode: Suits<B::Writes>> ModeOf<B> for Mode {}
+use crate::*;
 
 /// A set of classes or of lengths, as a tree of `Yes` and `No`.
 pub trait Want {
