@@ -5,6 +5,7 @@
 
 mod builder;
 mod kernel;
+mod parameters;
 mod root;
 mod statement;
 mod term;
@@ -12,6 +13,12 @@ mod vocabulary;
 mod wants;
 
 use proc_macro::TokenStream;
+
+/// Lets a struct be passed to a function by value. The trait `tir::Parameters` has an example.
+#[proc_macro_derive(Parameters)]
+pub fn parameters(input: TokenStream) -> TokenStream {
+    parameters::expand(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+}
 
 /// Expands `/// docs` `name = "entry.name";` items into one typed builder each.
 #[proc_macro]

@@ -18,6 +18,7 @@ pub mod vocabulary {
 
 pub use emitter::{Emitter, mode};
 pub use operand::*;
+pub use ptx_macros::Parameters;
 #[doc(hidden)]
 pub use ptx_macros::statements;
 #[doc(inline)]

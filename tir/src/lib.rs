@@ -60,7 +60,7 @@ mod warning;
 
 pub use artifact::{Artifact, Cache};
 pub use assemble::Binary;
-pub use build::{Arithmetic, Float, Half, MatrixView, PairOf, Widening};
+pub use build::{Arithmetic, Float, Half, MatrixView, PairOf, Parameters, Widening};
 pub use build::{Bitwise, CastFrom, Extents, Integer, Number, PointerIndex, Predicate, Value};
 pub use build::{E2m1x2, E4m3, E4m3x2, E5m2, E5m2x2, Ue8m0};
 pub use build::{Func, Guarded, Kernel, Launch, LoopRange, ModuleBuilder, range};
@@ -75,7 +75,7 @@ pub use ptx_stubs::{B8, B16, B32, B64, B128, Bf16x2, Data, F16x2, bf16, f16};
 pub use ptx_stubs::{
     Const, Generic, Global, Local, Param, Shared, SharedCluster, StateSpace, Tensor,
 };
-pub use ptx_stubs::{ptx, special};
+pub use ptx_stubs::{Parameters, ptx, special};
 pub use ptx_table::{Modifier, Target, Version};
 pub use ptx_toolkit::KernelReport;
 pub use warning::take_warnings;
@@ -89,6 +89,12 @@ pub mod operand {
     pub use ptx_stubs::{
         ByteOffset, Emitter, Pointer, address, minus, mode, pair, selected, unified, vector,
     };
+}
+
+/// What `#[derive(Parameters)]` names.
+#[doc(hidden)]
+pub mod derived {
+    pub use crate::build::parameters::{Receiver, Struct};
 }
 
 /// What most kernels use.

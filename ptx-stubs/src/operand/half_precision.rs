@@ -4,19 +4,24 @@
 
 use std::cmp::Ordering;
 use std::fmt;
+use std::ops::Neg;
 
 use rustc_apfloat::ieee::{BFloat, Half, Single};
 use rustc_apfloat::{Float, FloatConvert};
+
+use super::{Bf16x2, F16x2};
+
+const SIGN: u16 = 0x8000;
 
 fn convert<From: FloatConvert<To>, To: Float>(bits: u32) -> u32 {
     From::from_bits(bits.into()).convert(&mut false).value.to_bits() as u32
 }
 
 macro_rules! floats {
-    ($($(#[$doc:meta])* $name:ident: $format:ty, one = $one:literal;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident, $pair:ident: $format:ty, one = $one:literal;)*) => {$(
         $(#[$doc])*
         ///
-        /// It is for constants and buffers, and does no arithmetic on the host. With the feature
+        /// It is for constants and buffers, and on the host has only negation. With the feature
         /// `half`, that crate's type converts to and from it, and can fill a buffer in its place.
         #[derive(Clone, Copy, Default)]
         #[expect(non_camel_case_types, reason = "it goes beside `f32`")]
@@ -48,6 +53,35 @@ macro_rules! floats {
             /// The same value, exactly.
             pub fn to_f32(self) -> f32 {
                 f32::from_bits(convert::<$format, Single>(self.0.into()))
+            }
+        }
+
+        impl $pair {
+            /// The nearest values, with ties going to the even one.
+            pub fn from_f32(values: [f32; 2]) -> Self {
+                let [low, high] = values.map(|value| u32::from($name::from_f32(value).0));
+                Self(high << 16 | low)
+            }
+
+            /// The same values, exactly.
+            pub fn to_f32(self) -> [f32; 2] {
+                [self.0, self.0 >> 16].map(|bits| $name(bits as u16).to_f32())
+            }
+        }
+
+        impl Neg for $name {
+            type Output = Self;
+
+            fn neg(self) -> Self {
+                Self(self.0 ^ SIGN)
+            }
+        }
+
+        impl Neg for $pair {
+            type Output = Self;
+
+            fn neg(self) -> Self {
+                Self(self.0 ^ (u32::from(SIGN) << 16 | u32::from(SIGN)))
             }
         }
 
@@ -105,9 +139,9 @@ macro_rules! floats {
 
 floats! {
     /// An IEEE 754 half-precision float.
-    f16: Half, one = 0x3c00;
+    f16, F16x2: Half, one = 0x3c00;
     /// A float with the exponent of an `f32`, and 8 bits of precision.
-    bf16: BFloat, one = 0x3f80;
+    bf16, Bf16x2: BFloat, one = 0x3f80;
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ mod integers;
 mod maths;
 mod memory;
 mod narrow;
+mod structs;
 mod tables;
 mod tuples;
 

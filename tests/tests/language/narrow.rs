@@ -1,7 +1,7 @@
 //! Half-precision operators, pairs, and the floats of 8 and 4 bits.
 
 use tir::prelude::*;
-use tir::{B16, E2m1x2, E4m3, E4m3x2, E5m2, E5m2x2, F16x2, Half, Ue8m0};
+use tir::{B16, Bf16x2, E2m1x2, E4m3, E4m3x2, E5m2, E5m2x2, F16x2, Half, Ue8m0};
 
 use crate::{compile, map, same};
 
@@ -50,6 +50,22 @@ fn a_half_precision_constant_stands_on_either_side() {
     let two = f16::from_f32(2.0);
     let results = map(Target::Sm75, &[[f16::from_f32(5.0)]], |[x]| [two - x, x / two, x * two]);
     assert_eq!(results, [[-3.0, 2.5, 10.0].map(f16::from_f32)]);
+}
+
+#[test]
+fn halves_and_their_pairs_are_negated() {
+    fn negated<T: Half>([a, b]: [Reg<T>; 2], factors: T::Pair) -> [Reg<f32>; 3] {
+        let [low, high] = (-Reg::<T::Pair>::pack(a, b) * -factors).unpack::<f32>();
+        [(-a).cast(), low, high]
+    }
+    let factors = [2.0, -0.5];
+    let expected = [[-1.5, 3.0, 2.0]];
+    let inputs = [[1.5, -4.0].map(f16::from_f32)];
+    assert_eq!(map(Target::Sm80, &inputs, |x| negated(x, F16x2::from_f32(factors))), expected);
+    let inputs = [[1.5, -4.0].map(bf16::from_f32)];
+    assert_eq!(map(Target::Sm80, &inputs, |x| negated(x, Bf16x2::from_f32(factors))), expected);
+    assert_eq!(F16x2::from_f32(factors).to_f32(), factors);
+    assert_eq!(-bf16::ONE, bf16::from_f32(-1.0));
 }
 
 #[test]
@@ -145,7 +161,7 @@ fn the_host_s_formats_have_their_known_values() {
 fn casts_between_narrow_types_round_once() {
     let inputs = [[E4m3::from_f32(1.375), E4m3::from_f32(-448.0)]];
     let results = map(Target::Sm89, &inputs, |[a, b]| {
-        let pair = Reg::<E4m3x2>::pack(a, b).cast::<tir::Bf16x2>().cast::<F16x2>();
+        let pair = Reg::<E4m3x2>::pack(a, b).cast::<Bf16x2>().cast::<F16x2>();
         let [low, high] = pair.cast::<E2m1x2>().cast::<E5m2x2>().unpack::<E5m2>();
         [a.cast::<f16>().cast::<bf16>().cast(), b.cast(), low, high]
     });

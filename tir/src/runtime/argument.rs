@@ -9,7 +9,8 @@ use ptx_table::Type;
 use super::buffer::Allocation;
 use super::driver::{Driver, TensorMapBytes};
 use super::{Buffer, BufferElement, EncodedTensorMap, Error, Result};
-use crate::{E2m1x2, E4m3, E4m3x2, E5m2, E5m2x2, Ue8m0};
+use crate::build::parameters::{Struct, fields};
+use crate::{E2m1x2, E4m3, E4m3x2, E5m2, E5m2x2, Ptr, TensorMapPtr, Ue8m0};
 
 /// An argument with its Rust type erased.
 pub enum Given {
@@ -47,22 +48,24 @@ impl fmt::Display for Given {
 }
 
 /// A value for one parameter: a number for a [`Reg`](crate::Reg), a [`Buffer`] or one of cudarc's
-/// slices for a [`Ptr`](crate::Ptr), or an [`EncodedTensorMap`].
+/// slices for a [`Ptr`](crate::Ptr), or an [`EncodedTensorMap`]. A struct that derives
+/// [`Parameters`](trait@crate::Parameters) is the value of all its fields' parameters.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a number of a fixed width, a buffer or a tensor map",
     note = "`Device::upload` puts a slice in a buffer"
 )]
 pub trait Argument {
-    /// Also tells memory that keeps track of its users that `stream` is one.
+    /// Appends a value for each of its parameters. Also tells memory that keeps track of its users
+    /// that `stream` is one.
     #[doc(hidden)]
-    fn give(&mut self, stream: &dyn Driver) -> Given;
+    fn give(&mut self, stream: &dyn Driver, given: &mut Vec<Given>);
 }
 
 macro_rules! scalars {
     ($($ty:ty),*) => {$(
         impl Argument for $ty {
-            fn give(&mut self, _: &dyn Driver) -> Given {
-                Given::Scalar(Self::TYPE, self.to_raw())
+            fn give(&mut self, _: &dyn Driver, given: &mut Vec<Given>) {
+                given.push(Given::Scalar(Self::TYPE, self.to_raw()));
             }
         }
     )*};
@@ -75,36 +78,51 @@ scalars!(E4m3, E5m2, Ue8m0, E4m3x2, E5m2x2, E2m1x2);
 scalars!(half::f16, half::bf16);
 
 impl<T: BufferElement> Argument for &Buffer<T> {
-    fn give(&mut self, _: &dyn Driver) -> Given {
-        Given::Memory(Memory {
+    fn give(&mut self, _: &dyn Driver, given: &mut Vec<Given>) {
+        given.push(Given::Memory(Memory {
             element: T::TYPE,
             address: self.address(),
             len: self.len(),
             device: self.allocation.driver.facts().identity,
             allocation: Some(self.allocation.clone()),
-        })
+        }));
     }
 }
 
 impl Argument for &EncodedTensorMap {
-    fn give(&mut self, _: &dyn Driver) -> Given {
-        Given::TensorMap(Box::new(GivenMap {
+    fn give(&mut self, _: &dyn Driver, given: &mut Vec<Given>) {
+        given.push(Given::TensorMap(Box::new(GivenMap {
             bytes: self.bytes,
             device: self.allocation.driver.facts().identity,
             allocation: Some(self.allocation.clone()),
-        }))
+        })));
     }
 }
 
 impl Argument for Box<dyn Argument + '_> {
-    fn give(&mut self, stream: &dyn Driver) -> Given {
-        (**self).give(stream)
+    fn give(&mut self, stream: &dyn Driver, given: &mut Vec<Given>) {
+        (**self).give(stream, given);
     }
+}
+
+#[diagnostic::do_not_recommend]
+impl<S: Struct> Argument for S {
+    fn give(&mut self, stream: &dyn Driver, given: &mut Vec<Given>) {
+        self.each_field(&mut |field| field.give(stream, given));
+    }
+}
+
+fields! {
+    [T: BufferElement] &Buffer<T> => Ptr<T>;
+    [] &EncodedTensorMap => TensorMapPtr;
 }
 
 /// All of a call's arguments: a tuple, a lone [`Argument`], or a `Vec` of them, which can hold
 /// `Box<dyn Argument>`.
-#[diagnostic::on_unimplemented(message = "arguments are given as a tuple, not as `{Self}`")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an argument, or a tuple of arguments",
+    note = "each is a number of a fixed width, a reference to a buffer or a tensor map, or a struct with `#[derive(Parameters)]`"
+)]
 pub trait Arguments {
     #[doc(hidden)]
     fn give_all(&mut self, stream: &dyn Driver) -> Vec<Given>;
@@ -112,13 +130,17 @@ pub trait Arguments {
 
 impl<A: Argument> Arguments for A {
     fn give_all(&mut self, stream: &dyn Driver) -> Vec<Given> {
-        vec![self.give(stream)]
+        let mut given = Vec::with_capacity(1);
+        self.give(stream, &mut given);
+        given
     }
 }
 
 impl<A: Argument> Arguments for Vec<A> {
     fn give_all(&mut self, stream: &dyn Driver) -> Vec<Given> {
-        self.iter_mut().map(|argument| argument.give(stream)).collect()
+        let mut given = Vec::with_capacity(self.len());
+        self.iter_mut().for_each(|argument| argument.give(stream, &mut given));
+        given
     }
 }
 
@@ -134,7 +156,10 @@ macro_rules! tuples {
         impl<$first: Argument, $($name: Argument),*> Arguments for ($first, $($name,)*) {
             fn give_all(&mut self, stream: &dyn Driver) -> Vec<Given> {
                 let ($first_value, $($value,)*) = self;
-                vec![$first_value.give(stream), $($value.give(stream)),*]
+                let mut given = Vec::with_capacity([stringify!($first), $(stringify!($name)),*].len());
+                $first_value.give(stream, &mut given);
+                $($value.give(stream, &mut given);)*
+                given
             }
         }
 

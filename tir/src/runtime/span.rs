@@ -13,6 +13,8 @@ use super::argument::{Given, GivenMap, Memory};
 use super::driver::{Driver, TensorMapBytes};
 use super::extent::Extent;
 use super::{Argument, Buffer, BufferElement, Result, Stream};
+use crate::build::parameters::fields;
+use crate::{Ptr, TensorMapPtr};
 
 /// An array of `T` that a kernel may read: a `&Buffer`, a `&Span`, or one of cudarc's slices.
 #[diagnostic::on_unimplemented(
@@ -39,10 +41,10 @@ struct Owner<'a>(Rc<RefCell<dyn Argument + 'a>>);
 
 impl Owner<'_> {
     fn memory(&self, stream: &dyn Driver) -> Memory {
-        match self.0.borrow_mut().give(stream) {
-            Given::Memory(memory) => memory,
-            other => unreachable!("an `Array` is memory, not {other}"),
-        }
+        let mut given = Vec::with_capacity(1);
+        self.0.borrow_mut().give(stream, &mut given);
+        let Some(Given::Memory(memory)) = given.pop() else { unreachable!("an `Array` is memory") };
+        memory
     }
 }
 
@@ -106,9 +108,14 @@ impl<'a, T: BufferElement> Span<'a, T> {
 }
 
 impl<T: BufferElement> Argument for &Span<'_, T> {
-    fn give(&mut self, stream: &dyn Driver) -> Given {
+    fn give(&mut self, stream: &dyn Driver, given: &mut Vec<Given>) {
         let Extent { address, len, .. } = self.extent;
-        Given::Memory(Memory { element: T::TYPE, address, len, ..self.owner.memory(stream) })
+        given.push(Given::Memory(Memory {
+            element: T::TYPE,
+            address,
+            len,
+            ..self.owner.memory(stream)
+        }));
     }
 }
 
@@ -126,10 +133,15 @@ pub struct SpanMap<'a> {
 }
 
 impl Argument for &SpanMap<'_> {
-    fn give(&mut self, stream: &dyn Driver) -> Given {
+    fn give(&mut self, stream: &dyn Driver, given: &mut Vec<Given>) {
         let Memory { device, allocation, .. } = self.owner.memory(stream);
-        Given::TensorMap(Box::new(GivenMap { bytes: self.bytes, device, allocation }))
+        given.push(Given::TensorMap(Box::new(GivenMap { bytes: self.bytes, device, allocation })));
     }
+}
+
+fields! {
+    [T: BufferElement] &Span<'_, T> => Ptr<T>;
+    [] &SpanMap<'_> => TensorMapPtr;
 }
 
 impl fmt::Debug for SpanMap<'_> {

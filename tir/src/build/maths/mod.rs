@@ -10,6 +10,8 @@ mod integer;
 mod real;
 mod trigonometric;
 
+use std::ops::Neg;
+
 use ptx_stubs::{bf16, f16};
 use ptx_table::Type;
 
@@ -22,7 +24,7 @@ use super::{Arithmetic, CastFrom, Kernel, Number, Reg, Value};
     message = "`{Self}` is not `f16`, `bf16`, `f32` or `f64`",
     note = "`cast` it to `f32` first, or `unpack` a pair"
 )]
-pub trait Float: Number + CastFrom<f32> {}
+pub trait Float: Number + CastFrom<f32> + Neg<Output = Self> {}
 
 impl Float for f16 {}
 impl Float for bf16 {}

@@ -1,12 +1,10 @@
 //! What `f32` and `f64` differ in, so that each function is written once for both.
 
-use std::ops::Neg;
-
 use super::Float;
 use crate::ir::ScalarOp;
 use crate::{Integer, Kernel, Reg, Variable};
 
-pub(super) trait Real: Float + Neg<Output = Self> {
+pub(super) trait Real: Float {
     /// The signed integer that is as wide.
     type Bits: Integer;
 

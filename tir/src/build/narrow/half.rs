@@ -1,5 +1,7 @@
 //! Operators on `f16`, `bf16` and their pairs. The IR has none, so these are instructions.
 
+use std::ops::Neg;
+
 use ptx_stubs::{Bf16x2, Data, F16x2, bf16, f16};
 use ptx_table::Type;
 
@@ -14,7 +16,7 @@ use crate::{Arithmetic, Float, Kernel, Reg, Variable};
 #[diagnostic::on_unimplemented(message = "`{Self}` is not `f16` or `bf16`")]
 pub trait Half: Float + Word {
     /// Two of them in one register: [`F16x2`] or [`Bf16x2`].
-    type Pair: Arithmetic + Word + PairOf<Self> + PairOf<f32>;
+    type Pair: Arithmetic + Neg<Output = Self::Pair> + Word + PairOf<Self> + PairOf<f32>;
 }
 
 impl Half for f16 {

@@ -12,6 +12,8 @@ use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut};
 use cudarc::driver::{DevicePtr, DevicePtrMut, DeviceSlice};
 
 use super::{Gpu, identity};
+use crate::Ptr;
+use crate::build::parameters::fields;
 use crate::runtime::argument::{Given, Memory};
 use crate::runtime::buffer::Allocation;
 use crate::runtime::driver::Driver;
@@ -61,15 +63,17 @@ macro_rules! slices {
     ($($ty:ty => $address:ident;)*) => {$(
         impl<T: BufferElement> Array<T> for $ty {}
 
+        fields!([T: BufferElement] $ty => Ptr<T>;);
+
         impl<T: BufferElement> Argument for $ty {
-            fn give(&mut self, stream: &dyn Driver) -> Given {
+            fn give(&mut self, stream: &dyn Driver, given: &mut Vec<Given>) {
                 let home = DeviceSlice::stream(&**self).clone();
                 let device = identity(home.context());
                 // A slice of another device is refused later, and needs no address.
                 let gpu = Gpu::of(stream).filter(|gpu| gpu.facts.identity == device);
                 let address = gpu.map_or(0, |gpu| gpu.use_slice(&home, |on| self.$address(on).0));
                 let len = self.len();
-                Given::Memory(Memory { element: T::TYPE, address, len, device, allocation: None })
+                given.push(Given::Memory(Memory { element: T::TYPE, address, len, device, allocation: None }));
             }
         }
     )*};
