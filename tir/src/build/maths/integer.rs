@@ -48,11 +48,12 @@ impl<T: Integer> Reg<T> {
         if !T::TYPE.is_signed() {
             return self.max(other) - other;
         }
+        let zero: Self = Kernel::current().compute(ScalarOp::Copy, [Source::Constant(T::TYPE, 0)]);
         let greatest = Source::Constant(T::TYPE, *values_of(T::TYPE).end() as u64);
         let greatest: Self = Kernel::current().compute(ScalarOp::Copy, [greatest]);
         let nearest = (self >> (Self::width() - 1)) ^ greatest;
         let difference = self - other;
-        let wraps = ((self ^ other) & (self ^ difference)).lt(greatest ^ greatest);
+        let wraps = ((self ^ other) & (self ^ difference)).lt(zero);
         wraps.select(nearest, difference)
     }
 
