@@ -11,11 +11,14 @@ pub mod typing;
 
 #[doc(hidden)]
 pub mod vocabulary {
+    pub use ptx_typing::{class, want};
+
     ptx_macros::vocabulary!();
 }
 
 pub use emitter::{Emitter, mode};
 pub use operand::*;
+pub use ptx_macros::Parameters;
 #[doc(hidden)]
 pub use ptx_macros::statements;
 #[doc(inline)]
