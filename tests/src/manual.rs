@@ -21,6 +21,7 @@ pages! {
     simulator_layouts = "docs/simulator-layouts.md";
     simulator = "docs/simulator.md";
     tensor_cores = "docs/tensor-cores.md";
+    tensor_memory = "docs/tensor-memory.md";
     tuning = "docs/tuning.md";
     writing_kernels = "docs/writing-kernels.md";
 }

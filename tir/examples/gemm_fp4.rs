@@ -1,30 +1,23 @@
 //! A block-scaled FP4 GEMM for sm_100a, in MXFP4 or NVFP4. It has the shape of `gemm_blackwell`;
-//! each stage also brings its scales, which `tcgen05.cp` moves on to tensor memory.
-//!
-//! Scales come in cuBLAS's layout: atoms of 128 rows by 4 scales, with the scale `s` of row `r` at
-//! byte `r % 32 * 16 + r / 32 * 4 + s`. The atoms of 128 rows lie together, in the order of K.
+//! each stage also brings its `BlockScales`, in cuBLAS's layout, on their way to tensor memory.
 
 mod common;
 mod gemm;
 
 use common::Example;
-use gemm::{Accumulators, Blocks, Call, Problem, Schedule, Size, one_of, swizzled_map};
-use tir::library::{
-    InstructionDescriptor, Pipeline, RegisterBudget, SharedPool, Swizzle, Tcgen05Descriptor,
-    TensorMemory, WarpRoles, elect,
-};
+use gemm::{Blocks, Call, Problem, Schedule, Size, one_of, swizzled_map};
+use tir::library::*;
 use tir::prelude::*;
-use tir::runtime::{Device, EncodedTensorMap, Program, Result, TensorDataType, TensorMap};
+use tir::runtime::{Device, EncodedTensorMap, Program, Result};
+use tir::{E2m1x2, E4m3, Ue8m0};
 
-const TILE_M: u32 = Accumulators::ROWS;
+const TILE_M: u32 = 128;
 /// The K of a stage: 128 bytes, the widest swizzle.
 const TILE_K: u32 = 256;
 /// The K of one `tcgen05.mma`.
 const STEP_K: u32 = 64;
-const ATOM_ROWS: u32 = 128;
-/// The scales of a row in an atom, and also the atom's columns of tensor memory.
-const ATOM_SCALES: u32 = 4;
-const ATOM_BYTES: u32 = ATOM_ROWS * ATOM_SCALES;
+/// The rows and columns of the result that a warp stores at once.
+const PANEL: [u32; 2] = [32, 64];
 
 /// How `e2m1` elements are scaled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -52,25 +45,18 @@ impl Format {
         }
     }
 
-    /// The codes of the scales from a quarter to about two.
-    fn codes_near_one(self) -> std::ops::RangeInclusive<u8> {
+    /// A scale from a quarter to about two: its code and its value.
+    fn random_scale(self, random: &mut fastrand::Rng) -> (u8, f32) {
         match self {
-            Self::Mxfp4 => 125..=128,
-            Self::Nvfp4 => 0x28..=0x40,
+            Self::Mxfp4 => {
+                let code = random.u8(125..=128);
+                (code, Ue8m0(code).to_f32())
+            }
+            Self::Nvfp4 => {
+                let code = random.u8(0x28..=0x40);
+                (code, E4m3(code).to_f32())
+            }
         }
-    }
-
-    /// The value of such a code.
-    fn scale(self, code: u8) -> f32 {
-        match self {
-            Self::Mxfp4 => 2_f32.powi(i32::from(code) - 127),
-            Self::Nvfp4 => 2_f32.powi(i32::from(code >> 3) - 7) * (1.0 + f32::from(code & 7) / 8.0),
-        }
-    }
-
-    /// The atoms that cover 128 rows of a stage.
-    fn atoms(self) -> u32 {
-        TILE_K / self.block() / ATOM_SCALES
     }
 }
 
@@ -98,108 +84,90 @@ pub fn module(
     &Flags { format, tile_n, stages, .. }: &Flags,
 ) -> tir::Result<Module> {
     let [kind, scale_vectorsize, scale_type] = format.modifiers();
-    let atoms = format.atoms();
-    let b_bands = tile_n / ATOM_ROWS;
-    // Half of tensor memory is for accumulators. In the rest, each stage has its own scales.
-    let accumulator_columns = 256;
-    let scale_columns = (1 + b_bands) * atoms * ATOM_SCALES;
     Module::build("gemm_fp4", |k| {
         let maps =
             ["a", "b", "a_scales", "b_scales", "c"].map(|name| k.param::<TensorMapPtr>(name));
-        let [a, b, a_scales, b_scales, c] = maps;
+        let [a, b, a_scale_map, b_scale_map, c] = maps;
         let [m, n, depth, blocks] = ["m", "n", "k", "blocks"].map(|name| k.param::<Reg<u32>>(name));
         k.require(depth.gt(0) & (depth % 32).eq(0), "K must be a multiple of 32, and not 0");
         let schedule = Schedule::new(k, [m, n], [TILE_M, tile_n]);
         let turns = range(0, depth.div_ceil(TILE_K)).unroll(Unroll::Never);
-        let launch = Launch::new(blocks.min(schedule.count()), 32 * (Accumulators::WARPS + 2));
+        let launch = Launch::new(blocks.min(schedule.count()), 32 * 6);
 
         k.device_entry(launch, || {
             let pool = SharedPool::new(k);
-            let a_tiles = pool.tiles::<u8>(stages, TILE_M, TILE_K / 2, Swizzle::Bytes128);
-            let b_tiles = pool.tiles::<u8>(stages, tile_n, TILE_K / 2, Swizzle::Bytes128);
-            let accumulators = Accumulators::new(pool, accumulator_columns / tile_n, tile_n);
-            // To `tcgen05.cp`, an atom is 32 rows of 16 bytes.
-            let a_atoms = pool.tiles::<u8>(stages, atoms * 32, 16, Swizzle::None);
-            let b_atoms = pool.tiles::<u8>(stages, b_bands * atoms * 32, 16, Swizzle::None);
-            let rings = [a_tiles, b_tiles, a_atoms, b_atoms];
+            let [a_tiles, b_tiles] = [TILE_M, tile_n].map(|rows| pool.tiles::<u8>(stages, rows, TILE_K / 2, Swizzle::Bytes128));
+            let staging = Staging::<bf16>::new(pool, 4, PANEL[0], PANEL[1], Swizzle::Bytes128);
+            let [a_scales, b_scales] = [TILE_M, tile_n].map(|rows| BlockScales::new(pool, stages, [rows, TILE_K / format.block()]));
+            // Half of tensor memory is for accumulators. In the rest, each stage has its own scales.
+            let accumulators = Accumulators::new(pool, CtaGroup::One, 256 / tile_n, tile_n, 1);
+            let scale_columns = a_scales.stage_columns() + b_scales.stage_columns();
             let pipeline = Pipeline::new(pool, stages, 1, 1);
             maps.into_iter().for_each(TensorMapPtr::prefetch);
             // This synchronises the block, so the barriers are ready too.
-            let memory = TensorMemory::allocate(pool, accumulator_columns + stages * scale_columns);
+            let memory = TensorMemory::allocate(pool, accumulators.columns() + stages * scale_columns);
 
-            let load = |_| {
-                k.if_(elect(k), || {
-                    let ring = pipeline.producer();
-                    let zero = k.var(0);
-                    let bytes: u32 = rings.iter().map(|tiles| tiles.tile_bytes()).sum();
-                    schedule.for_each(k, 1, |index| {
-                        let [top, left] = schedule.origin(index);
-                        k.for_(turns, |turn| {
-                            let stage = ring.acquire();
-                            let byte = turn * (TILE_K / 2);
-                            let atom = turn * atoms;
-                            let index = stage.index;
-                            let full = stage.full;
-                            full.arrive_expecting(bytes);
-                            a.load(a_tiles.at(index), &[byte, top], full);
-                            b.load(b_tiles.at(index), &[byte, left], full);
-                            a_scales.load(a_atoms.at(index), &[zero, atom, top / ATOM_ROWS], full);
-                            b_scales.load(b_atoms.at(index), &[zero, atom, left / ATOM_ROWS], full);
-                        });
+            let load = |_| k.if_(elect(k), || {
+                let ring = pipeline.producer();
+                let bytes = a_tiles.tile_bytes() + b_tiles.tile_bytes() + a_scales.stage_bytes() + b_scales.stage_bytes();
+                schedule.for_each(k, 1, |index| {
+                    let [top, left] = schedule.origin(index);
+                    k.for_(turns, |turn| {
+                        let stage = ring.acquire();
+                        let byte = turn * (TILE_K / 2);
+                        stage.full.arrive_expecting(bytes);
+                        a.load(a_tiles.at(stage.index), &[byte, top], stage.full);
+                        b.load(b_tiles.at(stage.index), &[byte, left], stage.full);
+                        a_scales.load(a_scale_map, stage, top, turn);
+                        b_scales.load(b_scale_map, stage, left, turn);
                     });
                 });
-            };
-
-            // One stage's multiplies, by one thread.
-            let issue = |d: Ptr<u32, Tensor>, [a, b, a_atom, b_atom]: [Tcgen05Descriptor; 4], scales: Ptr<u32, Tensor>, turn: Reg<u32>| {
-                // An atom of A takes 4 columns, and those of B's bands follow it.
-                let column = |atom: u32, slot: u32| (atom * (1 + b_bands) + slot) * ATOM_SCALES;
-                for atom in 0..atoms {
-                    let of_b = (0..b_bands).map(|band| (b_atom, band * atoms + atom));
-                    for (slot, (first, index)) in (0..).zip([(a_atom, atom)].into_iter().chain(of_b)) {
-                        let source = first.offset(index * ATOM_BYTES / 16).bits();
-                        ptx!(k, tcgen05.cp.cta_group::1.32x128b.warpx4 [scales + column(atom, slot)], source);
-                    }
-                }
-                for step in 0..TILE_K / STEP_K {
-                    let scale = step * STEP_K / format.block();
-                    let atom = scale / ATOM_SCALES;
-                    let id = scale % ATOM_SCALES;
-                    let shape = InstructionDescriptor::new(kind, Modifier::E2m1, TILE_M, tile_n);
-                    let shape = InstructionDescriptor { scale_type, scale_a_id: id, scale_b_id: id, ..shape };
-                    let [a, b] = [a, b].map(|matrix| matrix.offset(step * STEP_K / 2 / 16).bits());
-                    let accumulate = if step == 0 { turn.ne(0) } else { k.var(true) };
-                    ptx!(k, tcgen05.mma.cta_group::1.{kind}.block_scale.{scale_vectorsize}
-                        [d], a, b, shape.encode(k, target),
-                        [scales + column(atom, 0)], [scales + column(atom, 1)], accumulate);
-                }
-            };
+            });
 
             let multiply = |_| {
                 // Made uniform here, the descriptors cost the main loop one uniform add each.
-                let firsts = rings.map(|tiles| (Tcgen05Descriptor::of(tiles.at(0)).uniform(), tiles.tile_bytes() / 16));
+                let [a, b] = [a_tiles, b_tiles].map(|tiles| Tcgen05Descriptor::of(tiles.at(0)).uniform());
+                let [a_first, b_first] = [a_scales, b_scales].map(|scales| scales.descriptor().uniform());
+                let shape = InstructionDescriptor::new(kind, Modifier::E2m1, TILE_M, tile_n);
                 let ring = pipeline.consumer();
-                let free = accumulators.ring.producer();
-                schedule.for_each(k, 1, |_| {
-                    let accumulator = free.acquire();
-                    let d = memory.cell(0, accumulator.index * tile_n);
-                    k.for_(turns, |turn| {
-                        let stage = ring.acquire();
-                        ptx!(k, tcgen05.fence::after_thread_sync);
-                        let matrices = firsts.map(|(first, pitch)| first.offset(stage.index * pitch));
-                        let scales = memory.cell(0, accumulator_columns + stage.index * scale_columns);
-                        k.if_(elect(k), || {
-                            issue(d, matrices, scales, turn);
-                            stage.empty.arrive_after_mma();
-                        });
+                schedule.for_each(k, 1, |_| accumulators.fill(memory, |d| k.for_(turns, |turn| {
+                    let stage = ring.acquire();
+                    ptx!(k, tcgen05.fence::after_thread_sync);
+                    let a = a.stage(a_tiles, stage.index);
+                    let b = b.stage(b_tiles, stage.index);
+                    let a_copy = memory.cell(0, accumulators.columns() + stage.index * scale_columns);
+                    let b_copy = a_copy + a_scales.stage_columns();
+                    k.if_(elect(k), || {
+                        a_scales.copy(CtaGroup::One, a_first, stage, a_copy);
+                        b_scales.copy(CtaGroup::One, b_first, stage, b_copy);
+                        for column in (0..TILE_K).step_by(STEP_K as usize) {
+                            let a = a.step(a_tiles.shape(), 0, column / 2).bits();
+                            let b = b.step(b_tiles.shape(), 0, column / 2).bits();
+                            let scale = column / format.block();
+                            let shape = InstructionDescriptor { scale_type, scale_a_id: scale % 4, scale_b_id: scale % 4, ..shape };
+                            let accumulate = if column == 0 { turn.ne(0) } else { k.var(true) };
+                            ptx!(k, tcgen05.mma.cta_group::1.{kind}.block_scale.{scale_vectorsize}
+                                [d], a, b, shape.encode(k, target),
+                                [a_scales.operand(a_copy, scale)], [b_scales.operand(b_copy, scale)], accumulate);
+                        }
                     });
-                    k.if_(elect(k), || accumulator.full.arrive_after_mma());
-                });
+                    k.if_(elect(k), || stage.empty.arrive_after_mma());
+                })));
             };
 
-            let store = |warp| accumulators.drain(k, warp, memory, schedule, c);
+            let store = |warp| {
+                let stores = staging.queue(warp);
+                schedule.for_each(k, 1, |index| {
+                    let [top, left] = schedule.origin(index);
+                    accumulators.drain(memory, warp, PANEL[1], |right, sums| {
+                        stores.store_fragment(c, &[left + right, top], &sums, |sum, _, _| sum);
+                    });
+                });
+                stores.finish();
+            };
+
             WarpRoles::new(k)
-                .role(Accumulators::WARPS, RegisterBudget::Keep, store)
+                .role(4, RegisterBudget::Keep, store)
                 .role(1, RegisterBudget::Keep, load)
                 .role(1, RegisterBudget::Keep, multiply)
                 .dispatch();
@@ -216,32 +184,21 @@ fn operand(
     tile_rows: u32,
     seed: u64,
 ) -> Result<(Vec<f32>, [EncodedTensorMap; 2])> {
-    const E2M1: [f32; 8] = [0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0];
     let mut random = fastrand::Rng::with_seed(seed);
-    let bands = rows.div_ceil(ATOM_ROWS);
-    let atoms = depth.div_ceil(format.block() * ATOM_SCALES);
-    let scales: Vec<u8> =
-        (0..bands * atoms * ATOM_BYTES).map(|_| random.u8(format.codes_near_one())).collect();
-    let pairs: Vec<u8> = (0..rows * depth.div_ceil(2)).map(|_| random.u8(..)).collect();
+    let row_bytes = depth.div_ceil(2);
+    let extents = [rows, depth.div_ceil(format.block())];
+    let scales = (0..BlockScales::count(extents)).map(|_| format.random_scale(&mut random));
+    let (codes, scales): (Vec<u8>, Vec<f32>) = scales.unzip();
+    let pairs: Vec<u8> = (0..rows * row_bytes).map(|_| random.u8(..)).collect();
     let value = |row: u32, column: u32| {
-        let code = pairs[(row * depth.div_ceil(2) + column / 2) as usize] >> (column % 2 * 4);
-        let scale = column / format.block();
-        let atom = row / ATOM_ROWS * atoms + scale / ATOM_SCALES;
-        let byte = row % 32 * 16 + row % ATOM_ROWS / 32 * 4 + scale % ATOM_SCALES;
-        let size =
-            E2M1[usize::from(code & 7)] * format.scale(scales[(atom * ATOM_BYTES + byte) as usize]);
-        if code & 8 == 0 { size } else { -size }
+        let pair = E2m1x2(pairs[(row * row_bytes + column / 2) as usize]).to_f32();
+        pair[column as usize % 2]
+            * scales[BlockScales::index(extents, row, column / format.block())]
     };
     let values = (0..rows * depth).map(|at| value(at / depth, at % depth)).collect();
-
-    // A box is at most 256 wide, so an atom is seen as words.
-    let words = ATOM_BYTES / 4;
-    let box_bands = tile_rows / ATOM_ROWS;
-    let extents = [words, atoms, bands].map(u64::from);
-    let of_scales =
-        TensorMap::tiled(TensorDataType::Uint32, &extents, &[words, format.atoms(), box_bands]);
-    let elements = swizzled_map(&device.upload(&pairs)?, depth.div_ceil(2), tile_rows)?;
-    Ok((values, [elements, device.upload(&scales)?.tensor_map(&of_scales)?]))
+    let elements = swizzled_map(&device.upload(&pairs)?, row_bytes, tile_rows)?;
+    let of_scales = BlockScales::tensor_map(extents, [tile_rows, TILE_K / format.block()]);
+    Ok((values, [elements, device.upload(&codes)?.tensor_map(&of_scales)?]))
 }
 
 fn prepare(device: &Device, program: &Program, flags: &Flags) -> Result<Call> {
@@ -249,7 +206,7 @@ fn prepare(device: &Device, program: &Program, flags: &Flags) -> Result<Call> {
     let (a_values, [a, a_scales]) = operand(device, flags.format, [m, k], TILE_M, 1)?;
     let (b_values, [b, b_scales]) = operand(device, flags.format, [n, k], flags.tile_n, 2)?;
     let problem = Problem::new(device, flags.size, [a_values, b_values])?;
-    let c = swizzled_map(&problem.c, n, Accumulators::BOX_ROWS)?;
+    let c = swizzled_map(&problem.c, n, PANEL[0])?;
     problem.solved_by(
         program,
         "gemm_fp4",

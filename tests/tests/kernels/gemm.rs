@@ -49,6 +49,7 @@ products! {
 
     blackwell_within_one_tile: blackwell, "--m=1 --n=8 --k=8";
     blackwell_with_tails: blackwell, "--m=260 --n=72 --k=136 --tile-n=64 --stages=2 --blocks=2";
+    blackwell_in_pairs: blackwell, "--m=260 --n=72 --k=136 --tile-n=64 --stages=2 --blocks=2 --pair";
     blackwell_with_whole_tiles: blackwell, "--m=128 --n=384 --k=64 --tile-n=192 --blocks=1";
 
     mxfp4_within_one_tile: fp4, "--m=1 --n=8 --k=32";

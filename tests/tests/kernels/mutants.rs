@@ -111,6 +111,7 @@ const AFTER_ALLOCATION: &str =
     "it orders only `alloc` before later operations, and each role has such a fence of its own";
 const BEFORE_FREEING: &str =
     "every operation has been waited for, and the `dealloc` that follows is synchronous";
+const FENCED_TWICE: &str = "the multiplier fences after its wait for an accumulator and after that for a stage, and either will do";
 const COVERED_LOAD: &str =
     "a thread may use what it has loaded, and the next panel's wait covers this load too";
 const COLLECTIVE_FILL: &str =
@@ -129,10 +130,11 @@ mutate! {
         ("bar.warp.sync", 2, COLLECTIVE_FILL),
     ];
     gemm_blackwell: "--m=128 --n=192 --k=136 --tile-n=64 --stages=2 --blocks=1",
-        [(AFTER, 1, AFTER_ALLOCATION), (BEFORE, 2, BEFORE_FREEING)];
+        [(AFTER, 1, AFTER_ALLOCATION), (AFTER, 3, FENCED_TWICE), (AFTER, 4, FENCED_TWICE), (BEFORE, 2, BEFORE_FREEING)];
     gemm_fp4: "--m=128 --n=384 --k=288 --stages=2 --blocks=1", [
         (AFTER, 1, AFTER_ALLOCATION),
         ("tcgen05.wait::ld.sync.aligned", 1, COVERED_LOAD),
+        (AFTER, 3, FENCED_TWICE),
         (BEFORE, 2, BEFORE_FREEING),
     ];
 }
@@ -141,6 +143,23 @@ mutate! {
 fn gemm_hopper_with_no_multicast() {
     let flags = "--m=128 --n=192 --k=136 --tile-n=64 --stages=2 --blocks=1 --cluster=1";
     assert_example("gemm_hopper", flags, &[("bar.warp.sync", 2, COLLECTIVE_FILL)]);
+}
+
+#[test]
+fn gemm_blackwell_in_pairs() {
+    let flags = "--m=136 --n=192 --k=136 --tile-n=64 --stages=2 --blocks=2 --pair";
+    let acquire = "fence.acquire.sync_restrict::shared::cluster.cluster";
+    let no_shared_memory = "this barrier guards an accumulator, which is not in shared memory";
+    let harmless = [
+        ("fence.mbarrier_init.release.cluster", 1, "the next barriers' fence covers these too"),
+        (AFTER, 1, AFTER_ALLOCATION),
+        (acquire, 1, no_shared_memory),
+        (acquire, 3, no_shared_memory),
+        (AFTER, 3, FENCED_TWICE),
+        (AFTER, 4, FENCED_TWICE),
+        (BEFORE, 2, BEFORE_FREEING),
+    ];
+    assert_example("gemm_blackwell", flags, &harmless);
 }
 
 #[test]

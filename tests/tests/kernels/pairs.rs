@@ -84,6 +84,54 @@ fn a_group_multiplies_what_each_of_its_blocks_has_stored() {
     }
 }
 
+/// 44 columns take three instructions each way, and their halves take three more.
+#[test]
+fn a_fragment_of_any_width_goes_through_tensor_memory() {
+    let compiled = clustered([1, 1, 128], |k, out| {
+        let memory = TensorMemory::allocate(SharedPool::new(k), 128);
+        let warp = warp_index(k);
+        let zeros = Fragment::filled(k, Layout::tensor_memory(44), 0.0_f32);
+        let values = zeros.map(|_, row, column| (row + 2 * column).cast::<f32>());
+        memory.store_fragment(warp, 4, &values);
+        memory.store_packed(warp, 48, &values.narrow::<bf16>());
+        memory.wait_for_stores();
+        let loaded = memory.load_fragment(warp, 4, 66);
+        loaded.for_each(|cell, row, column| (out + (row * 66 + column)).store(cell));
+        memory.free();
+    });
+    let cell = |row: u32, column: u32| {
+        let value = |column: u32| (row + 2 * column) as f32;
+        let Some(pair) = column.checked_sub(44) else { return value(column) };
+        f32::from_bits(value(2 * pair + 1).to_bits() | value(2 * pair).to_bits() >> 16)
+    };
+    assert_gives(&compiled, &Vec::from_iter((0..128 * 66).map(|at| cell(at / 66, at % 66))));
+}
+
+#[test]
+fn pieces_of_tensor_memory_refuse_shapes_that_they_cannot_hold() {
+    let with_memory = |words, body: &dyn Fn(&Kernel, TensorMemory)| {
+        assert_refused(Range, words, |k| body(k, TensorMemory::allocate(SharedPool::new(k), 32)));
+    };
+    with_memory("each thread has a whole row", &|k, memory| {
+        let sums = Fragment::filled(k, Layout::wgmma_accumulator(64, 8), 0.0_f32);
+        memory.store_fragment(warp_index(k), 0, &sums);
+    });
+    with_memory("40 columns do not fit the 32 that were allocated", &|k, memory| {
+        memory.load_fragment(warp_index(k), 0, 40);
+    });
+    with_memory("a share of 16 columns is not whole steps of 0", &|k, memory| {
+        let accumulators = Accumulators::new(SharedPool::new(k), CtaGroup::One, 1, 32, 2);
+        accumulators.drain(memory, warp_index(k), 0, |_, _| ());
+    });
+    with_memory("so there is no scale 8", &|k, memory| {
+        BlockScales::new(SharedPool::new(k), 2, [128, 8]).operand(memory.cell(0, 0), 8);
+    });
+    assert_refused(Range, "3 warpgroups cannot share an accumulator of 64 columns", |k| {
+        Accumulators::new(SharedPool::new(k), CtaGroup::One, 2, 64, 3)
+    });
+    assert_refused(Range, "not 192 by 8", |k| BlockScales::new(SharedPool::new(k), 2, [192, 8]));
+}
+
 #[test]
 fn a_pair_needs_a_cluster_and_a_store_a_whole_shape() {
     let words = "clusters of an even size, not of 1";

@@ -1,6 +1,8 @@
 //! Building blocks for kernels, written with the same builder as any kernel is.
 
+mod accumulators;
 mod atomic;
+mod block_scales;
 mod cache_policy;
 mod collective;
 mod copy_ring;
@@ -19,7 +21,9 @@ mod tensor_memory;
 mod tile_loader;
 mod tile_shape;
 
+pub use accumulators::Accumulators;
 pub use atomic::Word;
+pub use block_scales::BlockScales;
 pub use cache_policy::CachePolicy;
 pub use collective::Group;
 pub use copy_ring::CopyRing;

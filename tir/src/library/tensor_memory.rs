@@ -1,10 +1,14 @@
 //! The memory in which `tcgen05` keeps accumulators and scales.
 
-use super::{CtaGroup, SharedPool, warp_index};
+use std::ops::{Range, RangeInclusive};
+
+use super::{CtaGroup, Fragment, Layout, Packed, SharedPool, warp_index};
 use crate::{Data, Kernel, Modifier, Ptr, Reg, Tensor, Value, ptx};
 
 const LANES: u32 = 128;
-const COLUMNS: std::ops::RangeInclusive<u32> = 32..=512;
+const COLUMNS: RangeInclusive<u32> = 32..=512;
+/// What one load or store can move.
+const MOST_COLUMNS: u32 = 128;
 
 /// A block's allocation of tensor memory: 128 lanes of 32-bit cells.
 #[derive(Clone, Copy, Debug)]
@@ -99,6 +103,93 @@ impl TensorMemory {
         }
     }
 
+    /// As [`load`](Self::load), for any number of `columns`, in [their layout](Layout::tensor_memory).
+    #[track_caller]
+    pub fn load_fragment(
+        self,
+        warp: Reg<u32>,
+        column: impl Value<u32>,
+        columns: u32,
+    ) -> Fragment<f32> {
+        let k = Kernel::current();
+        let mut cells = Vec::new();
+        for run in self.runs(&k, columns as usize) {
+            cells.extend(self.start_load(warp, k.var(column) + run.start, run.end - run.start));
+        }
+        self.wait_for_loads();
+        let layout = Layout::tensor_memory(columns);
+        // With no cells, the mistake has been reported.
+        if cells.is_empty() {
+            Fragment::filled(&k, layout, 0.0)
+        } else {
+            Fragment::from_registers(layout, cells)
+        }
+    }
+
+    /// As [`start_store`](Self::start_store), for a fragment of [its layout](Layout::tensor_memory).
+    #[track_caller]
+    pub fn store_fragment<T: Data>(
+        self,
+        warp: Reg<u32>,
+        column: impl Value<u32>,
+        fragment: &Fragment<T>,
+    ) {
+        self.store_rows(warp, column, fragment.layout(), fragment.registers());
+    }
+
+    /// As [`store_fragment`](Self::store_fragment), with two elements in each column. That is how
+    /// `tcgen05.mma` reads an A of 16-bit elements.
+    #[track_caller]
+    pub fn store_packed<T: Data>(
+        self,
+        warp: Reg<u32>,
+        column: impl Value<u32>,
+        packed: &Packed<T>,
+    ) {
+        self.store_rows(warp, column, packed.layout(), packed.registers());
+    }
+
+    #[track_caller]
+    fn store_rows<T: Data>(
+        self,
+        warp: Reg<u32>,
+        column: impl Value<u32>,
+        layout: Layout,
+        cells: &[Reg<T>],
+    ) {
+        let k = Kernel::current();
+        k.ensure(
+            layout.rows() == LANES && layout.slots() == layout.columns(),
+            format_args!("in tensor memory each thread has a whole row, but not in {layout}"),
+        );
+        for run in self.runs(&k, cells.len()) {
+            self.start_store(
+                warp,
+                k.var(column) + run.start,
+                &cells[run.start as usize..run.end as usize],
+            );
+        }
+    }
+
+    /// `count` columns, cut into the fewest runs that an instruction can move.
+    #[track_caller]
+    fn runs(self, k: &Kernel, count: usize) -> Vec<Range<u32>> {
+        let columns = self.columns;
+        let fits = k.ensure(
+            count <= columns as usize,
+            format_args!("{count} columns do not fit the {columns} that were allocated"),
+        );
+        let count = if fits { count as u32 } else { 0 };
+        let mut runs = Vec::new();
+        let mut start = 0;
+        while start < count {
+            let end = start + (1 << (count - start).min(MOST_COLUMNS).ilog2());
+            runs.push(start..end);
+            start = end;
+        }
+        runs
+    }
+
     /// Waits for all of the warp's loads of tensor memory.
     #[track_caller]
     pub fn wait_for_loads(self) {
@@ -131,8 +222,10 @@ impl TensorMemory {
 #[track_caller]
 fn legal_count(k: &Kernel, access: &str, count: u32) -> u32 {
     k.ensure(
-        count.is_power_of_two() && count <= 128,
-        format_args!("a {access} takes a power of two of columns, up to 128, not {count}"),
+        count.is_power_of_two() && count <= MOST_COLUMNS,
+        format_args!(
+            "a {access} takes a power of two of columns, up to {MOST_COLUMNS}, not {count}"
+        ),
     );
-    count.clamp(1, 128).next_power_of_two()
+    count.clamp(1, MOST_COLUMNS).next_power_of_two()
 }
