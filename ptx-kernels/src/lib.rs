@@ -7,6 +7,7 @@
 pub mod gemm;
 mod kernels;
 pub mod rows;
+pub mod scaled;
 mod shape;
 
 pub use kernels::{Calls, Kernels};

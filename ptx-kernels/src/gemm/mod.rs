@@ -11,6 +11,7 @@ mod mma;
 mod problem;
 mod reduce;
 mod results;
+pub(crate) mod tcgen05;
 mod variant;
 mod work;
 
@@ -21,6 +22,7 @@ pub use mma::Mma;
 pub use problem::{Gemm, Size};
 pub use reduce::reduce_module;
 pub(crate) use results::Results;
+pub use tcgen05::Tcgen05;
 use tir::runtime::{Argument, Array, ArrayMut, Result};
 pub use variant::Variant;
 pub use work::Form;

@@ -3,7 +3,7 @@
 use tir::runtime::{Result, SpanMap};
 use tir::{Module, Target};
 
-use super::{Call, Epilogue, Form, Input, Mma, Output, Size};
+use super::{Call, Epilogue, Form, Input, Mma, Output, Size, Tcgen05};
 
 /// A kernel, with the shape of its tiles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -11,11 +11,16 @@ use super::{Call, Epilogue, Form, Input, Mma, Output, Size};
 pub enum Variant {
     /// For every target from sm_80 on, and for every size.
     Mma(Mma),
+    /// For sm_100a, and the other targets that have `tcgen05`.
+    Tcgen05(Tcgen05),
 }
 
 impl Variant {
     /// The variant for a product whose rows all start at multiples of 16 bytes.
     pub fn choose(target: Target, size: Size, multiprocessors: u32) -> Self {
+        if Tcgen05::runs_on(target) {
+            return Self::Tcgen05(Tcgen05::choose(size, multiprocessors));
+        }
         Self::Mma(Mma::choose(target, size, multiprocessors))
     }
 
@@ -23,6 +28,7 @@ impl Variant {
     pub fn tile(self) -> [u32; 3] {
         match self {
             Self::Mma(mma) => mma.tile(),
+            Self::Tcgen05(shape) => shape.tile(),
         }
     }
 
@@ -30,6 +36,7 @@ impl Variant {
     pub fn blocks(self) -> u32 {
         match self {
             Self::Mma(_) => 1,
+            Self::Tcgen05(shape) => shape.blocks(),
         }
     }
 
@@ -42,9 +49,9 @@ impl Variant {
         form: Form,
         epilogue: &Epilogue,
     ) -> tir::Result<Module> {
-        let _ = target;
         match self {
             Self::Mma(mma) => mma.module::<T, O>(form, epilogue),
+            Self::Tcgen05(shape) => shape.module::<T, O>(target, form, epilogue),
         }
     }
 
@@ -53,9 +60,9 @@ impl Variant {
         self,
         call: &Call<'a, T, O>,
     ) -> Result<Option<Vec<SpanMap<'a>>>> {
-        let _ = call;
         match self {
             Self::Mma(_) => Ok(None),
+            Self::Tcgen05(shape) => shape.maps(call).map(Some),
         }
     }
 }

@@ -5,3 +5,4 @@ mod front;
 mod mma;
 #[path = "../support/mod.rs"]
 mod support;
+mod tcgen05;
