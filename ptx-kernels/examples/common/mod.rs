@@ -37,7 +37,8 @@ fn report<F: Args>(
     options: &Options<F>,
     prepare: Prepare<F>,
 ) -> examples::Result<String> {
-    let device = if options.emit.is_some() { Device::simulator() } else { options.device(target)? };
+    let device =
+        if options.emit.is_some() { Device::simulator() } else { options.device(target)? };
     let kernels = Kernels::new(&device).with_target(target).with_backend(options.backend);
     let Job { calls, outputs } = prepare(&kernels, &options.flags)?;
     if let Some(emit) = options.emit {

@@ -106,6 +106,14 @@ impl Tiling {
         false
     }
 
+    /// Refuses a call whose rows the copies cannot take, in the host part.
+    pub fn require_aligned<T: Data>(self, k: &Kernel, [a, b]: [Ptr<T>; 2], work: Work) {
+        let Self { alignment, .. } = self;
+        let starts = a.addr() | b.addr() | work.depth.mul_wide(size_of::<T>() as u32);
+        let message = format!("the rows of A and B must start at multiples of {alignment} bytes");
+        k.require((starts % u64::from(alignment.max(1))).eq(0), &message);
+    }
+
     /// Allocates the stages of A and of B.
     pub fn tiles<T: Data>(self, pool: SharedPool) -> [Tiles<T>; 2] {
         let swizzle = if self.row_bytes == 64 { Swizzle::Bytes64 } else { Swizzle::Bytes128 };

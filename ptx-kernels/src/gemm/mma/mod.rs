@@ -105,10 +105,7 @@ impl Mma {
             let [a, b] = ["a", "b"].map(|name| k.param::<Ptr<T>>(name));
             let work = Work::declare(k, form, self.tile());
             let results = Results::<O>::declare(k, work, epilogue);
-            let starts = a.addr() | b.addr() | (work.depth * 2).cast::<u64>();
-            let misaligned =
-                format!("the rows of A and B must start at multiples of {alignment} bytes");
-            k.require((starts % u64::from(alignment.max(1))).eq(0), &misaligned);
+            tiling.require_aligned(k, [a, b], work);
             if is_result_aligned {
                 results.require_aligned();
             }
