@@ -5,8 +5,8 @@ mod common;
 mod gemm;
 
 use common::Example;
-use gemm::{Call, Problem, Schedule, Size, one_of, pack};
-use tir::library::{SharedPool, Swizzle, Tiles};
+use gemm::{Call, Problem, Schedule, Size, one_of};
+use tir::library::{CopyRing, Fragment, Layout, Packed, SharedPool, Swizzle, TileLoader};
 use tir::prelude::*;
 use tir::runtime::{Device, Program, Result};
 
@@ -14,7 +14,7 @@ use tir::runtime::{Device, Program, Result};
 const TILE_K: u32 = 64;
 /// The K of one `mma`.
 const STEP_K: u32 = 16;
-const STEPS: usize = (TILE_K / STEP_K) as usize;
+const LAST_STEP: u32 = TILE_K / STEP_K - 1;
 /// The rows and the columns of a warp's share.
 const WARP_TILE: u32 = 64;
 
@@ -32,56 +32,6 @@ pub struct Flags {
     /// The stages of K in shared memory.
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(2..=8))]
     stages: u32,
-}
-
-/// A thread's share of the copies of A or of B: the same 16 bytes of K in every few rows. With two
-/// warps or more, those rows are a multiple of 8 apart, and so are swizzled alike.
-struct Loader {
-    source: Ptr<bf16>,
-    pitch: Reg<u64>,
-    rows_left: Reg<i32>,
-    depth_left: Reg<i32>,
-    target: Ptr<bf16, Shared>,
-    tiles: Tiles<bf16>,
-    rows_per_pass: u32,
-}
-
-impl Loader {
-    fn new(
-        k: &Kernel,
-        matrix: Ptr<bf16>,
-        [rows, depth]: [Reg<u32>; 2],
-        top: Reg<u32>,
-        tiles: Tiles<bf16>,
-        threads: u32,
-    ) -> Self {
-        let row = k.thread_index() / 8;
-        let column = k.thread_index() % 8 * 8;
-        let rows_per_pass = threads / 8;
-        Self {
-            source: matrix + (top + row).cast::<u64>() * depth.cast::<u64>() + column,
-            pitch: depth.cast::<u64>() * u64::from(rows_per_pass),
-            rows_left: (rows - top - row).bitcast(),
-            depth_left: (depth - column).bitcast(),
-            target: tiles.at(0).element(row, column),
-            tiles,
-            rows_per_pass,
-        }
-    }
-
-    /// Starts to copy the next `TILE_K` columns into `stage`, with zeros beyond the matrix.
-    fn copy(&mut self, k: &Kernel, stage: Reg<u32>) {
-        let target = self.target.byte_add(stage * self.tiles.tile_bytes());
-        let rows_left = self.depth_left.gt(0).select(self.rows_left, 0);
-        let rows = (0..self.tiles.tile_bytes() / (2 * TILE_K)).step_by(self.rows_per_pass as usize);
-        let sources = std::iter::successors(Some(self.source), |&above| Some(above + self.pitch));
-        for (row, source) in rows.zip(sources) {
-            let is_outside = rows_left.le(row as i32);
-            ptx!(k, cp.async.cg.shared.global.L2::128B target.at(row * TILE_K), [source], 16, is_outside);
-        }
-        self.source += TILE_K;
-        self.depth_left -= TILE_K as i32;
-    }
 }
 
 /// The kernel, with its host part.
@@ -110,79 +60,55 @@ pub fn module(&Flags { tile_m, tile_n, stages, .. }: &Flags) -> tir::Result<Modu
             let warp_top = warp / warps_across * WARP_TILE;
             let warp_left = warp % warps_across * WARP_TILE;
 
-            let mut loaders = [
-                Loader::new(k, a, [m, depth], top, a_tiles, threads),
-                Loader::new(k, b, [n, depth], left, b_tiles, threads),
-            ];
-            let mut fill = |stage: Reg<u32>| {
-                loaders.iter_mut().for_each(|loader| loader.copy(k, stage));
-                ptx!(k, cp.async.commit_group);
-            };
-            let wait_for_next_stage = || ptx!(k, { cp.async.wait_group stages - 2; bar.sync 0; });
-
-            // Each lane names one row of the four 8 by 8 matrices that an `ldmatrix` loads: for A
-            // the fragment of 16 rows, and for B the fragments of two groups of 8 columns.
-            let sources: [_; STEPS] = std::array::from_fn(|step| {
-                let first = step as u32 * STEP_K;
-                let of_a = a_tiles.at(0).element(warp_top + lane % 16, first + lane / 16 * 8);
-                let of_b = b_tiles.at(0).element(warp_left + lane / 16 * 8 + lane % 8, first + (lane & 8));
-                [(of_a, a_tiles.tile_bytes()), (of_b, b_tiles.tile_bytes())]
-            });
-            let fragments = [[[(); 4]; 2]; 2].map(|step| step.map(|side| side.map(|()| k.regs::<B32, 4>())));
-            let load_fragments = |stage: Reg<u32>, step: usize| {
-                for ((source, stage_bytes), side) in sources[step].into_iter().zip(fragments[step % 2]) {
-                    let source = source.byte_add(stage * stage_bytes);
-                    for (row, fragment) in (0..WARP_TILE).step_by(16).zip(side) {
-                        ptx!(k, ldmatrix.sync.aligned.m8n8.x4.shared.b16 fragment, source.at(row * TILE_K));
-                    }
+            let loaders = [(a, m, top, a_tiles), (b, n, left, b_tiles)].map(
+                |(matrix, rows, first, tiles)| {
+                    let start = matrix.matrix(depth).row(first);
+                    TileLoader::new(k, start, depth, [rows - first, depth], tiles, threads)
+                },
+            );
+            let copy = |stage| {
+                for loader in &loaders {
+                    loader.copy(stage);
+                    loader.right();
                 }
             };
+            let layouts =
+                [Layout::mma_a, Layout::mma_b].map(|layout| layout(WARP_TILE, STEP_K, 16));
+            let operands = [layouts; 2].map(|layouts| layouts.map(|layout| Packed::new(k, layout)));
+            let load = |stage, step: u32| {
+                let [a, b] = &operands[step as usize % 2];
+                a.reload(a_tiles.at(stage), warp_top, step * STEP_K);
+                b.reload(b_tiles.at(stage), warp_left, step * STEP_K);
+            };
 
-            // Four by eight tiles of 16 by 8.
-            let sums = [[[0.0_f32; 4]; 8]; 4].map(|row| row.map(|tile| tile.map(|zero| k.var(zero))));
-            let reading = k.var(0);
-            let writing = k.var(stages - 1);
-            (0..stages - 1).for_each(|stage| fill(k.var(stage)));
-            wait_for_next_stage();
-            load_fragments(reading, 0);
-
+            let sums = Fragment::filled(k, Layout::mma_accumulator(WARP_TILE, WARP_TILE), 0.0_f32);
+            let ring = CopyRing::new(k, stages);
+            ring.prime(copy);
+            load(ring.acquire(), 0);
             k.for_(range(0, turns).unroll(Unroll::Never), |_| {
-                for step in 0..STEPS {
-                    if step == STEPS - 1 {
-                        // Past this barrier no warp reads the old stage, so it is written next.
-                        wait_for_next_stage();
-                        writing.set(reading);
-                        reading.set(reading.eq(stages - 1).select(0, reading + 1));
+                for step in 0..=LAST_STEP {
+                    // The last step's operands are in registers, so its stage can be given up.
+                    match step {
+                        LAST_STEP => load(ring.acquire(), 0),
+                        _ => load(ring.reading(), step + 1),
                     }
-                    load_fragments(reading, (step + 1) % STEPS);
                     if step == 0 {
-                        fill(writing);
+                        ring.fill(copy);
                     }
-                    let [of_a, of_b] = fragments[step % 2];
-                    for (row, a) in sums.iter().zip(of_a) {
-                        for (&d, b) in row.iter().zip(of_b.as_flattened().chunks(2)) {
-                            ptx!(k, mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 d, a, b, d);
-                        }
-                    }
+                    let [a, b] = &operands[step as usize % 2];
+                    sums.multiply_add(a, b);
                 }
             });
 
             // The result passes through the stages' memory, so that it is stored in whole lines.
-            ptx!(k, { cp.async.wait_all; bar.sync 0; });
+            ring.drain();
             let staged = b_tiles.joined().split(WARP_TILE).at(warp);
-            for column in 0..8 {
-                let mine = staged.element(lane / 4, 8 * column as u32 + lane % 4 * 2);
-                let pairs = sums.iter().flat_map(|row| pack(k, &row[column]));
-                for (row, pair) in (0..WARP_TILE).step_by(8).zip(pairs) {
-                    ptx!(k, st.shared.b32 mine.at(row * WARP_TILE), pair);
-                }
-            }
+            sums.narrow::<bf16>().store(staged, 0, 0);
             ptx!(k, bar.warp.sync 0xffffffff);
             let row = top + warp_top + lane / 8;
             let column = left + warp_left + lane % 8 * 8;
             let rows_left = column.lt(n).select((m - row).bitcast::<i32>(), 0);
-            let mut target = c + row.cast::<u64>() * n.cast::<u64>() + column;
-            let pitch = n.cast::<u64>() * 4;
+            let mut target = c.byte_add(n.mul_wide(row * 2)) + column;
             let halves = [0, 4].map(|down| staged.element(lane / 8 + down, lane % 8 * 8));
             for (down, source) in (0..WARP_TILE).step_by(4).zip(halves.iter().cycle()) {
                 let eight = k.regs::<B32, 4>();
@@ -190,7 +116,7 @@ pub fn module(&Flags { tile_m, tile_n, stages, .. }: &Flags) -> tir::Result<Modu
                     ld.shared.v4.b32 eight, source.at(down / 8 * 8 * WARP_TILE);
                     @(rows_left.gt(down as i32)) st.global.v4.b32 [target], eight;
                 });
-                target += pitch;
+                target += n * 4;
             }
         });
     })

@@ -36,15 +36,12 @@ pub fn reduce_module<O: Output>(
             work.visit(k, k.block_index(), |item| {
                 let row = item.top + k.thread_index() / 32;
                 let column = item.left + k.thread_index() % 32 * run;
-                let sums = Vec::from_iter((0..run).map(|_| k.var(0.0_f32)));
+                let sums = k.var_vec(run as usize, 0.0_f32);
                 let is_inside = row.lt(item.bottom) & column.lt(work.n);
                 let mut share = row_of(shares, [work.m, work.n], item.d_layer, row) + column;
                 k.for_(range(0, is_inside.select(count, 0)), |_| {
                     let terms = k.reg_vec::<f32>(sums.len());
-                    match terms[..] {
-                        [term] => ptx!(k, ld.global.f32 term, [share]),
-                        _ => ptx!(k, ld.global.v4.f32 & terms[..], [share]),
-                    }
+                    share.load_vector_into(&terms);
                     sums.iter().zip(terms).for_each(|(&sum, term)| sum.set(sum + term));
                     share += stride;
                 });

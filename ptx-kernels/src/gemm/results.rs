@@ -88,7 +88,6 @@ pub(crate) fn row_of<T: tir::Data>(
     layer: Reg<u32>,
     row: Reg<u32>,
 ) -> Ptr<T> {
-    let pitch = (columns * size_of::<T>() as u32).cast::<u64>();
-    let layer = start.byte_add(layer.cast::<u64>() * rows.cast::<u64>() * pitch);
-    layer.byte_add(row.cast::<u64>() * pitch)
+    let pitch = columns * size_of::<T>() as u32;
+    start.byte_add(layer.mul_wide(rows) * pitch.cast::<u64>()).byte_add(row.mul_wide(pitch))
 }

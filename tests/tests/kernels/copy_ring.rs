@@ -64,6 +64,8 @@ fn tiles_arrive_in_order_with_zeros_beyond_the_edges() {
     case([21, 136], 144, [24, 64], Swizzle::Bytes128, 16, false);
     // The block has more threads than the last pass has units.
     case([50, 24], 24, [24, 32], Swizzle::Bytes64, 16, true);
+    // Each tile is two panels.
+    case([21, 264], 264, [16, 128], Swizzle::Bytes128, 16, false);
     case([13, 132], 132, [16, 64], Swizzle::Bytes128, 8, false);
     case([37, 14], 18, [16, 16], Swizzle::None, 4, true);
     case([13, 67], 69, [16, 32], Swizzle::Bytes64, 2, false);

@@ -2,7 +2,7 @@
 //!
 //! Neighbouring threads copy neighbouring units of a row, and one pass of the block covers a few
 //! whole rows. A thread thus keeps its column, so a copy costs it one comparison and one
-//! multiply-add. Its place in shared memory is a constant distance from one of a few pointers,
+//! addition. Its place in shared memory is a constant distance from one of a few pointers,
 //! since a swizzle repeats every 8 rows.
 
 use super::shared::CHUNK;
@@ -23,6 +23,8 @@ const LOADS_AT_ONCE: usize = 16;
 pub struct TileLoader<T> {
     source: Ptr<T>,
     pitch: Reg<u32>,
+    /// The elements from one pass to the next.
+    step: Reg<u64>,
     rows_left: Reg<i32>,
     columns_left: Reg<i32>,
     /// The thread's places in the first tile, for the passes until the swizzle repeats.
@@ -96,8 +98,9 @@ impl<T: Data> TileLoader<T> {
             targets.push(tile.element(row + down, column));
         }
         Self {
-            source: first + row.cast::<u64>() * pitch.cast::<u64>() + column,
+            source: first.byte_add(pitch.mul_wide(row * size)) + column,
             pitch,
+            step: pitch.cast::<u64>() * u64::from(rows_per_pass),
             rows_left: (rows - row).bitcast(),
             columns_left: (columns - column).bitcast(),
             targets,
@@ -134,9 +137,10 @@ impl<T: Data> TileLoader<T> {
     fn copy_passes(&self, k: &Kernel, stage: Reg<u32>, passes: &[u32]) {
         let rows_left = self.columns_left.gt(0).select(self.rows_left, 0);
         let is_inside = |pass: u32| rows_left.gt((pass * self.rows_per_pass) as i32);
+        let first = self.source + self.step * u64::from(passes[0]);
+        let mut sources = std::iter::successors(Some(first), |&above| Some(above + self.step));
         if self.unit >= LEAST_ASYNC {
-            for &pass in passes {
-                let source = self.source_of(k, pass);
+            for (&pass, source) in passes.iter().zip(sources) {
                 let is_outside = k.var(!is_inside(pass));
                 self.with_target(k, stage, pass, |target| match self.unit {
                     CHUNK => ptx!(k, cp.async.cg.shared.global.L2::128B [target], [source], 16, is_outside),
@@ -147,9 +151,8 @@ impl<T: Data> TileLoader<T> {
         }
         let ty = if self.unit == 1 { Modifier::U8 } else { Modifier::U16 };
         for passes in passes.chunks(LOADS_AT_ONCE) {
-            let values = Vec::from_iter(passes.iter().map(|&pass| {
+            let values = Vec::from_iter(passes.iter().zip(&mut sources).map(|(&pass, source)| {
                 let value = k.var(0_u16);
-                let source = self.source_of(k, pass);
                 ptx!(k, #[preserve_dst] @(is_inside(pass)) ld.global.{type = ty} value, [source]);
                 value
             }));
@@ -159,17 +162,6 @@ impl<T: Data> TileLoader<T> {
                 });
             }
         }
-    }
-
-    /// The thread's unit of the matrix in a pass.
-    fn source_of(&self, k: &Kernel, pass: u32) -> Ptr<T> {
-        if pass == 0 {
-            return self.source;
-        }
-        let source = k.declare::<Ptr<T>>();
-        let factor = pass * self.rows_per_pass * size_of_type(T::TYPE);
-        ptx!(k, mad.wide.u32 source, self.pitch, factor, self.source);
-        source
     }
 
     /// Has `write` fill the thread's unit of the tile in a pass, if the tile has that row.
@@ -206,7 +198,7 @@ impl<T: Data> TileLoader<T> {
     #[track_caller]
     pub fn down(&self) {
         let height = self.height;
-        self.source.set(self.source + self.pitch.cast::<u64>() * u64::from(height));
+        self.source.set(self.source + self.pitch.mul_wide(height));
         self.rows_left.set(self.rows_left - height as i32);
     }
 }

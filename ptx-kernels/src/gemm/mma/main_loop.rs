@@ -6,7 +6,7 @@
 //! comes before its last step, whose operands are in registers by then, so the first loads from the
 //! next stage are hidden too.
 
-use tir::library::{CopyRing, SharedPool, Swizzle, TileLoader, Tiles};
+use tir::library::{CopyRing, Fragment, Layout, Packed, SharedPool, Swizzle, TileLoader, Tiles};
 use tir::prelude::*;
 use tir::{Data, FindingKind};
 
@@ -14,7 +14,7 @@ use crate::gemm::results::row_of;
 use crate::gemm::{Item, Work};
 
 /// The bytes of a row that one `mma` takes.
-pub(crate) const STEP_BYTES: u32 = 32;
+const STEP_BYTES: u32 = 32;
 /// The most sums that leave a thread registers for anything else.
 const MOST_SUMS: u32 = 128;
 const MOST_WARPS: u32 = 16;
@@ -31,18 +31,8 @@ pub(crate) struct Tiling {
     pub alignment: u32,
 }
 
-/// The operands of one `mma`, and which 16 by 8 block of the warp's sums it adds to.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Operands {
-    pub step: u32,
-    pub down: usize,
-    pub across: usize,
-    pub a: [Reg<B32>; 4],
-    pub b: [Reg<B32>; 2],
-}
-
 /// What differs between the kernels.
-pub(crate) trait Multiplier {
+pub(crate) trait Multiplier<T> {
     /// Starts the copies of a stage's scales.
     fn copy(&self, _: &Kernel, _stage: Reg<u32>) {}
 
@@ -52,7 +42,15 @@ pub(crate) trait Multiplier {
     /// Starts a turn.
     fn begin(&self, _: &Kernel) {}
 
-    fn multiply(&self, k: &Kernel, operands: Operands);
+    /// Adds a step of the turn to the warp's sums.
+    fn multiply(&self, k: &Kernel, step: u32, a: &Packed<T>, b: &Packed<T>);
+}
+
+/// With no scales, the sums are all that is needed.
+impl<T: Data> Multiplier<T> for Fragment<f32> {
+    fn multiply(&self, _: &Kernel, _: u32, a: &Packed<T>, b: &Packed<T>) {
+        self.multiply_add(a, b);
+    }
 }
 
 impl Tiling {
@@ -74,6 +72,12 @@ impl Tiling {
         let warp = k.thread_index() / 32;
         let [height, width] = self.warp_tile();
         [warp / self.warps[1] * height, warp % self.warps[1] * width]
+    }
+
+    /// A warp's sums, as zeros.
+    pub fn sums(self, k: &Kernel) -> Fragment<f32> {
+        let [height, width] = self.warp_tile();
+        Fragment::filled(k, Layout::mma_accumulator(height, width), 0.0)
     }
 
     /// Reports why no kernel has this shape, if none has. The other methods need one that passed.
@@ -130,7 +134,7 @@ impl Tiling {
         tiles: [Tiles<T>; 2],
         work: Work,
         item: Item,
-        multiplier: &impl Multiplier,
+        multiplier: &impl Multiplier<T>,
     ) {
         // The window stops at the share's end, so the ring's last fills read nothing.
         let per_turn = self.row_bytes / size_of::<T>() as u32;
@@ -159,11 +163,26 @@ impl Tiling {
                 loaders.iter().for_each(TileLoader::right);
             }
         };
-        let fragments = Fragments::new(k, self, tiles);
+        let [height, width] = self.warp_tile();
+        let [top, left] = self.warp_origin(k);
+        let depth = STEP_BYTES / size_of::<T>() as u32;
+        let bits = 8 * size_of::<T>() as u32;
+        let layouts = [Layout::mma_a(height, depth, bits), Layout::mma_b(width, depth, bits)];
+        // One step's operands are loaded while the other's are multiplied.
+        let operands = [layouts; 2].map(|layouts| layouts.map(|layout| Packed::new(k, layout)));
+        let load = |stage: Reg<u32>, step: u32| {
+            let [a, b] = &operands[step as usize % 2];
+            a.reload(tiles[0].at(stage), top, step * depth);
+            b.reload(tiles[1].at(stage), left, step * depth);
+        };
+        let multiply = |step: u32| {
+            let [a, b] = &operands[step as usize % 2];
+            multiplier.multiply(k, step, a, b);
+        };
         let ring = CopyRing::new(k, self.stages);
         let start_stage = || {
             let stage = ring.acquire();
-            fragments.load(k, stage, 0);
+            load(stage, 0);
             multiplier.load(k, stage);
         };
 
@@ -174,64 +193,13 @@ impl Tiling {
             multiplier.begin(k);
             ring.fill(|free| {
                 for step in 0..last {
-                    fragments.load(k, ring.reading(), step + 1);
+                    load(ring.reading(), step + 1);
                     copy(free, step, last);
-                    fragments.multiply(k, step, multiplier);
+                    multiply(step);
                 }
             });
             start_stage();
-            fragments.multiply(k, last, multiplier);
+            multiply(last);
         });
-    }
-}
-
-/// A warp's operands for two steps: the one being multiplied, and the one being loaded.
-struct Fragments<T> {
-    tiles: [Tiles<T>; 2],
-    /// For each step, the rows of A and of B in the first stage that the lane names to `ldmatrix`.
-    sources: Vec<[Ptr<T, Shared>; 2]>,
-    /// For even and odd steps, for A and for B, the registers of each 16 rows.
-    registers: [[Vec<[Reg<B32>; 4]>; 2]; 2],
-    row_bytes: u32,
-}
-
-impl<T: Data> Fragments<T> {
-    fn new(k: &Kernel, tiling: Tiling, tiles: [Tiles<T>; 2]) -> Self {
-        let [top, left] = tiling.warp_origin(k);
-        let lane = k.thread_index() % 32;
-        let chunk = 16 / size_of::<T>() as u32;
-        // The four matrices of a load go down first for A. For B they go across first, so that
-        // each two are the operand of one `mma`.
-        let sources = (0..tiling.steps()).map(|step| {
-            let of_a = tiles[0].at(0).element(top + lane % 16, (2 * step + lane / 16) * chunk);
-            let row = left + lane / 16 * 8 + lane % 8;
-            [of_a, tiles[1].at(0).element(row, (2 * step + lane / 8 % 2) * chunk)]
-        });
-        let side = |rows: u32| Vec::from_iter((0..rows / 16).map(|_| k.regs()));
-        let registers = [(); 2].map(|()| tiling.warp_tile().map(side));
-        Self { tiles, sources: sources.collect(), registers, row_bytes: tiling.row_bytes }
-    }
-
-    fn load(&self, k: &Kernel, stage: Reg<u32>, step: u32) {
-        let step = step as usize;
-        for (side, registers) in self.registers[step % 2].iter().enumerate() {
-            let source = self.sources[step][side].byte_add(stage * self.tiles[side].tile_bytes());
-            for (row, &four) in (0..).step_by(16).zip(registers) {
-                let below: u32 = row * self.row_bytes;
-                ptx!(k, ldmatrix.sync.aligned.m8n8.x4.shared.b16 four, [source + below]);
-            }
-        }
-    }
-
-    /// Goes up and down the columns in turn, so that neighbouring multiplies share an operand.
-    fn multiply(&self, k: &Kernel, step: u32, multiplier: &impl Multiplier) {
-        let [of_a, of_b] = &self.registers[step as usize % 2];
-        for (across, b) in of_b.as_flattened().chunks(2).enumerate() {
-            for turn in 0..of_a.len() {
-                let down = if across % 2 == 0 { turn } else { of_a.len() - 1 - turn };
-                multiplier
-                    .multiply(k, Operands { step, down, across, a: of_a[down], b: [b[0], b[1]] });
-            }
-        }
     }
 }

@@ -2,10 +2,9 @@
 //! each item.
 
 mod main_loop;
-mod sums;
+mod store;
 
-pub(crate) use main_loop::{Multiplier, Operands, Tiling};
-pub(crate) use sums::Sums;
+pub(crate) use main_loop::{Multiplier, Tiling};
 use tir::library::SharedPool;
 use tir::prelude::*;
 
@@ -113,25 +112,12 @@ impl Mma {
             k.device_entry(Launch::new(work.count(), tiling.threads()), || {
                 let tiles = tiling.tiles::<T>(SharedPool::new(k));
                 work.visit(k, k.block_index(), |item| {
-                    let dense = Dense { sums: Sums::zeros(k, tiling), ty: T::MODIFIER };
-                    tiling.run(k, [a, b], tiles, work, item, &dense);
-                    dense.sums.store(k, &results, item, is_result_aligned);
+                    let sums = tiling.sums(k);
+                    tiling.run(k, [a, b], tiles, work, item, &sums);
+                    tiling.store(k, &sums, &results, item, is_result_aligned);
                     ptx!(k, cp.async.wait_all);
                 });
             });
         })
-    }
-}
-
-/// Multiplies operands that have no scales.
-struct Dense {
-    sums: Sums,
-    ty: Modifier,
-}
-
-impl Multiplier for Dense {
-    fn multiply(&self, k: &Kernel, Operands { down, across, a, b, .. }: Operands) {
-        let d = self.sums.block(down, across);
-        ptx!(k, mma.sync.aligned.m16n8k16.row.col.f32.{atype = self.ty}.{btype = self.ty}.f32 d, a, b, d);
     }
 }
