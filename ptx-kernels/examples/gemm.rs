@@ -112,9 +112,35 @@ fn job<T: Input + Into<f64>>(kernels: &Kernels, flags: Flags, round: fn(f32) -> 
     Ok(Job { calls, outputs: Box::new(outputs) })
 }
 
-fn main() -> std::process::ExitCode {
-    common::main("gemm", Target::Sm80, |kernels, &flags: &Flags| match flags.ty {
+fn prepare(kernels: &Kernels, &flags: &Flags) -> Result<Job> {
+    match flags.ty {
         Type::F16 => job(kernels, flags, f16::from_f32),
         Type::Bf16 => job(kernels, flags, bf16::from_f32),
-    })
+    }
+}
+
+fn main() -> std::process::ExitCode {
+    common::main("gemm", Target::Sm80, prepare)
+}
+
+#[test]
+fn it_matches_its_reference() {
+    let kernels = Kernels::new(&tir::runtime::Simulator::new().strict(true).open());
+    let batched = Flags {
+        m: 20,
+        n: 24,
+        k: 72,
+        ty: Type::F16,
+        batches: 2,
+        groups: None,
+        split_k: None,
+        bias: true,
+    };
+    let grouped =
+        Flags { ty: Type::Bf16, batches: 1, groups: Some(7), split_k: Some(2), ..batched };
+    for flags in [batched, grouped] {
+        let Job { calls, outputs } = prepare(&kernels, &flags).unwrap();
+        calls.launch().unwrap();
+        outputs().unwrap()[0].check().unwrap();
+    }
 }

@@ -12,9 +12,11 @@ pages! {
     arrays = "docs/arrays.md";
     checks = "docs/checks.md";
     collectives = "docs/collectives.md";
+    gemm = "docs/gemm.md";
     ir = "docs/ir.md";
     maths = "docs/maths.md";
     narrow_types = "docs/narrow-types.md";
+    pieces = "docs/pieces.md";
     predication = "docs/predication.md";
     rows = "docs/rows.md";
     running = "docs/running.md";

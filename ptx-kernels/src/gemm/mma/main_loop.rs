@@ -58,6 +58,12 @@ impl Tiling {
         32 * self.warps[0] * self.warps[1]
     }
 
+    /// A block for each item. Without `min_blocks`, ptxas spills a small tile's registers to make
+    /// room for more blocks than the shared memory holds.
+    pub fn launch(self, work: Work) -> Launch {
+        Launch::new(work.count(), self.threads()).min_blocks(1)
+    }
+
     pub fn steps(self) -> u32 {
         self.row_bytes / STEP_BYTES
     }

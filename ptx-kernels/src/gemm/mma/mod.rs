@@ -109,7 +109,7 @@ impl Mma {
                 results.require_aligned();
             }
 
-            k.device_entry(Launch::new(work.count(), tiling.threads()), || {
+            k.device_entry(tiling.launch(work), || {
                 let tiles = tiling.tiles::<T>(SharedPool::new(k));
                 work.visit(k, k.block_index(), |item| {
                     let sums = tiling.sums(k);
