@@ -19,6 +19,7 @@ pub(crate) use call::{Call, Matrices, Sizes, boxed};
 pub use element::{Input, Output};
 pub use epilogue::{Epilogue, Place};
 pub use mma::Mma;
+pub(crate) use mma::{Multiplier, Tiling};
 pub use problem::{Gemm, Size};
 pub use reduce::reduce_module;
 pub(crate) use results::Results;

@@ -71,7 +71,6 @@ pub(crate) struct Work {
     pub depth: Reg<u32>,
     /// The layers of D for each share of K.
     pub batches: Reg<u32>,
-    pub splits: Reg<u32>,
     multiprocessors: Reg<u32>,
     tile: [u32; 3],
     form: Form,
@@ -107,7 +106,7 @@ impl Work {
         k.require(batches.le(u32::MAX / splits), "the results have too many tiles");
         let schedule = Schedule::new(k, [bands, n], [1, width]).layers(k, batches * splits);
         let share = [turns / splits, turns % splits];
-        Self { m, n, depth, batches, splits, multiprocessors, tile, form, groups, schedule, share }
+        Self { m, n, depth, batches, multiprocessors, tile, form, groups, schedule, share }
     }
 
     /// How many items there are, with the empty ones.

@@ -2,9 +2,11 @@
 //! A and B is first multiplied by its scale. All three are row-major, and sums are `f32`.
 
 mod format;
+mod mma;
 pub mod tcgen05;
 
 pub use format::{Format, ScaleLayout, Storage};
+pub use mma::Mma;
 use tir::runtime::{Array, ArrayMut, BufferElement, Error, Result, Span};
 use tir::{Modifier, Target};
 
@@ -82,6 +84,7 @@ struct Operands<'a, O> {
 /// The tensor instructions that a kernel is built on.
 #[derive(Clone, Copy)]
 enum Variant {
+    Mma,
     Tcgen05,
 }
 
@@ -89,6 +92,7 @@ impl Variant {
     fn find(target: Target, format: Format) -> Option<Self> {
         match (target, format) {
             _ if Tcgen05::runs_on(target) => Some(Self::Tcgen05),
+            _ if Mma::runs_on(target, format) => Some(Self::Mma),
             _ => None,
         }
     }
@@ -140,6 +144,7 @@ impl Kernels {
             d: self.operand("d", d, u64::from(m) * u64::from(n), ALIGNMENT)?,
         };
         match variant {
+            Variant::Mma => mma::run(self, &operands),
             Variant::Tcgen05 => tcgen05::run(self, &operands),
         }
     }

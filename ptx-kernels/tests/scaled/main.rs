@@ -4,6 +4,7 @@
 mod support;
 
 mod front;
+mod mma;
 mod tcgen05;
 
 use ptx_kernels::Kernels;
