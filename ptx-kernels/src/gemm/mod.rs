@@ -13,6 +13,7 @@ mod reduce;
 mod results;
 pub(crate) mod tcgen05;
 mod variant;
+pub(crate) mod wgmma;
 mod work;
 
 pub(crate) use call::{Call, Matrices, Sizes, boxed};
@@ -26,6 +27,7 @@ pub(crate) use results::Results;
 pub use tcgen05::Tcgen05;
 use tir::runtime::{Argument, Array, ArrayMut, Result};
 pub use variant::Variant;
+pub use wgmma::Wgmma;
 pub use work::Form;
 pub(crate) use work::{Item, SIZE_LIMIT, Work};
 

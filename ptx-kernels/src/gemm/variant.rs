@@ -3,7 +3,7 @@
 use tir::runtime::{Result, SpanMap};
 use tir::{Module, Target};
 
-use super::{Call, Epilogue, Form, Input, Mma, Output, Size, Tcgen05};
+use super::{Call, Epilogue, Form, Input, Mma, Output, Size, Tcgen05, Wgmma};
 
 /// A kernel, with the shape of its tiles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -11,6 +11,8 @@ use super::{Call, Epilogue, Form, Input, Mma, Output, Size, Tcgen05};
 pub enum Variant {
     /// For every target from sm_80 on, and for every size.
     Mma(Mma),
+    /// For sm_90a.
+    Wgmma(Wgmma),
     /// For sm_100a, and the other targets that have `tcgen05`.
     Tcgen05(Tcgen05),
 }
@@ -18,6 +20,9 @@ pub enum Variant {
 impl Variant {
     /// The variant for a product whose rows all start at multiples of 16 bytes.
     pub fn choose(target: Target, size: Size, multiprocessors: u32) -> Self {
+        if target == Target::Sm90a {
+            return Self::Wgmma(Wgmma::choose(size, multiprocessors));
+        }
         if Tcgen05::runs_on(target) {
             return Self::Tcgen05(Tcgen05::choose(size, multiprocessors));
         }
@@ -28,6 +33,7 @@ impl Variant {
     pub fn tile(self) -> [u32; 3] {
         match self {
             Self::Mma(mma) => mma.tile(),
+            Self::Wgmma(shape) => shape.tile(),
             Self::Tcgen05(shape) => shape.tile(),
         }
     }
@@ -36,6 +42,7 @@ impl Variant {
     pub fn blocks(self) -> u32 {
         match self {
             Self::Mma(_) => 1,
+            Self::Wgmma(shape) => shape.cluster,
             Self::Tcgen05(shape) => shape.blocks(),
         }
     }
@@ -51,6 +58,7 @@ impl Variant {
     ) -> tir::Result<Module> {
         match self {
             Self::Mma(mma) => mma.module::<T, O>(form, epilogue),
+            Self::Wgmma(shape) => shape.module::<T, O>(form, epilogue),
             Self::Tcgen05(shape) => shape.module::<T, O>(target, form, epilogue),
         }
     }
@@ -62,6 +70,7 @@ impl Variant {
     ) -> Result<Option<Vec<SpanMap<'a>>>> {
         match self {
             Self::Mma(_) => Ok(None),
+            Self::Wgmma(shape) => shape.maps(call).map(Some),
             Self::Tcgen05(shape) => shape.maps(call).map(Some),
         }
     }

@@ -6,3 +6,4 @@ mod mma;
 #[path = "../support/mod.rs"]
 mod support;
 mod tcgen05;
+mod wgmma;

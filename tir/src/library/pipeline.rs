@@ -313,12 +313,45 @@ impl Cursor {
     #[must_use = "the stage must be handed on, through its `full` or `empty` barrier"]
     #[track_caller]
     pub fn acquire(self) -> Stage {
+        let (stage, barrier) = self.awaited();
+        barrier.wait(self.phase);
+        self.advance();
+        stage
+    }
+
+    /// As [`acquire`](Self::acquire), by [`Barrier::wait_shared`]. That is cheaper in a cluster, and
+    /// enough for stages in shared memory.
+    #[must_use = "the stage must be handed on, through its `full` or `empty` barrier"]
+    #[track_caller]
+    pub fn acquire_shared(self) -> Stage {
+        let (stage, barrier) = self.awaited();
+        barrier.wait_shared(self.phase);
+        self.advance();
+        stage
+    }
+
+    /// Moves on by `count` stages that another role takes. A barrier tells only two phases apart, so
+    /// something else must hold this role back until the other has acquired them all.
+    #[track_caller]
+    pub fn skip(self, count: impl Value<u32>) {
+        let stages = self.pipeline.stages;
+        let ahead = self.index + count;
+        self.phase.set(self.phase ^ (ahead / stages % 2));
+        self.index.set(ahead % stages);
+    }
+
+    /// The next stage, and the barrier of it that this side waits for.
+    #[track_caller]
+    fn awaited(self) -> (Stage, Barrier) {
         let stage = self.pipeline.stage(self.index);
-        (if self.produces { stage.empty } else { stage.full }).wait(self.phase);
+        (stage, if self.produces { stage.empty } else { stage.full })
+    }
+
+    #[track_caller]
+    fn advance(self) {
         let next = self.index + 1;
         let wraps = next.eq(self.pipeline.stages);
         self.index.set(wraps.select(0, next));
         self.phase.set(self.phase ^ wraps.cast::<u32>());
-        stage
     }
 }
