@@ -23,6 +23,8 @@ enum Suite {
     Launch,
     /// The two back ends' machine code.
     Sass,
+    /// The GEMMs' main loops, beside CUTLASS's.
+    Cutlass,
 }
 
 #[derive(clap::Args)]
@@ -93,6 +95,7 @@ pub fn run(options: &Options) -> Result<()> {
         (Suite::Simulator, "ptx-sim", "simulator"),
         (Suite::Launch, "tests", "launch"),
         (Suite::Sass, "tests", "sass"),
+        (Suite::Cutlass, "tests", "cutlass"),
     ];
     for (_, package, name) in others.into_iter().filter(|(suite, ..)| wanted(*suite)) {
         println!("\n{}", bench(package, name)?);

@@ -7,6 +7,7 @@ mod examples;
 mod fragments;
 mod gemm;
 mod instruction_descriptors;
+mod main_loop;
 mod mutants;
 mod optimizer;
 mod pairs;
