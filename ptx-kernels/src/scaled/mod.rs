@@ -4,6 +4,7 @@
 mod format;
 mod mma;
 pub mod tcgen05;
+pub mod wgmma;
 
 pub use format::{Format, ScaleLayout, Storage};
 pub use mma::Mma;
@@ -85,12 +86,14 @@ struct Operands<'a, O> {
 #[derive(Clone, Copy)]
 enum Variant {
     Mma,
+    Wgmma,
     Tcgen05,
 }
 
 impl Variant {
     fn find(target: Target, format: Format) -> Option<Self> {
         match (target, format) {
+            (Target::Sm90a, Format::Fp8) => Some(Self::Wgmma),
             _ if Tcgen05::runs_on(target) => Some(Self::Tcgen05),
             _ if Mma::runs_on(target, format) => Some(Self::Mma),
             _ => None,
@@ -145,6 +148,7 @@ impl Kernels {
         };
         match variant {
             Variant::Mma => mma::run(self, &operands),
+            Variant::Wgmma => wgmma::run(self, &operands),
             Variant::Tcgen05 => tcgen05::run(self, &operands),
         }
     }

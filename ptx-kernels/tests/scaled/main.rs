@@ -6,6 +6,7 @@ mod support;
 mod front;
 mod mma;
 mod tcgen05;
+mod wgmma;
 
 use ptx_kernels::Kernels;
 use ptx_kernels::gemm::Output;

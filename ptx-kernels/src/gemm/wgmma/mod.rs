@@ -4,6 +4,7 @@ mod frame;
 mod shape;
 
 pub(crate) use frame::{Consumer, Frame};
+pub(crate) use shape::STEP_ROWS;
 pub use shape::Wgmma;
 use tir::FindingKind;
 use tir::library::{Fragment, Layout};
