@@ -11,18 +11,23 @@ mod mma;
 mod problem;
 mod reduce;
 mod results;
+pub(crate) mod tcgen05;
 mod variant;
+pub(crate) mod wgmma;
 mod work;
 
 pub(crate) use call::{Call, Matrices, Sizes, boxed};
 pub use element::{Input, Output};
 pub use epilogue::{Epilogue, Place};
 pub use mma::Mma;
+pub(crate) use mma::{Multiplier, Tiling};
 pub use problem::{Gemm, Size};
 pub use reduce::reduce_module;
 pub(crate) use results::Results;
+pub use tcgen05::Tcgen05;
 use tir::runtime::{Argument, Array, ArrayMut, Result};
 pub use variant::Variant;
+pub use wgmma::Wgmma;
 pub use work::Form;
 pub(crate) use work::{Item, SIZE_LIMIT, Work};
 

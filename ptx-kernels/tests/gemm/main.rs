@@ -5,3 +5,5 @@ mod front;
 mod mma;
 #[path = "../support/mod.rs"]
 mod support;
+mod tcgen05;
+mod wgmma;

@@ -2,10 +2,9 @@
 //! each item.
 
 mod main_loop;
-mod sums;
+mod store;
 
-pub(crate) use main_loop::{Multiplier, Operands, Tiling};
-pub(crate) use sums::Sums;
+pub(crate) use main_loop::{Multiplier, Tiling};
 use tir::library::SharedPool;
 use tir::prelude::*;
 
@@ -105,36 +104,20 @@ impl Mma {
             let [a, b] = ["a", "b"].map(|name| k.param::<Ptr<T>>(name));
             let work = Work::declare(k, form, self.tile());
             let results = Results::<O>::declare(k, work, epilogue);
-            let starts = a.addr() | b.addr() | (work.depth * 2).cast::<u64>();
-            let misaligned =
-                format!("the rows of A and B must start at multiples of {alignment} bytes");
-            k.require((starts % u64::from(alignment.max(1))).eq(0), &misaligned);
+            tiling.require_aligned(k, [a, b], work);
             if is_result_aligned {
                 results.require_aligned();
             }
 
-            k.device_entry(Launch::new(work.count(), tiling.threads()), || {
+            k.device_entry(tiling.launch(work), || {
                 let tiles = tiling.tiles::<T>(SharedPool::new(k));
                 work.visit(k, k.block_index(), |item| {
-                    let dense = Dense { sums: Sums::zeros(k, tiling), ty: T::MODIFIER };
-                    tiling.run(k, [a, b], tiles, work, item, &dense);
-                    dense.sums.store(k, &results, item, is_result_aligned);
+                    let sums = tiling.sums(k);
+                    tiling.run(k, [a, b], tiles, work, item, &sums);
+                    tiling.store(k, &sums, &results, item, is_result_aligned);
                     ptx!(k, cp.async.wait_all);
                 });
             });
         })
-    }
-}
-
-/// Multiplies operands that have no scales.
-struct Dense {
-    sums: Sums,
-    ty: Modifier,
-}
-
-impl Multiplier for Dense {
-    fn multiply(&self, k: &Kernel, Operands { down, across, a, b, .. }: Operands) {
-        let d = self.sums.block(down, across);
-        ptx!(k, mma.sync.aligned.m16n8k16.row.col.f32.{atype = self.ty}.{btype = self.ty}.f32 d, a, b, d);
     }
 }
