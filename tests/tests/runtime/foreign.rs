@@ -1,6 +1,6 @@
 //! PTX from other compilers, on both kinds of device.
 
-use tir::runtime::{Device, FaultKind, Grid};
+use tir::runtime::{Aggregate, Device, FaultKind, Grid};
 use tir::{FindingKind, take_warnings};
 
 use crate::devices;
@@ -121,4 +121,25 @@ fn the_simulator_holds_a_kernel_to_its_slice() {
     let module = device.load_ptx(&text()).unwrap();
     let error = module.launch("fill", Grid::new(1, 3), (1_u8, &data, 0.5_f32)).unwrap_err();
     assert_eq!(error.fault().unwrap().kind, FaultKind::OutOfBounds);
+}
+
+#[test]
+fn an_aggregate_is_laid_out_as_a_c_struct() {
+    let kernel = "
+        .visible .entry put(.param .align 8 .b8 fields[24]) {
+            .reg .b32 %r<2>;
+            .reg .b64 %rd;
+            ld.param.u8 %r0, [fields];
+            ld.param.u64 %rd, [fields + 8];
+            ld.param.u16 %r1, [fields + 16];
+            st.v2.u32 [%rd], {%r0, %r1};
+        }";
+    for device in devices() {
+        let put = device.load_ptx(&format!("{HEADER}{kernel}")).unwrap().kernel("put").unwrap();
+        let data = device.zeros::<u32>(2).unwrap();
+        put.launch(Grid::new(1, 1), Aggregate((7_u8, &data, 9_u16))).unwrap();
+        assert_eq!(data.read().unwrap(), [7, 9]);
+        let error = put.launch(Grid::new(1, 1), Aggregate((&data, 9_u16))).unwrap_err().to_string();
+        assert!(error.ends_with("`b8[24]`, but was given an `Aggregate` of 16 bytes"), "{error}");
+    }
 }

@@ -17,6 +17,8 @@ pub enum Given {
     Scalar(Type, u64),
     Memory(Memory),
     TensorMap(Box<GivenMap>),
+    /// The fields of one parameter of a PTX kernel.
+    Aggregate(Vec<Given>),
 }
 
 /// An array on some device.
@@ -43,6 +45,7 @@ impl fmt::Display for Given {
             Self::Scalar(ty, _) => write!(f, "a `{ty}`"),
             Self::Memory(memory) => write!(f, "a buffer of `{}`", memory.element),
             Self::TensorMap(_) => f.write_str("a tensor map"),
+            Self::Aggregate(_) => f.write_str("an `Aggregate`"),
         }
     }
 }

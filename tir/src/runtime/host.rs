@@ -83,6 +83,7 @@ impl Variant {
             Given::Memory(memory) => memory.address,
             // A tensor map's register holds its place among the arguments.
             Given::TensorMap(_) => at as u64,
+            Given::Aggregate(_) => unreachable!("no parameter of the IR takes an aggregate"),
         });
         let mut run = Run {
             variant: self,

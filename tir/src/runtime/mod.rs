@@ -53,7 +53,7 @@ pub use device::{Device, Stream};
 pub use driver::Simulator;
 pub use element::BufferElement;
 pub use error::{Error, Result};
-pub use foreign::{Dimensions, Grid, PtxKernel, PtxModule};
+pub use foreign::{Aggregate, Dimensions, Grid, PtxKernel, PtxModule};
 pub use graph::{Graph, Recorder, Recording};
 pub use program::{Function, Prepared, Program};
 #[cfg(feature = "sim")]

@@ -138,23 +138,29 @@ impl Plan {
         driver: &dyn Driver,
         arguments: impl Iterator<Item = (&'a str, &'a Given)>,
     ) -> Self {
-        let mut allocations = Vec::new();
-        let mut borrowed = None;
-        for (name, given) in arguments {
-            let allocation = match given {
-                Given::Scalar(..) => continue,
-                Given::TensorMap(map) => &map.allocation,
-                Given::Memory(memory) => {
-                    driver.label(memory.address, name);
-                    &memory.allocation
-                }
-            };
-            match allocation {
-                Some(allocation) => allocations.push(allocation.clone()),
-                None => borrowed = Some(name.to_owned()),
+        let results = Results::default();
+        let mut plan =
+            Self { variant: 0, commands, results, allocations: Vec::new(), borrowed: None };
+        arguments.for_each(|(name, given)| plan.note_use(driver, name, given));
+        plan
+    }
+
+    fn note_use(&mut self, driver: &dyn Driver, name: &str, given: &Given) {
+        let allocation = match given {
+            Given::Scalar(..) => return,
+            Given::Aggregate(fields) => {
+                return fields.iter().for_each(|field| self.note_use(driver, name, field));
             }
+            Given::TensorMap(map) => &map.allocation,
+            Given::Memory(memory) => {
+                driver.label(memory.address, name);
+                &memory.allocation
+            }
+        };
+        match allocation {
+            Some(allocation) => self.allocations.push(allocation.clone()),
+            None => self.borrowed = Some(name.to_owned()),
         }
-        Self { variant: 0, commands, results: Results::default(), allocations, borrowed }
     }
 
     /// The plan, if it stays valid after its arguments are gone.

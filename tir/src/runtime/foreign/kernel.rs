@@ -7,6 +7,7 @@ use ptx_program::{Module, Parameter, Tuning, Variable};
 use ptx_table::{Target, Type};
 
 use super::Grid;
+use super::value::Value;
 use crate::ir::{Attributes, size_of_type};
 use crate::runtime::argument::Given;
 use crate::runtime::driver::{Command, Entry, Facts, Kernel, KernelLaunch};
@@ -57,25 +58,14 @@ impl Signature {
         let pairs = self.parameters.iter().zip(arguments).enumerate();
         let bytes = pairs.map(|(at, (parameter, given))| {
             let what = format!("parameter {at} of `{name}`");
-            let (ty, bytes) = match given {
-                Given::Scalar(ty, bits) => {
-                    let bytes = u128::from(*bits).to_le_bytes();
-                    (*ty, bytes[..size_of_type(*ty) as usize].to_vec())
-                }
-                Given::Memory(memory) => {
-                    device.require_own(memory.device, &what)?;
-                    (Type::U64, memory.address.to_le_bytes().to_vec())
-                }
-                Given::TensorMap(map) => {
-                    device.require_own(map.device, &what)?;
-                    (Type::B8, map.bytes.0.to_vec())
-                }
-            };
-            if bytes.len() as u64 == parameter.size && can_hold(parameter.ty, ty) {
+            let Value { ty, bytes, .. } = Value::of(given, device, &what)?;
+            let size = bytes.len();
+            if size as u64 == parameter.size && can_hold(parameter.ty, ty) {
                 return Ok(bytes);
             }
             let declared = type_of(parameter);
-            Err(Error::Argument(format!("{what} is a `{declared}`, but was given {given}")))
+            let size = if ty.is_bits() { format!(" of {size} bytes") } else { String::new() };
+            Err(Error::Argument(format!("{what} is a `{declared}`, but was given {given}{size}")))
         });
         bytes.collect()
     }

@@ -2,6 +2,7 @@
 
 mod grid;
 mod kernel;
+mod value;
 
 use std::fmt;
 use std::path::Path;
@@ -10,6 +11,7 @@ pub use grid::{Dimensions, Grid};
 pub use kernel::PtxKernel;
 use kernel::Signature;
 use ptx_program::{Diagnostic, FunctionKind, Module, Rule, Span};
+pub use value::Aggregate;
 
 use super::driver::Code;
 use super::{Arguments, Device, Error, Result};
