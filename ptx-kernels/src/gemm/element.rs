@@ -1,17 +1,21 @@
 //! The types of a product's operands and results.
 
+use tir::Half;
 use tir::prelude::*;
 use tir::runtime::{BufferElement, TensorDataType};
 
 /// A type that a product can be rounded to: `f16`, `bf16` or `f32`.
 pub trait Output: BufferElement {
     /// How a tensor map names it.
+    #[doc(hidden)]
     const DATA_TYPE: TensorDataType;
 
     /// Rounds one sum.
+    #[doc(hidden)]
     fn round(sum: Reg<f32>) -> Reg<Self>;
 
     /// Rounds an even number of neighbouring sums, and gives the words that they are in memory.
+    #[doc(hidden)]
     fn pack(k: &Kernel, sums: &[Reg<f32>]) -> Vec<Reg<B32>>;
 }
 
@@ -31,7 +35,7 @@ impl Output for f32 {
 }
 
 macro_rules! halves {
-    ($($ty:ty: $data_type:ident, $pair:ident;)*) => {$(
+    ($($ty:ty: $data_type:ident;)*) => {$(
         impl Input for $ty {}
 
         impl Output for $ty {
@@ -41,19 +45,15 @@ macro_rules! halves {
                 sum.cast()
             }
 
-            fn pack(k: &Kernel, sums: &[Reg<f32>]) -> Vec<Reg<B32>> {
-                let pairs = sums.chunks_exact(2).map(|pair| {
-                    let both = k.reg::<B32>();
-                    ptx::cvt().rn().$pair().f32().emit(k, (both, pair[1], pair[0]));
-                    both
-                });
-                pairs.collect()
+            fn pack(_: &Kernel, sums: &[Reg<f32>]) -> Vec<Reg<B32>> {
+                let pack = |pair: &[Reg<f32>]| Reg::<<Self as Half>::Pair>::pack(pair[0], pair[1]);
+                sums.chunks_exact(2).map(|pair| pack(pair).bitcast()).collect()
             }
         }
     )*};
 }
 
 halves! {
-    f16: Float16, f16x2;
-    bf16: Bfloat16, bf16x2;
+    f16: Float16;
+    bf16: Bfloat16;
 }

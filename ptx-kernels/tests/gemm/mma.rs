@@ -4,7 +4,7 @@ use ptx_kernels::gemm::{Mma, Size, Variant};
 use tir::prelude::*;
 
 use crate::case::{Case, check, check_on, prepare};
-use crate::support::{is_sweep, strict};
+use crate::support::{assert_assembles_cleanly, is_sweep, strict};
 
 /// A tile and a little more each way, and enough K for the ring to go round, with a tail.
 fn overhanging(shape: Mma) -> Case {
@@ -39,11 +39,22 @@ fn every_type_of_result_is_right() {
 }
 
 #[test]
-fn the_largest_tile_has_room_for_an_epilogue() {
-    for target in [Target::Sm80, Target::Sm120a] {
-        let variant = Some(Variant::Mma(Mma::candidates(target)[0]));
-        let case = Case { variant, offsets: &[0, 3, 9], has_epilogue: true, ..Case::new(9, 8, 8) };
-        check::<f16, f16>(target, case);
+fn no_option_makes_a_tile_spill() {
+    let tiles = if is_sweep() { usize::MAX } else { 1 };
+    let grouped = Case { offsets: &[0, 3, 9], has_epilogue: true, ..Case::new(9, 8, 128) };
+    for target in [Target::Sm80, Target::Sm89, Target::Sm120a] {
+        let assert_clean = |shape, case| {
+            let case = Case { variant: Some(Variant::Mma(shape)), ..case };
+            assert_assembles_cleanly(&prepare::<f16, f16>(&strict(target, 0), case).unwrap());
+        };
+        for shape in Mma::candidates(target).into_iter().take(tiles) {
+            assert_clean(shape, grouped);
+            if is_sweep() {
+                assert_clean(shape, Case { splits: Some(2), ..grouped });
+                assert_clean(shape.for_alignment(2, false), grouped);
+                assert_clean(shape.for_alignment(4, true), grouped);
+            }
+        }
     }
 }
 
