@@ -7,7 +7,7 @@ mod gemm;
 use common::Example;
 use gemm::{Blocks, Call, PANEL, Problem, Schedule, Size, one_of, swizzled_map};
 use tir::library::{
-    Fragment, Layout, Pipeline, RegisterBudget, SharedPool, Staging, Swizzle, WarpRoles,
+    Cursor, Fragment, Layout, Pipeline, RegisterBudget, SharedPool, Staging, Swizzle, WarpRoles,
     WgmmaDescriptor, elect,
 };
 use tir::prelude::*;
@@ -15,9 +15,8 @@ use tir::runtime::{Device, Program, Result};
 
 /// The K of a stage: 128 bytes, the widest swizzle.
 const TILE_K: u32 = 64;
-/// The M and the K of one `wgmma`.
+/// The rows of a warpgroup.
 const STEP_M: u32 = 64;
-const STEP_K: u32 = 16;
 const TILE_M: u32 = 2 * STEP_M;
 const CONSUMER_WARPS: u32 = 8;
 
@@ -37,7 +36,7 @@ pub struct Flags {
     /// The blocks of a cluster, which lie one above the other.
     #[arg(long, default_value_t = 2, value_parser = one_of(&["1", "2", "4"]))]
     cluster: u32,
-    /// Free each stage with a slower fence, which toolkits and drivers before CUDA 12.8 also have.
+    /// Pass each stage on with slower fences, which toolkits and drivers before CUDA 12.8 also have.
     #[arg(long)]
     full_fence: bool,
 }
@@ -65,6 +64,9 @@ pub fn module(&Flags { tile_n, stages, cluster, full_fence, .. }: &Flags) -> tir
             // The pipeline has fenced its barriers, so the cheaper arrival is enough.
             ptx!(k, { barrier.cluster.arrive.relaxed; barrier.cluster.wait; });
 
+            let has_light_fences = cluster > 1 && !full_fence;
+            let acquire = if has_light_fences { Cursor::acquire_shared } else { Cursor::acquire };
+
             let produce = |warp: Reg<u32>| {
                 k.if_(warp.eq(0) & elect(k), || {
                     let ring = pipeline.producer();
@@ -73,7 +75,7 @@ pub fn module(&Flags { tile_n, stages, cluster, full_fence, .. }: &Flags) -> tir
                     schedule.for_each(k, cluster, |index| {
                         let [top, left] = schedule.origin(index);
                         k.for_(turns, |turn| {
-                            let stage = ring.acquire();
+                            let stage = acquire(ring);
                             let first = turn * TILE_K;
                             stage.full.arrive_expecting(a_tiles.tile_bytes() + b_tiles.tile_bytes());
                             a.load(a_tiles.at(stage.index), &[first, top + rank * TILE_M], stage.full);
@@ -93,7 +95,6 @@ pub fn module(&Flags { tile_n, stages, cluster, full_fence, .. }: &Flags) -> tir
                 let lane = k.lane();
                 let a_first = WgmmaDescriptor::of(a_tiles.at(0).split(STEP_M).at(warp / 4));
                 let b_first = WgmmaDescriptor::of(b_tiles.at(0));
-                let shape = Modifier::from_text(&format!("m{STEP_M}n{tile_n}k{STEP_K}"));
                 // A tile's first `wgmma` ignores what they hold, but ptxas before 12.9 serialises
                 // every `wgmma` if its accumulators were never written.
                 let sums = Fragment::filled(k, Layout::wgmma_accumulator(STEP_M, tile_n), 0.0);
@@ -113,17 +114,11 @@ pub fn module(&Flags { tile_n, stages, cluster, full_fence, .. }: &Flags) -> tir
                 schedule.for_each(k, cluster, |index| {
                     let [top, left] = schedule.origin(index);
                     k.for_(turns, |turn| {
-                        let stage = ring.acquire();
-                        let a = a_first.stage(a_tiles, stage.index);
-                        let b = b_first.stage(b_tiles, stage.index);
+                        let stage = acquire(ring);
+                        let a = (a_first.stage(a_tiles, stage.index), a_tiles.shape());
+                        let b = (b_first.stage(b_tiles, stage.index), b_tiles.shape());
                         ptx!(k, wgmma.fence.sync.aligned);
-                        for column in (0..TILE_K).step_by(STEP_K as usize) {
-                            let a = a.step(a_tiles.shape(), 0, column).bits();
-                            let b = b.step(b_tiles.shape(), 0, column).bits();
-                            let accumulate = if column == 0 { turn.ne(0) } else { k.var(true) };
-                            ptx!(k, wgmma.mma_async.sync.aligned.{shape}.f32.bf16.bf16
-                                sums.registers(), a, b, accumulate, 1, 1, 0, 0);
-                        }
+                        sums.start_multiply_add(a, b, turn.ne(0));
                         // One group stays in flight, so the tensor cores never idle between stages.
                         ptx!(k, { wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 1; });
                         free_previous(frees & turn.ne(0));

@@ -124,6 +124,35 @@ fn descriptors_step_through_wide_and_transposed_tiles() {
 }
 
 #[test]
+fn a_warpgroup_multiplies_wide_tiles_and_may_replace_its_sums() {
+    let compiled = block::<f32>(Target::Sm90a, 128, |k, data| {
+        let pool = SharedPool::new(k);
+        let [a, b] = [128, 24].map(|rows| pool.tile::<bf16>(rows, 64, Swizzle::Bytes64));
+        fill(k, 128, a, 0);
+        fill(k, 128, b, 1);
+        fence_async_proxy(k);
+        ptx!(k, bar.sync 0);
+        let sums = Fragment::filled(k, Layout::wgmma_accumulator(128, 16), 99.0_f32);
+        let [a, b] = [a, b].map(|tile| (WgmmaDescriptor::of(tile), tile.shape()));
+        ptx!(k, wgmma.fence.sync.aligned);
+        sums.start_multiply_add(a, b, false);
+        sums.start_multiply_add(a, b, true);
+        ptx!(k, { wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0; });
+        write_out(&sums, data);
+    });
+    let twice =
+        |row, column| (0..64).map(|at| 2.0 * entry(0, row, at) * entry(1, column, at)).sum();
+    assert_computes(&compiled, &[0.0; 128 * 16], &matrix(128, 16, twice));
+
+    crate::assert_refused(tir::FindingKind::Range, "64 by 64 and 64 by 64 cannot be", |k| {
+        let tile = SharedPool::new(k).tile::<bf16>(64, 64, Swizzle::Bytes128);
+        let operand = (WgmmaDescriptor::of(tile), tile.shape());
+        let sums = Fragment::filled(k, Layout::wgmma_accumulator(64, 128), 0.0_f32);
+        sums.start_multiply_add(operand, operand, true);
+    });
+}
+
+#[test]
 fn fragments_go_through_tiles_and_reduce_along_rows() {
     let wgmma = Layout::wgmma_accumulator(64, 64);
     for layout in [Layout::mma_accumulator(32, 64), wgmma, Layout::tensor_memory(64)] {

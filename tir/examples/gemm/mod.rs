@@ -2,9 +2,10 @@
 //! `m` by `n`, all row-major; sums are `f32` and C is `bf16`.
 #![allow(dead_code, reason = "each example uses a part")]
 
-mod epilogue;
 mod problem;
 
-pub use epilogue::*;
 pub use problem::*;
 pub use tir::library::Schedule;
+
+/// The columns of the result that are stored at once: 128 bytes, the widest swizzle.
+pub const PANEL: u32 = 64;

@@ -15,12 +15,10 @@ use tir::library::{
 use tir::prelude::*;
 
 use super::Wgmma;
-use super::shape::{GROUP_WARPS, STEP_ROWS, WARPGROUPS, wide};
+use super::shape::{GROUP_WARPS, WARPGROUPS, wide};
 use crate::gemm::{Form, Item, Output, Results, Work};
 
 const CONSUMER_WARPS: u32 = WARPGROUPS * GROUP_WARPS;
-/// The K of one `wgmma`, in bytes.
-const STEP_BYTES: u32 = 32;
 
 /// A kernel's shape and parameters.
 pub(crate) struct Frame<'k, O> {
@@ -225,29 +223,11 @@ impl<'k, T: Data, O: Output> Consumer<'k, T, O> {
     ) {
         let k = self.kernel;
         let Ring { a: a_tiles, b: b_tiles, .. } = self.ring;
-        let a = self.descriptors[0].stage(a_tiles, stage.index);
-        let b = self.descriptors[1].stage(b_tiles, stage.index);
-        let columns = sums.layout().columns();
-        let step = STEP_BYTES / size_of::<T>() as u32;
-        let shape = Modifier::from_text(&format!("m{STEP_ROWS}n{columns}k{step}"));
+        let [a, b] = self.descriptors;
+        let a = a.stage(a_tiles, stage.index).step(a_tiles.shape(), row, 0);
+        let b = b.stage(b_tiles, stage.index).step(b_tiles.shape(), column, 0);
         ptx!(k, wgmma.fence.sync.aligned);
-        for inner in (0..a_tiles.shape().columns()).step_by(step as usize) {
-            for down in (0..sums.layout().rows()).step_by(STEP_ROWS as usize) {
-                let band = sums.part(down..down + STEP_ROWS, 0..columns);
-                let a = a.step(a_tiles.shape(), row + down, inner).bits();
-                let b = b.step(b_tiles.shape(), column, inner).bits();
-                let adds = k.var(accumulates || inner > 0);
-                let ty = T::MODIFIER;
-                // Only 16-bit operands can be transposed, so only they say that they are not.
-                if size_of::<T>() == 2 {
-                    ptx!(k, wgmma.mma_async.sync.aligned.{shape}.f32.{atype = ty}.{btype = ty}
-                        band.registers(), a, b, adds, 1, 1, 0, 0);
-                } else {
-                    ptx!(k, wgmma.mma_async.sync.aligned.{shape}.f32.{atype = ty}.{btype = ty}
-                        band.registers(), a, b, adds, 1, 1);
-                }
-            }
-        }
+        sums.start_multiply_add((a, a_tiles.shape()), (b, b_tiles.shape()), accumulates);
         ptx!(k, wgmma.commit_group.sync.aligned);
     }
 

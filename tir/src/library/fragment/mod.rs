@@ -3,6 +3,7 @@
 mod layout;
 mod packed;
 mod places;
+mod wgmma;
 
 use std::collections::BTreeMap;
 use std::ops::Range;

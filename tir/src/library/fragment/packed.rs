@@ -226,7 +226,13 @@ impl<T: Data> Packed<T> {
         if is_transposed {
             corner.reverse();
         }
-        let mut places = Places::new(tile, row + corner[0] + lane % QUAD_ROWS, column + corner[1]);
+        // Two squares of A lie one above the other, which ptxas does not see in the general form.
+        let is_stacked = layout.role == Role::A && !is_transposed;
+        let own_row = match is_stacked {
+            true => layout.warp_top(k) + lane % (2 * QUAD_ROWS),
+            false => corner[0] + lane % QUAD_ROWS,
+        };
+        let mut places = Places::new(tile, row + own_row, column + corner[1]);
         let mut transfers = Vec::new();
         for across in 0..layout.columns() / block_columns {
             for down in (0..layout.rows() / block_rows).step_by(blocks as usize) {
