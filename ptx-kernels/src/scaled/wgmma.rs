@@ -128,27 +128,29 @@ fn multiply<O: Output>(
 ) {
     let width = products.layout().columns();
     let products_by_row = products.rows();
-    let mut pieces = Vec::new();
-    for (down, of_a) in
-        (0..).step_by(STEP_ROWS as usize).zip(scales.a.chunks(products_by_row.len()))
-    {
-        let across = (0..).step_by(width as usize).zip(&scales.b);
-        pieces.extend(across.map(|(right, of_b)| ([down, right], of_a, of_b)));
-    }
     k.for_(range(0, item.turns).unroll(Unroll::Never), |turn| {
+        // Each piece's corner, and a factor for each of the thread's rows in it.
+        let mut pieces = Vec::new();
+        let bands = scales.a.chunks(products_by_row.len());
+        for (down, of_a) in (0..).step_by(STEP_ROWS as usize).zip(bands) {
+            for (right, of_b) in (0..).step_by(width as usize).zip(&scales.b) {
+                let factors = Vec::from_iter(of_a.iter().map(|of_a| of_a.value * of_b.value));
+                pieces.push(([down, right], factors));
+            }
+        }
+        // The next scales have this whole turn in which to arrive.
+        scales.load((turn + 1).min(item.turns - 1));
+
         let stage = consumer.acquire();
-        for (at, &([down, right], of_a, of_b)) in pieces.iter().enumerate() {
+        let last = pieces.len() - 1;
+        for (at, ([down, right], factors)) in pieces.into_iter().enumerate() {
             consumer.start_multiply(stage, [down, right], products, false);
             ptx!(k, wgmma.wait_group.sync.aligned 0);
-            let factors = Vec::from_iter(of_a.iter().map(|of_a| of_a.value * of_b.value));
-            if at + 1 == pieces.len() {
+            if at == last {
                 consumer.release(stage.index);
-                // A whole turn ahead of their use, and after the release, whose fence would wait.
-                scales.load((turn + 1).min(item.turns - 1));
             }
-            let piece = sums.part(down..down + STEP_ROWS, right..right + width);
-            for ((sums, products), factor) in piece.rows().iter().zip(&products_by_row).zip(factors)
-            {
+            let piece = sums.part(down..down + STEP_ROWS, right..right + width).rows();
+            for ((sums, products), factor) in piece.iter().zip(&products_by_row).zip(factors) {
                 for (sum, product) in sums.iter().zip(products) {
                     sum.set(product.mul_add(factor, *sum));
                 }
