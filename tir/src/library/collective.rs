@@ -197,6 +197,14 @@ impl Group {
         Self { thread, rank, size, segment, spans_warps: width > WARP }
     }
 
+    /// The same group, for operations that the whole of a full warp executes together. ptxas then
+    /// needs no code to bring the group's lanes together.
+    #[track_caller]
+    pub(super) fn with_whole_warp(self) -> Self {
+        let members = Kernel::current().var(u32::MAX);
+        Self { segment: Segment { members, ..self.segment }, ..self }
+    }
+
     /// This thread's place in the group, from 0.
     #[track_caller]
     pub fn rank(self) -> Reg<u32> {

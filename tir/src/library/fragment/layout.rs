@@ -134,7 +134,9 @@ impl Layout {
         let k = Kernel::current();
         match self.role {
             Role::TensorMemory => k.var(value),
-            Role::Accumulator | Role::A | Role::B => k.group(QUAD).reduce(value, combine),
+            Role::Accumulator | Role::A | Role::B => {
+                k.group(QUAD).with_whole_warp().reduce(value, combine)
+            }
         }
     }
 
