@@ -4,6 +4,7 @@
 //! it on first use, and refuses a bad shape with the reason. Each module also has its kernels'
 //! builders, for an author who wants to start from one.
 
+pub mod attention;
 pub mod gemm;
 mod kernels;
 pub mod rows;

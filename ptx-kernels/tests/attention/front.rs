@@ -1,0 +1,86 @@
+//! The choice of a variant, empty problems, and refusals.
+
+use ptx_kernels::attention::{Attention, Form, Variant};
+use tir::{Target, f16};
+
+use crate::case::Case;
+use crate::support::strict;
+
+#[test]
+fn each_target_multiplies_with_its_own_instructions() {
+    let case = Case::even(1, 1, 1, 64);
+    for (target, instruction) in [
+        (Target::Sm89, "\tmma.sync"),
+        (Target::Sm90a, "\twgmma.mma_async"),
+        (Target::Sm103a, "\ttcgen05.mma"),
+    ] {
+        let (calls, _) = case.prepare(&strict(target, 0), &case.operands::<f16>());
+        let ptx = calls.modules().next().unwrap().ptx().replace(' ', "\t");
+        assert!(ptx.contains(instruction), "{target}");
+    }
+    for target in [Target::Sm90, Target::Sm100, Target::Sm120a] {
+        assert_eq!(Variant::choose(target), Variant::Mma);
+    }
+}
+
+#[test]
+fn queries_with_no_keys_get_zeros_and_no_queries_is_no_work() {
+    for case in [Case::even(2, 3, 0, 64), Case::even(1, 0, 5, 64), Case::ragged(&[], &[], 64)] {
+        case.check_on::<f16>([strict(Target::Sm90a, 0)]);
+    }
+}
+
+/// More than a warp tries in one round of its search.
+#[test]
+fn each_of_many_sequences_is_found() {
+    let lengths = Vec::from_iter((0..70).map(|at| u32::from([0, 31, 32, 33, 69].contains(&at))));
+    Case::ragged(&lengths, &[2; 70], 64).check_on::<f16>([strict(Target::Sm80, 0)]);
+}
+
+#[test]
+fn offsets_that_fall_or_pass_the_end_touch_nothing_outside_the_arrays() {
+    for target in [Target::Sm80, Target::Sm90a] {
+        let kernels = strict(target, 0);
+        let device = kernels.device();
+        let input = device.upload(&[f16::from_f32(1.0); 8 * 64]).unwrap();
+        let output = device.zeros::<f16>(8 * 64).unwrap();
+        let queries = device.upload(&[0, 4, 99, 6]).unwrap();
+        let keys = device.upload(&[5, u32::MAX, 2, 3]).unwrap();
+        let problem = Attention::new(8, 8, 1, 64).ragged(&queries, &keys);
+        kernels.attention(problem, &input, &input, &input, &output).unwrap();
+        assert!(output.read().unwrap()[..4 * 64].iter().all(|value| value.to_f32() == 1.0));
+    }
+}
+
+#[test]
+fn a_bad_shape_is_refused_with_the_reason() {
+    let kernels = strict(Target::Sm80, 0);
+    let device = kernels.device();
+    let data = device.zeros::<f16>(1032).unwrap();
+    let [none, two, three] = [0, 2, 3].map(|len| device.zeros::<u32>(len).unwrap());
+    let good = || Attention::new(2, 2, 4, 64);
+    for (problem, reason) in [
+        (Attention::new(2, 2, 4, 96), "the head size is 96, but must be 64 or 128"),
+        (good().key_heads(0), "there must be at least one head"),
+        (good().key_heads(3), "4 heads cannot share 3 key heads equally"),
+        (good().scale(-1.0), "the scale is -1, but must be positive and finite"),
+        (good().scale(f32::NAN), "the scale is NaN, but must be positive and finite"),
+        (good().batches(3), "`q` has 1032 elements, but this shape needs 1536"),
+        (
+            Attention::new(2, 9, 4, 64).key_heads(2),
+            "`k` has 1032 elements, but this shape needs 1152",
+        ),
+        (good().batches(1 << 31), "there must be fewer than 2^30 queries, not 4294967296"),
+        (good().ragged(&two, &three), "`query_offsets` has 2 elements, but `key_offsets` has 3"),
+        (good().ragged(&none, &none), "there must be from 1 to 2^30 offsets, not 0"),
+        (good().batches(2).ragged(&two, &two), "a ragged problem has one batch, not 2"),
+        (good().variant(Variant::Wgmma), "the attention kernel `Wgmma` does not run on sm_80"),
+    ] {
+        let error = kernels.attention(problem, &data, &data, &data, &data).unwrap_err();
+        assert_eq!(error.to_string(), reason);
+    }
+    let error = kernels.attention(good(), &data, &data, &data.slice(1..).unwrap(), &data);
+    assert_eq!(error.unwrap_err().to_string(), "`v` must start at a multiple of 16 bytes");
+    let error = Variant::Mma.module::<f16>(Target::Sm80, Form::new(0)).unwrap_err();
+    assert!(error.to_string().contains("the head size is 0"), "{error}");
+}

@@ -1,0 +1,98 @@
+//! What every variant must do.
+
+use tir::{Backend, Target, bf16, f16};
+
+use crate::case::{Case, Element};
+use crate::support::{assert_assembles_cleanly, is_sweep, strict};
+
+/// Queries and keys both end inside a tile, and the ring of stages goes round.
+fn tails(target: Target) {
+    Case::even(1, 70, 300, 128).heads(3, 1).check::<bf16>(target);
+}
+
+/// Some sequences are empty, and some have queries that see no key.
+fn ragged_and_causal(target: Target) {
+    let case = Case::ragged(&[270, 0, 9, 5, 1], &[280, 7, 4, 0, 128], 64);
+    case.causal().check::<f16>(target);
+}
+
+fn batches_of_grouped_heads(target: Target) {
+    Case::even(2, 20, 33, 64).heads(4, 2).causal().check_on::<bf16>([strict(target, 3)]);
+}
+
+/// The highest score of a row rises by hundreds from one tile of keys to the next.
+fn scores_far_beyond_the_range_of_exp(target: Target) {
+    Case::even(1, 140, 384, 128).scale(20.0).check_on::<f16>([strict(target, 4)]);
+}
+
+/// A NaN in a key spoils the queries that see it, and nothing in another sequence does.
+fn nan_stays_where_it_is_seen(target: Target) {
+    let case = Case::even(2, 10, 10, 64).causal();
+    let [q, mut k, mut v] = case.operands::<f16>();
+    // The polynomial of sm_100 takes the keys 6 and 7.
+    k[7 * 64] = f16::round(f32::NAN);
+    v[10 * 64..].fill(f16::round(f32::INFINITY));
+    let output = case.run(&strict(target, 5), &[q, k, v]);
+    assert!(output[..7 * 64].iter().all(|value| value.is_finite()));
+    assert!(output[7 * 64..10 * 64].iter().all(|value| value.is_nan()));
+}
+
+/// Each head size and form assembles, and a sweep runs each on larger sizes too.
+fn every_form(target: Target) {
+    fn check<T: Element>(target: Target, case: Case) {
+        assert_assembles_cleanly(&case.prepare(&strict(target, 0), &case.operands::<T>()).0);
+        if is_sweep() {
+            case.check_on::<T>([strict(target, 6)]);
+            case.causal().check_on::<T>([strict(target, 7).with_backend(Backend::Nvrtc)]);
+        }
+    }
+    let even = |head_size| Case::even(1, 385, 513, head_size).heads(2, 1);
+    let ragged = |head_size| Case::ragged(&[600, 1, 256], &[520, 700, 256], head_size);
+    check::<bf16>(target, ragged(128));
+    check::<f16>(target, even(64));
+    if is_sweep() {
+        check::<f16>(target, ragged(128));
+        check::<bf16>(target, even(64));
+        for case in [even(128), ragged(64)] {
+            check::<f16>(target, case.clone());
+            check::<bf16>(target, case);
+        }
+    }
+}
+
+macro_rules! for_each_variant {
+    ($($test:ident),*) => {
+        for_each_variant!(mma = Sm80: $($test),*);
+        for_each_variant!(wgmma = Sm90a: $($test),*);
+        for_each_variant!(tcgen05 = Sm100a: $($test),*);
+    };
+    ($variant:ident = $target:ident: $($test:ident),*) => {
+        mod $variant {$(
+            #[test]
+            fn $test() {
+                super::$test(tir::Target::$target);
+            }
+        )*}
+    };
+}
+
+for_each_variant!(
+    tails,
+    ragged_and_causal,
+    batches_of_grouped_heads,
+    scores_far_beyond_the_range_of_exp,
+    nan_stays_where_it_is_seen,
+    every_form
+);
+
+/// These have less shared memory, and so take fewer keys in a turn.
+#[test]
+fn smaller_multiprocessors() {
+    let case = Case::even(1, 130, 140, 128).causal();
+    for target in [Target::Sm86, Target::Sm120a] {
+        case.check_on::<f16>([strict(target, 1)]);
+    }
+    if is_sweep() {
+        [Target::Sm89, Target::Sm120a, Target::Sm103a].into_iter().for_each(every_form);
+    }
+}
