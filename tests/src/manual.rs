@@ -10,6 +10,7 @@ macro_rules! pages {
 pages! {
     readme = "README.md";
     arrays = "docs/arrays.md";
+    attention = "docs/attention.md";
     checks = "docs/checks.md";
     collectives = "docs/collectives.md";
     gemm = "docs/gemm.md";
@@ -25,5 +26,6 @@ pages! {
     tensor_cores = "docs/tensor-cores.md";
     tensor_memory = "docs/tensor-memory.md";
     tuning = "docs/tuning.md";
+    tutorial = "docs/tutorial.md";
     writing_kernels = "docs/writing-kernels.md";
 }

@@ -100,7 +100,7 @@ fn check_shape(problem: &Attention) -> Result<[u32; 2]> {
     require(Form::HEAD_SIZES.contains(&head_size), || Form::bad_head_size(head_size))?;
     require(heads > 0 && key_heads > 0, || "there must be at least one head".to_owned())?;
     require(heads.is_multiple_of(key_heads), || {
-        format!("{heads} heads cannot share {key_heads} key heads equally")
+        format!("the key heads must divide the heads, but {key_heads} does not divide {heads}")
     })?;
     require(scale.is_normal() && scale > 0.0, || {
         format!("the scale is {scale}, but must be positive and finite")

@@ -62,7 +62,7 @@ fn a_bad_shape_is_refused_with_the_reason() {
     for (problem, reason) in [
         (Attention::new(2, 2, 4, 96), "the head size is 96, but must be 64 or 128"),
         (good().key_heads(0), "there must be at least one head"),
-        (good().key_heads(3), "4 heads cannot share 3 key heads equally"),
+        (good().key_heads(3), "the key heads must divide the heads, but 3 does not divide 4"),
         (good().scale(-1.0), "the scale is -1, but must be positive and finite"),
         (good().scale(f32::NAN), "the scale is NaN, but must be positive and finite"),
         (good().batches(3), "`q` has 1032 elements, but this shape needs 1536"),
