@@ -10,6 +10,7 @@ macro_rules! pages {
 pages! {
     readme = "README.md";
     arrays = "docs/arrays.md";
+    attention = "docs/attention.md";
     checks = "docs/checks.md";
     collectives = "docs/collectives.md";
     fragments = "docs/fragments.md";
@@ -26,5 +27,6 @@ pages! {
     tensor_cores = "docs/tensor-cores.md";
     tensor_memory = "docs/tensor-memory.md";
     tuning = "docs/tuning.md";
+    tutorial = "docs/tutorial.md";
     writing_kernels = "docs/writing-kernels.md";
 }
