@@ -16,6 +16,7 @@ pages! {
     fragments = "docs/fragments.md";
     gemm = "docs/gemm.md";
     ir = "docs/ir.md";
+    kernels = "docs/kernels.md";
     maths = "docs/maths.md";
     narrow_types = "docs/narrow-types.md";
     pieces = "docs/pieces.md";
