@@ -76,42 +76,59 @@ struct Buffer {
     input: Option<PathBuf>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Map {
-    #[serde(rename = "name")]
-    _name: Option<String>,
-    data_type: String,
-    global_dim: Vec<u64>,
-    global_strides: Option<Vec<u64>>,
-    box_dim: Vec<u32>,
-    element_strides: Option<Vec<u32>>,
-    interleave: Option<String>,
-    swizzle: Option<String>,
-    l2_promotion: Option<String>,
-    oob_fill: Option<String>,
-    buffer: Json,
+/// Adds the keys that every kind of map has. serde's `flatten` would let unknown keys through.
+macro_rules! map_keys {
+    (struct $name:ident { $($key:ident: $ty:ty,)* }) => {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct $name {
+            #[serde(rename = "name")]
+            _name: Option<String>,
+            data_type: String,
+            global_dim: Vec<u64>,
+            global_strides: Option<Vec<u64>>,
+            $($key: $ty,)*
+            element_strides: Option<Vec<u32>>,
+            interleave: Option<String>,
+            swizzle: Option<String>,
+            l2_promotion: Option<String>,
+            oob_fill: Option<String>,
+            buffer: Json,
+        }
+
+        impl $name {
+            /// What those keys say, as a map with no box.
+            fn tensor(&self) -> Result<TensorMap, String> {
+                let data_type = constant("data_type", &self.data_type)?;
+                let dense = TensorMap::tiled(data_type, &self.global_dim, &[]);
+                Ok(TensorMap {
+                    global_strides: self.global_strides.clone().unwrap_or(dense.global_strides),
+                    element_strides: self.element_strides.clone().unwrap_or(dense.element_strides),
+                    interleave: constant_or_default("interleave", &self.interleave)?,
+                    swizzle: constant_or_default("swizzle", &self.swizzle)?,
+                    l2_promotion: constant_or_default("l2_promotion", &self.l2_promotion)?,
+                    oob_fill: constant_or_default("oob_fill", &self.oob_fill)?,
+                    ..dense
+                })
+            }
+        }
+    };
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Im2col {
-    #[serde(rename = "name")]
-    _name: Option<String>,
-    data_type: String,
-    global_dim: Vec<u64>,
-    global_strides: Option<Vec<u64>>,
-    lower_corner: Vec<i32>,
-    upper_corner: Vec<i32>,
-    channels_per_pixel: u32,
-    pixels_per_column: Option<u32>,
-    element_strides: Option<Vec<u32>>,
-    mode: Option<String>,
-    interleave: Option<String>,
-    swizzle: Option<String>,
-    l2_promotion: Option<String>,
-    oob_fill: Option<String>,
-    buffer: Json,
+map_keys! {
+    struct Tiled {
+        box_dim: Vec<u32>,
+    }
+}
+
+map_keys! {
+    struct Im2col {
+        lower_corner: Vec<i32>,
+        upper_corner: Vec<i32>,
+        channels_per_pixel: u32,
+        pixels_per_column: Option<u32>,
+        mode: Option<String>,
+    }
 }
 
 fn object<T: DeserializeOwned>(json: Json) -> Result<T, String> {
@@ -152,8 +169,11 @@ fn constant<T: FromStr>(key: &str, name: &str) -> Result<T, String> {
     name.parse().map_err(|_| format!("`{key}`: `{name}` is not CUDA's name without its prefix"))
 }
 
-fn constant_or_default<T: FromStr + Default>(key: &str, name: Option<String>) -> Result<T, String> {
-    name.map_or(Ok(T::default()), |name| constant(key, &name))
+fn constant_or_default<T: FromStr + Default>(
+    key: &str,
+    name: &Option<String>,
+) -> Result<T, String> {
+    name.as_ref().map_or(Ok(T::default()), |name| constant(key, name))
 }
 
 impl LaunchFile {
@@ -232,36 +252,23 @@ impl LaunchFile {
         }
     }
 
-    fn tensor_map(&mut self, keys: Map) -> Result<Value, String> {
+    fn tensor_map(&mut self, keys: Tiled) -> Result<Value, String> {
+        let tensor = keys.tensor()?;
         let buffer = self.tensor(keys.buffer)?;
-        let data_type = constant("data_type", &keys.data_type)?;
-        let mut map = TensorMap::tiled(data_type, &keys.global_dim, &keys.box_dim);
-        map.global_strides = keys.global_strides.unwrap_or(map.global_strides);
-        map.element_strides = keys.element_strides.unwrap_or(map.element_strides);
-        map.interleave = constant_or_default("interleave", keys.interleave)?;
-        map.swizzle = constant_or_default("swizzle", keys.swizzle)?;
-        map.l2_promotion = constant_or_default("l2_promotion", keys.l2_promotion)?;
-        map.oob_fill = constant_or_default("oob_fill", keys.oob_fill)?;
+        let map = TensorMap { box_dim: keys.box_dim, ..tensor };
         map.validate(BUFFER_ALIGNMENT).map_err(|error| error.to_string())?;
         self.require_extent(buffer, map.extent())?;
         Ok(Value::TensorMap(map, buffer))
     }
 
     fn im2col_map(&mut self, keys: Im2col) -> Result<Value, String> {
-        let buffer = self.tensor(keys.buffer)?;
-        let data_type = constant("data_type", &keys.data_type)?;
         let pixels = keys.pixels_per_column.unwrap_or(0);
-        let mut map = Im2colMap::new(data_type, &keys.global_dim, keys.channels_per_pixel, pixels);
-        map.global_strides = keys.global_strides.unwrap_or(map.global_strides);
+        let mut map = Im2colMap::over(keys.tensor()?, keys.channels_per_pixel, pixels);
+        let buffer = self.tensor(keys.buffer)?;
         map.lower_corner = keys.lower_corner;
         map.upper_corner = keys.upper_corner;
-        map.element_strides = keys.element_strides.unwrap_or(map.element_strides);
-        map.mode = constant_or_default("mode", keys.mode)
+        map.mode = constant_or_default("mode", &keys.mode)
             .map_err(|_| "`mode` must be `SPATIAL`, `W` or `W128`")?;
-        map.interleave = constant_or_default("interleave", keys.interleave)?;
-        map.swizzle = constant_or_default("swizzle", keys.swizzle)?;
-        map.l2_promotion = constant_or_default("l2_promotion", keys.l2_promotion)?;
-        map.oob_fill = constant_or_default("oob_fill", keys.oob_fill)?;
         map.validate(BUFFER_ALIGNMENT).map_err(|error| error.to_string())?;
         self.require_extent(buffer, map.extent())?;
         Ok(Value::Im2colMap(map, buffer))

@@ -32,6 +32,37 @@ fn by_name<T: std::str::FromStr>(value: impl std::fmt::Debug, prefix: &str) -> O
     name.split_once(prefix).and_then(|(_, name)| name.parse().ok()).ok_or(CUDA_ERROR_INVALID_VALUE)
 }
 
+/// The arguments that the three encoders share, as a map with no box.
+///
+/// # Safety
+///
+/// The arrays are as long as the driver's reference asks for this `rank`, which is at least 1.
+unsafe fn tensor(
+    data_type: sys::CUtensorMapDataType,
+    rank: u32,
+    [global_dim, global_strides]: [*const u64; 2],
+    element_strides: *const u32,
+    (interleave, swizzle): (sys::CUtensorMapInterleave, sys::CUtensorMapSwizzle),
+    l2_promotion: sys::CUtensorMapL2promotion,
+    oob_fill: sys::CUtensorMapFloatOOBfill,
+) -> Outcome<TensorMap> {
+    let rank = rank as usize;
+    // SAFETY: the caller vouches for the lengths.
+    unsafe {
+        Ok(TensorMap {
+            data_type: by_name(data_type, "DATA_TYPE_")?,
+            global_dim: from_raw_parts(global_dim, rank).to_vec(),
+            global_strides: from_raw_parts(global_strides, rank - 1).to_vec(),
+            box_dim: Vec::new(),
+            element_strides: from_raw_parts(element_strides, rank).to_vec(),
+            interleave: by_name(interleave, "INTERLEAVE_")?,
+            swizzle: by_name(swizzle, "SWIZZLE_")?,
+            l2_promotion: by_name(l2_promotion, "PROMOTION_")?,
+            oob_fill: by_name(oob_fill, "FILL_")?,
+        })
+    }
+}
+
 /// Notes a `map` in the journal, and gives its encoding the fault of some drivers.
 fn as_the_driver_gives(
     map: &impl std::fmt::Debug,
@@ -106,17 +137,10 @@ export! {
     ) {
         state.gpu()?;
         require(result.addr().is_multiple_of(64) && (1..=5).contains(&rank), CUDA_ERROR_INVALID_VALUE)?;
-        let map = TensorMap {
-            data_type: by_name(data_type, "DATA_TYPE_")?,
-            global_dim: from_raw_parts(global_dim, rank as usize).to_vec(),
-            global_strides: from_raw_parts(global_strides, rank as usize - 1).to_vec(),
-            box_dim: from_raw_parts(box_dim, rank as usize).to_vec(),
-            element_strides: from_raw_parts(element_strides, rank as usize).to_vec(),
-            interleave: by_name(interleave, "INTERLEAVE_")?,
-            swizzle: by_name(swizzle, "SWIZZLE_")?,
-            l2_promotion: by_name(l2_promotion, "PROMOTION_")?,
-            oob_fill: by_name(oob_fill, "FILL_")?,
-        };
+        let extents = [global_dim, global_strides];
+        let layout = (interleave, swizzle);
+        let tensor = tensor(data_type, rank, extents, element_strides, layout, l2_promotion, oob_fill)?;
+        let map = TensorMap { box_dim: from_raw_parts(box_dim, rank as usize).to_vec(), ..tensor };
         *result = as_the_driver_gives(&map, map.encode(address.addr() as u64))?;
         Ok(())
     }
@@ -141,18 +165,12 @@ export! {
     ) {
         state.gpu()?;
         require(result.addr().is_multiple_of(64) && (3..=5).contains(&rank), CUDA_ERROR_INVALID_VALUE)?;
-        let rank = rank as usize;
-        let data_type = by_name(data_type, "DATA_TYPE_")?;
-        let global_dim = from_raw_parts(global_dim, rank);
-        let mut map = Im2colMap::new(data_type, global_dim, channels_per_pixel, pixels_per_column);
-        map.global_strides = from_raw_parts(global_strides, rank - 1).to_vec();
-        map.lower_corner = from_raw_parts(lower_corner, rank - 2).to_vec();
-        map.upper_corner = from_raw_parts(upper_corner, rank - 2).to_vec();
-        map.element_strides = from_raw_parts(element_strides, rank).to_vec();
-        map.interleave = by_name(interleave, "INTERLEAVE_")?;
-        map.swizzle = by_name(swizzle, "SWIZZLE_")?;
-        map.l2_promotion = by_name(l2_promotion, "PROMOTION_")?;
-        map.oob_fill = by_name(oob_fill, "FILL_")?;
+        let extents = [global_dim, global_strides];
+        let layout = (interleave, swizzle);
+        let tensor = tensor(data_type, rank, extents, element_strides, layout, l2_promotion, oob_fill)?;
+        let mut map = Im2colMap::over(tensor, channels_per_pixel, pixels_per_column);
+        map.lower_corner = from_raw_parts(lower_corner, rank as usize - 2).to_vec();
+        map.upper_corner = from_raw_parts(upper_corner, rank as usize - 2).to_vec();
         *result = as_the_driver_gives(&map, map.encode(address.addr() as u64))?;
         Ok(())
     }
@@ -178,19 +196,13 @@ export! {
     ) {
         state.gpu()?;
         require(result.addr().is_multiple_of(64) && (3..=5).contains(&rank), CUDA_ERROR_INVALID_VALUE)?;
-        let rank = rank as usize;
-        let data_type = by_name(data_type, "DATA_TYPE_")?;
-        let global_dim = from_raw_parts(global_dim, rank);
-        let mut map = Im2colMap::new(data_type, global_dim, channels_per_pixel, pixels_per_column);
-        map.global_strides = from_raw_parts(global_strides, rank - 1).to_vec();
+        let extents = [global_dim, global_strides];
+        let layout = (interleave, swizzle);
+        let tensor = tensor(data_type, rank, extents, element_strides, layout, l2_promotion, oob_fill)?;
+        let mut map = Im2colMap::over(tensor, channels_per_pixel, pixels_per_column);
         map.lower_corner = vec![lower_corner];
         map.upper_corner = vec![upper_corner];
-        map.element_strides = from_raw_parts(element_strides, rank).to_vec();
         map.mode = by_name(mode, "WIDE_MODE_")?;
-        map.interleave = by_name(interleave, "INTERLEAVE_")?;
-        map.swizzle = by_name(swizzle, "SWIZZLE_")?;
-        map.l2_promotion = by_name(l2_promotion, "PROMOTION_")?;
-        map.oob_fill = by_name(oob_fill, "FILL_")?;
         *result = as_the_driver_gives(&map, map.encode(address.addr() as u64))?;
         Ok(())
     }

@@ -135,20 +135,13 @@ pub fn decode(bytes: [u8; TensorMap::BYTES]) -> Result<(DecodedMap, u64), Tensor
     };
     let axes = mode.corner_axes(tiled.global_dim.len());
     let corner = |field| (0..axes).map(|ord| (encoded.get(field, ord) as i16).into()).collect();
+    let channels = tiled.box_dim[0];
+    let pixels = encoded.get(Field::PixelsPerColumn, 0) as u32;
     let map = Im2colMap {
-        data_type: tiled.data_type,
-        global_dim: tiled.global_dim,
-        global_strides: tiled.global_strides,
         lower_corner: corner(Field::LowerCorner),
         upper_corner: corner(Field::UpperCorner),
-        channels_per_pixel: tiled.box_dim[0],
-        pixels_per_column: encoded.get(Field::PixelsPerColumn, 0) as u32,
-        element_strides: tiled.element_strides,
         mode,
-        interleave: tiled.interleave,
-        swizzle: tiled.swizzle,
-        l2_promotion: tiled.l2_promotion,
-        oob_fill: tiled.oob_fill,
+        ..Im2colMap::over(tiled, channels, pixels)
     };
     map.validate(address)?;
     Ok((DecodedMap::Im2col(map), address))

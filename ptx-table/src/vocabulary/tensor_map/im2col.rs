@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Interleave, L2Promotion, OobFill, TensorDataType, TensorMap, TensorMapError};
-use super::{MAX_BOX, MAX_RANK, dense_strides, require};
+use super::{MAX_BOX, MAX_RANK, require};
 use crate::Swizzle;
 
 /// The channels, the width and the batch.
@@ -95,22 +95,43 @@ impl Im2colMap {
         channels_per_pixel: u32,
         pixels_per_column: u32,
     ) -> Self {
+        Self::over(
+            TensorMap::tiled(data_type, global_dim, &[]),
+            channels_per_pixel,
+            pixels_per_column,
+        )
+    }
+
+    /// As [`new`](Self::new), with all that `tensor` says but for its box.
+    #[doc(hidden)]
+    pub fn over(tensor: TensorMap, channels_per_pixel: u32, pixels_per_column: u32) -> Self {
+        let TensorMap {
+            data_type,
+            global_dim,
+            global_strides,
+            box_dim: _,
+            element_strides,
+            interleave,
+            swizzle,
+            l2_promotion,
+            oob_fill,
+        } = tensor;
         let mode = Im2colMode::Spatial;
         let corner = vec![0; mode.corner_axes(global_dim.len())];
         Self {
             data_type,
-            global_dim: global_dim.to_vec(),
-            global_strides: dense_strides(data_type, global_dim),
+            global_dim,
+            global_strides,
             lower_corner: corner.clone(),
             upper_corner: corner,
             channels_per_pixel,
             pixels_per_column,
-            element_strides: vec![1; global_dim.len()],
+            element_strides,
             mode,
-            interleave: Interleave::None,
-            swizzle: Swizzle::None,
-            l2_promotion: L2Promotion::None,
-            oob_fill: OobFill::None,
+            interleave,
+            swizzle,
+            l2_promotion,
+            oob_fill,
         }
     }
 

@@ -10,64 +10,6 @@ use super::{Doing, Gpu};
 use crate::runtime::driver::TensorMapBytes;
 use crate::runtime::{Error, Result};
 
-const ENCODE: &str = "cuTensorMapEncodeTiled";
-const ENCODE_IM2COL: &str = "cuTensorMapEncodeIm2col";
-const ENCODE_IM2COL_WIDE: &str = "cuTensorMapEncodeIm2colWide";
-
-/// The driver's function, with numbers for its enums. cudarc's enums have only the values of the
-/// version of CUDA that it is built for, and before 12.8 they lack some of ours.
-type Encode = unsafe extern "C" fn(
-    result: *mut TensorMapBytes,
-    data_type: u32,
-    rank: u32,
-    address: usize,
-    global_dim: *const u64,
-    global_strides: *const u64,
-    box_dim: *const u32,
-    element_strides: *const u32,
-    interleave: u32,
-    swizzle: u32,
-    l2_promotion: u32,
-    oob_fill: u32,
-) -> CUresult;
-
-type EncodeIm2col = unsafe extern "C" fn(
-    result: *mut TensorMapBytes,
-    data_type: u32,
-    rank: u32,
-    address: usize,
-    global_dim: *const u64,
-    global_strides: *const u64,
-    lower_corner: *const i32,
-    upper_corner: *const i32,
-    channels_per_pixel: u32,
-    pixels_per_column: u32,
-    element_strides: *const u32,
-    interleave: u32,
-    swizzle: u32,
-    l2_promotion: u32,
-    oob_fill: u32,
-) -> CUresult;
-
-type EncodeIm2colWide = unsafe extern "C" fn(
-    result: *mut TensorMapBytes,
-    data_type: u32,
-    rank: u32,
-    address: usize,
-    global_dim: *const u64,
-    global_strides: *const u64,
-    lower_corner: i32,
-    upper_corner: i32,
-    channels_per_pixel: u32,
-    pixels_per_column: u32,
-    element_strides: *const u32,
-    interleave: u32,
-    mode: u32,
-    swizzle: u32,
-    l2_promotion: u32,
-    oob_fill: u32,
-) -> CUresult;
-
 /// A function of the driver, with the context made current for it.
 ///
 /// # Safety
@@ -81,86 +23,76 @@ unsafe fn function<F: Copy>(gpu: &Gpu, name: &str) -> Result<F> {
     found.map(|function| *function).map_err(lacks)
 }
 
-pub(super) fn encode(gpu: &Gpu, map: &TensorMap, address: u64) -> Result<TensorMapBytes> {
-    // SAFETY: the type is that of the header.
-    let function = unsafe { function::<Encode>(gpu, ENCODE) }?;
-    let mut encoded = TensorMapBytes([0; TensorMap::BYTES]);
-    // The driver wants an array of strides even where the rank is 1, and there are none.
-    let strides = [&map.global_strides[..], &[0]].concat();
-    // SAFETY: the result has the size and alignment of a `CUtensorMap`, and each array was
-    // validated against the rank.
-    let status = unsafe {
-        function(
-            &raw mut encoded,
-            map.data_type as u32,
-            map.global_dim.len() as u32,
-            address as usize,
-            map.global_dim.as_ptr(),
-            strides.as_ptr(),
-            map.box_dim.as_ptr(),
-            map.element_strides.as_ptr(),
-            map.interleave as u32,
-            map.swizzle as u32,
-            map.l2_promotion as u32,
-            map.oob_fill as u32,
-        )
-    };
-    status.result().doing(ENCODE)?;
-    correct_small_tensor(gpu, map.extent(), &mut encoded);
-    Ok(encoded)
-}
-
-pub(super) fn encode_im2col(gpu: &Gpu, map: &Im2colMap, address: u64) -> Result<TensorMapBytes> {
-    let mut encoded = TensorMapBytes([0; TensorMap::BYTES]);
-    if map.mode == Im2colMode::Spatial {
+/// Calls the encoder called `$name`. All three start and end with the same arguments, which come
+/// from `$tensor`. Each has its own for the `shape` of a copy, and one has a `mode`.
+///
+/// Enums are passed as numbers. cudarc's have only the values of the version of CUDA that it is
+/// built for, and before 12.8 they lack some of ours.
+macro_rules! encode {
+    (
+        $gpu:expr, $name:literal, $tensor:expr, $address:expr,
+        shape($($shape:expr => $shape_type:ty),*) $(, mode($mode:expr => $mode_type:ty))?
+    ) => {{
+        type Encode = unsafe extern "C" fn(
+            *mut TensorMapBytes, u32, u32, usize, *const u64, *const u64, $($shape_type,)*
+            *const u32, u32, $($mode_type,)? u32, u32, u32,
+        ) -> CUresult;
+        let tensor: &TensorMap = $tensor;
+        let mut encoded = TensorMapBytes([0; TensorMap::BYTES]);
+        // The driver wants an array of strides even where the rank is 1, and there are none.
+        let strides = [&tensor.global_strides[..], &[0]].concat();
         // SAFETY: the type is that of the header. The result has the size and alignment of a
         // `CUtensorMap`, and each array was validated against the rank.
         let status = unsafe {
-            function::<EncodeIm2col>(gpu, ENCODE_IM2COL)?(
+            function::<Encode>($gpu, $name)?(
                 &raw mut encoded,
-                map.data_type as u32,
-                map.global_dim.len() as u32,
-                address as usize,
-                map.global_dim.as_ptr(),
-                map.global_strides.as_ptr(),
-                map.lower_corner.as_ptr(),
-                map.upper_corner.as_ptr(),
-                map.channels_per_pixel,
-                map.pixels(),
-                map.element_strides.as_ptr(),
-                map.interleave as u32,
-                map.swizzle as u32,
-                map.l2_promotion as u32,
-                map.oob_fill as u32,
+                tensor.data_type as u32,
+                tensor.global_dim.len() as u32,
+                $address as usize,
+                tensor.global_dim.as_ptr(),
+                strides.as_ptr(),
+                $($shape,)*
+                tensor.element_strides.as_ptr(),
+                tensor.interleave as u32,
+                $($mode,)?
+                tensor.swizzle as u32,
+                tensor.l2_promotion as u32,
+                tensor.oob_fill as u32,
             )
         };
-        status.result().doing(ENCODE_IM2COL)?;
-    } else {
-        // SAFETY: as above.
-        let status = unsafe {
-            function::<EncodeIm2colWide>(gpu, ENCODE_IM2COL_WIDE)?(
-                &raw mut encoded,
-                map.data_type as u32,
-                map.global_dim.len() as u32,
-                address as usize,
-                map.global_dim.as_ptr(),
-                map.global_strides.as_ptr(),
-                map.lower_corner[0],
-                map.upper_corner[0],
-                map.channels_per_pixel,
-                map.pixels(),
-                map.element_strides.as_ptr(),
-                map.interleave as u32,
-                u32::from(map.mode == Im2colMode::W128),
-                map.swizzle as u32,
-                map.l2_promotion as u32,
-                map.oob_fill as u32,
+        status.result().doing($name)?;
+        correct_small_tensor($gpu, tensor.extent(), &mut encoded);
+        Ok(encoded)
+    }};
+}
+
+pub(super) fn encode(gpu: &Gpu, map: &TensorMap, address: u64) -> Result<TensorMapBytes> {
+    encode!(gpu, "cuTensorMapEncodeTiled", map, address, shape(map.box_dim.as_ptr() => *const u32))
+}
+
+pub(super) fn encode_im2col(gpu: &Gpu, map: &Im2colMap, address: u64) -> Result<TensorMapBytes> {
+    let Im2colMap { lower_corner, upper_corner, channels_per_pixel, mode, .. } = map;
+    if *mode == Im2colMode::Spatial {
+        return encode!(
+            gpu, "cuTensorMapEncodeIm2col", &map.pixel(), address,
+            shape(
+                lower_corner.as_ptr() => *const i32,
+                upper_corner.as_ptr() => *const i32,
+                *channels_per_pixel => u32,
+                map.pixels() => u32
             )
-        };
-        status.result().doing(ENCODE_IM2COL_WIDE)?;
+        );
     }
-    correct_small_tensor(gpu, map.extent(), &mut encoded);
-    Ok(encoded)
+    encode!(
+        gpu, "cuTensorMapEncodeIm2colWide", &map.pixel(), address,
+        shape(
+            lower_corner[0] => i32,
+            upper_corner[0] => i32,
+            *channels_per_pixel => u32,
+            map.pixels() => u32
+        ),
+        mode(u32::from(*mode == Im2colMode::W128) => u32)
+    )
 }
 
 /// On Blackwell, drivers up to CUDA 13.3 may set a bit in the map of a tensor under 128 KiB that
