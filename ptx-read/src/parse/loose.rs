@@ -1,7 +1,7 @@
 //! Operands that ptxas takes where the manual has only a register of the right type.
 //!
 //! - A special register may be an element of any vector that is read: `st.v2.u32 [a], {%laneid, 0}`.
-//! - A shared or local address may be in a register of 8 or 16 bits, which is extended with zeros.
+//! - An address may be in a register of 8 or 16 bits, which is extended with zeros.
 
 use ptx_table::{Argument, Form, Leaf, Punctuation, Role, Space, Type, Value};
 
@@ -16,9 +16,8 @@ fn register_for(argument: &Argument, is_in_braces: bool, leaf: &Leaf) -> Option<
         }
         Value::Register(ty) => {
             let is_narrow = (ty.is_integer() || ty.is_bits()) && ty.bits() < 32;
-            let is_small_space =
-                matches!(leaf.space, Some(Space::Shared | Space::SharedCluster | Space::Local));
-            (is_narrow && leaf.takes_offset() && is_small_space).then_some(Type::B32)
+            let is_memory = leaf.takes_offset() && leaf.space != Some(Space::Tensor);
+            (is_narrow && is_memory).then_some(Type::B64)
         }
         Value::Symbol(_)
         | Value::Pointer(_)

@@ -1,12 +1,14 @@
 //! Operands. One grammar serves every instruction, and gives a flat list.
 
-use ptx_table::{Allows, Punctuation, Selector, Space, SpecialRegister, Type, Value};
+use ptx_table::{
+    Allows, Argument, Decoration, Form, Punctuation, Selector, Space, SpecialRegister, Type, Value,
+};
 
 use super::expression::is_name;
 use super::lexer::{Kind, Token};
 use super::names::{Found, Meaning, special_register};
 use super::{Parsed, Parser, fail};
-use crate::{Constant, RegisterId, Term};
+use crate::{Constant, Operand, Operation, RegisterId, Span, Statement, Term};
 
 /// The index that `.x` or `.r` and their like pick from a vector.
 fn component(suffix: &str) -> Option<u8> {
@@ -200,13 +202,54 @@ impl<'a> Parser<'a> {
 
     fn index_register(&mut self) -> Parsed<RegisterId> {
         let name = self.advance();
-        let found = self.names.find(name.text).ok_or_else(|| self.names.undeclared(name))?;
-        match found.meaning {
-            Meaning::Register { ty, lanes: 1 } if ty.is_integer() || ty.is_bits() => {
-                Ok(self.register(name.text, found, ty, 1))
+        let index = match self.names.find(name.text).map(|found| (found, found.meaning)) {
+            Some((found, Meaning::Register { ty, lanes: 1 }))
+                if ty.is_integer() || ty.is_bits() =>
+            {
+                Some(self.register(name.text, found, ty, 1))
             }
-            _ => fail(name.span, "an index must be a constant or an integer register"),
-        }
+            Some(_) => None,
+            None => {
+                let special =
+                    special_register(name.text).ok_or_else(|| self.names.undeclared(name))?;
+                self.copy_special(special, name.span)
+            }
+        };
+        index.map_or_else(
+            || fail(name.span, "an index must be a constant or an integer register"),
+            Ok,
+        )
+    }
+
+    /// Puts a `mov` of a special register before the statement, and returns its destination. There
+    /// is none for a vector or a predicate.
+    fn copy_special(&mut self, special: SpecialRegister, span: Span) -> Option<RegisterId> {
+        let (opcode, ty) = match special.ty().bits() {
+            32 if !special.is_vector() => ("mov.u32", Type::U32),
+            64 => ("mov.u64", Type::U64),
+            _ => return None,
+        };
+        let form = Form::parse(opcode).ok()?;
+        let arguments = [Value::Register(ty), Value::Special(special)].map(|value| Argument {
+            value,
+            punctuation: Punctuation::empty(),
+            decoration: Decoration::NONE,
+        });
+        let operation =
+            Operation::Instruction { form, signature: form.match_declared(&arguments).ok()? };
+        let copy = self.new_registers("%index", ty, 1);
+        let location = self.location;
+        let function = self.function();
+        let first = function.operands.len() as u32;
+        function.operands.extend([Term::Register(copy), Term::Special(special)].map(Operand::from));
+        function.statements.push(Statement {
+            operation,
+            guard: None,
+            span,
+            location,
+            operands: first..first + 2,
+        });
+        Some(copy)
     }
 
     fn variable_operand(&mut self, name: Token<'a>, found: Found) -> Parsed {

@@ -45,6 +45,14 @@ fn a_register_may_index_an_array() {
 }
 
 #[test]
+fn a_special_register_may_index_an_array() {
+    let test = kernel("bra on; on: ld.const.u32 %r0, table[%laneid + 1]; st.u32 [%own], %r0;");
+    let test = test.after(".const .u32 table[5] = {1, 10, 20, 30, 40};").on(1, 4);
+    test.gives(|t| 10 + 10 * t);
+    assert!(test.replacing("%laneid", "%tid").try_run().is_err());
+}
+
+#[test]
 fn a_range_of_labels_stands_for_each_of_them() {
     let test = kernel(
         "table: .branchtargets end, case<2>; brx.idx %t, table;
@@ -90,4 +98,11 @@ fn a_shared_address_may_have_16_bits() {
          ld.shared.u32 %r0, [%h0 + 4]; st.u32 [%own], %r0;",
     );
     test.on(1, 4).gives(|t| t);
+}
+
+#[test]
+fn a_global_address_of_16_bits_is_in_no_buffer() {
+    for load in ["ld.global.u32", "ld.u32"] {
+        kernel(format!("cvt.u16.u64 %h0, %out; {load} %r0, [%h0];")).faults(OutOfBounds);
+    }
 }
