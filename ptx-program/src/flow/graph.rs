@@ -5,6 +5,8 @@
 //! - A loop may be walked several times. The threads that leave it are therefore held back until it
 //!   has settled, and only those of its first turn and its last walk count.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use super::{Flow, Formula, Turns};
@@ -150,6 +152,7 @@ impl Walk<'_, '_> {
         // They leave with the others, so that no later formula needs to tell them apart.
         self.flow.end(it.repeating);
         self.flow.trust_loop_to_run(&turns, it.entered);
+        blocks(self.graph, &it).for_each(|block| self.flow.trust_flagged_writes(block));
         if let Some(&(to, _)) = it.exits.last() {
             it.exits.push((to, it.repeating));
         }
@@ -160,7 +163,12 @@ impl Walk<'_, '_> {
 
 /// The indices of a loop's steps.
 fn steps<'a>(graph: &'a ControlFlow, it: &Loop) -> impl Iterator<Item = usize> + use<'a> {
-    graph.order[it.start..it.end].iter().flat_map(|&visit| match visit {
+    blocks(graph, it).flatten()
+}
+
+/// The same, block by block.
+fn blocks<'a>(graph: &'a ControlFlow, it: &Loop) -> impl Iterator<Item = Range<usize>> + use<'a> {
+    graph.order[it.start..it.end].iter().map(|&visit| match visit {
         Visit::Block(index) => graph.blocks[index].statements.clone(),
         Visit::Loop { .. } | Visit::End { .. } => 0..0,
     })

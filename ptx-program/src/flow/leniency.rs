@@ -1,9 +1,11 @@
 //! The uses of undefined values that compilers make on purpose, which [`Rigor::Lenient`] forgives.
 
+use std::ops::Range;
+
 use ptx_table::{Effect, Form, ScalarOp, Space, Traits};
 use rustc_hash::FxHashSet;
 
-use super::{Fault, Flow, Formula, Rigor, Turns};
+use super::{Cause, Fault, Flow, Formula, Rigor, Turns};
 use crate::{Body, RegisterId, Step};
 
 /// Whether no one can see this space once the block has ended.
@@ -51,6 +53,27 @@ impl Flow<'_> {
                 && self.holds(entered, self.states[register.index()].defined)
             {
                 self.states[register.index()].defined = Formula::TRUE;
+            }
+        }
+    }
+
+    /// After a loop, takes what one of its blocks writes to be defined, if that block also sets a flag.
+    /// The flag says whether the block has run, and no formula can say that of all the turns.
+    pub(super) fn trust_flagged_writes(&mut self, block: Range<usize>) {
+        let steps = &self.body.steps[block];
+        let sets_flag = |step: &Step| {
+            let [flag, value] = step.operands else { return false };
+            step.traits().contains(Traits::MOVES)
+                && value.term.constant().is_some()
+                && flag.term.register().is_some_and(|flag| self.numbers.leads_to_predicate(flag))
+        };
+        if steps.iter().any(sets_flag) {
+            for register in steps.iter().flat_map(Step::writes) {
+                let state = &mut self.states[register.index()];
+                if matches!(state.cause, Some(Cause::Unwritten(unwritten)) if unwritten == register)
+                {
+                    state.defined = Formula::TRUE;
+                }
             }
         }
     }

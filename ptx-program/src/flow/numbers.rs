@@ -29,6 +29,8 @@ enum Key {
     Bits(Type, u64),
     Special(SpecialRegister),
     Truth(Formula),
+    /// The difference of two integers, which does not wrap.
+    Difference(Number, Number),
     /// With the type that it works in, and that of its result.
     Operation(ScalarOp, [Type; 2], [Option<Number>; 3]),
     Instruction(*const Form, [Option<Number>; 3]),
@@ -49,6 +51,8 @@ pub(super) struct Numbers {
     ranges: FxHashMap<Number, RangeInclusive<i128>>,
     /// For an integer that is one number where a condition holds and another elsewhere, those three.
     pub choices: FxHashMap<Number, Choice>,
+    /// For a signed sum of a constant and something else, those two.
+    addends: FxHashMap<Number, (Number, i128)>,
     /// Whether each register is a predicate, or leads to one or to a loop's bounds.
     wanted: Vec<bool>,
 }
@@ -67,8 +71,13 @@ impl Numbers {
             known: FxHashMap::default(),
             ranges: FxHashMap::default(),
             choices: FxHashMap::default(),
+            addends: FxHashMap::default(),
             wanted,
         }
+    }
+
+    pub fn leads_to_predicate(&self, register: RegisterId) -> bool {
+        self.wanted[register.index()]
     }
 
     /// A number that is equal to no other.
@@ -135,7 +144,28 @@ impl Numbers {
                 return self.constant(to, value as u64);
             }
         }
-        self.of(Key::Operation(ScalarOp::Copy, [to; 2], [Some(number), None, None]))
+        let converted =
+            self.of(Key::Operation(ScalarOp::Copy, [to; 2], [Some(number), None, None]));
+        if let Some(&addends) = self.addends.get(&number).filter(|_| from.bits() == to.bits()) {
+            self.addends.insert(converted, addends);
+        }
+        converted
+    }
+
+    /// A number as another plus a constant, if no signed sum has wrapped.
+    fn split(&self, number: Number) -> (Number, i128) {
+        self.addends.get(&number).copied().unwrap_or((number, 0))
+    }
+
+    /// `a < b` as `difference < bound`, or as its opposite where the flag is set. That is so for
+    /// signed integers whose sums have not wrapped.
+    pub fn as_bound(&mut self, a: Number, b: Number) -> (Number, i128, bool) {
+        let (a, added_to_a) = self.split(a);
+        let (b, added_to_b) = self.split(b);
+        match a <= b {
+            true => (self.of(Key::Difference(a, b)), added_to_b - added_to_a, false),
+            false => (self.of(Key::Difference(b, a)), added_to_a - added_to_b + 1, true),
+        }
     }
 
     fn operation(
@@ -159,7 +189,15 @@ impl Numbers {
         {
             return self.constant(result, bits);
         }
-        self.of(Key::Operation(op, [ty, result], sources))
+        let number = self.of(Key::Operation(op, [ty, result], sources));
+        if let (Add, [Some(other), _, _], [None, Some(constant), _])
+        | (Add, [_, Some(other), _], [Some(constant), None, _]) = (op, sources, values)
+            && ty.is_signed()
+        {
+            let (base, earlier) = self.split(other);
+            self.addends.insert(number, (base, earlier + constant));
+        }
+        number
     }
 }
 

@@ -6,7 +6,7 @@ use ptx_table::{ScalarOp, Traits, Type};
 use rustc_hash::FxHashMap;
 
 use super::numbers::{Choice, Number, is_integral};
-use super::{Definedness, Flow, Formula};
+use super::{Definedness, Flow, Formula, Rigor};
 use crate::step::{Comparison, Meaning};
 use crate::{Guard, Operand, Step};
 
@@ -97,7 +97,8 @@ impl Flow<'_> {
         Some(if opposite { self.logic.not(value) } else { value })
     }
 
-    /// `a < b` or `a == b`, where those are integers of which one is a constant.
+    /// `a < b` or `a == b`, where those are integers of which one is a constant, or whose difference
+    /// is compared with one.
     fn against_constant(
         &mut self,
         op: ScalarOp,
@@ -108,6 +109,12 @@ impl Flow<'_> {
         match (op, self.numbers.value(a), self.numbers.value(b)) {
             _ if !is_integral(ty) => None,
             _ if a == b => Some((op == ScalarOp::Eq).into()),
+            // A compiler takes signed sums not to wrap, and so makes `t < n - 128` of `t + 128 < n`.
+            (ScalarOp::Lt, None, None) if self.rigor == Rigor::Lenient && ty.is_signed() => {
+                let (difference, bound, is_opposite) = self.numbers.as_bound(a, b);
+                let below = self.below(difference, ty, bound)?;
+                Some(if is_opposite { self.logic.not(below) } else { below })
+            }
             (ScalarOp::Lt, _, Some(bound)) => self.below(a, ty, bound),
             (ScalarOp::Lt, Some(bound), _) => {
                 self.below(b, ty, bound + 1).map(|it| self.logic.not(it))

@@ -49,6 +49,14 @@ fn an_undefined_value_is_found_where_it_is_used() {
             "unwritten",
             "@%p0 bra S; mov.u32 %r1, 0; L: add.u32 %r2, %r0, 1; mov.u32 %r0, %r2; add.u32 %r1, %r1, 1; setp.lt.u32 %p2, %r1, 9; @%p2 bra L; bra D; S: LD D: ST",
         ),
+        (
+            "undefined",
+            "add.s32 %r1, %r7, 128; setp.lt.s32 %p2, %r1, %r6; @%p2 LD add.s32 %r2, %r6, -127; setp.gt.s32 %p3, %r2, %r7; @%p3 ST",
+        ),
+        (
+            "unwritten",
+            "L: ld.global.u32 %r2, [%d0]; setp.ne.u32 %p2, %r2, 7; @%p2 bra M; LD M: @%p1 bra L; ST",
+        ),
         ("overlap", "ld.global.v2.u32 {%r0, %r0}, [%d0]; ST"),
     ];
     assert_rows("", &rows);
@@ -70,6 +78,9 @@ fn a_value_that_is_defined_wherever_it_is_used_is_let_be() {
         // The condition is kept in an integer.
         "selp.u32 %r1, 1, 0, %p0; @%p0 LD setp.eq.u32 %p2, %r1, 0; @%p2 ret; ST",
         "mov.u32 %r1, 0; @%p0 bra A; LD mov.u32 %r1, 1; A: setp.ne.u32 %p2, %r1, 0; @%p2 ST",
+        // A compiler has moved a constant to the other side of a signed comparison.
+        "add.s32 %r1, %r7, 128; setp.lt.s32 %p2, %r1, %r6; @%p2 LD add.s32 %r2, %r6, -128; setp.gt.s32 %p3, %r2, %r7; @%p3 ST",
+        "add.s32 %r1, %r7, 1; setp.le.s32 %p2, %r1, %r6; @%p2 LD setp.lt.s32 %p3, %r7, %r6; @%p3 ST",
         // Copies, padding, a bit-field and a spill.
         "mov.u32 %r1, %r0; mov.u32 %r2, %r1;",
         "st.global.v2.u32 [%d0], {%r7, %r0};",
@@ -82,6 +93,8 @@ fn a_value_that_is_defined_wherever_it_is_used_is_let_be() {
         ".local .u32 spill; cvta.local.u64 %d1, spill; add.u64 %d2, %d1, 0; st.u32 [%d2], %r0;",
         "@%p0 bra A; call stop; bra B; A: LD B: ST",
         "@%p0 bra A; call fail; bra B; A: LD B: ST",
+        // A flag says whether any turn has found a value.
+        "mov.u32 %r1, 0; L: ld.global.u32 %r2, [%d0]; setp.ne.u32 %p2, %r2, 7; @%p2 bra M; LD mov.u32 %r1, 1; M: @%p1 bra L; and.b32 %r3, %r1, 255; setp.ne.u32 %p3, %r3, 0; @%p3 ST",
         // A remainder loop and an unrolled one.
         "@%p0 bra B; A: LD @%p1 bra A; B: @%p1 bra D; C: LD @%p0 bra C; D: ST",
     ];

@@ -3,6 +3,7 @@
 mod fifteen;
 mod flow;
 mod kernel;
+mod limits;
 mod property;
 
 use tir::prelude::*;
