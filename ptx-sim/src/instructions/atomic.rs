@@ -55,6 +55,11 @@ impl Update {
         update.ok_or_else(|| d.unmodelled(format_args!("this operation on `{ty}`")))
     }
 
+    /// Whether it changes nothing once memory has come far enough, so that a test may spare it.
+    fn is_idempotent(self) -> bool {
+        matches!(self, Self::CompareAndSwap | Self::Reduce(Min | Max | And | Or, ..))
+    }
+
     pub(super) fn apply(self, at: Location, memory: &mut [u8], b: &[u8], c: &[u8]) {
         match self {
             Self::Exchange => memory.copy_from_slice(b),
@@ -90,6 +95,9 @@ fn update(d: &mut Decoder) -> Decoded {
         let mut confirmed = 0;
         for lane in lanes_of(warp.active) {
             let at = warp.locate_in_lane(lane, address.space, addresses[lane], b.length)?;
+            if update.is_idempotent() {
+                warp.note_idempotent_update(lane, at);
+            }
             let mut memory = warp.memory(lane).strong(semantics.scope);
             if is_result_used {
                 memory = memory.returning();

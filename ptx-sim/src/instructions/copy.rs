@@ -85,8 +85,14 @@ fn arrive(d: &mut Decoder) -> Decoded {
             warp.mbarrier(1 << lane, at)?.pending += u32::from(increments);
             mbarriers.push((lane, at));
         }
+        let has_waited = warp.state.queues.has_waited_for_copies;
         warp.signal_after(Queue::Copy, move |agent| {
-            mbarriers.iter().try_for_each(|&(lane, at)| agent.arrive_for(lane, at))
+            mbarriers.iter().try_for_each(|&(lane, at)| {
+                if has_waited {
+                    agent.release_waited_copies(lane, at)?;
+                }
+                agent.arrive_for(lane, at)
+            })
         });
         Ok(())
     }))

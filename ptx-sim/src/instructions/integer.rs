@@ -3,7 +3,7 @@
 use Modifier::{Cc, Hi, Lo, Relu, Sat, Wide};
 
 use super::exact::{Integer, Sources, elementwise, exact, partial, traced};
-use super::tracing::{Bits, traced2, traced3};
+use super::tracing::{Bits, traced2, traced3, write_traced};
 use crate::prelude::*;
 
 pub(super) static MODELS: &[Model] = &[
@@ -55,8 +55,31 @@ fn sum(d: &mut Decoder, sign: i128) -> Decoded {
     Ok(match (ty.bits, sign) {
         (64, 1) => traced2(operands, u64::wrapping_add, Bits::plus),
         (64, _) => traced2(operands, u64::wrapping_sub, Bits::minus),
+        (32, 1) => word_sum::<1>(operands, Bits::plus),
+        (32, _) => word_sum::<{ u32::MAX }>(operands, Bits::minus),
         (_, 1) => traced2(operands, u32::wrapping_add, Bits::plus),
         (_, _) => traced2(operands, u32::wrapping_sub, Bits::minus),
+    })
+}
+
+/// `a + TIMES * b`, in which undefined words may cancel.
+fn word_sum<const TIMES: u32>(
+    [d, a, b]: [Operand; 3],
+    rule: fn(Bits, Bits) -> Bits,
+) -> Instruction {
+    Instruction::new(move |warp| {
+        let left = warp.read::<u32>(a);
+        let right = warp.read::<u32>(b);
+        let result = Lanes::from_fn(left.undefined | right.undefined, |lane| {
+            left[lane].wrapping_add(right[lane].wrapping_mul(TIMES))
+        });
+        match result.undefined.lanes() {
+            0 => warp.write(d, &result),
+            _ => warp.write_sum([d, a, b], TIMES, |warp| {
+                write_traced(warp, d, &result, &[a, b], &|[a, b, ..]| rule(a, b).undefined);
+            }),
+        }
+        Ok(())
     })
 }
 

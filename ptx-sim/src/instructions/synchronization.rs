@@ -2,8 +2,9 @@
 
 use Modifier::*;
 
+use super::invalid;
 use super::load_store::take_semantics;
-use crate::machine::{Semantics, groups};
+use crate::machine::{Semantics, groups, mask_where};
 use crate::prelude::*;
 use crate::program::{Barrier, BarrierAction};
 use crate::race::{Objects, Proxy};
@@ -126,6 +127,11 @@ fn try_cancel(d: &mut Decoder) -> Decoded {
     let [response, mbarrier] = d.addresses()?;
     Ok(Instruction::new(move |warp| {
         warp.world.require_serial()?;
+        if warp.units(warp.rank()).has_failed_to_cancel {
+            return Err(invalid(
+                "the block asks to cancel a cluster after it has seen such a request fail",
+            ));
+        }
         let responses = warp.accessed(response, 16, Verb::Write)?;
         let mbarriers = warp.accessed(mbarrier, 8, Verb::Access)?;
         for lane in lanes_of(warp.active) {
@@ -154,8 +160,18 @@ fn query_cancel(d: &mut Decoder) -> Decoded {
     d.accept(&[V4, Pred, B32, B128]);
     let destinations = d.vector("d");
     let response = d.operand("try_cancel_response")?;
+    let failures = move |warp: &Warp| {
+        let flags = warp.read_word(response, 3);
+        (warp.active & mask_where(|lane| flags[lane] == 0), flags.undefined)
+    };
     if d.take(IsCanceled) {
-        return Ok(Instruction::map1(d.operands()?, |response: u128| response >> 96 != 0));
+        let [result, _] = d.operands()?;
+        return Ok(Instruction::new(move |warp| {
+            let (failed, undefined) = failures(warp);
+            warp.units(warp.rank()).has_failed_to_cancel |= failed & !undefined.lanes() != 0;
+            warp.write_predicate(result, !failed, undefined);
+            Ok(())
+        }));
     }
     let first = d.take_map(|query| match query {
         GetFirstCtaid | GetFirstCtaidX => Some(0),
@@ -164,8 +180,12 @@ fn query_cancel(d: &mut Decoder) -> Decoded {
         _ => None,
     });
     Ok(Instruction::new(move |warp| {
+        let (failed, _) = failures(warp);
         for (word, &destination) in (first.unwrap_or(0)..).zip(&destinations) {
-            warp.write_word(destination, 0, &warp.read_word(response, word));
+            let mut index = warp.read_word(response, word);
+            index.undefined |=
+                Undefined::new(if word < 3 { failed } else { FULL }, Cause::Unspecified);
+            warp.write_word(destination, 0, &index);
         }
         Ok(())
     }))

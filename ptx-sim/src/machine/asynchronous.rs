@@ -10,7 +10,7 @@ use super::{Cluster, Launch, Mask, WARP, Warp, World};
 use super::{FULL, Mbarrier, lanes_of, mask_where};
 use crate::fault::{Outcome, Site};
 use crate::memory::{Location, Port, Region};
-use crate::race::{Access, Actor, Claim, Clock, Order, Proxy, Role, Scope};
+use crate::race::{Access, Actor, Claim, Clock, Objects, Order, Proxy, Role, Scope};
 
 /// A stream of asynchronous operations. Each thread has one of each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::EnumCount)]
@@ -58,6 +58,8 @@ pub(crate) struct Deferred {
 pub(crate) struct Queues {
     pending: [Vec<Deferred>; <Queue as strum::EnumCount>::COUNT],
     committed: [[u32; WARP]; <Queue as strum::EnumCount>::COUNT],
+    /// Whether a wait has completed a `cp.async`. That then counts as its thread's, not its stream's.
+    pub(crate) has_waited_for_copies: bool,
 }
 
 /// What stands for asynchronous operations in race detection. Whoever knows that one of a stream
@@ -141,6 +143,14 @@ impl Agent<'_> {
     /// Arrives once for `lane`. The phase then orders the stream so far, and nothing of the thread.
     pub(crate) fn arrive_for(&mut self, lane: usize, mbarrier: Location) -> Outcome {
         self.signal(lane, mbarrier, false)?.arrive(1)
+    }
+
+    /// Has the mbarrier's phase also order the small copies that `lane` had waited for.
+    pub(crate) fn release_waited_copies(&mut self, lane: usize, mbarrier: Location) -> Outcome {
+        let claim = Claim { objects: Objects::SmallCopies, ..Claim::ORDERED };
+        let copies = Clock::of(claim, self.access.warp, 1 << lane, self.order.time());
+        self.cluster.mbarrier(mbarrier)?.release(&copies, false, Scope::Block);
+        Ok(())
     }
 
     fn signal(&mut self, lane: usize, at: Location, releases_past: bool) -> Outcome<&mut Mbarrier> {
@@ -307,6 +317,7 @@ impl Warp<'_> {
             self.cluster.complete(at, self.world, self.launch)?;
         }
         let due = self.take_due(queue, newest);
+        self.state.queues.has_waited_for_copies |= queue == Queue::Copy && !due.is_empty();
         due.iter()
             .try_for_each(|operation| operation.run(by, self.cluster, self.world, self.launch))
     }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::barrier_rules::{BarrierRules, NAMED_BARRIERS};
 use super::{Block, Launch, Mask, WARP, Warp, lanes_of};
 use crate::fault::{FaultKind, Outcome, Violation};
-use crate::race::{Clock, Scope, Stage};
+use crate::race::{Access, Clock, Scope, Stage};
 
 /// What a barrier gives the warps that waited.
 #[derive(Default)]
@@ -37,6 +37,7 @@ struct Gathering {
     /// Below 16, a barrier that PTX names; above, a warpgroup's.
     number: u32,
     wants: Arrival,
+    first: Access,
     warps: u32,
     count: u32,
     release: Release,
@@ -54,16 +55,17 @@ pub(crate) struct Barriers {
 
 impl Block {
     /// Opens the barriers that wait for no one else.
-    fn open_barriers(&mut self, launch: &Launch) {
-        if self.barriers.open_complete(self.live_warps) {
+    fn open_barriers(&mut self, launch: &Launch) -> Outcome {
+        if self.barriers.open_complete(self.live_warps)? {
             self.age_exchanges(launch);
         }
+        Ok(())
     }
 }
 
 impl Barriers {
     /// Returns whether one of them was for the whole block.
-    fn open_complete(&mut self, live_warps: u32) -> bool {
+    fn open_complete(&mut self, live_warps: u32) -> Outcome<bool> {
         let mut is_for_all = false;
         let is_complete = |gathering: &mut Gathering| match gathering.wants {
             Arrival::Warps(warps) => warps & live_warps & !gathering.warps == 0,
@@ -76,10 +78,15 @@ impl Barriers {
                 is_for_all = true;
             }
             gathering.release.warps = gathering.warps;
-            self.rules.note_opening(gathering.number);
+            self.rules.note_opening(gathering.number)?;
             gathering.ticket.get_or_init(|| gathering.release);
         }
-        is_for_all
+        Ok(is_for_all)
+    }
+
+    /// Faults if warps gave a barrier different counts. It is for when no more can arrive.
+    pub(crate) fn require_agreement(&self) -> Outcome {
+        self.rules.require_agreement()
     }
 
     /// Says how far the barrier that will fill `ticket` has come.
@@ -142,24 +149,28 @@ pub(crate) struct ClusterArrivals {
 impl Warp<'_> {
     /// Counts the warp as arrived at one of its block's barriers.
     pub(crate) fn arrive(&mut self, number: u32, wants: Arrival, own: Release) -> Outcome<Ticket> {
+        let first = self.moment();
         let block = &mut self.cluster.blocks[usize::from(self.state.rank)];
-        let open = &mut block.barriers.open;
-        let at = open.iter().position(|open| open.number == number).unwrap_or_else(|| {
+        let Barriers { open, rules, .. } = &mut block.barriers;
+        if let Some(rival) = open.iter().find(|open| open.number == number && open.wants != wants) {
+            rules.note_dispute(number, rival.first, first);
+            if !self.launch.checks {
+                rules.require_agreement()?;
+            }
+        }
+        let at = open.iter().position(|open| (open.number, open.wants) == (number, wants));
+        let at = at.unwrap_or_else(|| {
             let (release, ticket) = Default::default();
-            open.push(Gathering { number, wants, warps: 0, count: 0, release, ticket });
+            open.push(Gathering { number, wants, first, warps: 0, count: 0, release, ticket });
             open.len() - 1
         });
         let gathering = &mut open[at];
-        if gathering.wants != wants {
-            let message = format!("warps disagree on how many threads barrier {number} waits for");
-            return Err(Violation::new(FaultKind::DivergentBarrier, message));
-        }
         gathering.warps |= 1 << self.state.index;
         gathering.count += 1;
         gathering.release.clock.join(&own.clock);
         gathering.release.votes.iter_mut().zip(own.votes).for_each(|(all, own)| *all += own);
         let ticket = gathering.ticket.clone();
-        block.open_barriers(self.launch);
+        block.open_barriers(self.launch)?;
         Ok(ticket)
     }
 
@@ -208,7 +219,7 @@ impl Warp<'_> {
     }
 
     /// Ends the active lanes' threads.
-    pub(crate) fn exit(&mut self) {
+    pub(crate) fn exit(&mut self) -> Outcome {
         let arrivals = &self.state.cluster_arrivals;
         let barrier = &mut self.cluster.barrier;
         let due = lanes_of(self.active).filter(|&lane| arrivals.counts[lane] <= barrier.phase);
@@ -222,7 +233,8 @@ impl Warp<'_> {
             let block = &mut self.cluster.blocks[usize::from(self.state.rank)];
             block.live_warps &= !(1 << self.state.index);
             block.barriers.exited.join(&self.state.order.release(super::FULL));
-            block.open_barriers(self.launch);
+            block.open_barriers(self.launch)?;
         }
+        Ok(())
     }
 }

@@ -5,12 +5,14 @@
 //! - A barrier opens for whichever warps fill its count. So each arrival must come after all those of
 //!   the barrier's last turn, or luck decides who meets whom.
 //! - A reduction meets only other reductions.
-//! - Threads that have exited count as arrived. But those that branched round an aligned barrier,
-//!   to the end that it also leads to, have skipped it, which is a warning.
+//! - Threads that have exited count as arrived. But those that branched round an aligned barrier
+//!   have skipped it, which is a warning, unless they left at once by an end of their own.
+//! - Two turns with different counts may not be open together. If one of them fills, two groups
+//!   share the barrier, as above. If neither does, one group disagrees with itself.
 
 use rustc_hash::FxHashSet;
 
-use super::Warp;
+use super::{Arrival, Warp};
 use crate::fault::{FaultKind, Outcome, Violation};
 use crate::program::{Barrier, BarrierAction};
 use crate::race::Access;
@@ -23,6 +25,7 @@ pub(crate) const NAMED_BARRIERS: u32 = 16;
 struct Entrance {
     pc: u32,
     warp: u8,
+    wants: Arrival,
     /// Whether the whole block must execute this very instruction.
     is_exclusive: bool,
     reduces: bool,
@@ -48,6 +51,29 @@ struct Turns {
     waiting: u32,
 }
 
+/// Two arrivals at one barrier that give different counts, with no opening between them.
+#[derive(Clone, Copy)]
+struct Dispute {
+    number: u32,
+    earlier: Access,
+    later: Access,
+}
+
+impl Dispute {
+    fn violation(self, kind: FaultKind, message: String) -> Violation {
+        let mut violation = Violation::new(kind, message).at(self.later.site(), self.later.lanes);
+        violation.0.earlier = Some(self.earlier);
+        violation
+    }
+}
+
+fn out_of_turn(number: u32) -> String {
+    format!(
+        "nothing orders this arrival at barrier {number} after the end of its last turn, so it may \
+         open for the wrong warps; a group needs a barrier of its own, and no warp may run a turn ahead"
+    )
+}
+
 /// What a block remembers in order to judge its barriers.
 #[derive(Default)]
 pub(super) struct BarrierRules {
@@ -56,16 +82,33 @@ pub(super) struct BarrierRules {
     endings: Vec<Ending>,
     /// Each barrier and ending that have been compared.
     compared: FxHashSet<[u32; 2]>,
+    dispute: Option<Dispute>,
 }
 
 impl BarrierRules {
-    pub(super) fn note_opening(&mut self, number: u32) {
+    pub(super) fn note_opening(&mut self, number: u32) -> Outcome {
+        if let Some(dispute) = self.dispute.filter(|dispute| dispute.number == number) {
+            return Err(dispute.violation(FaultKind::Race, out_of_turn(number)));
+        }
         if let Some(turns) = self.turns.get_mut(number as usize) {
             turns.first = None;
             turns.waited = std::mem::take(&mut turns.waiting);
             std::mem::swap(&mut turns.previous, &mut turns.current);
             turns.current.clear();
         }
+        Ok(())
+    }
+
+    pub(super) fn note_dispute(&mut self, number: u32, earlier: Access, later: Access) {
+        self.dispute.get_or_insert(Dispute { number, earlier, later });
+    }
+
+    /// Faults if warps gave a barrier different counts. It is for when no more can arrive.
+    pub(super) fn require_agreement(&self) -> Outcome {
+        let Some(dispute) = self.dispute else { return Ok(()) };
+        let message =
+            format!("warps disagree on how many threads barrier {} waits for", dispute.number);
+        Err(dispute.violation(FaultKind::DivergentBarrier, message))
     }
 
     fn turns(&mut self, number: u32) -> &mut Turns {
@@ -98,19 +141,21 @@ impl Warp<'_> {
     /// Precedes the active lanes' arrival. `kernel_pc` is the barrier, or the call that it is in.
     pub(crate) fn check_arrival(
         &mut self,
-        number: u32,
+        (number, wants): (u32, Arrival),
         barrier: &Barrier,
         kernel_pc: u32,
     ) -> Outcome {
         let own = Entrance {
             pc: self.pc,
             warp: self.state.index,
+            wants,
             is_exclusive: self.is_aligned() && barrier.threads.is_none(),
             reduces: matches!(barrier.action, BarrierAction::Reduce { .. }),
             waits: barrier.action != BarrierAction::Arrive,
         };
         let kept = self.rules().turns(number).first.get_or_insert(own);
-        let first = *kept;
+        // An arrival with another count is in another turn.
+        let first = if kept.wants == wants { *kept } else { own };
         if !first.waits {
             *kept = own;
         }
@@ -155,11 +200,7 @@ impl Warp<'_> {
             turns.waiting |= if waits { bit } else { 0 };
             return Ok(());
         };
-        let message = format!(
-            "nothing orders this arrival at barrier {number} after the end of its last turn, so it may \
-             open for the wrong warps; a group needs a barrier of its own, and no warp may run a turn ahead"
-        );
-        let mut violation = Violation::new(FaultKind::Race, message);
+        let mut violation = Violation::new(FaultKind::Race, out_of_turn(number));
         violation.0.earlier = Some(rival);
         Err(violation)
     }
@@ -180,7 +221,7 @@ impl Warp<'_> {
             let Ending { pc, warps: ended } = rules.endings[at];
             if ended & warps != 0
                 && rules.compared.insert([kernel_pc, pc])
-                && program.can_follow(kernel_pc, pc)
+                && program.goes_round(kernel_pc, pc)
             {
                 let message = format!(
                     "threads of warp {} skip this aligned barrier, and end without it ({})",

@@ -13,6 +13,7 @@ mod moment;
 mod ordering;
 mod registers;
 mod state;
+mod sums;
 mod transfer;
 mod undefined;
 mod warning;

@@ -76,7 +76,6 @@ impl Warp<'_> {
         let reaches_device = self.reaches_device(at, semantics)?;
         if reaches_device {
             self.world.polls_device = true;
-            self.after_read_of_flag(lane, at);
         }
         let rank = self.state.rank;
         let order = &mut self.state.order;
@@ -101,6 +100,10 @@ impl Warp<'_> {
         }
         if let Some(clock) = self.world.released.get(&at).filter(|_| reaches_device) {
             take(Scope::Device, &clock.seen_from(self.cluster.index));
+        }
+        let predecessor = self.launch.predecessor.filter(|_| reaches_device);
+        if let Some(clock) = predecessor.and_then(|footprint| footprint.released_through(at)) {
+            take(Scope::Device, &clock);
         }
         Ok(())
     }

@@ -5,7 +5,10 @@ use std::hash::Hasher;
 
 use rustc_hash::FxHashMap;
 
-use super::{Cause, FULL, Lanes, Mask, Undefined, Value, WARP, Warp, Word, lanes_of, mask_where};
+use super::sums::{KnownSums, Sums};
+use super::{
+    Cause, FULL, Lanes, Mask, Undefined, Value, WARP, Warp, Word, lanes_of, mask_where, tabulate,
+};
 use crate::fault::{Outcome, Violation};
 use crate::memory::Headroom;
 use crate::program::{Operand, Storage};
@@ -24,6 +27,7 @@ pub(crate) struct Registers {
     /// By row, the bits that are defined though their byte has an undefined one. Only kernels with
     /// bit-fields and the like have any.
     spared: FxHashMap<usize, Row>,
+    sums: KnownSums,
 }
 
 impl Registers {
@@ -53,6 +57,7 @@ impl Registers {
         self.predicates.clear();
         self.undefined.clear();
         self.spared.clear();
+        self.sums.clear();
     }
 
     /// Makes the rows that `is_chosen` defined in `lanes`.
@@ -73,6 +78,7 @@ impl Registers {
         if !self.spared.is_empty() {
             self.spare(row, &ZEROS, lanes);
         }
+        self.sums.forget(row, lanes);
     }
 
     /// Says which bits of a row's undefined bytes are defined, in `lanes`.
@@ -169,23 +175,58 @@ impl Warp<'_> {
     /// As [`read_word`](Self::read_word), with each undefined bit.
     #[inline(always)]
     pub(crate) fn read_exact(&self, operand: Operand, word: usize) -> Word {
-        let spared = match self.undefined(operand, word).lanes() {
-            0 => None,
-            _ => self.state.registers.spared.get(&(self.index(operand) + word)),
-        };
-        Word { spared: spared.copied().map(Box::new), lanes: self.read_word(operand, word) }
+        let lanes = self.read_word(operand, word);
+        if lanes.undefined.lanes() == 0 {
+            return lanes.into();
+        }
+        let row = self.index(operand) + word;
+        let Registers { spared, sums, .. } = &self.state.registers;
+        Word { lanes, spared: spared.get(&row).copied().map(Box::new), sums: sums.of(row) }
     }
 
     /// As [`write_word`](Self::write_word), with each undefined bit.
     #[inline]
     pub(crate) fn write_exact(&mut self, operand: Operand, word: usize, value: &Word) {
         self.write_word(operand, word, &value.lanes);
-        if let Some(spared) = &value.spared
-            && operand.storage == Storage::Register
-            && word < operand.words()
-        {
-            self.state.registers.spare(self.index(operand) + word, spared, self.active);
+        if operand.storage != Storage::Register || word >= operand.words() {
+            return;
         }
+        let row = self.index(operand) + word;
+        if let Some(spared) = &value.spared {
+            self.state.registers.spare(row, spared, self.active);
+        }
+        if let Some(sums) = &value.sums {
+            self.state.registers.sums.set(row, sums, self.active);
+        }
+    }
+
+    /// Has `write` put the word `a + times * b` in `d`, and then makes it defined wherever what is
+    /// undefined in the two [cancels](super::sums).
+    #[cold]
+    pub(crate) fn write_sum(
+        &mut self,
+        [d, a, b]: [Operand; 3],
+        times: u32,
+        write: impl FnOnce(&mut Self),
+    ) {
+        let [left, right] = [a, b].map(|operand| {
+            let row = self.index(operand);
+            let undefined = self.undefined(operand, 0).lanes();
+            self.state.registers.sums.name(row, undefined)
+        });
+        write(self);
+        let row = self.index(d);
+        let undefined = self.undefined(d, 0).lanes();
+        if undefined == 0 {
+            return;
+        }
+        let registers = &mut self.state.registers;
+        let sums: Sums = tabulate(|lane| {
+            left[lane].plus(&right[lane], times).unwrap_or_else(|| registers.sums.new_unknown())
+        });
+        let cancelled = undefined & mask_where(|lane| sums[lane].is_empty());
+        registers.mark(row, Undefined::NONE, cancelled);
+        registers.sums.set(row, &sums, undefined & !cancelled);
     }
 
     /// One word of an operand as a [`Word`]; a predicate is 0 or 1.

@@ -48,7 +48,7 @@ pub(crate) struct Launch<'a> {
     pub(crate) checks: bool,
     /// Whether warnings are errors.
     pub(crate) strict: bool,
-    /// Set to run on past an undefined value, in search of a race that explains it.
+    /// Set to run on past an undefined value, in search of what kept it from being written.
     pub(crate) tolerates_undefined: AtomicBool,
     /// What every undefined word holds.
     pub(crate) fill: u32,
@@ -60,6 +60,12 @@ pub(crate) const STACK_START: u32 = 16;
 impl Launch<'_> {
     pub(crate) fn refuses_undefined(&self) -> bool {
         self.checks && !self.tolerates_undefined.load(Ordering::Relaxed)
+    }
+
+    /// Whether the rest of the launch goes on after `violation`, in that search.
+    pub(crate) fn outlasts(&self, violation: &Violation) -> bool {
+        self.tolerates_undefined.load(Ordering::Relaxed)
+            && !matches!(violation.0.kind, FaultKind::Race | FaultKind::OutOfMemory)
     }
 
     /// Takes the next cluster that has not started.

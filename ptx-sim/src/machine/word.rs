@@ -2,6 +2,7 @@
 
 use std::ops::Index;
 
+use super::sums::{Sum, Sums};
 use super::{Lanes, Mask, Row, Undefined, WARP, lanes_of, tabulate};
 
 /// A word in each lane, as copies and bitwise operations see it.
@@ -12,6 +13,8 @@ pub(crate) struct Word {
     pub(crate) lanes: Lanes<u32>,
     /// The bits that are defined, though their byte has an undefined one. Absent if there are none.
     pub(super) spared: Option<Box<Row>>,
+    /// What its undefined lanes are sums of, if that is known of any.
+    pub(super) sums: Option<Box<Sums>>,
 }
 
 impl Word {
@@ -21,7 +24,7 @@ impl Word {
         let whole_bytes = undefined.bits();
         let spared = (whole_bytes != *bits)
             .then(|| Box::new(tabulate(|lane| whole_bytes[lane] & !bits[lane])));
-        Self { lanes: Lanes { values, undefined }, spared }
+        Self { lanes: Lanes { values, undefined }, spared, sums: None }
     }
 
     #[inline]
@@ -56,7 +59,8 @@ impl Word {
             return Lanes { values, undefined: Undefined::NONE }.into();
         }
         let bits = self.undefined_bits();
-        Self::new(values, &tabulate(|lane| bits[source(lane)]), self.undefined())
+        let sums = self.sums.as_ref().map(|sums| Box::new(tabulate(|lane| sums[source(lane)])));
+        Self { sums, ..Self::new(values, &tabulate(|lane| bits[source(lane)]), self.undefined()) }
     }
 
     /// Itself in the `chosen` lanes, and `other` in the rest.
@@ -67,10 +71,22 @@ impl Word {
         };
         let values = pick(&self.lanes.values, &other.lanes.values);
         let undefined = self.undefined().within(chosen).bytewise(other.undefined().within(!chosen));
-        if self.spared.is_none() && other.spared.is_none() {
+        if self.is_plain() && other.is_plain() {
             return Lanes { values, undefined }.into();
         }
-        Self::new(values, &pick(&self.undefined_bits(), &other.undefined_bits()), undefined)
+        let bits = pick(&self.undefined_bits(), &other.undefined_bits());
+        let sum = |lane: usize| {
+            let word = if chosen & 1 << lane != 0 { self } else { other };
+            word.sums.as_ref().map_or(Sum::default(), |sums| sums[lane])
+        };
+        let sums = (self.sums.is_some() || other.sums.is_some()).then(|| Box::new(tabulate(sum)));
+        Self { sums, ..Self::new(values, &bits, undefined) }
+    }
+
+    /// Whether its [`Lanes`] say all that is known of it.
+    #[inline]
+    fn is_plain(&self) -> bool {
+        self.spared.is_none() && self.sums.is_none()
     }
 
     /// Makes it wholly undefined in the lanes in which `undefined` has any undefined byte.
@@ -81,6 +97,9 @@ impl Word {
         if let Some(spared) = &mut self.spared {
             lanes_of(lanes).for_each(|lane| spared[lane] = 0);
         }
+        if let Some(sums) = &mut self.sums {
+            lanes_of(lanes).for_each(|lane| sums[lane] = Sum::default());
+        }
     }
 }
 
@@ -88,7 +107,7 @@ impl Word {
 impl From<Lanes<u32>> for Word {
     #[inline]
     fn from(lanes: Lanes<u32>) -> Self {
-        Self { lanes, spared: None }
+        Self { lanes, spared: None, sums: None }
     }
 }
 

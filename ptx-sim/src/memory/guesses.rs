@@ -4,6 +4,8 @@
 //!   succeeds. A guess that is still in global memory when the launch ends was used.
 //! - A thread may branch on it, as a loop does that finds its swap needless. If the branch leads to
 //!   a write before the thread has tried a swap, the guess was used.
+//! - A thread may also branch on it to spare an update of the same bytes that would change nothing, as
+//!   in `if (*p < x) atomicMax(p, x)`. A loop that waits for those bytes to change does more than that.
 //!
 //! Each guess is known by its *load*, the operation that gave it.
 
@@ -52,6 +54,15 @@ struct Stored {
     load: u32,
 }
 
+/// The guesses that a thread has got since it last tried an update.
+#[derive(Default)]
+struct Untried {
+    /// Each load, with a byte that it has guessed.
+    bytes: FxHashSet<(u32, Location)>,
+    /// Each guard that a guess has decided, and the load of that guess.
+    guards: BTreeSet<(u32, u32)>,
+}
+
 /// The guesses of one pass.
 #[derive(Default)]
 pub(super) struct Guesses {
@@ -59,31 +70,43 @@ pub(super) struct Guesses {
     stored: FxHashMap<Byte, Stored>,
     /// Where each thread has stored the guess of a load. Some may have been overwritten since.
     places: FxHashMap<(Thread, u32), FxHashSet<Byte>>,
-    /// The threads that have tried no swap since they got a guess. Each has the guards that a guess
-    /// has decided, and the load of that guess.
-    untried: FxHashMap<Thread, BTreeSet<(u32, u32)>>,
-    /// For each of those guards, the operations that it decides.
+    untried: FxHashMap<Thread, Untried>,
+    /// For each guard that a guess has decided, the operations that it decides.
     decided: FxHashMap<u32, FxHashSet<u32>>,
+    /// For each such guard and its load, whether the two [poll](Program::polls).
+    polls: FxHashMap<(u32, u32), bool>,
 }
 
 impl Guesses {
     /// Roughly what a stored byte takes of the host's memory.
     pub(super) const COST: usize = 2 * size_of::<(Byte, Stored, Byte)>();
 
-    pub(super) fn note_load(&mut self, thread: Thread) {
-        self.untried.entry(thread).or_default();
+    pub(super) fn note_load(&mut self, thread: Thread, load: u32, at: Location) {
+        self.untried.entry(thread).or_default().bytes.insert((load, at));
     }
 
-    pub(super) fn note_swap(&mut self, thread: Thread) {
-        self.untried.remove(&thread);
+    /// Notes a swap at `at`, or another update that may be needless, by the operation at `pc`. It
+    /// returns the loads whose guess of those bytes has only decided that the update is made.
+    pub(super) fn note_update(&mut self, thread: Thread, pc: u32, at: Location) -> Vec<u32> {
+        let Untried { bytes, guards } = self.untried.remove(&thread).unwrap_or_default();
+        let polls = |load: u32| guards.iter().any(|pair| pair.1 == load && self.polls[pair]);
+        let deciding = guards.iter().filter(|(guard, _)| self.decided[guard].contains(&pc));
+        let loads = deciding.map(|(_, load)| *load);
+        loads.filter(|&load| bytes.contains(&(load, at)) && !polls(load)).collect()
     }
 
     /// Notes that the guess of `load` decides the guard at `site`, in `lanes`.
     pub(super) fn note_guard(&mut self, site: Site, lanes: Mask, load: u32, program: &Program) {
         for lane in lanes_of(lanes) {
-            if let Some(guards) = self.untried.get_mut(&Thread::new(site, lane)) {
-                guards.insert((site.pc, load));
-                self.decided.entry(site.pc).or_insert_with(|| program.decided_by_guard(site.pc));
+            if let Some(untried) = self.untried.get_mut(&Thread::new(site, lane)) {
+                untried.guards.insert((site.pc, load));
+                let decided = self
+                    .decided
+                    .entry(site.pc)
+                    .or_insert_with(|| program.decided_by_guard(site.pc));
+                self.polls
+                    .entry((site.pc, load))
+                    .or_insert_with(|| program.polls(load, site.pc, decided));
             }
         }
     }
@@ -91,7 +114,7 @@ impl Guesses {
     /// The load whose guess has led one of `lanes` to `site`, before that lane tried a swap.
     pub(super) fn load_leading_to(&self, site: Site, lanes: Mask) -> Option<u32> {
         let threads = lanes_of(lanes).filter_map(|lane| self.untried.get(&Thread::new(site, lane)));
-        let mut guards = threads.flatten();
+        let mut guards = threads.flat_map(|untried| &untried.guards);
         guards.find(|(guard, _)| self.decided[guard].contains(&site.pc)).map(|(_, load)| *load)
     }
 

@@ -7,8 +7,14 @@ use rustc_hash::FxHashSet;
 
 use super::{Location, Overlay, Port, name};
 use crate::fault::{FaultKind, Outcome, Violation};
-use crate::machine::{Warp, World};
-use crate::race::{Actor, Clock, Scope};
+use crate::machine::{FULL, Warp, World};
+use crate::race::{Access, Actor, Claim, Clock, Custom, Grounds, Scope};
+
+/// What the flags of the launch before have released. Which writes those were is no longer known,
+/// so this one access, of a cluster that no grid has, stands for all of them.
+fn flagged() -> Access {
+    Access { cluster: u32::MAX, time: 1, lanes: FULL, ..Access::default() }
+}
 
 /// What a launch leaves for the next to be checked against. Each host thread has a part of it.
 #[derive(Default)]
@@ -35,6 +41,17 @@ impl Footprint {
         }
     }
 
+    /// What a strong read of `at` finds released by that launch. A kernel may wait for such a flag, in
+    /// place of `griddepcontrol.wait`.
+    pub(crate) fn released_through(&self, at: Location) -> Option<Clock> {
+        self.flags.contains(&at.offset).then(|| {
+            let Access { cluster, agent, lanes, time, .. } = flagged();
+            let mut released = Clock::default();
+            released.publish(&Clock::of(Claim::ORDERED, agent, lanes, time), cluster);
+            released
+        })
+    }
+
     pub(crate) fn merge(&mut self, other: Self) {
         self.views.extend(other.views);
         self.launches_dependents |= other.launches_dependents;
@@ -45,7 +62,7 @@ impl Footprint {
 impl Port<'_> {
     /// Precedes an access to `length` bytes of global memory.
     #[inline]
-    pub(super) fn follow_predecessor(&self, actor: &Actor, length: usize) -> Outcome {
+    pub(super) fn follow_predecessor(&mut self, actor: &Actor, length: usize) -> Outcome {
         match self.launch.predecessor {
             Some(footprint) if !actor.clock.follows_predecessor() => {
                 self.avoid(footprint, actor, length)
@@ -54,10 +71,12 @@ impl Port<'_> {
         }
     }
 
-    fn avoid(&self, footprint: &Footprint, actor: &Actor, length: usize) -> Outcome {
+    fn avoid(&mut self, footprint: &Footprint, actor: &Actor, length: usize) -> Outcome {
         let Actor { access, at, .. } = actor;
         let Some(found) = self.launch.heap.find(at.offset, length) else { return Ok(()) };
-        if access.scope == Scope::Device && footprint.flags.contains(&at.offset) {
+        let is_flag = access.scope == Scope::Device && footprint.flags.contains(&at.offset);
+        let grounds = actor.order(&flagged(), 0);
+        if is_flag || grounds == Some(Grounds::Model) {
             return Ok(());
         }
         let views = || footprint.views.iter();
@@ -73,12 +92,16 @@ impl Port<'_> {
         };
         let message = format!(
             "this {} is of {} bytes at {}, where the kernel before this programmatic one {verb}: \
-             put `griddepcontrol.wait` before it",
+             put `griddepcontrol.wait` before it, or acquire a flag that it releases",
             name(access),
             length,
             self.launch.describe(*at),
         );
-        Err(Violation::new(FaultKind::Race, message).in_lane(access.lane()))
+        let race = Violation::new(FaultKind::Race, message).at(access.site(), access.lanes);
+        match grounds {
+            Some(Grounds::Custom(Custom::Collective) | Grounds::Execution) | None => Err(race),
+            Some(Grounds::Custom(_) | Grounds::Model) => self.world.warn(race, self.launch),
+        }
     }
 }
 
@@ -96,13 +119,5 @@ impl Warp<'_> {
             .released_to_dependents
             .get_or_insert_default()
             .publish(&fenced, self.cluster.index);
-    }
-
-    /// A kernel may wait for a flag of the one before it, in place of `griddepcontrol.wait`. Which
-    /// writes the flag covered is no longer known, so it stands for all.
-    pub(crate) fn after_read_of_flag(&mut self, lane: usize, at: Location) {
-        if self.launch.predecessor.is_some_and(|footprint| footprint.flags.contains(&at.offset)) {
-            self.state.order.acquire(1 << lane, &Clock::after_predecessor());
-        }
     }
 }

@@ -9,6 +9,9 @@
 //! the write, when its value is long gone. It is then remembered, and the launch runs once more. The
 //! schedule is the same each time, so the next pass meets the same load.
 //!
+//! A guess that is right at once is harmless by luck. So one more pass *doubts*: it gives each thread
+//! a wrong first guess, and looks only at whether that is used.
+//!
 //! A value has only one cause, so a guess can hide that something else in it is undefined. A launch
 //! whose guesses all seed swaps therefore runs a last time, with the guesses defined.
 //!
@@ -46,6 +49,19 @@ impl LoadedByte {
     }
 }
 
+/// What a pass makes of a guess.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Stance {
+    /// It is undefined until a swap proves it right.
+    #[default]
+    Follow,
+    /// The same, but a thread's first guess from each load is wrong. The schedule is then another,
+    /// so loads are known without their time.
+    Doubt,
+    /// It is defined.
+    Trust,
+}
+
 /// What the passes of a launch have learnt of the loads that race.
 #[derive(Default)]
 pub(crate) struct RacedLoads {
@@ -63,11 +79,14 @@ pub(crate) struct RacedLoads {
     latest: FxHashMap<(Cause, u32, u16), u32>,
     /// The loads whose value a compare-and-swap has expected.
     seeds: BTreeSet<u32>,
-    /// The loads whose value has decided a branch, which only a seed's may.
+    /// The loads whose value has decided whether an update of the same bytes was needed.
+    tests: BTreeSet<u32>,
+    /// The loads whose value has decided a branch, which only those two kinds may.
     branched_on: RefCell<BTreeSet<u32>>,
     guesses: RefCell<Guesses>,
-    /// Whether this is the last pass, in which guesses are defined.
-    trusts_guesses: bool,
+    stance: Stance,
+    /// Each thread and load that has had its wrong guess.
+    doubted: FxHashSet<(Thread, u32)>,
 }
 
 /// Why the value of a load that races with `write` is undefined.
@@ -108,23 +127,59 @@ impl RacedLoads {
     /// Faults if a guess did more than seed a swap. It follows a pass that ran to the end, and found
     /// no new load.
     pub(crate) fn require_only_seeds(&self) -> Outcome {
-        let deciding = self.branched_on.borrow().difference(&self.seeds).next().copied();
+        let deciding = self
+            .branched_on
+            .borrow()
+            .difference(&self.seeds)
+            .copied()
+            .find(|load| !self.tests.contains(load));
         match deciding.or_else(|| self.guesses.borrow().load_left_in_global()) {
             Some(load) => Err(self.races[&load].clone()),
             None => Ok(()),
         }
     }
 
+    /// The state for a pass that doubts, if one is due.
+    pub(crate) fn doubting(&self) -> Option<Self> {
+        let timeless =
+            |(byte, cause): (&LoadedByte, &Cause)| (LoadedByte { time: 0, ..*byte }, *cause);
+        (self.stance == Stance::Follow && !self.seeds.is_empty()).then(|| Self {
+            known: self.known.iter().map(timeless).collect(),
+            known_sites: self.known_sites.clone(),
+            races: self.races.clone(),
+            seeds: self.seeds.clone(),
+            stance: Stance::Doubt,
+            ..Self::default()
+        })
+    }
+
+    /// Faults if the pass that doubted ended with the use of a seed. Any other fault may come of a
+    /// value that memory never held.
+    pub(crate) fn judge_doubt(&self, outcome: Outcome) -> Outcome {
+        let left = self.guesses.borrow().load_left_in_global();
+        let is_used = |seed: &&u32| match &outcome {
+            Ok(()) => left == Some(**seed),
+            Err(fault) => {
+                let race = &self.races[seed].0;
+                (fault.0.site, fault.0.earlier) == (race.site, race.earlier)
+            }
+        };
+        self.seeds.iter().find(is_used).map_or(Ok(()), |seed| Err(self.races[seed].clone()))
+    }
+
     /// Makes guesses defined from now on, and says whether that calls for another pass.
     pub(crate) fn start_trusting_guesses(&mut self) -> bool {
-        let trusted = std::mem::replace(&mut self.trusts_guesses, true);
-        !trusted && !self.seeds.is_empty()
+        let before = std::mem::replace(&mut self.stance, Stance::Trust);
+        before != Stance::Trust && !(self.seeds.is_empty() && self.tests.is_empty())
     }
 
     pub(crate) fn into_warnings(self, world: &mut World, launch: &Launch) -> Outcome {
         self.races.into_iter().try_for_each(|(load, mut race)| {
             race.0.message += match self.seeds.contains(&load) {
                 true => ": the value read only seeds a compare-and-swap; load it with `ld.relaxed`",
+                false if self.tests.contains(&load) => {
+                    ": the value read only spares a needless update; load it with `ld.relaxed`"
+                }
                 false => ": the value read is never used",
             };
             world.warn(race, launch)
@@ -224,7 +279,10 @@ impl Port<'_> {
     /// Shows race detection a load of one byte. If that races, it says why the value is undefined.
     fn judge_load(&mut self, at: Location) -> Outcome<Option<Cause>> {
         let load = self.actor.access;
-        let known = |raced: &RacedLoads| raced.known.get(&LoadedByte::new(&load, at)).copied();
+        let known = |raced: &RacedLoads| {
+            let time = if raced.stance == Stance::Doubt { 0 } else { load.time };
+            raced.known.get(&LoadedByte { time, ..LoadedByte::new(&load, at) }).copied()
+        };
         if let Some(cause) = self.world.raced_loads.as_ref().and_then(known) {
             return Ok(Some(cause));
         }
@@ -268,19 +326,25 @@ impl Warp<'_> {
         let site = self.site();
         let mut memory = self.memory(lane);
         let mut holes: Holes = memory.peek(at, transfer.bytes_mut(lane))?;
+        let thread = Thread::new(site, lane);
+        let mut is_wrong = None;
         for byte in 0..transfer.length {
-            if let Some(cause) = memory.judge_load(at.plus(byte as u64))?
-                && let Some(raced) = &mut memory.world.raced_loads
-            {
-                if cause == Cause::Guess {
-                    if raced.trusts_guesses {
-                        continue;
-                    }
-                    raced.guesses.get_mut().note_load(Thread::new(site, lane));
+            let at = at.plus(byte as u64);
+            let Some(cause) = memory.judge_load(at)? else { continue };
+            let Some(raced) = &mut memory.world.raced_loads else { continue };
+            match (raced.stance, cause == Cause::Guess) {
+                (Stance::Trust, true) | (Stance::Doubt, false) => continue,
+                (Stance::Doubt, true) if !raced.seeds.contains(&site.pc) => continue,
+                (Stance::Doubt, true) => {
+                    let is_wrong =
+                        *is_wrong.get_or_insert_with(|| raced.doubted.insert((thread, site.pc)));
+                    transfer.bytes_mut(lane)[byte] ^= u8::from(is_wrong && byte.is_multiple_of(4));
                 }
-                holes.insert(byte..byte + 1, cause);
-                raced.latest.insert((cause, site.cluster, site.warp), site.pc);
+                (Stance::Follow, true) => raced.guesses.get_mut().note_load(thread, site.pc, at),
+                (Stance::Follow | Stance::Trust, false) => {}
             }
+            holes.insert(byte..byte + 1, cause);
+            raced.latest.insert((cause, site.cluster, site.warp), site.pc);
         }
         transfer.set_holes(lane, &holes);
         Ok(())
@@ -290,11 +354,18 @@ impl Warp<'_> {
     pub(crate) fn note_swap(&mut self, expected: Undefined) {
         let site = self.site();
         let Some(raced) = &mut self.world.raced_loads else { return };
-        for lane in lanes_of(self.active) {
-            raced.guesses.get_mut().note_swap(Thread::new(site, lane));
-        }
+
         if expected.lanes() != 0 && expected.cause == Cause::Guess {
             raced.seeds.extend(raced.load_behind(Cause::Guess, Some(expected.origin), site));
+        }
+    }
+
+    /// Precedes a lane's update at `at`, of a kind that may turn out to change nothing.
+    #[inline]
+    pub(crate) fn note_idempotent_update(&mut self, lane: usize, at: Location) {
+        let thread = Thread::new(self.site(), lane);
+        if let Some(raced) = &mut self.world.raced_loads {
+            raced.tests.extend(raced.guesses.get_mut().note_update(thread, self.pc, at));
         }
     }
 

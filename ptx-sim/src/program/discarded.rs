@@ -12,7 +12,10 @@ fn is_atom(statement: &Statement) -> bool {
 }
 
 /// The index of each register that the statement names, and whether it only writes it.
-fn registers(statement: &Statement, function: &Function) -> impl Iterator<Item = (usize, bool)> {
+pub(super) fn registers(
+    statement: &Statement,
+    function: &Function,
+) -> impl Iterator<Item = (usize, bool)> {
     let is_written = move |at: usize| match statement.operation {
         Operation::Instruction { form, signature } => {
             form.signatures()[signature].leaves[at].role == Role::Destination

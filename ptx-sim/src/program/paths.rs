@@ -2,8 +2,11 @@
 
 use petgraph::algo::dominators;
 use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::{Dfs, Walker};
+use ptx_program::{Function, Statement};
 use rustc_hash::FxHashSet;
 
+use super::discarded::registers;
 use super::{Instruction, Program};
 
 impl Program {
@@ -36,9 +39,56 @@ impl Program {
         seen
     }
 
-    /// Whether the operation at `to` can follow that at `from`.
-    pub(crate) fn can_follow(&self, from: u32, to: u32) -> bool {
-        self.reachable(from, None).contains(&to)
+    /// Whether a thread that came to `ending` without `barrier` has gone round it. One that took a way
+    /// of its own, with nothing on it but branches, has only left early.
+    pub(crate) fn goes_round(&self, barrier: u32, ending: u32) -> bool {
+        if self.reachable(barrier, None).contains(&ending) {
+            return true;
+        }
+        let entries = self.routines.iter().filter_map(|routine| routine.entry);
+        let entry = entries.filter(|&entry| entry <= barrier).max().unwrap_or(barrier);
+        let edges = self
+            .reachable(entry, None)
+            .into_iter()
+            .flat_map(|from| self.successors(from).map(move |to| (to, from)));
+        let backward = DiGraph::<(), ()>::from_edges(
+            [(barrier, barrier), (ending, ending)].into_iter().chain(edges),
+        );
+        let mut search = Dfs::new(&backward, barrier.into());
+        while search.next(&backward).is_some() {}
+        // The search goes on through what leads to the ending, and not to the barrier.
+        search.move_to(ending.into());
+        search.iter(&backward).any(|node| {
+            !matches!(
+                self.ops[node.index()].instruction,
+                Instruction::Branch(_)
+                    | Instruction::BranchTable(..)
+                    | Instruction::Return
+                    | Instruction::Exit
+            )
+        })
+    }
+
+    /// Whether `guard`, which decides on `decided`, goes round a loop in which the address of `load`
+    /// stays the same.
+    pub(crate) fn polls(&self, load: u32, guard: u32, decided: &FxHashSet<u32>) -> bool {
+        let registers = |pc: u32, written: bool| {
+            let all = self
+                .statement_at(pc)
+                .into_iter()
+                .flat_map(|(statement, function)| registers(statement, function));
+            all.filter(move |it| it.1 == written).map(|it| it.0)
+        };
+        let loops = decided.iter().any(|&pc| self.successors(pc).any(|next| next == guard));
+        let mut written = decided.iter().flat_map(|&pc| registers(pc, true));
+        loops && !written.any(|register| registers(load, false).any(|base| base == register))
+    }
+
+    /// The statement that the operation at `pc` carries out, unless it only prepares an operand.
+    fn statement_at(&self, pc: u32) -> Option<(&Statement, &Function)> {
+        self.module.functions.iter().zip(&self.routines).find_map(|(function, routine)| {
+            Some((&function.statements[routine.statement_pcs.binary_search(&pc).ok()?], function))
+        })
     }
 
     /// The operations that the guard at `pc` decides on: its own, and those before the paths from it

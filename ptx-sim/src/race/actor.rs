@@ -135,7 +135,7 @@ impl<'a> Actor<'a> {
         let applies = |(claim, times): &&(Claim, Times)| {
             claim.stage == Stage::Known
                 && reaches(claim.reach)
-                && claim.objects.hold(self.at.region, earlier.role == Role::MbarrierInit)
+                && claim.objects.hold(self.at.region, earlier.role)
                 && self.finds(times, times.own, earlier, same_lanes)
         };
         self.clock.others.iter().filter(applies).map(|(claim, _)| claim.grounds).min()
@@ -146,8 +146,19 @@ impl<'a> Actor<'a> {
     pub(crate) fn order(&self, earlier: &Access, same_lanes: Mask) -> Option<Grounds> {
         match self.follows(earlier, same_lanes) {
             true => Some(Grounds::Model),
-            false => self.grounds(earlier, same_lanes, |reach| reach == Reach::Generic),
+            false => self.grounds(earlier, same_lanes, |reach| {
+                reach == Reach::Generic || self.reaches_map(reach, earlier)
+            }),
         }
+    }
+
+    /// Whether `reach` is that of the two fences which show `earlier` to this read of a tensor map.
+    /// They are also a release and an acquire fence, for that map.
+    fn reaches_map(&self, reach: Reach, earlier: &Access) -> bool {
+        let Reach::AcquiredMap { address, rank, scope } = reach else { return false };
+        self.access.proxy == Proxy::TensorMap
+            && (address, rank) == (self.at.offset, self.access.rank)
+            && scope >= self.access.distance(earlier)
     }
 
     /// Whether a relaxed barrier or signal has shown that `earlier` was executed.
@@ -167,11 +178,9 @@ impl<'a> Actor<'a> {
                 Some(Grounds::Model)
             }
             Proxy::Async => self.grounds(earlier, same_lanes, |reach| reach == Reach::Async),
-            Proxy::TensorMap => self.grounds(earlier, same_lanes, |reach| {
-                matches!(reach, Reach::AcquiredMap { address, rank, scope }
-                    if (address, rank) == (self.at.offset, self.access.rank)
-                        && scope >= self.access.distance(earlier))
-            }),
+            Proxy::TensorMap => {
+                self.grounds(earlier, same_lanes, |reach| self.reaches_map(reach, earlier))
+            }
         }
     }
 

@@ -1,6 +1,6 @@
 //! What a thread can know of a set of accesses, and how each kind of fence changes that.
 
-use super::Scope;
+use super::{Role, Scope};
 use crate::memory::Region;
 
 /// How far accesses have come through a release and acquire pattern.
@@ -48,22 +48,28 @@ pub(crate) enum Objects {
     SharedOf(u8),
     /// What `mbarrier.init` wrote.
     MbarrierInits,
+    /// What `cp.async` read and wrote.
+    SmallCopies,
 }
 
 impl Objects {
-    pub(super) fn hold(self, region: Region, is_mbarrier_init: bool) -> bool {
+    pub(super) fn hold(self, region: Region, role: Role) -> bool {
         match self {
             Self::All => true,
             Self::Global => region == Region::Global,
             Self::Shared => matches!(region, Region::Shared(_)),
             Self::SharedOf(rank) => region == Region::Shared(rank),
-            Self::MbarrierInits => is_mbarrier_init,
+            Self::MbarrierInits => role == Role::MbarrierInit,
+            Self::SmallCopies => role == Role::SmallCopy,
         }
     }
 
     fn is_within(self, other: Self) -> bool {
         let is_shared = matches!(self, Self::SharedOf(_) | Self::MbarrierInits);
-        self == other || other == Self::All || (is_shared && other == Self::Shared)
+        // To take a copy's source for shared memory too can only miss a warning.
+        let has_copies =
+            self == Self::SmallCopies && matches!(other, Self::Shared | Self::SharedOf(_));
+        self == other || other == Self::All || (is_shared && other == Self::Shared) || has_copies
     }
 
     fn intersection(self, other: Self) -> Option<Self> {

@@ -1,6 +1,7 @@
 //! Runs the warps of one cluster in turns.
 
 use std::hash::Hasher;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::strand::Strand;
 use super::warp::{Flow, Pause};
@@ -116,7 +117,12 @@ impl Resident {
             let mut warp = Warp { active: FULL, pc: 0, frame, state, cluster, world, launch };
             let pause = flow.run(&mut warp, &mut left);
             let pause = pause.and_then(|pause| warp.world.headroom.check().and(Ok(pause)));
-            flow.pause = pause.map_err(|violation| violation.at(warp.site(), warp.active))?;
+            match pause {
+                Ok(pause) => flow.pause = pause,
+                // The warp stays where it is, for good.
+                Err(violation) if launch.outlasts(&violation) => *flow = Flow::default(),
+                Err(violation) => return Err(violation.at(warp.site(), warp.active)),
+            }
             liveliest = liveliest.max(flow.pause);
             polls |= flow.pause == Pause::Polling;
             self.steps += u64::from(quantum - left);
@@ -137,8 +143,11 @@ impl Resident {
                 Some(random) => (is_due || random.u8(..8) == 0).then(|| random.usize(..waiting)),
                 None => is_due.then_some(0),
             };
-            chosen.map(|at| self.cluster.complete(at, world, launch)).transpose()?;
-            self.cluster.shed(world, launch)?;
+            let done = chosen.map_or(Ok(()), |at| self.cluster.complete(at, world, launch));
+            let done = done.and_then(|()| self.cluster.shed(world, launch));
+            done.or_else(
+                |violation| if launch.outlasts(&violation) { Ok(()) } else { Err(violation) },
+            )?;
             return Ok(Some(Pause::Busy));
         }
         if self.cluster.blocks.iter().any(|block| block.live_warps != 0) {
@@ -147,8 +156,22 @@ impl Resident {
         Ok(None)
     }
 
+    /// Faults for a meeting that was bound to fail. It is for when no thread can go on.
+    pub(super) fn check_meetings(&self, launch: &Launch) -> Outcome {
+        self.cluster.blocks.iter().try_for_each(|block| {
+            match launch.tolerates_undefined.load(Relaxed) {
+                true => block.units.require_matched_allocations(),
+                false => block.barriers.require_agreement(),
+            }
+        })
+    }
+
     /// Checks what the blocks leave behind.
     pub(super) fn finish(&self, exit_pc: u32, launch: &Launch) -> Outcome {
+        self.check_meetings(launch)?;
+        if launch.tolerates_undefined.load(Relaxed) {
+            return Ok(());
+        }
         (0..).zip(&self.cluster.blocks).try_for_each(|(rank, block): (u32, _)| {
             let warp = (rank * launch.geometry.warps_per_block()) as u16;
             let site = Site { cluster: self.cluster.index, warp, pc: exit_pc };

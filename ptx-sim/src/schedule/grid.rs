@@ -110,15 +110,16 @@ pub(crate) fn run(launch: &Launch, kernel: &Routine, options: &Options) -> Endin
     if let Err(fault) = &mut ending.result
         && fault.kind == FaultKind::UninitializedSharedRead
     {
-        // The write may only have come too late, and then the race is the better report.
+        // The write may only have come too late, or be that of a `tcgen05.alloc` which one block of
+        // a pair leaves out. Then that is the better report.
         launch.tolerates_undefined.store(true, Relaxed);
         let options = Options { step_limit: options.step_limit / 8, ..options.clone() };
         let until = Some(launch.geometry.cluster_of(fault.place.block));
         let second = Attempt { options: &options, until, ..attempt(1) };
-        if let Err(race) = second.work().result
-            && race.kind == FaultKind::Race
+        if let Err(cause) = second.work().result
+            && matches!(cause.kind, FaultKind::Race | FaultKind::TensorMemory)
         {
-            *fault = race;
+            *fault = cause;
         }
     }
     ending
@@ -132,22 +133,31 @@ fn follow_raced_loads<'a>(
 ) -> Option<Ending> {
     let mut loads = RacedLoads::default();
     for _ in 0..RACED_LOAD_PASSES {
-        let attempt = attempt(until);
+        let pass = attempt(until);
         loads.start_pass();
         let mut world = World { raced_loads: Some(loads), ..World::new(1) };
-        let outcome = attempt.run_clusters(&mut world);
+        let outcome = pass.run_clusters(&mut world);
         loads = world.raced_loads.take()?;
         if loads.end_pass() || (outcome.is_ok() && until.take().is_some()) {
             continue;
         }
         let outcome = outcome.and_then(|()| loads.require_only_seeds());
+        let outcome = outcome
+            .and_then(|()| loads.doubting().map_or(Ok(()), |loads| doubt(loads, &attempt(None))));
         if outcome.is_ok() && loads.start_trusting_guesses() {
             continue;
         }
-        let outcome = outcome.and_then(|()| loads.into_warnings(&mut world, attempt.launch));
-        return Some(attempt.end(world, outcome));
+        let outcome = outcome.and_then(|()| loads.into_warnings(&mut world, pass.launch));
+        return Some(pass.end(world, outcome));
     }
     None
+}
+
+/// Runs the launch with wrong guesses, and faults if it uses one.
+fn doubt(loads: RacedLoads, attempt: &Attempt) -> Outcome {
+    let mut world = World { raced_loads: Some(loads), ..World::new(1) };
+    let outcome = attempt.run_clusters(&mut world);
+    world.raced_loads.map_or(Ok(()), |loads| loads.judge_doubt(outcome))
 }
 
 impl Attempt<'_> {
@@ -262,6 +272,7 @@ impl Attempt<'_> {
             if !is_stalled {
                 stall = Stall::default();
             } else if stall.is_hopeless(steps, &residents, options.step_limit) {
+                residents.iter().try_for_each(|resident| resident.check_meetings(launch))?;
                 let mut summary = "no thread can go on".to_owned();
                 if needs_more && launch.take_cluster().is_some() {
                     summary += &format!(", and only {capacity} of the clusters fit at once");

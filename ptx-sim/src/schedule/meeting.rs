@@ -115,7 +115,7 @@ impl Flow {
         let Some(((number, wants), only_arrives)) = agreed else { return Ok(()) };
         for strand in &self.strands {
             let Instruction::Barrier(barrier) = focus(warp, strand, FULL) else { continue };
-            warp.check_arrival(number, barrier, strand.kernel_pc())?;
+            warp.check_arrival((number, wants), barrier, strand.kernel_pc())?;
         }
         warp.state.order.synchronize(FULL);
         warp.check_turn(number, !only_arrives)?;

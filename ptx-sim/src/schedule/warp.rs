@@ -172,7 +172,7 @@ impl Flow {
                     if caller.is_none() && op.guard.is_none() {
                         warp.note_ending();
                     }
-                    warp.exit();
+                    warp.exit()?;
                     warp.note_exit();
                     return self.settle(warp);
                 }

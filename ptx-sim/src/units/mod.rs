@@ -57,12 +57,19 @@ pub(crate) struct BlockState {
     tensor_records: Vec<tcgen05::Record>,
     /// What `setmaxnreg` has released and not taken, in registers for each thread of one warp.
     spare_registers: u32,
+    /// Whether one of its threads has found that a `clusterlaunchcontrol.try_cancel` failed.
+    pub(crate) has_failed_to_cancel: bool,
 }
 
 impl BlockState {
     /// Checks what the block leaves behind, once its cluster has ended.
     pub(crate) fn finish(&self) -> Outcome {
         self.allocator.finish()
+    }
+
+    /// Faults if the block's peer has allocated for both, and the block has not.
+    pub(crate) fn require_matched_allocations(&self) -> Outcome {
+        self.allocator.require_matched_allocations()
     }
 
     /// Whether an operation has reached the tensor memory that the block now holds.

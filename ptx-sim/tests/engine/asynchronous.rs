@@ -1,6 +1,6 @@
 //! `cp.async`, mbarriers and asynchronous stores.
 
-use ptx_sim::FaultKind::{Deadlock, InvalidOperand, Race, UninitializedSharedRead};
+use ptx_sim::FaultKind::{Deadlock, InvalidOperand, Race, UndefinedValue, UninitializedSharedRead};
 
 use crate::harness::{Test, assert_contains, kernel};
 
@@ -88,6 +88,23 @@ fn an_mbarrier_can_track_copies() {
 }
 
 #[test]
+fn an_mbarrier_tracks_the_copies_that_were_waited_for_and_no_other_access() {
+    let test = kernel(format!(
+        "{} st.u32 [%own], %t; {COPY} cp.async.wait_all;
+         cp.async.mbarrier.arrive.noinc.shared.b64 [bar]; {}
+         xor.b32 %r1, %mine, 128; ld.shared.u32 %r0, [%r1]; st.u32 [%own], %r0;",
+        set_up(64),
+        wait("0")
+    ))
+    .on(1, 64)
+    .with(|options| options.strict = true);
+    test.gives(|t| t ^ 32);
+    test.replacing("wait_all;", "wait_all; st.shared.u32 [%mine], 99;").faults(Race);
+    let later = format!("[bar]; {COPY} cp.async.wait_all;");
+    test.replacing(COPY, "").replacing("b64 [bar];", &format!("b64 {later}")).faults(Race);
+}
+
+#[test]
 fn each_phase_orders_what_came_before_its_arrivals() {
     let meet = |parity| format!("mbarrier.arrive.shared.b64 _, [bar]; {}", wait(parity));
     let test = kernel(format!(
@@ -128,6 +145,9 @@ fn an_mbarrier_is_initialised_before_its_use() {
     kernel(format!("{} mbarrier.inval.shared.b64 [bar]; {arrive}", set_up(1)))
         .faults(UninitializedSharedRead);
     kernel(format!("{} {arrive}", set_up(32))).on(1, 32).replacing("bar.sync 0;", "").faults(Race);
+    // It is a race even where the use comes first.
+    let late = set_up(64).replace("%t, 0", "%t, 63").replace("bar.sync 0;", "");
+    kernel(format!("{late} {arrive} {}", wait("0"))).on(1, 64).faults(Race);
 }
 
 #[test]
@@ -154,17 +174,21 @@ fn a_remote_store_completes_bytes_on_its_mbarrier() {
 
 #[test]
 fn a_block_takes_over_the_clusters_that_it_cancels() {
-    kernel(format!(
+    let test = kernel(format!(
         "{} mov.u32 %r1, 0;
          work: mad.wide.u32 %own, %block, 4, %out; red.add.u32 [%own], 1;
          mbarrier.arrive.expect_tx.shared.b64 _, [bar], 16;
          clusterlaunchcontrol.try_cancel.async.shared::cta.mbarrier::complete_tx::bytes.b128 [s], [bar];
-         {} xor.b32 %r1, %r1, 1; ld.shared.b128 %q0, [s];
+         {} xor.b32 %r1, %r1, 1; ld.shared.b128 %q0, [s]; fence.proxy.async;
          clusterlaunchcontrol.query_cancel.is_canceled.pred.b128 %p0, %q0;
          @%p0 clusterlaunchcontrol.query_cancel.get_first_ctaid::x.b32.b128 %block, %q0; @%p0 bra work;",
         set_up(1),
         wait("%r1"),
     ))
-    .on(20, 1)
-    .gives(|_| 1);
+    .on(20, 1);
+    test.gives(|_| 1);
+    assert_contains(test.replacing("@%p0 bra work", "bra work").faults(InvalidOperand), "fail");
+    let unguarded = test.replacing("@%p0 clusterlaunchcontrol.query", "clusterlaunchcontrol.query");
+    unguarded.gives(|_| 1);
+    unguarded.replacing("bra work;", "bra work; st.u32 [%own], %block;").faults(UndefinedValue);
 }

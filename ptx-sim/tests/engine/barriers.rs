@@ -81,11 +81,43 @@ fn a_warp_that_leaves_a_loop_early_skips_its_barrier() {
 }
 
 #[test]
-fn threads_may_exit_by_a_way_of_their_own_or_skip_a_barrier_that_is_not_theirs() {
-    for (first, rest) in
-        [("bar.sync 0;", "exit;"), ("barrier.sync 0;", ""), ("bar.sync 1, 32;", "")]
-    {
+fn threads_may_leave_at_once_or_skip_a_barrier_that_is_not_theirs() {
+    for (first, rest) in [
+        ("bar.sync 0;", "exit;"),
+        ("bar.sync 0;", "ret;"),
+        ("barrier.sync 0;", ""),
+        ("bar.sync 1, 32;", ""),
+    ] {
         arms(64, first, rest).gives(|thread| u32::from(thread < 32 || rest.is_empty()));
+    }
+}
+
+#[test]
+fn threads_that_work_their_way_to_an_end_of_their_own_have_skipped_the_barrier() {
+    for rest in ["st.u32 [%own], 1; ret;", "st.u32 [%own], 1; bra own; own: exit;"] {
+        let test = arms(64, "bar.sync 0;", rest).with(|options| options.strict = false);
+        for test in [test.replacing("%t, 32", "%t, 20"), test] {
+            assert_contains(test.warns(DivergentBarrier), "skip this aligned barrier");
+        }
+    }
+}
+
+#[test]
+fn groups_of_different_sizes_may_not_share_a_barrier_either() {
+    for (first, rest) in [
+        ("bar.sync 1, 32;", "bar.sync 1, 96;"),
+        ("bar.sync 0, 32; barrier.sync 1;", "bar.sync 0, 96;"),
+        ("barrier.sync 0;", "bar.sync 0, 96;"),
+    ] {
+        assert_contains(arms(128, first, rest).faults(Race), "a barrier of its own");
+    }
+}
+
+#[test]
+fn a_group_agrees_on_its_size() {
+    for action in ["sync", "arrive"] {
+        let test = arms(64, &format!("bar.{action} 1, 96;"), &format!("bar.{action} 1, 128;"));
+        assert_contains(test.faults(DivergentBarrier), "warps disagree");
     }
 }
 

@@ -171,3 +171,44 @@ fn only_what_nothing_wrote_can_be_padding() {
     let fault = fault_of(launch(device, "div.u32 %r0, 1, %t; st.u32 [%out], %r0;", out));
     assert_contains(fault, "reaches global memory: it is from a result that PTX leaves undefined");
 }
+
+#[test]
+fn an_undefined_word_cancels_only_itself() {
+    let sum = |statements: &str| {
+        kernel(format!("ld.shared.v2.u32 {{%r1, %r2}}, [s]; {statements}; st.u32 [%out], %r0;"))
+    };
+    for cancelled in [
+        "add.u32 %r0, %r1, 5; sub.u32 %r0, %r0, %r1",
+        "sub.u32 %r0, 5, %r1; add.u32 %r3, %r1, %r2; add.u32 %r0, %r0, %r3; sub.u32 %r0, %r0, %r2",
+    ] {
+        sum(cancelled).gives(|_| 5);
+    }
+    for left in [
+        "add.u32 %r0, %r1, 5; sub.u32 %r0, %r0, %r2",
+        "add.u32 %r0, %r1, %r1; sub.u32 %r0, %r0, %r1",
+        "add.u32 %r0, %r1, 5; not.b32 %r0, %r0; sub.u32 %r0, %r0, %r1",
+        "add.u32 %r0, %r1, 5; ld.shared.u32 %r1, [s + 8]; sub.u32 %r0, %r0, %r1",
+    ] {
+        sum(left).faults(UninitializedSharedRead);
+    }
+}
+
+#[test]
+fn a_scan_may_take_its_own_items_from_a_sum_with_an_unfilled_tail() {
+    // Each thread has two items, and there are 21 ones.
+    let step = |distance: u32| {
+        format!(
+            "shfl.sync.up.b32 %r5|%p1, %r4, {distance}, 0, -1; @%p1 add.s32 %r5, %r5, %r4;
+             mov.b32 %r4, %r5;"
+        )
+    };
+    let test = kernel(format!(
+        "setp.le.u32 %p0, %t, 10; @%p0 mov.u32 %r1, 1; setp.lt.u32 %p1, %t, 10; @%p1 mov.u32 %r2, 1;
+         add.s32 %r3, %r1, %r2; mov.b32 %r4, %r3; {}
+         sub.s32 %r0, %r4, %r3; @%p0 st.u32 [%own], %r0;",
+        [1, 2, 4, 8, 16].map(step).concat()
+    ));
+    let test = test.on(1, 32);
+    test.gives(|t| if t <= 10 { 2 * t } else { 0 });
+    test.replacing("@%p0 st", "st").faults(UndefinedValue);
+}

@@ -71,4 +71,8 @@ fn a_flag_may_stand_for_the_wait() {
         "again: ld.acquire.gpu.u32 %r1, [%out + 4092]; setp.lt.u32 %p0, %r1, 256; @%p0 bra again;";
     assert!(!races(&raise, &format!("{poll} {READ}"), true));
     assert!(races(&raise, &format!("{READ} {poll}"), true));
+    let relaxed = poll.replace("acquire", "relaxed");
+    assert!(races(&raise, &format!("{relaxed} {READ}"), true));
+    assert!(races(&raise, &format!("{relaxed} fence.acq_rel.cta; {READ}"), true));
+    assert!(!races(&raise, &format!("{relaxed} fence.acq_rel.gpu; {READ}"), true));
 }

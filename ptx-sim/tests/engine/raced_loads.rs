@@ -148,6 +148,47 @@ fn a_seed_that_is_also_used_is_an_error() {
 }
 
 #[test]
+fn a_seed_that_is_used_is_an_error_even_where_every_first_guess_is_right() {
+    // Under seed 0, each block is alone when it swaps.
+    let test = swapping_loop().on(20, 1).words(21);
+    is_an_error(&test.replacing("ret;", "st.u32 [%own + 4], %r7;"));
+    is_an_error(&test.replacing("@%p0 bra again;", "st.u32 [%own + 4], %r1;"));
+}
+
+const SPARES: &str = "only spares a needless update";
+
+#[test]
+fn a_plain_load_may_spare_an_update_that_would_change_nothing() {
+    let test = lenient(
+        "ld.u32 %r0, [%out]; setp.ge.u32 %p0, %r0, %i; @%p0 bra done;
+         red.max.u32 [%out], %i; done:",
+    );
+    let test = test.on(3, 40);
+    only_warns(&test, SPARES, |i| if i == 0 { 119 } else { 0 });
+    is_an_error(&test.replacing("red.max", "red.add"));
+    is_an_error(&test.replacing("red.max", "st.u32 [%own + 4], 1; red.max").words(121));
+    let elsewhere = test.replacing("[%out], %i;", "[%out + 4], %i;");
+    is_an_error(&elsewhere.replacing("done:", "done: red.max.u32 [%out], %i;"));
+}
+
+#[test]
+fn a_hash_table_may_look_at_a_slot_before_it_swaps() {
+    // Each thread puts one of 16 keys in the first slot that is free, and then counts the keys.
+    let test = lenient(
+        ".shared .u32 table[32]; setp.lt.u32 %p3, %t, 32; @%p3 st.shared.u32 table[%t], 0;
+         bar.sync 0; and.b32 %r2, %t, 15; add.u32 %r2, %r2, 1; mov.u32 %r3, table;
+         probe: ld.shared.u32 %r0, [%r3]; setp.eq.u32 %p0, %r0, %r2; @%p0 bra done;
+         setp.ne.u32 %p0, %r0, 0; @%p0 bra next;
+         atom.shared.cas.b32 %r0, [%r3], 0, %r2; setp.eq.u32 %p0, %r0, 0;
+         setp.eq.or.u32 %p0, %r0, %r2, %p0; @%p0 bra done;
+         next: add.u32 %r3, %r3, 4; bra probe;
+         done: bar.sync 0; ld.shared.u32 %r0, table[%lane]; setp.ne.u32 %p0, %r0, 0;
+         vote.sync.ballot.b32 %r0, %p0, -1; popc.b32 %r0, %r0; st.u32 [%own], %r0;",
+    );
+    only_warns(&test.on(1, 96), SPARES, |_| 16);
+}
+
+#[test]
 fn a_swap_confirms_only_the_load_that_seeds_it() {
     // Each block is alone when it swaps, so every first guess is right.
     let other = "ld.u32 %r6, [%out + 4]; red.add.u32 [%out + 4], 1; again:";

@@ -102,6 +102,21 @@ fn an_edited_map_needs_a_release_and_then_an_acquire_in_each_block() {
 }
 
 #[test]
+fn the_two_fences_of_a_map_need_only_a_relaxed_flag_between_them() {
+    let kernel = with_map(2);
+    // The flag is past the box that is copied.
+    let flag = "@%p st.relaxed.gpu.u32 [%g + 60], 7; { .reg .pred unset;
+        poll: ld.relaxed.gpu.u32 %r1, [%g + 60]; setp.ne.u32 unset, %r1, 7; @unset bra poll; }";
+    let body = |between: &str| format!("{EDIT} {between} {LOAD} {WAIT}");
+    kernel.run(&body(&format!("{RELEASE} {flag} {ACQUIRE_MAP}")));
+    for wrong in
+        [format!("{RELEASE} {ACQUIRE_MAP} {flag}"), format!("{flag} {RELEASE} {ACQUIRE_MAP}")]
+    {
+        kernel.assert_faults(&body(&wrong), FaultKind::Race, "tensor map");
+    }
+}
+
+#[test]
 fn a_map_that_is_copied_with_its_fence_needs_only_the_acquire() {
     let kernel = with_map(1);
     let copy = "mad.wide.u32 %d1, %t, 4, %map; ld.global.u32 %r1, [%d1]; mad.lo.u32 %r2, %t, 4, %s;

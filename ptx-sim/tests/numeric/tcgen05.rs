@@ -293,13 +293,15 @@ fn both_spellings_of_block_scaling_agree_with_the_scales() {
             word(8, 0, |byte| scale(exponent(column * 32 + lane % 32, byte)))
         });
         let read = load(&mut kernel, 64);
-        for size in sizes {
+        // CUTLASS has the first scale's byte in the top of the address too.
+        for (size, byte) in sizes.into_iter().zip([0, first << 30]) {
             let multiply = issue(
                 &kernel,
                 &format!(
                     "tcgen05.mma.cta_group::1.kind::{kind}.block_scale.{size} [%r1], %d0, %d1,
-                    {}, [%r1+{EXTRA_COLUMN}], [%r1+{EXTRA_COLUMN}+4], 0;",
-                    descriptor(128, 64, fields)
+                    {}, [%r1+{at}], [%r1+{at}+4], 0;",
+                    descriptor(128, 64, fields),
+                    at = (EXTRA_COLUMN + byte) as i32
                 ),
             );
             assert_cells(&run(&kernel, &format!("{shared} {scales} {multiply} {read}")), |i, j| {
@@ -421,6 +423,7 @@ fn a_multiply_needs_its_wait_and_sound_descriptors() {
         (multiply("xor.b64 %d1, %d1, 1 << 46;", sound), InvalidDescriptor, "bits 46 to 48"),
         (multiply("", descriptor(96, 8, 0x10)), InvalidDescriptor, "M = 96"),
         (multiply("", sound | 5 << 7), InvalidDescriptor, "gives A a type"),
+        (multiply("", sound | 1 << 7), InvalidDescriptor, "mixes"),
         (multiply("", sound | 1 << 6), InvalidDescriptor, "sets bit 6"),
         (multiply("", sound | 1 << 2), InvalidDescriptor, "sparse"),
     ] {

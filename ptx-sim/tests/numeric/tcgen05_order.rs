@@ -9,6 +9,8 @@ use crate::harness::*;
 const WORDS: &[(&str, &str)] = &[
     ("ALLOC", "tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [slot], 64;"),
     ("FREE", "tcgen05.dealloc.cta_group::1.sync.aligned.b32 0, 64;"),
+    ("RELINQUISH", "tcgen05.relinquish_alloc_permit.cta_group::1.sync.aligned;"),
+    ("ADDRESS", "bar.sync 0; ld.shared.u32 %r2, [slot];"),
     ("LD", "tcgen05.ld.sync.aligned.32x32b.x1.b32 {%r4}, [%r2];"),
     ("ST", "tcgen05.st.sync.aligned.32x32b.x1.b32 [%r2], {%t};"),
     ("WAIT_LD", "tcgen05.wait::ld.sync.aligned;"),
@@ -218,8 +220,15 @@ fn a_pair_allocates_and_frees_together() {
     check_pair(["ALLOC FREE ALLOC FREE"; 2], Clean);
     // One block's allocation is the other's too.
     check_pair(["ALLOC CP COMMIT WAIT CLUSTER FREE", "ALLOC CLUSTER FREE"], Clean);
-    for lonely in [["ALLOC FREE", ""], ["ALLOC", "ALLOC FREE"]] {
-        check_pair(lonely, Error(TensorMemory, "the peer ends without it"));
+    check_pair(["ALLOC RELINQUISH FREE"; 2], Clean);
+    for lonely in [
+        ["ALLOC FREE", ""],
+        ["ALLOC", "ALLOC FREE"],
+        ["ALLOC RELINQUISH FREE", "ALLOC FREE"],
+        ["ALLOC ADDRESS ST WAIT_ST CLUSTER FREE", "ADDRESS ST WAIT_ST CLUSTER FREE"],
+        ["ADDRESS ST WAIT_ST CLUSTER FREE", "ALLOC ADDRESS ST WAIT_ST CLUSTER FREE"],
+    ] {
+        check_pair(lonely, Error(TensorMemory, "the peer goes on without it"));
     }
     for unmet in
         [["ALLOC FREE", "ALLOC ST WAIT_ST FREE"], ["ALLOC CP COMMIT WAIT FREE", "ALLOC FREE"]]

@@ -259,7 +259,7 @@ fn multiplies_share_an_a_and_with_one_shape_an_accumulator() {
 fn the_copies_that_compilers_leave_are_warnings() {
     for (steps, words) in [
         ("FENCE mov.b32 %r8, 1; X(8, 16) DRAIN", "in a `mov` since the last `wgmma.fence`"),
-        ("FENCE X(8, 16) mov.b32 %r4, %r8; DRAIN add.s32 %r4, %r4, 1;", "this copies"),
+        ("FENCE X(8, 16) mov.b32 %r4, %r8; DRAIN add.s32 %r4, %r8, 1;", "this copies"),
         ("FENCE X(8, 16) mov.b32 %r4, %r8; mov.b32 %r8, %r4; X(8, 16) DRAIN", "this copies"),
     ] {
         let (kernel, body) = with_registers(steps);
@@ -270,4 +270,30 @@ fn the_copies_that_compilers_leave_are_warnings() {
     kernel.options.strict = false;
     kernel.options.capture_warnings = true;
     kernel.assert_faults(&body, FaultKind::MissingWait, "this reads");
+}
+
+#[test]
+fn what_was_copied_in_flight_may_not_be_used_after_the_wait() {
+    for copy in [
+        "mov.b32 %r4, %r8; DRAIN",
+        "mov.b32 %r4, %r17; DRAIN",
+        "mov.b32 %r5, %r8; DRAIN mov.b32 %r4, %r5;",
+        "mov.b64 %d1, {%r8, %r9}; DRAIN mov.b64 {%r4, %r5}, %d1;",
+        ".reg .b16 low, high; mov.b32 {low, high}, %r8; DRAIN mov.b32 %r4, {low, high};",
+    ] {
+        let (mut kernel, body) =
+            with_registers(&format!("FENCE X(8, 16) {copy} add.s32 %r4, %r4, 1;"));
+        kernel.options.strict = false;
+        kernel.options.capture_warnings = true;
+        kernel.assert_faults(&body, FaultKind::MissingWait, "made before the wait");
+    }
+}
+
+#[test]
+fn packed_sums_may_be_split_in_flight_as_triton_does() {
+    let (kernel, body) = with_registers(
+        "FENCE wgmma.mma_async.sync.aligned.m64n8k32.f16.e4m3.e4m3 {%r8, %r9}, %d0, %d0, 0, 1, 1;
+         COMMIT .reg .b16 low, high; mov.b32 {low, high}, %r8; DRAIN add.f16 low, low, high;",
+    );
+    kernel.assert_warns(&body, FaultKind::MissingWait, "this copies");
 }

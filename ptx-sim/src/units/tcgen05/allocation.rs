@@ -1,8 +1,9 @@
 //! Which columns of a block's tensor memory are allocated.
 //!
-//! A pair of blocks allocates and frees together, and the hardware may or may not hold the first
-//! block until the second comes. A kernel must be right either way. So the first block acts for
-//! both and goes on, and leaves a [`Half`] that the second must match without having heard from it.
+//! A pair of blocks allocates, frees and gives up its permit together, and the hardware may or may
+//! not hold the first block until the second comes. A kernel must be right either way. So the first
+//! block acts for both and goes on, and leaves a [`Half`] that the second must match without having
+//! heard from it.
 
 use std::ops::Range;
 
@@ -18,6 +19,8 @@ enum Step {
     Allocate,
     #[strum(to_string = "`tcgen05.dealloc`")]
     Free,
+    #[strum(to_string = "`tcgen05.relinquish_alloc_permit`")]
+    Relinquish,
 }
 
 /// One block's half of a step of a pair.
@@ -25,6 +28,16 @@ struct Half {
     step: Step,
     columns: Range<usize>,
     moment: Access,
+}
+
+impl Half {
+    fn lacks_peer(&self) -> Violation {
+        let message = format!(
+            "a warp of each block of the pair must execute this {}, but the peer goes on without it",
+            self.step
+        );
+        misuse(message).at(self.moment.site(), FULL)
+    }
 }
 
 #[derive(Default)]
@@ -66,14 +79,15 @@ impl Allocator {
         Ok(())
     }
 
+    pub(in crate::units) fn require_matched_allocations(&self) -> Outcome {
+        let lone = self.unmatched.iter().find(|half| half.step == Step::Allocate);
+        lone.map_or(Ok(()), |half| Err(half.lacks_peer()))
+    }
+
     /// Checks what the block leaves behind.
     pub(in crate::units) fn finish(&self) -> Outcome {
-        if let Some(Half { step, moment, .. }) = self.unmatched.first() {
-            let site = Site { cluster: moment.cluster, warp: moment.warp, pc: moment.pc };
-            let message = format!(
-                "a warp of each block of the pair must execute this {step}, but the peer ends without it"
-            );
-            return Err(misuse(message).at(site, FULL));
+        if let Some(half) = self.unmatched.first() {
+            return Err(half.lacks_peer());
         }
         self.live.first().map_or(Ok(()), |(columns, site)| {
             Err(misuse(format!("{}, allocated here, are never freed", describe(columns)))
@@ -262,9 +276,13 @@ pub(in crate::units) fn dealloc(decoder: &mut Decoder) -> Decoded {
 }
 
 pub(in crate::units) fn relinquish_alloc_permit(decoder: &mut Decoder) -> Decoded {
-    Group::take(decoder);
-    Ok(Instruction::new(|warp| {
-        warp.units(warp.rank()).allocator.is_relinquished = true;
+    let group = Group::take(decoder);
+    Ok(Instruction::new(move |warp| {
+        let ranks = group.ranks(warp)?;
+        if warp.match_peer(Step::Relinquish, |_| true)?.is_none() {
+            warp.leave_half(ranks, Step::Relinquish, &(0..0));
+        }
+        warp.allocator(warp.rank()).is_relinquished = true;
         Ok(())
     }))
 }

@@ -170,6 +170,9 @@ impl InstructionDescriptor {
             })
         };
         let (a, b) = (multiplicand("A", atype, 15, 29)?, multiplicand("B", btype, 16, 4)?);
+        if kind == Modifier::KindF16 && atype != btype {
+            return Err("mixes `.f16` with `.bf16`".into());
+        }
         let d = element("D", atype.and_then(|a| variant.accumulator_type(bits(4, 2), a)))?;
         let scale = match bits(23, 1) {
             0 if is_scaled => (variant.scales == 4).then_some(Modifier::Ue4m3),

@@ -17,6 +17,9 @@ use crate::units::descriptor::{Major, MatrixDescriptor};
 use crate::units::shared_matrix::{SharedMatrix, read_descriptor};
 use crate::units::{Swizzle, by_each_lane, invalid};
 
+/// CUTLASS leaves the byte of a scale in the top two bits of its address, above this many lanes.
+const SCALE_LANES: usize = 1 << 14;
+
 /// The operands of a statement.
 struct Operands {
     variant: Variant,
@@ -173,12 +176,10 @@ impl Operands {
                 shape.m, d.lane
             )));
         }
-        let column_at = |address, lane| match Cell::read(warp, address)? {
-            cell if cell.lane == lane => Ok(cell.column),
-            cell => Err(invalid(format!(
-                "an operand in tensor memory starts at lane {}, and must start at lane {lane}",
-                cell.lane
-            ))),
+        let column_at = |address, lane| Cell::read(warp, address)?.column_in(lane);
+        let scales_at = |address| {
+            let cell = Cell::read(warp, address)?;
+            Cell { lane: cell.lane % SCALE_LANES, ..cell }.column_in(0)
         };
         let stored = shape.k >> usize::from(variant.sparse);
         let a = match self.a {
@@ -215,10 +216,7 @@ impl Operands {
                 shape.k,
             )?,
             metadata: self.metadata.map(|address| column_at(address, d.lane)).transpose()?,
-            scales: self
-                .scales
-                .map(|(a, b)| Ok([column_at(a, 0)?, column_at(b, 0)?]))
-                .transpose()?,
+            scales: self.scales.map(|(a, b)| Ok([scales_at(a)?, scales_at(b)?])).transpose()?,
             disabled_lanes: disabled_lanes.collect::<Outcome<_>>()?,
             input_factor: uses_input.then(|| power_of_two(-self.input_shift)),
         })

@@ -45,6 +45,17 @@ impl Cell {
         let bits = base.wrapping_add(address.offset as u32) as usize;
         Ok(Self { lane: bits >> 16, column: bits & 0xffff })
     }
+
+    /// Its column, for an operand that must start at `lane`.
+    fn column_in(self, lane: usize) -> Outcome<usize> {
+        if self.lane == lane {
+            return Ok(self.column);
+        }
+        Err(invalid(format!(
+            "an operand in tensor memory starts at lane {}, and must start at lane {lane}",
+            self.lane
+        )))
+    }
 }
 
 /// A `.cta_group`: a block alone, or with its peer.

@@ -11,10 +11,12 @@
 //! 1. Nothing may read or write a register in flight.
 //! 2. A fence must lie between the last touch of a register and a multiply that uses it.
 //!
-//! Multiplies of one shape may share an accumulator, and any multiplies may share an A. Compilers
-//! leave `mov`s in both windows for ptxas to remove, so a `mov` is only a warning, unless it
-//! destroys a value in flight, or sets a constant after a wait. A copy of an accumulator in flight
-//! is in flight too.
+//! Multiplies of one shape may share an accumulator, and any multiplies may share an A.
+//!
+//! Triton leaves `mov`s in both windows for ptxas to remove, so a `mov` itself is only a warning,
+//! unless it destroys a value in flight, or sets a constant after a wait. What it has copied in
+//! flight is *stale*, and to use that is an error. But a `mov` that splits two `.f16` sums only
+//! renames them, as Triton does: the halves are in flight, and are right after the wait.
 
 use super::uses::{Use, Watched};
 use crate::prelude::*;
@@ -36,8 +38,17 @@ struct Flight {
     /// How many groups were committed before it.
     group: u64,
     part: Part,
+    /// Whether each of the multiply's registers holds two `.f16` sums.
+    holds_halves: bool,
     /// Whether the register is only a copy of its accumulator.
     is_copy: bool,
+}
+
+/// A `mov` that copied a register in flight.
+#[derive(Clone, Copy)]
+struct EarlyCopy {
+    pc: u32,
+    flight: Flight,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,6 +72,8 @@ struct Touch {
 struct Register {
     flight: Option<Flight>,
     touch: Option<Touch>,
+    /// Where its value is from, if that is stale.
+    stale: Option<EarlyCopy>,
 }
 
 /// Where a warp stands with `wgmma`.
@@ -137,6 +150,9 @@ impl Warp<'_> {
             if let Some(flight) = self.progress().in_flight(register) {
                 return Err(self.too_early("reads", flight));
             }
+            if let Some(copy) = self.progress().registers[register].stale {
+                return Err(self.uses_stale(copy));
+            }
             let touch = self.touch(Manner::Read);
             let progress = self.progress();
             // A copy inherits a write, so a read must not hide one.
@@ -149,17 +165,22 @@ impl Warp<'_> {
                 return Err(self.too_early("writes", flight));
             }
             let touch = Some(self.touch(Manner::Write));
-            self.progress().registers[register] = Register { flight: None, touch };
+            self.progress().registers[register] = Register { touch, ..Register::default() };
         }
         Ok(())
     }
 
     fn check_copy(&mut self, from: &[Watched], to: &[Watched]) -> Outcome {
         let own = self.touch(Manner::Copy);
-        let mut copied = Register { flight: None, touch: Some(own) };
+        let mut copied = Register { touch: Some(own), ..Register::default() };
         for &register in from {
+            copied.stale = copied.stale.or(self.progress().registers[register].stale);
             if let Some(flight) = self.progress().in_flight(register) {
                 self.warn(self.too_early("copies", flight))?;
+                let renames = flight.is_copy || (flight.holds_halves && to.len() == 2);
+                if !renames {
+                    copied.stale = Some(EarlyCopy { pc: self.pc, flight });
+                }
                 if flight.part != Part::A {
                     copied.flight = Some(Flight { is_copy: true, ..flight });
                 }
@@ -180,7 +201,10 @@ impl Warp<'_> {
                 (None, _) => {}
                 (Some(owner), None) => return Err(self.too_early("writes", owner)),
                 // A loop copies its accumulator back.
-                (Some(_), Some(flight)) => flight.is_copy = false,
+                (Some(_), Some(flight)) => {
+                    flight.is_copy = false;
+                    copied.stale = None;
+                }
             }
             self.progress().registers[register] = copied;
         }
@@ -210,6 +234,12 @@ impl Warp<'_> {
             if let Some(flight) = progress.in_flight(register).filter(changes_part) {
                 return Err(self.too_early("uses", flight));
             }
+            // ptxas chains two multiplies whose accumulators only a `mov` connects.
+            if let Some(copy) =
+                progress.registers[register].stale.filter(|it| changes_part(&it.flight))
+            {
+                return Err(self.uses_stale(copy));
+            }
             match progress.unfenced(register) {
                 None => {}
                 Some(touch) if touch.manner == Manner::Multiply(part) => {}
@@ -224,9 +254,10 @@ impl Warp<'_> {
         }
         for (register, part) in parts {
             let group = self.progress().committed_groups;
-            let flight = Some(Flight { pc: self.pc, group, part, is_copy: false });
+            let holds_halves = part != Part::A && accumulator.len() == shape[1] / 4;
+            let flight = Some(Flight { pc: self.pc, group, part, holds_halves, is_copy: false });
             let touch = Some(self.touch(Manner::Multiply(part)));
-            self.progress().registers[register] = Register { flight, touch };
+            self.progress().registers[register] = Register { flight, touch, stale: None };
         }
         Ok(())
     }
@@ -238,6 +269,18 @@ impl Warp<'_> {
              `wgmma.commit_group` and a `wgmma.wait_group` that covers its group belong in between",
             flight.part.describe(),
             self.launch.program.describe_line(flight.pc),
+        );
+        Violation::new(FaultKind::MissingWait, message)
+    }
+
+    #[cold]
+    fn uses_stale(&self, EarlyCopy { pc, flight }: EarlyCopy) -> Violation {
+        let message = format!(
+            "this uses a copy of {} of a `wgmma.mma_async` ({}), which was made before the wait for \
+             it ({}); the `mov` belongs after the `wgmma.wait_group`",
+            flight.part.describe(),
+            self.launch.program.describe_line(flight.pc),
+            self.launch.program.describe_line(pc),
         );
         Violation::new(FaultKind::MissingWait, message)
     }
