@@ -9,13 +9,21 @@ macro_rules! pages {
 
 pages! {
     readme = "README.md";
+    arrays = "docs/arrays.md";
     checks = "docs/checks.md";
     collectives = "docs/collectives.md";
+    gemm = "docs/gemm.md";
     ir = "docs/ir.md";
+    maths = "docs/maths.md";
+    narrow_types = "docs/narrow-types.md";
+    pieces = "docs/pieces.md";
     predication = "docs/predication.md";
+    rows = "docs/rows.md";
     running = "docs/running.md";
     simulator_layouts = "docs/simulator-layouts.md";
     simulator = "docs/simulator.md";
     tensor_cores = "docs/tensor-cores.md";
+    tensor_memory = "docs/tensor-memory.md";
+    tuning = "docs/tuning.md";
     writing_kernels = "docs/writing-kernels.md";
 }

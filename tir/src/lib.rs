@@ -7,7 +7,9 @@
 //!     let data = k.param::<Ptr<f32>>("data");
 //!     k.device_entry(Launch::new(1, 32), || {
 //!         let tid = k.thread_index();
-//!         let (x, mine, low) = (k.reg::<f32>(), data + tid, tid.lt(16));
+//!         let x = k.reg::<f32>();
+//!         let mine = data + tid;
+//!         let low = tid.lt(16);
 //!         ptx!(k, {
 //!             ld.global.f32 x, [mine];
 //!             #[preserve_dst] @low ex2.approx.ftz.f32 x, x;
@@ -58,7 +60,9 @@ mod warning;
 
 pub use artifact::{Artifact, Cache};
 pub use assemble::Binary;
+pub use build::{Arithmetic, Float, Half, MatrixView, PairOf, Widening};
 pub use build::{Bitwise, CastFrom, Extents, Integer, Number, PointerIndex, Predicate, Value};
+pub use build::{E2m1x2, E4m3, E4m3x2, E5m2, E5m2x2, Ue8m0};
 pub use build::{Func, Guarded, Kernel, Launch, LoopRange, ModuleBuilder, range};
 pub use build::{Negated, Ptr, Reg, TensorMapPtr, Variable, Variables};
 #[doc(hidden)]

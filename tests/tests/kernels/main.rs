@@ -4,13 +4,16 @@ mod copy_ring;
 mod descriptors;
 #[path = "../../src/examples.rs"]
 mod examples;
+mod fragments;
 mod gemm;
 mod instruction_descriptors;
 mod mutants;
 mod optimizer;
+mod pairs;
 mod pieces;
 mod sass;
 mod schedule;
+mod staging;
 
 use tests::BACKENDS;
 use tir::prelude::*;

@@ -7,14 +7,15 @@ use ptx_stubs::{B8, B16, B32, B64, B128, Bf16x2, Data, F16x2, bf16, f16};
 use ptx_table::Type;
 
 use super::buffer::Allocation;
-use super::driver::Driver;
+use super::driver::{Driver, TensorMapBytes};
 use super::{Buffer, BufferElement, EncodedTensorMap, Error, Result};
+use crate::{E2m1x2, E4m3, E4m3x2, E5m2, E5m2x2, Ue8m0};
 
 /// An argument with its Rust type erased.
 pub enum Given {
     Scalar(Type, u64),
     Memory(Memory),
-    TensorMap(Box<EncodedTensorMap>),
+    TensorMap(Box<GivenMap>),
 }
 
 /// An array on some device.
@@ -22,6 +23,14 @@ pub struct Memory {
     pub(super) element: Type,
     pub(super) address: u64,
     pub(super) len: usize,
+    pub(super) device: usize,
+    /// `None` for memory that is only borrowed for the call.
+    pub(super) allocation: Option<Arc<Allocation>>,
+}
+
+/// A tensor map of an array on some device.
+pub struct GivenMap {
+    pub(super) bytes: TensorMapBytes,
     pub(super) device: usize,
     /// `None` for memory that is only borrowed for the call.
     pub(super) allocation: Option<Arc<Allocation>>,
@@ -61,6 +70,7 @@ macro_rules! scalars {
 
 scalars!(bool, u8, i8, u16, i16, u32, i32, u64, i64, f16, bf16, f32, f64);
 scalars!(B8, B16, B32, B64, B128, F16x2, Bf16x2);
+scalars!(E4m3, E5m2, Ue8m0, E4m3x2, E5m2x2, E2m1x2);
 #[cfg(feature = "half")]
 scalars!(half::f16, half::bf16);
 
@@ -78,7 +88,11 @@ impl<T: BufferElement> Argument for &Buffer<T> {
 
 impl Argument for &EncodedTensorMap {
     fn give(&mut self, _: &dyn Driver) -> Given {
-        Given::TensorMap(Box::new(self.clone()))
+        Given::TensorMap(Box::new(GivenMap {
+            bytes: self.bytes,
+            device: self.allocation.driver.facts().identity,
+            allocation: Some(self.allocation.clone()),
+        }))
     }
 }
 
