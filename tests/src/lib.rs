@@ -1,5 +1,6 @@
 //! What the tests that cross crates share.
 
+pub mod mutation;
 pub mod sass;
 
 #[cfg(doctest)]

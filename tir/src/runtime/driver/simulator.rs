@@ -1,5 +1,6 @@
 //! The simulator as a device. Each command runs to its end as it is submitted.
 
+use std::fmt;
 use std::io::Write;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -24,6 +25,17 @@ use crate::{Finding, warning};
 pub struct Simulator {
     options: Options,
     captures_output: bool,
+    rewrite: Option<Rewrite>,
+}
+
+/// What a module's PTX goes through on its way to the simulator.
+#[derive(Clone)]
+struct Rewrite(Arc<dyn Fn(&str) -> String + Send + Sync>);
+
+impl fmt::Debug for Rewrite {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Rewrite")
+    }
 }
 
 impl Simulator {
@@ -82,6 +94,13 @@ impl Simulator {
         Self { captures_output: true, ..self }
     }
 
+    /// Runs what `rewrite` makes of each module's PTX. The mutation tests plant their faults so,
+    /// since tir's own checks would refuse some of them.
+    #[doc(hidden)]
+    pub fn rewrite_ptx(self, rewrite: impl Fn(&str) -> String + Send + Sync + 'static) -> Self {
+        Self { rewrite: Some(Rewrite(Arc::new(rewrite))), ..self }
+    }
+
     /// A new device with these options.
     pub fn open(mut self) -> Device {
         let gpu = self.options.architecture;
@@ -97,8 +116,16 @@ impl Simulator {
             shared_bytes: gpu.map(Target::max_shared_bytes),
         };
         let captures_output = self.captures_output;
+        let rewrite = self.rewrite;
         let streams = Arc::default();
-        Device::new(Arc::new(Simulated { machine, facts, captures_output, streams, stream: 0 }))
+        Device::new(Arc::new(Simulated {
+            machine,
+            facts,
+            captures_output,
+            rewrite,
+            streams,
+            stream: 0,
+        }))
     }
 }
 
@@ -116,6 +143,7 @@ struct Simulated {
     machine: Arc<Mutex<ptx_sim::Device>>,
     facts: Facts,
     captures_output: bool,
+    rewrite: Option<Rewrite>,
     streams: Arc<Mutex<Streams>>,
     /// Its own number.
     stream: usize,
@@ -162,7 +190,8 @@ impl Driver for Simulated {
     }
 
     fn load(&self, code: &Code) -> Result<Vec<Kernel>> {
-        let module = self.machine().load(code.ptx)?;
+        let rewritten = self.rewrite.as_ref().map(|rewrite| rewrite.0(code.ptx));
+        let module = self.machine().load(rewritten.as_deref().unwrap_or(code.ptx))?;
         let load = |entry: &Entry| {
             let kernel = module.kernel(entry.symbol)?;
             let shared_bytes = kernel.static_shared_bytes().try_into().unwrap_or(u32::MAX);
