@@ -12,6 +12,7 @@ pages! {
     arrays = "docs/arrays.md";
     checks = "docs/checks.md";
     collectives = "docs/collectives.md";
+    fragments = "docs/fragments.md";
     gemm = "docs/gemm.md";
     ir = "docs/ir.md";
     maths = "docs/maths.md";

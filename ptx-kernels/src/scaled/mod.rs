@@ -2,9 +2,12 @@
 //! A and B is first multiplied by its scale. All three are row-major, and sums are `f32`.
 
 mod format;
+mod mma;
 pub mod tcgen05;
+pub mod wgmma;
 
 pub use format::{Format, ScaleLayout, Storage};
+pub use mma::Mma;
 use tir::runtime::{Array, ArrayMut, BufferElement, Error, Result, Span};
 use tir::{Modifier, Target};
 
@@ -82,13 +85,17 @@ struct Operands<'a, O> {
 /// The tensor instructions that a kernel is built on.
 #[derive(Clone, Copy)]
 enum Variant {
+    Mma,
+    Wgmma,
     Tcgen05,
 }
 
 impl Variant {
     fn find(target: Target, format: Format) -> Option<Self> {
         match (target, format) {
+            (Target::Sm90a, Format::Fp8) => Some(Self::Wgmma),
             _ if Tcgen05::runs_on(target) => Some(Self::Tcgen05),
+            _ if Mma::runs_on(target, format) => Some(Self::Mma),
             _ => None,
         }
     }
@@ -140,6 +147,8 @@ impl Kernels {
             d: self.operand("d", d, u64::from(m) * u64::from(n), ALIGNMENT)?,
         };
         match variant {
+            Variant::Mma => mma::run(self, &operands),
+            Variant::Wgmma => wgmma::run(self, &operands),
             Variant::Tcgen05 => tcgen05::run(self, &operands),
         }
     }

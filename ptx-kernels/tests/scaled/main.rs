@@ -4,7 +4,9 @@
 mod support;
 
 mod front;
+mod mma;
 mod tcgen05;
+mod wgmma;
 
 use ptx_kernels::Kernels;
 use ptx_kernels::gemm::Output;

@@ -5,6 +5,7 @@ mod maths;
 mod memory;
 mod narrow;
 mod old_targets;
+mod structs;
 mod tables;
 mod tuples;
 

@@ -189,7 +189,7 @@ impl Driver for Simulated {
         &self.facts
     }
 
-    fn load(&self, code: &Code) -> Result<Vec<Kernel>> {
+    fn load(&self, code: &Code) -> Result<Vec<Result<Kernel>>> {
         let rewritten = self.rewrite.as_ref().map(|rewrite| rewrite.0(code.ptx));
         let module = self.machine().load(rewritten.as_deref().unwrap_or(code.ptx))?;
         let load = |entry: &Entry| {
@@ -197,7 +197,7 @@ impl Driver for Simulated {
             let shared_bytes = kernel.static_shared_bytes().try_into().unwrap_or(u32::MAX);
             Ok(Kernel::new(entry, kernel, shared_bytes))
         };
-        code.entries.iter().map(load).collect()
+        Ok(code.entries.iter().map(load).collect())
     }
 
     fn allocate(&self, bytes: usize) -> Result<u64> {
