@@ -69,7 +69,8 @@ impl Kernels {
         Self { backend, ..self }
     }
 
-    /// Sizes grids for `count` multiprocessors, which leaves the others to other streams.
+    /// Sizes grids for `count` multiprocessors, which leaves the others to other streams. A kernel
+    /// that takes its work from cluster launch control uses any that are free.
     #[must_use]
     pub fn with_multiprocessors(self, count: u32) -> Self {
         Self { multiprocessors: count.max(1), ..self }

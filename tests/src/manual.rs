@@ -21,6 +21,7 @@ pages! {
     predication = "docs/predication.md";
     rows = "docs/rows.md";
     running = "docs/running.md";
+    scaled_gemm = "docs/scaled-gemm.md";
     simulator_layouts = "docs/simulator-layouts.md";
     simulator = "docs/simulator.md";
     tensor_cores = "docs/tensor-cores.md";

@@ -61,7 +61,7 @@ fn groups_are_right() {
 
 #[test]
 fn the_other_targets_with_tcgen05_run_it() {
-    for target in [Target::Sm100f, Target::Sm103a, Target::Sm110a] {
+    for target in [Target::Sm100f, Target::Sm103a, Target::Sm107a, Target::Sm110a] {
         let kernels = [strict(target, 1)];
         let case = Case::new(129, 8, 8);
         check_on::<bf16, bf16>(&kernels, case);

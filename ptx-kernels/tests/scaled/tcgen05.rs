@@ -67,6 +67,23 @@ fn narrow_tiles_give_the_other_types_of_result() {
 }
 
 #[test]
+fn the_other_targets_with_tcgen05_have_every_format() {
+    use Target::*;
+    let targets = [Sm100f, Sm103a, Sm107a, Sm110a, Sm103f, Sm107f, Sm110f];
+    for (at, &target) in targets.iter().enumerate() {
+        for (place, format) in FORMATS.into_iter().enumerate() {
+            let size = size(format, [129, 8, 1]);
+            if is_sweep() || place == at {
+                Case::new(format, size).assert_gives(&strict(target, 1), bf16::NAN, 0.005);
+            }
+            if is_sweep() {
+                assert_clean(target, format, size);
+            }
+        }
+    }
+}
+
+#[test]
 fn a_shape_that_cannot_work_is_refused() {
     let refusal = |tile_n, stages| {
         let shape = Tcgen05 { group: CtaGroup::Two, tile_n, stages };

@@ -84,6 +84,68 @@ fn a_group_multiplies_what_each_of_its_blocks_has_stored() {
     }
 }
 
+/// Two pairs, in which the blocks of one rank take turns to fill a tile for both.
+#[test]
+fn pairs_share_a_multicast() {
+    const TURNS: u32 = 4;
+    let shape = TileShape::<f32>::new(1, 32, Swizzle::None);
+    let module = Module::build("test", |k| {
+        let rows = k.param::<TensorMapPtr>("rows");
+        let out = k.param::<Ptr<f32>>("out");
+        k.device_entry(Launch::new(4, 32).cluster(4, 1, 1), || {
+            let meet = || {
+                ptx!(k, {
+                    barrier.cluster.arrive;
+                    barrier.cluster.wait;
+                })
+            };
+            let pool = SharedPool::new(k);
+            let tiles = pool.tiles_of(shape, TURNS);
+            // Each pair's leader frees a stage for all four blocks.
+            let pipeline = Pipeline::new(pool, 1, 1, 2).shared_by(CtaGroup::Two);
+            meet();
+            let block = k.block_index();
+            let rank = CtaGroup::Two.rank(k);
+            k.if_(elect(k), || {
+                let producer = pipeline.producer();
+                let consumer = pipeline.consumer();
+                for turn in 0..TURNS {
+                    let stage = producer.acquire();
+                    stage.full.arrive_expecting(shape.bytes());
+                    k.if_((block / 2).eq(turn % 2), || {
+                        let blocks = (k.var(0b101_u32) << rank).cast::<u16>();
+                        rows.multicast(
+                            tiles.at(turn),
+                            &[k.var(0), rank + 2 * turn],
+                            stage.full,
+                            blocks,
+                        );
+                    });
+                    k.if_(rank.eq(0), || consumer.acquire().empty.multicast_after_mma(0b1111));
+                }
+                _ = producer.acquire();
+            });
+            meet();
+            for turn in 0..TURNS {
+                let value = tiles.at(turn).element(0, k.lane()).load();
+                (out + ((block * TURNS + turn) * 32 + k.lane())).store(value);
+            }
+        });
+    });
+    let compiled = module.unwrap().compile(Target::Sm100a).unwrap();
+    tests::assemble(&compiled);
+    let value = |at: u32| ((at / 32 / TURNS % 2 + 2 * (at / 32 % TURNS)) * 32 + at % 32) as f32;
+    for (seed, backend) in (0..4).zip(BACKENDS.into_iter().cycle()) {
+        let device = strict().seed(seed).open();
+        let rows = device.upload(&Vec::from_iter((0..2 * TURNS * 32).map(|at| at as f32))).unwrap();
+        let rows = rows.tensor_map(&shape.tensor_map(&[32, u64::from(2 * TURNS)], &[])).unwrap();
+        let out = device.zeros::<f32>(4 * TURNS as usize * 32).unwrap();
+        let program = device.load(&compiled, backend).unwrap();
+        program.call("test", (&rows, &out)).unwrap_or_else(|error| panic!("{error}"));
+        assert_eq!(out.read().unwrap(), Vec::from_iter((0..4 * TURNS * 32).map(value)));
+    }
+}
+
 /// 44 columns take three instructions each way, and their halves take three more.
 #[test]
 fn a_fragment_of_any_width_goes_through_tensor_memory() {

@@ -51,7 +51,7 @@ impl Tcgen05 {
     /// Whether `target` has the instructions.
     pub(crate) fn runs_on(target: Target) -> bool {
         use Target::*;
-        matches!(target, Sm100a | Sm100f | Sm103a | Sm103f | Sm110a | Sm110f)
+        matches!(target, Sm100a | Sm100f | Sm103a | Sm103f | Sm107a | Sm107f | Sm110a | Sm110f)
     }
 
     /// The rows and columns of D that are computed together, and the K of one turn.
