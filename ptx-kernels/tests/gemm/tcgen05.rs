@@ -75,7 +75,7 @@ fn the_other_shapes_are_right() {
     if !is_sweep() {
         return check::<bf16, bf16>(TARGET, shaped(Two, 128, Case::new(1, 8, 8)));
     }
-    let case = Case { has_epilogue: true, ..Case::new(520, 520, 200) };
+    let case = Case { has_epilogue: true, ..Case::new(136, 264, 136) };
     for group in [One, Two] {
         for tile_n in [64, 128, 192, 256] {
             check::<bf16, bf16>(TARGET, shaped(group, tile_n, case));

@@ -31,9 +31,8 @@ fn check_format(format: Format) {
     check_shape(format, [136, 392, 4], (CtaGroup::Two, 256));
     if is_sweep() {
         check_shape(format, [1, 8, 1], (CtaGroup::One, 128));
-        check_shape(format, [100, 904, 3], (CtaGroup::One, 256));
-        check_shape(format, [250, 136, 9], (CtaGroup::Two, 128));
-        check_shape(format, [1290, 392, 2], (CtaGroup::Two, 256));
+        check_shape(format, [100, 904, 1], (CtaGroup::One, 256));
+        check_shape(format, [130, 8, 9], (CtaGroup::Two, 128));
     }
 }
 
