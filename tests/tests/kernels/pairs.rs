@@ -191,6 +191,12 @@ fn pieces_of_tensor_memory_refuse_shapes_that_they_cannot_hold() {
     assert_refused(Range, "3 warpgroups cannot share an accumulator of 64 columns", |k| {
         Accumulators::new(SharedPool::new(k), CtaGroup::One, 2, 64, 3)
     });
+    let in_two_dimensions = Module::build("test", |k| {
+        k.device_entry(Launch::new(1, (32, 4)), || {
+            Accumulators::new(SharedPool::new(k), CtaGroup::One, 2, 64, 1);
+        });
+    });
+    assert!(in_two_dimensions.unwrap_err().to_string().contains("must have one dimension"));
     assert_refused(Range, "not 192 by 8", |k| BlockScales::new(SharedPool::new(k), 2, [192, 8]));
 }
 

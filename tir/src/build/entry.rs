@@ -67,6 +67,11 @@ impl Kernel {
         is_flat
     }
 
+    /// Whether something [relies](Self::relies_on_flat_block) on the block's one dimension already.
+    pub(crate) fn is_known_flat(&self) -> bool {
+        self.draft().entry.as_ref().is_some_and(|entry| entry.taken_as_flat.is_some())
+    }
+
     /// Notes a scope on `axis` that may have more than one turn.
     #[track_caller]
     pub(super) fn note_scope(&self, axis: Axis) {

@@ -1,6 +1,6 @@
 //! The hand-over of sums in tensor memory, from the warp that multiplies to those that read.
 
-use super::{CtaGroup, Cursor, Fragment, Pipeline, SharedPool, TensorMemory, elect};
+use super::{CtaGroup, Fragment, Pipeline, SharedPool, Stage, TensorMemory, elect};
 use crate::{Kernel, Ptr, Reg, Tensor, ptx};
 
 /// The warps that it takes to reach every lane of tensor memory.
@@ -12,8 +12,10 @@ const WARPGROUP: u32 = 4;
 /// It holds each thread's place in the ring, so make it once, before the roles start.
 #[derive(Clone, Copy, Debug)]
 pub struct Accumulators {
-    free: Cursor,
-    finished: Cursor,
+    ring: Pipeline,
+    /// How many accumulators the thread has filled, and drained.
+    filled: Reg<u32>,
+    drained: Reg<u32>,
     count: u32,
     width: u32,
     warpgroups: u32,
@@ -22,9 +24,16 @@ pub struct Accumulators {
 impl Accumulators {
     /// `count` accumulators of `width` columns in each block of `group`. Each of `warpgroups`
     /// warpgroups reads an equal share of the columns. Allocate the tensor memory after it, which
-    /// also readies its barriers.
+    /// also readies its barriers. The block must have one dimension.
     #[track_caller]
     pub fn new(pool: SharedPool, group: CtaGroup, count: u32, width: u32, warpgroups: u32) -> Self {
+        // Outside a `device_entry`, the pool reports the mistake.
+        pool.kernel.ensure(
+            pool.kernel.relies_on_flat_block() || pool.kernel.with_attributes(|_| ()).is_none(),
+            format_args!(
+                "fragments count threads by `%tid.x`, so the block must have one dimension"
+            ),
+        );
         let is_legal = pool.kernel.ensure(
             (1..=8).contains(&warpgroups)
                 && (1..=512).contains(&width)
@@ -34,8 +43,10 @@ impl Accumulators {
         let width = if is_legal { width } else { 1 };
         let warpgroups = if is_legal { warpgroups } else { 1 };
         let readers = WARPGROUP * warpgroups * group.blocks();
+        // These come first, since ptxas merges the set-ups of barriers that have nothing in between.
+        let [filled, drained] = pool.kernel.vars(0);
         let ring = Pipeline::new(pool, count, 1, readers).shared_by(group);
-        Self { free: ring.producer(), finished: ring.consumer(), count, width, warpgroups }
+        Self { ring, filled, drained, count: count.max(1), width, warpgroups }
     }
 
     /// The columns of tensor memory that they take together.
@@ -49,7 +60,9 @@ impl Accumulators {
     #[track_caller]
     pub fn fill(self, memory: TensorMemory, multiply: impl FnOnce(Ptr<u32, Tensor>)) {
         let k = Kernel::current();
-        let accumulator = self.free.acquire();
+        let (accumulator, lap) = self.next(self.filled);
+        // Every accumulator starts free, so the first lap does not wait.
+        accumulator.empty.wait((lap + 1) % 2);
         ptx!(k, tcgen05.fence::after_thread_sync);
         multiply(memory.cell(0, accumulator.index * self.width));
         k.attributed(|| k.if_(elect(&k), || accumulator.full.arrive_after_mma()));
@@ -87,7 +100,8 @@ impl Accumulators {
         if !is_legal {
             return;
         }
-        let accumulator = self.finished.acquire();
+        let (accumulator, lap) = self.next(self.drained);
+        accumulator.full.wait(lap % 2);
         ptx!(k, tcgen05.fence::after_thread_sync);
         let first = accumulator.index * self.width + self.first_column(warp);
         let quarter = if self.warpgroups == 1 { warp } else { warp % WARPGROUP };
@@ -100,6 +114,15 @@ impl Accumulators {
             }
             read(column, sums);
         }
+    }
+
+    /// The accumulator that follows `done` others, and its lap of the ring. It counts it as done.
+    #[track_caller]
+    fn next(self, done: Reg<u32>) -> (Stage, Reg<u32>) {
+        let accumulator = self.ring.stage(done % self.count);
+        let lap = done / self.count;
+        done.set(done + 1);
+        (accumulator, lap)
     }
 
     fn share(self) -> u32 {

@@ -40,8 +40,11 @@ impl Barrier {
         let arrivals = Vec::from_iter(arrivals);
         let first = pool.array::<u64>(arrivals.len() as u32, 8);
         k.attributed(|| {
-            let thread =
-                k.thread_index() | k.read_special(special::TID_Y) | k.read_special(special::TID_Z);
+            // From `%tid.x` alone ptxas sees that one thread acts, and writes shorter code.
+            let mut thread = k.thread_index();
+            if !k.is_known_flat() {
+                thread = thread | k.read_special(special::TID_Y) | k.read_special(special::TID_Z);
+            }
             k.if_(thread.eq(0), || {
                 for (index, count) in arrivals.into_iter().enumerate() {
                     ptx!(k, mbarrier.init.shared::cta.b64 first.at(index), count);

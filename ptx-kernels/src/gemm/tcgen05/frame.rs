@@ -99,24 +99,23 @@ impl<'k, O: Output> Frame<'k, O> {
         let pool = SharedPool::new(k);
         let tiles = |rows| pool.tiles(stages, rows, STAGE_ROW_BYTES, Swizzle::Bytes128);
         let ([rows, columns], swizzle) = readers.panel::<O>();
+        let a = tiles(BLOCK_ROWS);
+        let b = tiles(tile_n / group.blocks());
         let warps = 4 * readers.warpgroups;
+        let staging = Staging::new(pool, warps, rows, columns, swizzle);
+        let accumulators =
+            Accumulators::new(pool, group, readers.accumulators, tile_n, readers.warpgroups);
         Self {
             kernel: k,
             shape,
             work,
             readers,
-            a: tiles(BLOCK_ROWS),
-            b: tiles(tile_n / group.blocks()),
-            staging: Staging::new(pool, warps, rows, columns, swizzle),
+            a,
+            b,
+            staging,
             pipeline: Pipeline::new(pool, stages, 1, 1).shared_by(group),
             control: LaunchControl::new(pool, 32 * (warps + 1)),
-            accumulators: Accumulators::new(
-                pool,
-                group,
-                readers.accumulators,
-                tile_n,
-                readers.warpgroups,
-            ),
+            accumulators,
         }
     }
 
