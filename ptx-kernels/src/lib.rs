@@ -5,6 +5,7 @@
 //! builders, for an author who wants to start from one.
 
 pub mod attention;
+pub mod decode;
 pub mod gemm;
 mod kernels;
 pub mod rows;

@@ -21,7 +21,7 @@ use tir::Half;
 use tir::runtime::{Argument, Array, ArrayMut, BufferElement, Result, Span};
 
 pub use problem::Attention;
-pub(crate) use softmax::Softmax;
+pub(crate) use softmax::{Softmax, rescale};
 pub use variant::{Form, Variant};
 
 use crate::Kernels;

@@ -115,6 +115,14 @@ impl<'k> Softmax<'k> {
         even + odd
     }
 
+    /// Each row's reference and the total of its weights, by which it can be merged with the same row
+    /// of other keys. The whole warp must execute it.
+    pub fn summaries(&self) -> Vec<[Reg<f32>; 2]> {
+        let rows = self.references.iter().zip(&self.totals);
+        rows.map(|(&reference, &own)| [reference, self.layout.across_row(own, |a, b| a + b)])
+            .collect()
+    }
+
     /// What makes the weights of each row add up to 1, or 0 for a row that has seen no key. The
     /// whole warp must execute it.
     pub fn normalizers(&self) -> Vec<Reg<f32>> {
