@@ -1,13 +1,12 @@
 //! One example from one back end, in the process that runs it.
 
-use std::time::{Duration, Instant};
-
 use tir::runtime::{Device, Simulator};
 use tir::{Artifact, Backend};
 
-use crate::cublas::Cublas;
+use crate::cublas;
 use crate::embedded::{self, Embedded};
 use crate::examples::{Example, Flags, Output, Result};
+use crate::timing::Timer;
 
 /// So few blocks that each takes several tiles of the small problem.
 const FEW_BLOCKS: Flags = &["--blocks=2"];
@@ -28,7 +27,7 @@ pub fn label(example: &str, backend: impl ToString) -> String {
 
 /// How two runs differ. Both are within tolerance of the reference, so this is no failure, but it
 /// shows where the simulator and the hardware round differently.
-fn compare(gpu: &[Output], simulator: &[Output]) -> String {
+pub fn compare(gpu: &[Output], simulator: &[Output]) -> String {
     let pairs = gpu.iter().zip(simulator).flat_map(|(ours, theirs)| ours.iter().zip(theirs));
     let all = pairs.clone().count();
     let different = pairs.filter(|(a, b)| a != b);
@@ -56,29 +55,15 @@ impl Case<'_> {
         let check = || (self.example.check)(self.gpu, &program, flags);
         println!("{label} ok, {}", compare(&check()?, &simulated));
         if self.example.timing_flags.is_none() {
-            let seconds = self.time(|| check().map(drop))?;
+            let seconds = self.timer().time(|| check().map(drop))?;
             println!("{label} {:.1} us for the whole check", seconds * 1e6);
             return Ok(());
         }
         self.time_workload(&label)
     }
 
-    /// The median time of one call, from batches that are long enough to hide the wait at their end.
-    fn time(&self, call: impl Fn() -> Result<()>) -> Result<f64> {
-        let batch = |calls: u32| -> Result<f64> {
-            let start = Instant::now();
-            (0..calls).try_for_each(|_| call())?;
-            self.gpu.synchronize()?;
-            Ok(start.elapsed().as_secs_f64() / f64::from(calls))
-        };
-        let first = batch(1)?;
-        if self.quick {
-            return Ok(first);
-        }
-        let calls = (Duration::from_millis(50).as_secs_f64() / batch(1)?).clamp(3.0, 1000.0) as u32;
-        let mut times = (0..5).map(|_| batch(calls)).collect::<Result<Vec<_>>>()?;
-        times.sort_by(f64::total_cmp);
-        Ok(times[times.len() / 2])
+    fn timer(&self) -> Timer<'_> {
+        Timer { gpu: self.gpu, quick: self.quick }
     }
 
     fn time_workload(&self, label: &str) -> Result<()> {
@@ -88,7 +73,7 @@ impl Case<'_> {
         let program = self.gpu.load_artifacts([&Artifact::from_bytes(embedded.bytes)?])?;
         let workload = (self.example.workload)(self.gpu, &program, flags)?;
         let workload = workload.ok_or("the example has no workload")?;
-        let seconds = self.time(|| Ok(workload.call.launch()?))?;
+        let seconds = self.timer().time(|| Ok(workload.call.launch()?))?;
         let Some(shape @ [m, n, k]) = workload.gemm else {
             let rate = workload.bytes as f64 / seconds / 1e9;
             println!("{label} {:.1} us, {rate:.0} GB/s", seconds * 1e6);
@@ -99,8 +84,7 @@ impl Case<'_> {
         println!("{label} {m}x{n}x{k} in {:.1} us, {:.1} TFLOP/s", seconds * 1e6, rate(seconds));
         if !self.quick {
             // It is only a yardstick, so its failure is not the example's.
-            let theirs = Cublas::load(self.gpu).and_then(|it| self.time(it.gemm(self.gpu, shape)?));
-            match theirs {
+            match cublas::time_bf16(self.timer(), shape) {
                 Ok(seconds) => println!("{label} cuBLAS in bf16: {:.1} TFLOP/s", rate(seconds)),
                 Err(error) => println!("{label} no cuBLAS: {error}"),
             }

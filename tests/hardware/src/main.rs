@@ -1,6 +1,6 @@
 //! Runs every example that the GPU supports, from both back ends: checks each against its reference
-//! and against the simulator, and times it. Or runs a folder of PTX programs, and compares their bits
-//! with the simulator's.
+//! and against the simulator, and times it. Then does the same for the ready kernels. Or runs a folder
+//! of PTX programs, and compares their bits with the simulator's.
 //!
 //! Each case has a process of its own and a deadline, and each result is printed as it comes. So a
 //! fault or a hang costs only its own case, and a run that is cut short keeps what it has.
@@ -13,6 +13,8 @@ mod embedded;
 mod examples;
 mod folder;
 mod process;
+mod ready;
+mod timing;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -23,13 +25,14 @@ use clap::Parser;
 use examples::{Example, Result};
 use folder::Program;
 use process::Verdict;
+use timing::Timer;
 use tir::runtime::Device;
 use tir::{Backend, Target};
 
-/// Checks and times every example of tir on a GPU. It needs only NVIDIA's driver.
+/// Checks and times every example of tir and every ready kernel on a GPU. It needs only NVIDIA's driver.
 #[derive(Parser)]
 struct Options {
-    /// Only the examples or programs whose names contain one of these.
+    /// Only the cases whose names contain one of these. Those of the ready kernels start with `ready/`.
     filters: Vec<String>,
     /// In place of the examples, run each PTX program in this folder, and compare its bits with the
     /// simulator's.
@@ -47,6 +50,9 @@ struct Options {
     /// Run only this example and back end, in this process.
     #[arg(long, hide = true, num_args = 2)]
     case: Option<Vec<String>>,
+    /// Run only this case of the ready kernels, in this process.
+    #[arg(long, hide = true)]
+    ready: Option<String>,
     /// Run only this program of the folder, in this process.
     #[arg(long, hide = true, requires = "cases")]
     program: Option<String>,
@@ -102,6 +108,18 @@ fn plan_examples(options: &Options, gpu: &Device) -> Result<Vec<Job>> {
     Ok(jobs)
 }
 
+fn plan_ready(options: &Options, gpu: &Device) -> Vec<Job> {
+    let mut jobs = Vec::new();
+    for case in ready::all().filter(|case| options.chooses(&case.name())) {
+        let label = ready::label(&case.name());
+        match case.runs_on(gpu) {
+            true => jobs.push(Job { label, arguments: vec![format!("--ready={}", case.name())] }),
+            false => println!("{label} not run: it needs later tensor cores"),
+        }
+    }
+    jobs
+}
+
 fn plan_programs(options: &Options, gpu: &Device, cases: &Path) -> Result<Vec<Job>> {
     let mut jobs = Vec::new();
     for name in folder::names(cases)?.into_iter().filter(|name| options.chooses(name)) {
@@ -123,7 +141,9 @@ fn plan(options: &Options) -> Result<Vec<Job>> {
     }
     match &options.cases {
         Some(cases) => plan_programs(options, &gpu, cases),
-        None => plan_examples(options, &gpu),
+        None => {
+            Ok(plan_examples(options, &gpu)?.into_iter().chain(plan_ready(options, &gpu)).collect())
+        }
     }
 }
 
@@ -153,6 +173,12 @@ fn run_case(options: &Options, name: &str, backend: &str) -> Result<Verdict> {
     Ok(Verdict::Passed)
 }
 
+fn run_ready(options: &Options, name: &str) -> Result<Verdict> {
+    let case = ready::all().find(|case| case.name() == name).ok_or("there is no such case")?;
+    case.run(Timer { gpu: &options.open_gpu()?, quick: options.quick })?;
+    Ok(Verdict::Passed)
+}
+
 fn run_program(options: &Options, cases: &Path, name: &str) -> Result<Verdict> {
     Program::open(&cases.join(name))?.run(name, &options.open_gpu()?)
 }
@@ -162,6 +188,9 @@ fn main() -> ExitCode {
     let verdict = if let Some([name, backend]) = options.case.as_deref() {
         process::end_with_parent();
         reported(&label(name, backend), run_case(&options, name, backend))
+    } else if let Some(name) = &options.ready {
+        process::end_with_parent();
+        reported(&ready::label(name), run_ready(&options, name))
     } else if let (Some(cases), Some(name)) = (&options.cases, &options.program) {
         process::end_with_parent();
         reported(&folder::label(name), run_program(&options, cases, name))

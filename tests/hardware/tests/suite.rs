@@ -7,12 +7,17 @@ use std::io::{BufRead, BufReader, Read};
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
-use stand_in_driver::settings::{ARITHMETIC, CRASHES, FAULTS, HANGS};
+use stand_in_driver::settings::{ARITHMETIC, CRASHES, FAULTS, HANGS, IDLES};
 use tempfile::TempDir;
 
 fn command(arguments: &[&str]) -> Command {
+    command_on("1", arguments)
+}
+
+/// GPU 0 is sm_86, 1 is sm_90, 2 is sm_100 and 3 is sm_120.
+fn command_on(gpu: &str, arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_hardware-suite"));
-    command.args(["--quick", "--gpu", "1"]).args(arguments);
+    command.args(["--quick", "--gpu", gpu]).args(arguments);
     command.env_clear().env("LD_PRELOAD", stand_in_driver::path());
     command.env("TIR_CACHE", env!("CARGO_TARGET_TMPDIR")).current_dir(env!("CARGO_TARGET_TMPDIR"));
     command
@@ -31,13 +36,45 @@ fn examples<'a>(text: &'a str, words: &str) -> Vec<&'a str> {
 }
 
 #[test]
-fn hopper_runs_every_example_but_blackwells_from_both_back_ends() {
+fn hopper_runs_everything_but_what_needs_blackwell() {
     let (succeeded, text) = run(&mut command(&["--deadline", "3600"]));
     assert!(succeeded && text.starts_with("Stand-in (GPU 1, sm_90), 6 multiprocessors"), "{text}");
     let lines = |words| examples(&text, words);
     assert_eq!(lines("no code"), ["gemm_blackwell", "gemm_blackwell", "gemm_fp4", "gemm_fp4"]);
-    assert_eq!(lines("TFLOP/s"), ["gemm_ampere", "gemm_ampere", "gemm_hopper", "gemm_hopper"]);
-    assert!(text.ends_with(&format!("{} passed, 0 failed\n", lines("equals the simulator").len())));
+    assert_eq!(
+        lines("not run"),
+        ["ready/scaled_mxfp8", "ready/scaled_mxfp4", "ready/scaled_nvfp4"]
+    );
+    let passed = lines("equals the simulator");
+    assert!(text.ends_with(&format!("{} passed, 0 failed\n", passed.len())), "{text}");
+
+    let is_ready = |name: &&str| name.starts_with("ready/");
+    let (products, others): (Vec<_>, Vec<_>) = lines("TFLOP/s").into_iter().partition(is_ready);
+    assert_eq!(others, ["gemm_ampere", "gemm_ampere", "gemm_hopper", "gemm_hopper"]);
+    let copies = Vec::from_iter(lines("GB/s").into_iter().filter(is_ready));
+    assert_eq!([products.len(), copies.len()], [14, 9], "{text}");
+    assert_eq!([products, copies].concat(), Vec::from_iter(passed.into_iter().filter(is_ready)));
+}
+
+#[test]
+fn each_generation_runs_its_own_variants_of_the_ready_kernels() {
+    for (gpu, target, filters, count) in [
+        ("0", "sm_86", &["ready/gemm_f16", "ready/scaled"][..], 1),
+        ("2", "sm_100a", &["ready/gemm_bf16", "ready/scaled", "ready/attention_causal"], 6),
+        ("3", "sm_120a", &["ready/scaled"], 4),
+    ] {
+        let (succeeded, text) = run(command_on(gpu, filters).args(["--deadline", "3600"]));
+        assert!(succeeded && text.ends_with(&format!("{count} passed, 0 failed\n")), "{text}");
+        assert_eq!(examples(&text, &format!("{target:<8} ok, equals")).len(), count, "{text}");
+    }
+}
+
+#[test]
+fn a_ready_kernel_that_writes_no_result_fails_its_case() {
+    let mut command = command(&["--deadline", "3600", "ready/rms_norm", "ready/swiglu"]);
+    let (succeeded, text) = run(command.env(IDLES, "rms_norm_kernel"));
+    assert!(!succeeded && text.ends_with("1 passed, 1 failed\n"), "{text}");
+    assert_eq!(examples(&text, "FAILED: [0, 0] of 5x1000.bf16 is NaN"), ["ready/rms_norm"]);
 }
 
 #[test]
@@ -48,12 +85,12 @@ fn running_nothing_is_a_failure() {
 
 #[test]
 fn a_fault_or_a_crash_costs_only_its_own_case() {
-    let mut command = command(&["gamma", "saxpy", "softmax"]);
+    let mut command = command(&["gamma", "saxpy", "rmsnorm"]);
     let (succeeded, text) = run(command.env(FAULTS, "gamma_kernel").env(CRASHES, "saxpy_kernel"));
     assert!(!succeeded && text.ends_with("2 passed, 4 failed\n"), "{text}");
     assert_eq!(examples(&text, "CUDA_ERROR_LAUNCH_FAILED"), ["gamma"; 2]);
     assert_eq!(examples(&text, "FAILED: its process ended with exit status: 70"), ["saxpy"; 2]);
-    assert_eq!(examples(&text, "equals the simulator"), ["softmax"; 2]);
+    assert_eq!(examples(&text, "equals the simulator"), ["rmsnorm"; 2]);
 }
 
 #[test]

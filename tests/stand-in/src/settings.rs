@@ -10,6 +10,8 @@ pub const FAULTS: &str = "STAND_IN_FAULTS";
 pub const HANGS: &str = "STAND_IN_HANGS";
 /// The name of a kernel that takes the process down with it.
 pub const CRASHES: &str = "STAND_IN_CRASHES";
+/// The name of a kernel that ends at once, and writes nothing.
+pub const IDLES: &str = "STAND_IN_IDLES";
 /// The capability, such as `80`, whose tensor cores every GPU has in place of its own.
 pub const ARITHMETIC: &str = "STAND_IN_ARITHMETIC";
 
@@ -19,6 +21,10 @@ pub(crate) fn arithmetic(capability: u32) -> u32 {
 
 pub(crate) fn cuda_version() -> i32 {
     env::var(CUDA_VERSION).map_or(13000, |text| text.parse().expect("a version is a number"))
+}
+
+pub(crate) fn idles(kernel: &str) -> bool {
+    env::var(IDLES).is_ok_and(|name| name == kernel)
 }
 
 /// Does what the variables ask of this kernel, if anything.

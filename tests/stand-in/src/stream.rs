@@ -79,6 +79,9 @@ impl Gpu {
             Work::Launch(Launch { function, config, parameters }) => {
                 let function = self.functions.0.get(&function).ok_or("the module was unloaded")?;
                 settings::misbehave(function.kernel.name())?;
+                if settings::idles(function.kernel.name()) {
+                    return Ok(());
+                }
                 self.machine.launch_packed(&function.kernel, config, &parameters)?;
                 self.clock += config.grid.iter().fold(BLOCK_TIME, |time, &blocks| time * blocks);
                 std::io::stdout().write_all(self.machine.take_output().as_bytes())?;

@@ -1,0 +1,144 @@
+//! A prepared call, with what it should compute.
+
+use ptx_kernels::{Calls, Kernels};
+use tir::runtime::{Buffer, BufferElement};
+use tir::{bf16, f16};
+
+use crate::cublas::Product;
+use crate::examples::{Output, Result};
+
+/// The rows of a large result that are checked, beyond its first and its last.
+const SAMPLES: usize = 14;
+
+#[derive(Clone, Copy)]
+pub enum Size {
+    /// What the simulator can run.
+    Small,
+    /// What is worth timing.
+    Large,
+}
+
+impl Size {
+    pub fn pick<T>(self, small: T, large: T) -> T {
+        match self {
+            Self::Small => small,
+            Self::Large => large,
+        }
+    }
+}
+
+/// What a rate is made of.
+#[derive(Clone, Copy)]
+pub enum Work {
+    /// Multiplications and additions.
+    Operations(f64),
+    /// What must be read and written at the least.
+    Bytes(f64),
+}
+
+pub struct Problem {
+    pub shape: String,
+    pub calls: Calls,
+    pub work: Work,
+    pub yardstick: Option<Product>,
+    /// The rows of the result.
+    pub rows: usize,
+    pub read: Box<dyn Fn() -> Result<Output>>,
+    /// One row, from plain Rust.
+    pub expected: Box<dyn Fn(usize) -> Vec<f64>>,
+    /// The error allowed, relative to the larger of a value and its row's root mean square.
+    pub tolerance: f64,
+}
+
+impl Problem {
+    /// Runs it, and gives its result if that is right.
+    pub fn check(&self, size: Size) -> Result<Output> {
+        self.calls.launch()?;
+        let result = (self.read)()?;
+        let mut generator = fastrand::Rng::with_seed(1);
+        let sample = (0..SAMPLES).map(|_| generator.usize(..self.rows)).chain([0, self.rows - 1]);
+        let width = result.len() / self.rows;
+        for row in size.pick(Vec::from_iter(0..self.rows), sample.collect()) {
+            let expected = (self.expected)(row);
+            let typical = (expected.iter().map(|it| it * it).sum::<f64>() / width as f64).sqrt();
+            for (column, &actual) in result[row * width..][..width].iter().enumerate() {
+                let expected = expected[column];
+                let is_near =
+                    (actual - expected).abs() <= self.tolerance * expected.abs().max(typical);
+                if !is_near {
+                    let shape = &self.shape;
+                    return Err(format!(
+                        "[{row}, {column}] of {shape} is {actual}, not {expected}"
+                    )
+                    .into());
+                }
+            }
+        }
+        Ok(result)
+    }
+}
+
+/// An element, as the host sees it.
+pub trait Number: BufferElement {
+    fn of(value: f32) -> Self;
+    fn value(self) -> f64;
+}
+
+macro_rules! numbers {
+    ($($ty:ty: $of:expr, $value:expr;)*) => {$(
+        impl Number for $ty {
+            fn of(value: f32) -> Self {
+                $of(value)
+            }
+
+            fn value(self) -> f64 {
+                $value(self).into()
+            }
+        }
+    )*};
+}
+
+numbers! {
+    f32: f32::from, f32::from;
+    f16: f16::from_f32, f16::to_f32;
+    bf16: bf16::from_f32, bf16::to_f32;
+}
+
+/// Random numbers between -1 and 1, on the host and on the device.
+pub struct Matrix<T> {
+    host: Vec<T>,
+    width: usize,
+    pub buffer: Buffer<T>,
+}
+
+impl<T: Number> Matrix<T> {
+    pub fn random(kernels: &Kernels, seed: u64, rows: u32, width: u32) -> Result<Self> {
+        let mut generator = fastrand::Rng::with_seed(seed);
+        let width = width as usize;
+        let values = (0..rows as usize * width).map(|_| T::of(generator.f32() * 2.0 - 1.0));
+        let host = Vec::from_iter(values);
+        Ok(Self { buffer: kernels.device().upload(&host)?, host, width })
+    }
+
+    pub fn row(&self, row: usize) -> impl Iterator<Item = f64> {
+        self.host[row * self.width..][..self.width].iter().map(|element| element.value())
+    }
+}
+
+/// Room for a result. An element that the kernel misses stays NaN.
+pub fn result<T: Number>(kernels: &Kernels, rows: u32, width: u32) -> Result<Buffer<T>> {
+    Ok(kernels.device().upload(&vec![T::of(f32::NAN); rows as usize * width as usize])?)
+}
+
+pub fn reader<T: Number>(buffer: Buffer<T>) -> Box<dyn Fn() -> Result<Output>> {
+    Box::new(move || Ok(buffer.read()?.into_iter().map(T::value).collect()))
+}
+
+pub fn dot(a: &[f64], b: impl Iterator<Item = f64>) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+/// The product of some counts.
+pub fn product<const N: usize>(counts: [u32; N]) -> f64 {
+    counts.map(f64::from).iter().product()
+}
