@@ -57,11 +57,14 @@ fn nvfp4() {
 }
 
 #[test]
-fn narrow_tiles_give_the_other_types_of_result() {
+fn the_other_shapes_give_the_other_types_of_result() {
     for format in FORMATS {
         let kernels = strict(TARGET, 0).with_multiprocessors(148);
         Case::new(format, size(format, [3, 264, 2])).assert_gives(&kernels, f32::NAN, 0.001);
         Case::new(format, size(format, [130, 8, 1])).assert_gives(&kernels, f16::NAN, 0.002);
+        // With one multiprocessor, one block takes a wide tile.
+        let kernels = kernels.with_multiprocessors(1);
+        Case::new(format, size(format, [3, 136, 1])).assert_gives(&kernels, f32::NAN, 0.001);
     }
 }
 
