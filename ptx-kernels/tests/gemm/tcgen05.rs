@@ -61,7 +61,7 @@ fn groups_are_right() {
 
 #[test]
 fn the_other_targets_with_tcgen05_run_it() {
-    for target in [Target::Sm100f, Target::Sm103a, Target::Sm110a] {
+    for target in [Target::Sm100f, Target::Sm103a, Target::Sm107a, Target::Sm110a] {
         let kernels = [strict(target, 1)];
         let case = Case::new(129, 8, 8);
         check_on::<bf16, bf16>(&kernels, case);
@@ -75,7 +75,7 @@ fn the_other_shapes_are_right() {
     if !is_sweep() {
         return check::<bf16, bf16>(TARGET, shaped(Two, 128, Case::new(1, 8, 8)));
     }
-    let case = Case { has_epilogue: true, ..Case::new(520, 520, 200) };
+    let case = Case { has_epilogue: true, ..Case::new(136, 264, 136) };
     for group in [One, Two] {
         for tile_n in [64, 128, 192, 256] {
             check::<bf16, bf16>(TARGET, shaped(group, tile_n, case));
