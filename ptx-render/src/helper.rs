@@ -1,10 +1,8 @@
-//! A CUDA helper's identity: its form, how each operand is passed, and its name.
+//! A helper's identity: its form, how each operand is passed, and its name.
 
 use std::fmt::Write;
 
-use ptx_table::{
-    Allows, Argument, Decoration, Form, Leaf, Role, SpecialRegister, Traits, Type, Value,
-};
+use ptx_table::{Allows, Argument, Decoration, Form, Leaf, SpecialRegister, Traits, Type, Value};
 
 use crate::{CudaType, Predication, PredicationError};
 
@@ -32,7 +30,7 @@ pub struct Place {
 
 impl Place {
     /// The plainest way to fill `leaf`.
-    fn usual(leaf: &Leaf) -> Self {
+    pub fn usual(leaf: &Leaf) -> Self {
         let binding = if leaf.allows.contains(Allows::REGISTER) {
             let first = leaf.registers.iter().next();
             let ty = first.filter(|_| !leaf.registers.contains(leaf.ty)).unwrap_or(leaf.ty);
@@ -71,7 +69,7 @@ impl Place {
     }
 }
 
-/// A `__device__` function that holds one instruction.
+/// A C++ or Rust function that holds one instruction.
 ///
 /// Its template arguments are the [`Binding::Template`] operands, then an offset, 0 by default, for
 /// each address that [takes one](Leaf::takes_offset). Its parameters are the
@@ -139,11 +137,6 @@ impl<'a> Helper<'a> {
     /// Whether its definition needs [`CUDA_PRELUDE`](crate::CUDA_PRELUDE).
     pub fn needs_prelude(&self) -> bool {
         self.places.iter().any(|place| place.binding == Binding::Parameter(CudaType::B128))
-    }
-
-    /// Whether the instruction reads the old value of a register in this role.
-    pub(crate) fn reads(&self, role: Role) -> bool {
-        role != Role::Destination || self.predication == Predication::Keep
     }
 
     /// The function's name: the opcode, what is unusual about the operands, and the predication.

@@ -4,7 +4,7 @@ use ptx_table::{Entry, Form, Modifier, Slot, SpecialRegister, Traits};
 
 const KEYWORDS: &[&str] = &["async", "const", "match", "type", "use"];
 
-fn identifier(text: &str) -> String {
+pub(crate) fn identifier(text: &str) -> String {
     let name = crate::helper::identifier(&text.replace("::", "_")).to_lowercase();
     match name.starts_with(|c: char| c.is_ascii_digit()) {
         true => format!("_{name}"),

@@ -4,7 +4,8 @@ use std::fmt::Write;
 
 use ptx_render::{Helper, reference, rust};
 use ptx_table::{
-    Entry, Family, Form, Leaf, Punctuation, Signature, SpecialRegister, Spelling, table,
+    Asynchrony, Entry, Family, Form, Leaf, Punctuation, Signature, SpecialRegister, Spelling,
+    Traits, table,
 };
 
 use crate::report::Failure;
@@ -173,6 +174,23 @@ fn in_rust(form: &Form, signature: &Signature) -> String {
     if Helper::new(form, 0, true, true).is_ok() {
         text += "  To keep the destination where `p` is false, add `#[preserve_dst]` or `.preserve_dst()`.\n";
     }
+    if Helper::exists(form, 0) {
+        text += &for_rustc(form, statement);
+    }
+    text
+}
+
+fn for_rustc(form: &Form, statement: &str) -> String {
+    let tie = match form.asynchrony() {
+        Some(Asynchrony::Fences(_) | Asynchrony::Waits(_)) => "#[tie(registers)] ",
+        Some(Asynchrony::Issues(_) | Asynchrony::Commits(_)) | None => "",
+    };
+    let mut text = "\nIn a kernel that rustc compiles\n".to_owned();
+    _ = writeln!(text, "  unsafe {{ ptx_asm::ptx!({tie}{statement}) }}");
+    if form.traits().contains(Traits::READS_CARRY) {
+        text += "  The instruction that sets the carry must be in the same `ptx!`.\n";
+    }
+    _ = writeln!(text, "  `tir render {form} --lang rust` prints it as a function with `asm!`.");
     text
 }
 

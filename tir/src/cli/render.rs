@@ -7,16 +7,17 @@ use ptx_render::{CUDA_PRELUDE, Helper, PredicationError};
 use crate::report::{self, Failure};
 use crate::{console, spelling};
 
-/// Print the CUDA inline-asm helper for an instruction
+/// Print the inline-asm helper for an instruction, in CUDA C++ or in Rust
 ///
-/// The helper is a C++ function that needs no header. Its constraints, `volatile` and memory
-/// clobber follow from what the instruction does. An instruction with several operand lists gets a
+/// The helper is a function that needs no header and no crate. Its constraints, and how freely a
+/// compiler may move it, follow from what the instruction does. An instruction with several operand lists gets a
 /// helper for each, and several spellings make a header.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   tir render ex2.approx.ftz.f32 --pred --preserve-dst
-  tir render ld.global.nc.v4.f32 st.shared.v4.f32 > helpers.cuh")]
+  tir render ld.global.nc.v4.f32 st.shared.v4.f32 > helpers.cuh
+  tir render shfl.sync.bfly.b32 --lang rust")]
 pub struct Render {
     /// Whole opcodes, such as ld.shared.f32
     #[arg(required = true, value_name = "SPELLING")]
@@ -27,6 +28,17 @@ pub struct Render {
     /// With --pred: where the predicate is false, destinations keep their old values
     #[arg(long)]
     preserve_dst: bool,
+    /// The helper's language
+    #[arg(long, value_enum, default_value_t = Language::Cuda)]
+    lang: Language,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Language {
+    /// A `__device__` function
+    Cuda,
+    /// A function with `asm!`, for the target nvptx64-nvidia-cuda
+    Rust,
 }
 
 impl Render {
@@ -43,14 +55,18 @@ impl Render {
         )?;
 
         let mut parts = Vec::new();
-        if self.spellings.len() > 1 {
+        let is_cuda = self.lang == Language::Cuda;
+        if is_cuda && self.spellings.len() > 1 {
             parts.push("#pragma once\n".to_owned());
         }
-        if helpers.iter().any(|(helper, _)| helper.needs_prelude()) {
+        if is_cuda && helpers.iter().any(|(helper, _)| helper.needs_prelude()) {
             parts.push(CUDA_PRELUDE.to_owned());
         }
         for (helper, mut text) in helpers {
-            helper.write_definition(&mut text);
+            match self.lang {
+                Language::Cuda => helper.write_definition(&mut text),
+                Language::Rust => helper.write_rust_definition(&mut text),
+            }
             parts.push(text.trim_end().to_owned() + "\n");
         }
         console::print(parts.join("\n"))

@@ -222,6 +222,22 @@ fn render_follows_the_predication_flags() {
     tir(&["render", "bra"]).says(1, &["cannot branch"]);
 }
 
+#[test]
+fn render_and_explain_know_rust_s_asm() {
+    let rust = |arguments: &[&str]| tir(&[&["render", "--lang", "rust"], arguments].concat());
+    rust(&["ex2.approx.f32", "--pred"]).says(0, &["_pred_undef(", " out(reg32) *d"]);
+    let kept =
+        rust(&["ex2.approx.ftz.f32", "--pred", "--preserve-dst"]).says(0, &["inout(reg32) *d"]);
+    assert!(include_str!("../../../docs/command.md").contains(&kept.out), "{}", kept.out);
+    rust(&["shfl.sync.idx.b32"]).says(0, &["options(nomem)"]);
+    rust(&["ld.global.b128"]).says(0, &["<const A_OFFSET: i32>(d: &mut u128", "options(readonly)"]);
+    for ordering in ["ld.acquire.gpu.u32", "mbarrier.try_wait.shared.b64", "bar.sync"] {
+        assert!(!rust(&[ordering]).says(0, &["asm!("]).out.contains("options"), "{ordering}");
+    }
+    rust(&["st.shared.f32", "--pred", "--preserve-dst"]).says(1, &["writes no register"]);
+    tir(&["explain", "add.s32"]).says(0, &["ptx_asm::ptx!(add.s32 d, a, b)", "--lang rust"]);
+}
+
 #[cfg(feature = "nvrtc")]
 #[test]
 fn a_rendered_header_compiles() {
