@@ -6,7 +6,12 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::Error;
 
 use crate::root::Root;
-use crate::statement::{self, Choice, Extent, Kind, Opcode, Operand, Refusal, Statement, at_comma};
+use crate::statement::{
+    self, Choice, Extent, Host, Kind, Opcode, Operand, Refusal, Statement, at_comma,
+};
+
+const HOST: Host =
+    Host { control_flow: "its `if_`, `while_`, `for_` and `return_`", takes_tie: false };
 
 /// The longest vector whose elements may differ in type.
 const MAX_MIXED: usize = 8;
@@ -21,7 +26,7 @@ pub fn expand(input: TokenStream) -> TokenStream {
     };
     let root = Root::new(root);
     let variable = Ident::new("kernel", Span::mixed_site());
-    let statements = statement::parse_all(body, "its `if_`, `while_`, `for_` and `return_`");
+    let statements = statement::parse_all(body, &HOST);
     let statements = statements.into_iter().map(|statement| match statement {
         Ok(statement) => emit(&root, &variable, &statement),
         Err(Refusal { error, opcode }) => {

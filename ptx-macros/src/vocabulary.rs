@@ -74,7 +74,7 @@ fn specials() -> TokenStream {
 }
 
 /// The Rust type that a special register is read as.
-fn rust_type(ty: ptx_table::Type) -> TokenStream {
+pub fn rust_type(ty: ptx_table::Type) -> TokenStream {
     match ty.bits() {
         1 => quote!(bool),
         64 => quote!(u64),

@@ -82,12 +82,15 @@ type Key = (Type, Allows, Option<Space>);
 
 impl Want {
     fn of_scalar(scalar: &Scalar, (ty, allows, space): Key) -> Self {
-        let leaf = scalar.leaf(ty, allows, space);
-        let description = match space {
+        Self::of_leaf(&scalar.leaf(ty, allows, space))
+    }
+
+    fn of_leaf(leaf: &Leaf) -> Self {
+        let description = match leaf.space {
             Some(space) if !leaf.is_address => format!("a {space} pointer or {}", leaf.describe()),
             _ => leaf.describe(),
         };
-        Self { members: CLASSES.iter().map(|class| class.fits(&leaf)).collect(), description }
+        Self { members: CLASSES.iter().map(|class| class.fits(leaf)).collect(), description }
     }
 
     /// What rustc writes under an operand that it refuses.
@@ -194,4 +197,28 @@ pub fn of_scalar(scalar: &Scalar) -> By<usize> {
 
 pub fn of_length(length: By<u16>, bare_single: bool) -> By<usize> {
     indices(length, |length| Want::of_length(length, bare_single))
+}
+
+/// The index of the want that a builder would have in the place of `leaf`.
+#[cfg(feature = "asm")]
+pub fn of_leaf(leaf: &Leaf) -> usize {
+    // A builder's wants know no range, and not the few types that only some forms refuse.
+    let mut leaf = *leaf;
+    leaf.range = ptx_table::Range::Any;
+    let own = Want::of_leaf(&leaf);
+    let covers = |known: &Want| {
+        known.description == own.description
+            && known.members.iter().zip(&own.members).all(|(known, own)| known >= own)
+    };
+    let exact = WANTS.iter().position(|known| *known == own);
+    exact.or_else(|| WANTS.iter().position(covers)).expect("all were collected")
+}
+
+/// The index of the want of a vector that is this long. One element needs no array, if any
+/// instruction takes it so.
+#[cfg(feature = "asm")]
+pub fn of_vector(length: usize) -> usize {
+    let wants = [true, false].map(|bare_single| Want::of_length(length as u16, bare_single));
+    let index = wants.iter().find_map(|own| WANTS.iter().position(|known| known == own));
+    index.expect("all were collected")
 }

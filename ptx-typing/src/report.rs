@@ -23,13 +23,17 @@ pub trait Blame {
     /// The opcode's part of it, then each operand's. All but one are `()`.
     type Shares;
     const SHARES: Self::Shares;
+    const ITSELF: Self;
+    const IS_REFUSAL: bool;
 }
 
 macro_rules! blame {
-    ([$($generics:tt)*] $label:ty = $value:expr, [$($before:tt)*], [$($after:tt)*]) => {
+    ([$($generics:tt)*] $label:ty = $value:expr, $refuses:literal, [$($before:tt)*], [$($after:tt)*]) => {
         impl<$($generics)*> Blame for $label {
             type Shares = ($($before,)* Self, $($after,)*);
             const SHARES: Self::Shares = ($($before,)* $value, $($after,)*);
+            const ITSELF: Self = $value;
+            const IS_REFUSAL: bool = $refuses;
         }
     };
 }
@@ -38,13 +42,13 @@ macro_rules! blame {
 macro_rules! operands {
     ([$($before:tt)*]) => {};
     ([$($before:tt)*] $number:literal $unit:tt $($numbers:literal $after:tt)*) => {
-        blame!([W, T] Refused<W, T, $number> = Refused(PhantomData), [$($before)*], [$($after)*]);
+        blame!([W, T] Refused<W, T, $number> = Refused(PhantomData), true, [$($before)*], [$($after)*]);
         operands!([$($before)* $unit] $($numbers $after)*);
     };
 }
 
-blame!([]() = (), [], [()()()()()()()()()()()()]);
-blame!([B, T] Miscounted<B, T> = Miscounted(PhantomData), [], [() () () () () () () () () () () ()]);
+blame!([]() = (), false, [], [()()()()()()()()()()()()]);
+blame!([B, T] Miscounted<B, T> = Miscounted(PhantomData), true, [], [() () () () () () () () () () () ()]);
 operands!([()] 1 () 2 () 3 () 4 () 5 () 6 () 7 () 8 () 9 () 10 () 11 () 12 ());
 
 /// Passes a value on, once the class `Self` is known. Where an error has left a class unknown, so

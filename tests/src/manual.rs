@@ -23,6 +23,7 @@ pages! {
     predication = "docs/predication.md";
     rows = "docs/rows.md";
     running = "docs/running.md";
+    rustc = "docs/rustc.md";
     scaled_gemm = "docs/scaled-gemm.md";
     simulator_layouts = "docs/simulator-layouts.md";
     simulator = "docs/simulator.md";

@@ -10,7 +10,7 @@ pub const ALLOWANCE: usize = 2;
 const GAMMA: &str = include_str!("gamma.ptx");
 
 /// The instructions in nvdisasm's `text`, without their addresses and without padding.
-fn instructions(text: &str) -> Vec<String> {
+pub fn instructions(text: &str) -> Vec<String> {
     let after_address =
         text.lines().filter_map(|line| line.trim().strip_prefix("/*")?.split_once("*/"));
     let instructions = after_address.map(|(_, rest)| rest.trim().trim_end_matches([';', ' ']));

@@ -4,6 +4,7 @@ mod bench;
 mod certify;
 mod compat;
 mod installable;
+mod rustc_kernels;
 mod scratch;
 mod stubs;
 
@@ -30,6 +31,12 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
+    /// Get the source of `core`, then build kernels with rustc and `ptx-asm`, and test them.
+    RustcKernels {
+        /// Passed on to `cargo test`.
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
     /// Regenerate the checked-in stub files from the table.
     Stubs {
         /// Change nothing, and fail unless the files are current.
@@ -53,6 +60,7 @@ fn main() -> ExitCode {
         Task::Sweep { arguments } => {
             test(&["--package", "ptx-kernels"], &[("TIR_SWEEP", "1")], &arguments)
         }
+        Task::RustcKernels { arguments } => rustc_kernels::run(&arguments),
         Task::Stubs { check } => stubs::run(&stubs::folder(), check),
         Task::Bench(options) => bench::run(&options),
         Task::Installable => installable::run(),

@@ -41,7 +41,11 @@ pub fn resolve(expression: Expr, types: impl FnOnce() -> Vec<Type>) -> syn::Resu
     let is_wide = is_integer_arithmetic(&expression);
     let constant = match lone(&expression) {
         Some((Lit::Bool(literal), false)) => Some(literal.value.into()),
-        _ => evaluate(&expression),
+        Some((Lit::Int(literal), negative)) if literal.suffix().starts_with(['i', 'u']) => {
+            let value = literal.base10_parse::<u64>().ok().map(i128::from);
+            value.map(|value| if negative { -value } else { value })
+        }
+        _ => evaluate(&expression).map(i128::from),
     };
     let span = Span::mixed_site().located_at(expression.span());
     // rustc would warn of parentheses around an argument.
@@ -54,7 +58,7 @@ pub fn resolve(expression: Expr, types: impl FnOnce() -> Vec<Type>) -> syn::Resu
         true => quote_spanned!(span=> ::core::convert::identity::<i64>(#bare)),
         false => bare,
     };
-    Ok(Expression { tokens, constant: constant.map(|value| Constant::Integer(value.into())) })
+    Ok(Expression { tokens, constant: constant.map(Constant::Integer) })
 }
 
 /// The value of arithmetic on untyped integers. Where it overflows, rustc says so.

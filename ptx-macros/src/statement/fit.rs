@@ -5,9 +5,8 @@
 
 use std::ops::Range;
 
-use ptx_table::{
-    Argument, Decoration, Form, Leaf, Punctuation, Selector, SpecialRegister, Type, Value,
-};
+use ptx_render::Place;
+use ptx_table::{Argument, Decoration, Form, Leaf, Punctuation, SpecialRegister, Type, Value};
 
 use super::constant::Constant;
 use super::{Extent, Kind, Operand, Statement};
@@ -19,7 +18,6 @@ pub enum Rigor {
     /// kernel is built, along with the constants that only then have values.
     Kinds,
     /// Also the values of literals, and signs and selectors.
-    #[cfg_attr(not(feature = "asm"), expect(dead_code, reason = "only `ptx-asm` asks for it"))]
     Values,
 }
 
@@ -198,9 +196,7 @@ fn judged(part: &Operand, leaf: &Leaf, rigor: Rigor) -> (Value, Decoration) {
 }
 
 fn plain(leaf: &Leaf) -> Decoration {
-    let selectors = ["b0", "h0", "h10", "b3210"].into_iter().filter(|_| leaf.needs_selector);
-    let selector = selectors.filter_map(Selector::from_text).find(|it| it.is_in(leaf.selectors));
-    Decoration { selector, ..Decoration::NONE }
+    Place::usual(leaf).decoration
 }
 
 /// Something that `leaf` takes, and that clashes with no neighbour.

@@ -22,8 +22,18 @@ pub use split::at_comma;
 /// The most operands that the judge of types takes. No instruction has more.
 pub const MAX_OPERANDS: usize = 12;
 
+/// Where the two `ptx!`s differ in what they read.
+pub struct Host {
+    /// What to use in place of a branch.
+    pub control_flow: &'static str,
+    pub takes_tie: bool,
+}
+
 pub struct Statement {
     pub preserve_dst: Option<Span>,
+    /// The places in `#[tie(...)]`.
+    #[cfg_attr(not(feature = "asm"), expect(dead_code, reason = "a kernel ties by itself"))]
+    pub tie: Option<Vec<TokenStream>>,
     pub guard: Option<Guard>,
     pub opcode: Opcode,
     pub operands: Vec<Operand>,
@@ -61,24 +71,36 @@ fn group(token: &TokenTree, delimiter: Delimiter) -> Option<Vec<TokenTree>> {
     }
 }
 
-/// Reads statements, which may be in braces. `control_flow` says what to use in place of a branch.
-pub fn parse_all(body: &[TokenTree], control_flow: &str) -> Vec<Result<Statement, Refusal>> {
+/// Reads statements, which may be in braces.
+pub fn parse_all(body: &[TokenTree], host: &Host) -> Vec<Result<Statement, Refusal>> {
     let body = match body {
         [only] => group(only, Delimiter::Brace).unwrap_or_else(|| body.to_vec()),
         _ => body.to_vec(),
     };
     let statements = body.split(|token| is_punct(token, ';')).filter(|tokens| !tokens.is_empty());
-    statements.map(|tokens| parse(tokens, control_flow)).collect()
+    statements.map(|tokens| parse(tokens, host)).collect()
 }
 
-fn parse(mut tokens: &[TokenTree], control_flow: &str) -> Result<Statement, Refusal> {
+fn parse(mut tokens: &[TokenTree], host: &Host) -> Result<Statement, Refusal> {
     let mut preserve_dst = None;
+    let mut tie = None;
     while let [hash, attribute, rest @ ..] = tokens
         && is_punct(hash, '#')
     {
         match group(attribute, Delimiter::Bracket).as_deref() {
             Some([TokenTree::Ident(name)]) if name == "preserve_dst" => {
                 preserve_dst = Some(name.span());
+            }
+            Some([TokenTree::Ident(name), TokenTree::Group(list)])
+                if host.takes_tie && name == "tie" =>
+            {
+                let list = Vec::from_iter(list.stream());
+                let places = split::at_commas(&list).into_iter().filter(|place| !place.is_empty());
+                tie = Some(places.map(|place| place.iter().cloned().collect()).collect());
+            }
+            _ if host.takes_tie => {
+                let message = "the flags are `#[preserve_dst]` and `#[tie(registers)]`";
+                Err(Error::new(attribute.span(), message))?
             }
             _ => Err(Error::new(attribute.span(), "the only flag is `#[preserve_dst]`"))?,
         }
@@ -87,7 +109,7 @@ fn parse(mut tokens: &[TokenTree], control_flow: &str) -> Result<Statement, Refu
     let (guard, tokens) = guard(tokens)?;
     let (mut opcode, tokens) = Opcode::parse(tokens)?;
     if !has_builder(opcode.entry) {
-        let message = format!("a kernel has no `{}`; use {control_flow}", opcode.entry.name);
+        let message = format!("a kernel has no `{}`; use {}", opcode.entry.name, host.control_flow);
         return Err(Error::new(opcode.span, message).into());
     }
     let operands = opcode.error.take().map_or_else(|| operand::list(&opcode, tokens), Err);
@@ -95,7 +117,7 @@ fn parse(mut tokens: &[TokenTree], control_flow: &str) -> Result<Statement, Refu
         Ok(operands) => operands,
         Err(error) => return Err(Refusal { error, opcode: Some(Box::new(opcode)) }),
     };
-    let statement = Statement { preserve_dst, guard, opcode, operands };
+    let statement = Statement { preserve_dst, tie, guard, opcode, operands };
     statement.check_operands()?;
     statement.check_flag()?;
     Ok(statement)

@@ -61,8 +61,23 @@ impl Extent {
     /// `&(value)`, which rustc underlines as it would the text.
     pub fn borrow(self, value: impl ToTokens) -> TokenStream {
         let mut tokens = quote_spanned!(self.first=> &);
-        tokens.extend(quote_spanned!(self.last=> (#value)));
+        let value = value.into_token_stream();
+        // Lints would take parentheses around a tuple for the author's.
+        let is_atom = value.clone().into_iter().count() == 1
+            && !matches!(syn::parse2(value.clone()), Ok(Expr::Group(_)));
+        tokens.extend(if is_atom { value } else { quote_spanned!(self.last=> (#value)) });
         tokens
+    }
+
+    /// `value`, as an argument that starts where the text does.
+    #[cfg(feature = "asm")]
+    pub fn enclose(self, value: TokenStream) -> TokenStream {
+        let mut tokens = value.into_iter();
+        let first = tokens.next().map(|mut token| {
+            token.set_span(self.first);
+            token
+        });
+        first.into_iter().chain(tokens).collect()
     }
 
     pub fn error(self, message: impl Display) -> Error {

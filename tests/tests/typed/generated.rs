@@ -5,59 +5,14 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use fastrand::Rng;
-use ptx_render::rust::{builder_name, chain, has_builder, method_name};
-use ptx_table::{Condition, Entry, Form, Operand, Signature, Structure, table};
+use ptx_render::rust::{builder_name, chain, method_name};
+use ptx_table::{Condition, Signature};
 
-use crate::sample::{declarations, find, operands};
+use crate::sample::{cover, declarations, entries, find, operands};
 
 const HEAD: &str = "#![allow(unused)]\nuse tir::{operand::*, prelude::*};\n";
 /// rustc's time grows faster than a function's length.
 const STATEMENTS_PER_FUNCTION: usize = 50;
-
-fn entries() -> impl Iterator<Item = (u16, &'static Entry)> {
-    (0..).zip(table().entries()).filter(|(_, entry)| has_builder(entry))
-}
-
-fn conditions(operand: &Operand) -> Vec<Condition> {
-    let inner = match &operand.structure {
-        Structure::Bracket(parts) => parts.iter().flat_map(conditions).collect(),
-        Structure::Pair(parts) => parts.iter().flat_map(conditions).collect(),
-        Structure::Scalar(_) | Structure::Vector { .. } => Vec::new(),
-    };
-    inner.into_iter().map(|inner| inner & operand.when).chain([operand.when]).collect()
-}
-
-/// Forms that between them have every shape and every conditional operand, with their signatures.
-fn cover() -> Vec<(&'static Form, &'static Signature)> {
-    let (mut random, mut forms) = (Rng::with_seed(7), Vec::<&Form>::new());
-    for (index, entry) in entries() {
-        let (legal, first): (Vec<Condition>, _) =
-            (entry.rules.iter().map(|rule| !rule.forbidden).collect(), forms.len());
-        for shape in &entry.shapes {
-            for (at, goal) in [Condition::ALWAYS]
-                .into_iter()
-                .chain(shape.operands.iter().flat_map(conditions))
-                .enumerate()
-            {
-                let goal = shape.when & goal;
-                if forms[first..].iter().any(|form| goal.holds(&form.spelling())) {
-                    continue;
-                }
-                let wanted = [&legal[..], &[goal]].concat();
-                let found = (0..8)
-                    .map_while(|_| find(index, &wanted, &mut random))
-                    .find_map(|spelling| Form::get(spelling).ok());
-                // An operand shared between shapes may be ruled out in one of them; a shape may not.
-                assert!(found.is_some() || at > 0, "no form of `{}` has {shape:?}", entry.name);
-                forms.extend(found);
-            }
-        }
-    }
-    forms
-        .into_iter()
-        .flat_map(|form| form.signatures().iter().map(move |signature| (form, signature)))
-        .collect()
-}
 
 /// Appends functions that hold `statements`, a line each; returns their names and each one's line.
 fn functions(program: &mut String, name: &str, statements: &[String]) -> (Vec<String>, Vec<usize>) {

@@ -31,3 +31,18 @@ fn an_error_in_the_macro_is_short() {
     }
     assert!(seen > 30, "only {seen} errors were found");
 }
+
+#[test]
+fn ptx_asm_refuses_in_the_same_words() {
+    // A message ends with the Rust type that was given, which is a `Reg` in only one of them.
+    let messages = |text: &'static str| -> Vec<&str> {
+        let lines = text.lines().filter(|line| line.starts_with("error"));
+        lines.map(|line| line.split(", not `").next().unwrap()).collect()
+    };
+    let ours = messages(include_str!("ui/same.stderr"));
+    assert_eq!(ours.len(), include_str!("ui/same.rs").matches("ptx!(").count());
+    pretty_assertions::assert_eq!(
+        ours,
+        messages(include_str!("../../../ptx-asm/tests/ui/same.stderr"))
+    );
+}

@@ -1,9 +1,9 @@
 //! Draws spellings from the table, and writes Rust operands for them.
 
 use fastrand::Rng;
-use ptx_table::{
-    Allows, Condition, Leaf, Punctuation, Range, Selectors, Signature, Space, Spelling, Type,
-};
+use ptx_render::rust::has_builder;
+use ptx_table::{Allows, Condition, Entry, Form, Leaf, Operand, Punctuation, Range, Selectors};
+use ptx_table::{Signature, Space, Spelling, Structure, Type, table};
 
 /// A spelling for which each of `wanted` holds, found by changing a slot that a failing one tests.
 pub fn find(index: u16, wanted: &[Condition], random: &mut Rng) -> Option<Spelling> {
@@ -25,6 +25,51 @@ pub fn find(index: u16, wanted: &[Condition], random: &mut Rng) -> Option<Spelli
             .set(slot.index, random.choice(slot.values).copied().filter(|_| random.u8(..5) > 0));
     }
     None
+}
+
+pub fn entries() -> impl Iterator<Item = (u16, &'static Entry)> {
+    (0..).zip(table().entries()).filter(|(_, entry)| has_builder(entry))
+}
+
+fn conditions(operand: &Operand) -> Vec<Condition> {
+    let inner = match &operand.structure {
+        Structure::Bracket(parts) => parts.iter().flat_map(conditions).collect(),
+        Structure::Pair(parts) => parts.iter().flat_map(conditions).collect(),
+        Structure::Scalar(_) | Structure::Vector { .. } => Vec::new(),
+    };
+    inner.into_iter().map(|inner| inner & operand.when).chain([operand.when]).collect()
+}
+
+/// Forms that between them have every shape and every conditional operand, with their signatures.
+pub fn cover() -> Vec<(&'static Form, &'static Signature)> {
+    let (mut random, mut forms) = (Rng::with_seed(7), Vec::<&Form>::new());
+    for (index, entry) in entries() {
+        let (legal, first): (Vec<Condition>, _) =
+            (entry.rules.iter().map(|rule| !rule.forbidden).collect(), forms.len());
+        for shape in &entry.shapes {
+            for (at, goal) in [Condition::ALWAYS]
+                .into_iter()
+                .chain(shape.operands.iter().flat_map(conditions))
+                .enumerate()
+            {
+                let goal = shape.when & goal;
+                if forms[first..].iter().any(|form| goal.holds(&form.spelling())) {
+                    continue;
+                }
+                let wanted = [&legal[..], &[goal]].concat();
+                let found = (0..8)
+                    .map_while(|_| find(index, &wanted, &mut random))
+                    .find_map(|spelling| Form::get(spelling).ok());
+                // An operand shared between shapes may be ruled out in one of them; a shape may not.
+                assert!(found.is_some() || at > 0, "no form of `{}` has {shape:?}", entry.name);
+                forms.extend(found);
+            }
+        }
+    }
+    forms
+        .into_iter()
+        .flat_map(|form| form.signatures().iter().map(move |signature| (form, signature)))
+        .collect()
 }
 
 fn rust_type(ty: Type) -> String {

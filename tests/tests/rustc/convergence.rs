@@ -1,0 +1,107 @@
+//! LLVM does not know that `asm!` is convergent. The manual's flags keep it from copying one.
+
+use std::fmt::Write;
+
+use fastrand::Rng;
+use ptx_sim::LaunchConfig;
+use ptx_table::Target;
+
+use crate::build::{Crate, body, strict};
+
+const KERNELS: usize = 400;
+
+/// Writes a kernel in which all threads meet, between branches on which they differ.
+struct Writer {
+    random: Rng,
+    /// How many barriers and shuffles it has. Each has its own constant, by which it is counted.
+    meetings: usize,
+}
+
+impl Writer {
+    fn statements(&mut self, depth: u32) -> String {
+        (0..self.random.usize(2..6)).map(|_| self.statement(depth)).collect()
+    }
+
+    fn statement(&mut self, depth: u32) -> String {
+        let condition =
+            ["low", "odd", "!low", "(low && odd)", "(tid < limit)"][self.random.usize(..5)];
+        let step = self.random.u32(1..100);
+        let id = self.meetings;
+        match self.random.u8(..8) {
+            0..3 if id < 16 => {
+                self.meetings += 1;
+                match self.random.bool() {
+                    true => format!("ptx!(bar.sync {id});\n"),
+                    false => format!(
+                        "let y: u32; ptx!(shfl.sync.idx.b32 y, x, {id}, 31, -1); if {condition} {{ mine.write_volatile(y) }}\n"
+                    ),
+                }
+            }
+            3 if depth == 0 => format!(
+                "for turn in 0..turns {{ if turn == 0 && {condition} {{ x += {step}; mine.write_volatile(x) }}\n{} }}\n",
+                self.statements(depth + 1)
+            ),
+            4 => format!("if {condition} {{ x ^= mine.read_volatile() }} else {{ x += {step} }}\n"),
+            _ => format!("if {condition} {{ mine.write_volatile(x + {step}) }}\n"),
+        }
+    }
+}
+
+/// The kernels, and how many meetings each has.
+fn kernels() -> (String, Vec<usize>) {
+    let mut source = String::new();
+    let mut meetings = Vec::new();
+    for at in 0..KERNELS {
+        let mut writer = Writer { random: Rng::with_seed(at as u64), meetings: 0 };
+        let statements = writer.statements(0);
+        _ = writeln!(
+            source,
+            "#[allow(unused)] #[unsafe(no_mangle)]
+            pub unsafe extern \"ptx-kernel\" fn k{at}(data: *mut u32, limit: u32, turns: u32) {{ unsafe {{
+                let tid = special::tid_x();
+                let (low, odd, mine, mut x) = (tid < 16, tid % 2 == 1, data.add(tid as usize), tid);
+                {statements}
+                mine.write_volatile(x);
+            }} }}"
+        );
+        meetings.push(writer.meetings);
+    }
+    (source, meetings)
+}
+
+/// The kernels that have more barriers and shuffles than were written.
+fn copied(ptx: &str, meetings: &[usize]) -> Vec<usize> {
+    let has_copies = |&at: &usize| {
+        let text = body(ptx, &format!("k{at}"));
+        let found = text.matches("bar.sync").count() + text.matches("shfl.sync").count();
+        assert!(found >= meetings[at], "{text}");
+        found > meetings[at]
+    };
+    (0..KERNELS).filter(has_copies).collect()
+}
+
+#[test]
+fn no_barrier_or_shuffle_is_copied_or_moved_into_a_branch() {
+    let (source, meetings) = kernels();
+    let ptx = Crate::new("convergent", &source).build(Target::Sm80);
+    let copies = copied(&ptx, &meetings);
+    assert!(copies.is_empty(), "{copies:?}\n{}", body(&ptx, &format!("k{}", copies[0])));
+
+    let mut device = strict(1);
+    let module = device.load(&ptx).unwrap();
+    let data = device.upload(&[1_u32; 64]).unwrap();
+    for at in 0..KERNELS {
+        let kernel = module.kernel(&format!("k{at}")).unwrap();
+        device.launch(&kernel, LaunchConfig::new(1, 64), &[&data, &40_u32, &3_u32]).unwrap();
+    }
+}
+
+/// If this fails, rustc may have learnt that `asm!` is convergent, and the flags can go.
+#[test]
+fn without_the_flags_some_are() {
+    let (source, meetings) = kernels();
+    let ptx = Crate::new("divergent", &source).without_safe_flags().build(Target::Sm80);
+    let copies = copied(&ptx, &meetings).len();
+    println!("without the flags, {copies} of {KERNELS} kernels have a copy");
+    assert!(copies > 0);
+}
