@@ -128,7 +128,8 @@ impl Work {
     pub fn visit(self, k: &Kernel, index: Reg<u32>, body: impl FnOnce(Item)) {
         let [height, _, step] = self.tile;
         let [band, left] = self.schedule.origin(index);
-        let d_layer = self.schedule.layer(index);
+        let has_one_layer = self.form.is_grouped && !self.form.is_split;
+        let d_layer = if has_one_layer { k.var(0) } else { self.schedule.layer(index) };
         let [turns, longer] = self.share;
         let mut item = Item {
             top: band * height,

@@ -176,7 +176,9 @@ pub fn check_on<T: Input + Float, O: Float>(runs: &[Kernels], case: Case) {
     let values = Values::new::<T>(case);
     let expected = values.expected(case);
     for (run, kernels) in runs.iter().enumerate() {
-        let d = values.call::<T, O>(kernels, case).and_then(|d| d.read());
+        let (d, warnings) = tir::take_warnings(|| values.call::<T, O>(kernels, case));
+        assert_eq!(warnings, [], "{case:?}, run {run}");
+        let d = d.and_then(|d| d.read());
         let d = d.unwrap_or_else(|error| panic!("{case:?}, run {run}: {error}"));
         let output = support::Output::exact("d", d.into_iter().map(O::TO), expected.clone());
         let verdict = output.within(O::TOLERANCE).check();
