@@ -144,23 +144,13 @@ impl<T: Half> Products<T> {
         }
     }
 
-    /// The opcode that adds to `sums`.
-    fn opcode(sums: &Fragment<f32>) -> String {
-        let columns = sums.layout().columns();
-        let ty = T::MODIFIER;
-        format!("wgmma.mma_async.sync.aligned.m{GROUP_QUERIES}n{columns}k{STEP}.f32{ty}{ty}")
-    }
-
     /// Starts `scores = Q * Kᵀ`.
     fn score(&self, k: &Kernel, scores: &Fragment<f32>, keys: Stage) {
         let tiles = self.feed.tiles;
         let keys = self.keys.stage(tiles, keys.index);
         ptx!(k, wgmma.fence.sync.aligned);
-        for inner in (0..tiles.shape().columns()).step_by(STEP as usize) {
-            let a = self.queries.step(self.feed.queries.shape(), 0, inner).bits();
-            let b = keys.step(tiles.shape(), 0, inner).bits();
-            k.instruction(&Self::opcode(scores), (scores.registers(), a, b, inner > 0, 1, 1, 0, 0));
-        }
+        let queries = (self.queries, self.feed.queries.shape());
+        scores.start_multiply_add(queries, (keys, tiles.shape()), false);
         ptx!(k, wgmma.commit_group.sync.aligned);
     }
 
@@ -168,13 +158,13 @@ impl<T: Half> Products<T> {
     fn add(&self, k: &Kernel, sums: &Fragment<f32>, weights: &Packed<T>, values: Stage) {
         let tiles = self.feed.tiles;
         let values = self.values.stage(tiles, values.index);
+        let columns = sums.layout().columns();
+        let shape = Modifier::from_text(&format!("m{GROUP_QUERIES}n{columns}k{STEP}"));
         ptx!(k, wgmma.fence.sync.aligned);
         for step in 0..TILE_KEYS / STEP {
             let b = values.step(tiles.shape(), step * STEP, 0).bits();
-            k.instruction(
-                &Self::opcode(sums),
-                (sums.registers(), weights.block(0, step), b, true, 1, 1, 1),
-            );
+            ptx!(k, wgmma.mma_async.sync.aligned.{shape}.f32.{atype = T::MODIFIER}.{btype = T::MODIFIER}
+                sums.registers(), weights.block(0, step), b, true, 1, 1, 1);
         }
         ptx!(k, wgmma.commit_group.sync.aligned);
     }

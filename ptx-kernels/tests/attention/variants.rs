@@ -92,7 +92,27 @@ fn smaller_multiprocessors() {
     for target in [Target::Sm86, Target::Sm120a] {
         case.check_on::<f16>([strict(target, 1)]);
     }
-    if is_sweep() {
-        [Target::Sm89, Target::Sm120a, Target::Sm103a].into_iter().for_each(every_form);
+}
+
+#[test]
+fn related_targets_assemble_cleanly() {
+    let case = Case::ragged(&[1], &[1], 128);
+    let targets = [Target::Sm120a, Target::Sm86, Target::Sm89, Target::Sm90, Target::Sm103a];
+    for target in targets.into_iter().take(if is_sweep() { targets.len() } else { 1 }) {
+        assert_assembles_cleanly(&case.prepare(&strict(target, 0), &case.operands::<bf16>()).0);
+    }
+}
+
+/// ptxas moves a `wgmma.wait_group` up as far as it can, which would end this overlap in silence.
+#[test]
+fn the_softmax_of_wgmma_runs_while_the_values_are_added() {
+    let case = Case::even(1, 1, 1, 64);
+    let (calls, _) = case.prepare(&strict(Target::Sm90a, 0), &case.operands::<f16>());
+    for binary in calls.modules().flat_map(tests::assemble) {
+        let sass = binary.sass().unwrap();
+        let (_, scored) = sass.split_once("WARPGROUP.DEPBAR.LE gsb0, 0x1").unwrap();
+        let (overlapped, _) = scored.split_once("WARPGROUP.DEPBAR.LE gsb0, 0x0").unwrap();
+        let exponentials = overlapped.matches("MUFU.EX2").count();
+        assert!(exponentials >= 64, "only {exponentials} of a thread's 64 weights overlap");
     }
 }
