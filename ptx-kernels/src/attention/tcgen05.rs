@@ -121,8 +121,6 @@ impl<T: Half> Block<T> {
         let taken = k.vars::<u32, { GROUPS as usize }>(1);
         let weighed = k.vars::<u32, { GROUPS as usize }>(0);
 
-        // Under an election of its own, a commit needs no branch.
-        let commit = |barrier: Barrier| k.if_(elect(k), || barrier.arrive_after_mma());
         let score = |group: u32, keys: Stage| {
             let other = GROUPS - 1 - group;
             wait(k, self.scores.stage(other).empty, taken[other as usize]);
@@ -135,11 +133,11 @@ impl<T: Half> Block<T> {
                     let b = b.step(tiles.shape(), 0, inner).bits();
                     ptx!(k, tcgen05.mma.cta_group::1.kind::f16 [d], a, b, scoring, (inner > 0));
                 }
+                if group == GROUPS - 1 {
+                    keys.empty.arrive_after_mma();
+                }
+                self.scores.stage(group).full.arrive_after_mma();
             });
-            if group == GROUPS - 1 {
-                commit(keys.empty);
-            }
-            commit(self.scores.stage(group).full);
         };
         let add = |group: u32, values: Stage, turn: Reg<u32>| {
             let weights = self.weights.stage(group);
@@ -154,11 +152,11 @@ impl<T: Half> Block<T> {
                     let accumulates = if key == 0 { turn.ne(0) } else { k.var(true) };
                     ptx!(k, tcgen05.mma.cta_group::1.kind::f16 [d], [a], b, adding, accumulates);
                 }
+                if group == GROUPS - 1 {
+                    values.empty.arrive_after_mma();
+                }
+                weights.empty.arrive_after_mma();
             });
-            if group == GROUPS - 1 {
-                commit(values.empty);
-            }
-            commit(weights.empty);
         };
 
         let query_ring = feed.query_ring.consumer();
@@ -176,7 +174,7 @@ impl<T: Half> Block<T> {
                 score(1, keys);
                 add(1, values, turn);
             });
-            commit(queries.empty);
+            k.if_(elect(k), || queries.empty.arrive_after_mma());
             let values = ring.acquire();
             (0..GROUPS).for_each(|group| add(group, values, last));
         });
