@@ -152,11 +152,12 @@ impl Variant {
                 [weight, bias].map(|row| row.map(|row| piece.load_factors(k, row, !self.is_ragged)))
             };
             // No load moves above a store. So the factors are one piece ahead, which hides part of
-            // their latency and takes few registers.
+            // their latency and takes few registers. Ragged ones take one for each element, and wait.
             let mut upcoming = share.pieces.iter().map(load_factors);
-            let mut factors = upcoming.next();
+            let mut early = None;
             for (piece, values) in share.pieces.iter().zip(shifted) {
-                let [weights, biases] = factors.unwrap_or_default();
+                let [weights, biases] =
+                    early.take().or_else(|| upcoming.next()).unwrap_or_default();
                 let result = |(at, value): (usize, Reg<f32>)| match (&weights, &biases) {
                     (Some(weights), Some(biases)) => {
                         (value * scale).mul_add(weights[at], biases[at])
@@ -166,7 +167,9 @@ impl Variant {
                 };
                 let results = Vec::from_iter(values.into_iter().enumerate().map(result));
                 let words = T::narrow(&results);
-                factors = upcoming.next();
+                if !self.is_ragged {
+                    early = upcoming.next();
+                }
                 piece.store(k, row, &words);
             }
         };

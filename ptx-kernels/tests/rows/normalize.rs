@@ -196,11 +196,11 @@ fn the_variants_that_hold_the_most_assemble_with_no_spill() {
         let calls = kernels.prepare(|it| call(it, operation, rows, [&x, &x, &x, &out]));
         assert_assembles_cleanly(&calls.unwrap());
     }
-    assemble::<bf16>(Target::Sm75, LayerNorm, 32767, 0);
+    assemble::<bf16>(Target::Sm75, LayerNorm, 40001, 0);
     assemble::<bf16>(Target::Sm80, LayerNorm, 32768, 0);
     assemble::<f16>(Target::Sm90a, Softmax, 32767, 0);
     assemble::<bf16>(Target::Sm100a, RmsNorm, 32768, 0);
-    assemble::<f16>(Target::Sm120a, LayerNorm, 40001, 0);
+    assemble::<f16>(Target::Sm120a, LayerNorm, 32767, 0);
     assemble::<f32>(Target::Sm90a, LayerNorm, 16383, 2);
     if is_sweep() {
         for target in [Target::Sm75, Target::Sm80, Target::Sm90a, Target::Sm100a, Target::Sm120a] {
