@@ -16,12 +16,14 @@ pages! {
     fragments = "docs/fragments.md";
     gemm = "docs/gemm.md";
     ir = "docs/ir.md";
+    kernels = "docs/kernels.md";
     maths = "docs/maths.md";
     narrow_types = "docs/narrow-types.md";
     pieces = "docs/pieces.md";
     predication = "docs/predication.md";
     rows = "docs/rows.md";
     running = "docs/running.md";
+    scaled_gemm = "docs/scaled-gemm.md";
     simulator_layouts = "docs/simulator-layouts.md";
     simulator = "docs/simulator.md";
     tensor_cores = "docs/tensor-cores.md";

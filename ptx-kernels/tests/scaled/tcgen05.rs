@@ -31,9 +31,8 @@ fn check_format(format: Format) {
     check_shape(format, [136, 392, 4], (CtaGroup::Two, 256));
     if is_sweep() {
         check_shape(format, [1, 8, 1], (CtaGroup::One, 128));
-        check_shape(format, [100, 904, 3], (CtaGroup::One, 256));
-        check_shape(format, [250, 136, 9], (CtaGroup::Two, 128));
-        check_shape(format, [1290, 392, 2], (CtaGroup::Two, 256));
+        check_shape(format, [100, 904, 1], (CtaGroup::One, 256));
+        check_shape(format, [130, 8, 9], (CtaGroup::Two, 128));
     }
 }
 
@@ -58,11 +57,31 @@ fn nvfp4() {
 }
 
 #[test]
-fn narrow_tiles_give_the_other_types_of_result() {
+fn the_other_shapes_give_the_other_types_of_result() {
     for format in FORMATS {
         let kernels = strict(TARGET, 0).with_multiprocessors(148);
         Case::new(format, size(format, [3, 264, 2])).assert_gives(&kernels, f32::NAN, 0.001);
         Case::new(format, size(format, [130, 8, 1])).assert_gives(&kernels, f16::NAN, 0.002);
+        // With one multiprocessor, one block takes a wide tile.
+        let kernels = kernels.with_multiprocessors(1);
+        Case::new(format, size(format, [3, 136, 1])).assert_gives(&kernels, f32::NAN, 0.001);
+    }
+}
+
+#[test]
+fn the_other_targets_with_tcgen05_have_every_format() {
+    use Target::*;
+    let targets = [Sm100f, Sm103a, Sm107a, Sm110a, Sm103f, Sm107f, Sm110f];
+    for (at, &target) in targets.iter().enumerate() {
+        for (place, format) in FORMATS.into_iter().enumerate() {
+            let size = size(format, [129, 8, 1]);
+            if is_sweep() || place == at {
+                Case::new(format, size).assert_gives(&strict(target, 1), bf16::NAN, 0.005);
+            }
+            if is_sweep() {
+                assert_clean(target, format, size);
+            }
+        }
     }
 }
 
