@@ -35,7 +35,10 @@ impl Root {
         let Extent { first, last } = Extent::of(receiver);
         let root = self.at(first);
         let path = path.into_iter().map(|mut token| {
-            token.set_span(first);
+            // A number keeps the macro's span, or clippy would read its digits in the author's text.
+            if !matches!(token, TokenTree::Literal(_)) {
+                token.set_span(first);
+            }
             token
         });
         let method = Ident::new(method, last);

@@ -20,7 +20,7 @@ macro_rules! integers {
                 let high = |b: $ty| (i128::from(a).wrapping_mul(b.into()) >> <$ty>::BITS) as $ty;
                 let expected = [
                     a.count_ones() as $ty, a.leading_zeros() as $ty, a.trailing_zeros() as $ty,
-                    a.reverse_bits(), i128::from(a).abs() as $ty, a.saturating_sub(b),
+                    a.reverse_bits(), i128::from(a).unsigned_abs() as $ty, a.saturating_sub(b),
                     a.saturating_sub(5), high(b), high(77), a.wrapping_mul(b).wrapping_add(3),
                     a.clamp(2, 100),
                 ];

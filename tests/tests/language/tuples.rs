@@ -8,12 +8,11 @@ use crate::{compile, on_both};
 /// Blocks and the groups that they are cut into, short ones among them. 1024 is the whole block.
 const SHAPES: [(u32, u32); 4] = [(32, 32), (21, 8), (100, 64), (70, 1024)];
 
+type Collective = fn(Group, Reg<f32>, Reg<u32>) -> [Reg<f32>; 2];
+
 /// Gives each thread its score and its index, and checks its two results against `expected`, which
 /// gets the scores of the thread's group, the index of the first of them, and the thread's rank.
-fn check(
-    kernel: fn(Group, Reg<f32>, Reg<u32>) -> [Reg<f32>; 2],
-    expected: fn(&[f32], usize, usize) -> [f32; 2],
-) {
+fn check(kernel: Collective, expected: fn(&[f32], usize, usize) -> [f32; 2]) {
     for (threads, width) in SHAPES {
         let compiled = compile(Target::Sm80, |k| {
             let [scores, out] = ["scores", "out"].map(|name| k.param::<Ptr<f32>>(name));

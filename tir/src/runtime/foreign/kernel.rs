@@ -28,7 +28,7 @@ impl Signature {
             Parameter::Register(_) => None,
         });
         let name = function.name.clone();
-        Self { name, parameters: parameters.collect(), tuning: function.tuning.clone() }
+        Self { name, parameters: parameters.collect(), tuning: function.tuning }
     }
 
     pub fn entry(&self) -> Entry<'_> {
