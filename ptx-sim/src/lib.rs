@@ -35,6 +35,7 @@
 mod device;
 mod error;
 mod fault;
+mod inspect;
 mod instructions;
 #[cfg(feature = "launch-file")]
 #[doc(hidden)]
@@ -57,6 +58,9 @@ pub use device::{
 };
 pub use error::Error;
 pub use fault::{Fault, FaultKind, Place, SourceLine};
+pub use inspect::{
+    BankConflict, Counts, InvalidWatch, Line, Occupancy, Profile, Resource, Trace, Usage, Watch,
+};
 pub use pointers::Slice;
 pub use ptx_table::Swizzle;
 pub use ptx_table::tensor_map::{

@@ -3,6 +3,7 @@
 pub(crate) use ptx_table::{Form, Modifier, Space, Type};
 
 pub(crate) use crate::fault::{FaultKind, Outcome, Violation};
+pub(crate) use crate::inspect::Touch;
 pub(crate) use crate::machine::{
     Agent, Cause, FULL, Lanes, Mask, Queue, Undefined, Value, WARP, Warp, lanes_of, tabulate,
 };

@@ -44,6 +44,5 @@ fn report<F: Args>(
     if let Some(emit) = options.emit {
         return calls.modules().map(|module| emit.text(module, options.backend)).collect();
     }
-    calls.launch()?;
-    options.verdict(name, target, &device, &outputs()?)
+    options.verdict(name, target, &device, calls.launch().and_then(|()| outputs()))
 }

@@ -6,6 +6,7 @@ use bytemuck::NoUninit;
 use ptx_program::Linkage;
 
 use super::{Buffer, Device, Kernel};
+use crate::inspect::Plan;
 use crate::machine::{Geometry, Launch, tabulate};
 use crate::memory::{LaunchRecord, SharedLayout};
 use crate::pointers::{Origins, Pointers, part_named_by};
@@ -153,6 +154,7 @@ impl Device {
         let program = &*kernel.module.program;
         let (shared, shared_addresses) = kernel.lay_out_shared(config.dynamic_shared_bytes);
         let origins = kernel.origins(slices, &shared_addresses)?;
+        let inspection = Plan::new(&self.options, program, &geometry, (&self.heap, &shared))?;
         let workspace = match config.cooperative {
             true => self.insert(WORKSPACE_BYTES, Some("the grid's workspace"), false)?,
             false => 0,
@@ -180,10 +182,16 @@ impl Device {
             checks: self.options.checks,
             strict: self.options.strict,
             fill: self.options.undefined_value,
+            inspection,
         };
         let routine = &program.routines[kernel.function.index()];
         let mut ending = schedule::run(&launch, routine, &self.options);
         let warnings = schedule::describe_warnings(ending.warnings, &launch);
+        if ending.result.is_ok() {
+            self.profiles.extend(ending.seen.profile(name, &launch));
+        }
+        self.trace = ending.seen.trace(name, &launch);
+        let writes = ending.seen.writes(&launch);
         self.report_warnings(&kernel.module, warnings);
         self.launches += 1;
         ending.footprint.views.iter_mut().for_each(|view| view.commit(&mut self.heap));
@@ -194,6 +202,7 @@ impl Device {
             self.pool.end_launch();
         }
         let printed = ending.output.into_values().try_for_each(|text| self.print(&text));
+        let printed = printed.and_then(|()| self.print(writes.as_bytes()));
         let instructions = ending.result.map_err(|fault| Error::Fault(Box::new(fault)))?;
         printed.map(|()| Statistics { instructions })
     }

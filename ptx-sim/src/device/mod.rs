@@ -14,9 +14,9 @@ pub use launch::{Argument, Extent, LaunchConfig, Statistics};
 pub use module::{Kernel, Module, Parameter};
 pub use options::{Options, Progress};
 
-use crate::Fault;
 use crate::machine::WarningKey;
 use crate::memory::{Footprint, Heap, Pool};
+use crate::{Fault, Profile, Trace};
 
 /// A simulated GPU: its memory, and the modules loaded into it.
 pub struct Device {
@@ -31,6 +31,8 @@ pub struct Device {
     last_launch: Option<Footprint>,
     output: String,
     warnings: Vec<Fault>,
+    profiles: Vec<Profile>,
+    trace: Option<Trace>,
 }
 
 impl Device {
@@ -52,6 +54,8 @@ impl Device {
             last_launch: None,
             output: String::new(),
             warnings: Vec::new(),
+            profiles: Vec::new(),
+            trace: None,
         }
     }
 
@@ -64,6 +68,17 @@ impl Device {
     /// loaded module gives one at most, however often it is launched.
     pub fn take_warnings(&mut self) -> Vec<Fault> {
         std::mem::take(&mut self.warnings)
+    }
+
+    /// The profile of each launch since the last call, if [`Options::profile`] is set. A launch
+    /// that faults has none.
+    pub fn take_profiles(&mut self) -> Vec<Profile> {
+        std::mem::take(&mut self.profiles)
+    }
+
+    /// The timeline of the last launch, even if it faulted, if [`Options::trace`] is set.
+    pub fn take_trace(&mut self) -> Option<Trace> {
+        self.trace.take()
     }
 
     /// Reports those of a launch's warnings that `module` has not had before.

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use ptx_table::Target;
 
+use crate::Watch;
+
 /// How far a launch has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -44,6 +46,15 @@ pub struct Options {
     pub architecture: Option<Target>,
     /// Called now and then during a launch, on any of its host threads, and when each has ended.
     pub progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
+    /// Whether to count what each launch costs, for
+    /// [`Device::take_profiles`](crate::Device::take_profiles).
+    pub profile: bool,
+    /// Whether to keep a timeline of the last launch, for
+    /// [`Device::take_trace`](crate::Device::take_trace). Launches then use one host thread.
+    pub trace: bool,
+    /// The threads and the memory whose writes are printed, after what the kernel itself prints.
+    /// With any, launches use one host thread.
+    pub watches: Vec<Watch>,
 }
 
 impl Default for Options {
@@ -58,6 +69,9 @@ impl Default for Options {
             undefined_value: 0x7ffd_7ffd,
             architecture: None,
             progress: None,
+            profile: false,
+            trace: false,
+            watches: Vec::new(),
         }
     }
 }
@@ -74,6 +88,9 @@ impl fmt::Debug for Options {
             undefined_value,
             architecture,
             progress,
+            profile,
+            trace,
+            watches,
         } = self;
         f.debug_struct("Options")
             .field("checks", checks)
@@ -85,6 +102,9 @@ impl fmt::Debug for Options {
             .field("undefined_value", undefined_value)
             .field("architecture", architecture)
             .field("progress", &progress.is_some())
+            .field("profile", profile)
+            .field("trace", trace)
+            .field("watches", watches)
             .finish()
     }
 }

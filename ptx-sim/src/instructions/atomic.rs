@@ -90,6 +90,7 @@ fn update(d: &mut Decoder) -> Decoded {
         let addresses = warp.accessed(address, b.len() * width, Verb::Write)?;
         let [b, c] = [&b, &c].map(|sources| warp.pack(sources, width));
         update.require_operand(warp, b.undefined())?;
+        warp.inspect_access(Touch::Atomic, address.space, &addresses, b.length);
         let is_result_used = reads && !warp.launch.program.discarded_atoms.contains(&warp.pc);
         let mut old = Transfer::new(b.length);
         let mut confirmed = 0;

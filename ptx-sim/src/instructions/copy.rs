@@ -57,6 +57,11 @@ fn copy(d: &mut Decoder) -> Decoded {
             copies[lane] =
                 (warp.locate_in_lane(lane, to.space, targets[lane], size)?, source, length);
         }
+        warp.inspect_access(Touch::Plain, to.space, &targets, size);
+        warp.inspect(|it, warp| {
+            let bytes = u64::from(warp.active.count_ones()) * size as u64;
+            it.copy(warp, bytes, &mut copies.iter().map(|&(_, source, length)| (source, length)));
+        });
         warp.defer(Queue::Copy, move |agent| {
             lanes_of(agent.lanes).try_for_each(|lane| {
                 let (target, source, length) = copies[lane];
@@ -116,6 +121,8 @@ fn store(d: &mut Decoder) -> Decoded {
         let values = warp.pack(&sources, width);
         let addresses = warp.accessed(address, values.length, Verb::Write)?;
         let all = warp.active;
+        let touch = if update.is_some() { Touch::Atomic } else { Touch::Plain };
+        warp.inspect_access(touch, address.space, &addresses, values.length);
         if update.is_some() {
             warp.require_defined(values.undefined(), "an atomic update")?;
         }

@@ -71,6 +71,7 @@ fn load(d: &mut Decoder) -> Decoded {
         let addresses = warp.addresses(address)?;
         warp.confine_load(address, &addresses, &mut transfer)?;
         warp.load_value(&mut transfer, address.space, &addresses, semantics)?;
+        warp.inspect_access(Touch::Plain, address.space, &addresses, transfer.length);
         warp.unpack(&transfer, &destinations, width, is_signed);
         Ok(())
     }))
@@ -85,6 +86,7 @@ fn store(d: &mut Decoder) -> Decoded {
     let has_sinks = sources.iter().any(|source| source.is_sink());
     Ok(Instruction::new(move |warp| {
         let addresses = warp.addresses(address)?;
+        warp.inspect_access(Touch::Plain, space, &addresses, sources.len() * width);
         if !has_sinks {
             warp.confine(address, &addresses, |_| (sources.len() * width) as u64, Verb::Write)?;
             return warp.store(&warp.pack(&sources, width), space, &addresses, semantics);

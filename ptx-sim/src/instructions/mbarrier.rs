@@ -6,6 +6,7 @@ use Modifier::{B64, ExpectTx, LayoutV0, NoComplete, Parity, PhaseTypePrimary};
 
 use super::invalid;
 use super::load_store::{take_element, take_semantics};
+use crate::inspect::Meeting;
 use crate::machine::{Mbarrier, Semantics, groups, mask_where};
 use crate::prelude::*;
 use crate::race::{Claim, Role, Scope};
@@ -86,6 +87,7 @@ fn init(d: &mut Decoder) -> Decoded {
             }
             warp.memory(lane).in_role(Role::MbarrierInit).write(at, &[0; 8], &Holes::NONE)?;
             warp.cluster.mbarriers.insert(at, Mbarrier::new(counts[lane])?);
+            warp.inspect(|it, warp| it.initialize(warp, at));
             Ok(())
         })
     }))
@@ -111,6 +113,9 @@ fn transact(d: &mut Decoder, sign: i64) -> Decoded {
         warp.world.changes += 1;
         each(warp, address, &mut |warp, lane, at| {
             warp.mbarrier(1 << lane, at)?;
+            if sign < 0 {
+                warp.inspect(|it, warp| it.arrive_at(warp, at));
+            }
             let executed = warp.state.order.release_as(1 << lane, Claim::executed);
             let mbarrier = warp.cluster.mbarrier(at)?;
             mbarrier.release(&executed, false, Scope::Block);
@@ -137,6 +142,7 @@ fn arrive(d: &mut Decoder, drops: bool) -> Decoded {
             let (lanes, at) = object?;
             // The arrival's own look at the object is part of what it releases.
             warp.mbarrier(lanes, at)?;
+            warp.inspect(|it, warp| it.arrive_at(warp, at));
             let is_remote = at.region != Region::Shared(warp.rank());
             let distance = if is_remote { Scope::Cluster } else { Scope::Block };
             let clock = match semantics.releases {
@@ -189,6 +195,7 @@ fn test(d: &mut Decoder) -> Decoded {
             let (lanes, at) = object?;
             let phase = warp.mbarrier(lanes, at)?.phase;
             let ended = lanes & mask_where(|lane| (phase ^ phases[lane]) & significant != 0);
+            warp.inspect(|it, warp| it.test(warp, Meeting::Mbarrier(at), phase, ended == lanes));
             if ended != lanes {
                 warp.poll(at);
             }

@@ -156,6 +156,9 @@ impl Agent<'_> {
     fn signal(&mut self, lane: usize, at: Location, releases_past: bool) -> Outcome<&mut Mbarrier> {
         self.world.changes += 1;
         self.memory(lane).use_mbarrier(at)?;
+        if let Some(inspector) = &mut self.world.inspector {
+            inspector.complete(self.access.site(), at, self.cluster);
+        }
         let rule = |claim: Claim| if releases_past { claim.known() } else { claim.executed() };
         let mut clock = self.order.past(1 << lane, rule);
         // Each lane has small copies of its own, though the warp's share an agent.

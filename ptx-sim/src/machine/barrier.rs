@@ -7,6 +7,7 @@ use std::rc::Rc;
 use super::barrier_rules::{BarrierRules, NAMED_BARRIERS};
 use super::{Block, Launch, Mask, WARP, Warp, lanes_of};
 use crate::fault::{FaultKind, Outcome, Violation};
+use crate::inspect::Meeting;
 use crate::race::{Access, Clock, Scope, Stage};
 
 /// What a barrier gives the warps that waited.
@@ -176,6 +177,7 @@ impl Warp<'_> {
 
     pub(crate) fn arrive_in_cluster(&mut self, releases: bool) -> Outcome {
         self.check_skipped(self.pc, 1 << self.state.index)?;
+        self.inspect(|it, warp| it.arrive(warp, Meeting::Cluster, warp.cluster.barrier.phase));
         let arrivals = &mut self.state.cluster_arrivals;
         let barrier = &mut self.cluster.barrier;
         if arrivals.unwaited & self.active != 0 {
@@ -215,6 +217,8 @@ impl Warp<'_> {
                 self.state.order.acquire(self.active, clock);
             }
         }
+        let phase = barrier.phase;
+        self.inspect(|it, warp| it.test(warp, Meeting::Cluster, phase, is_over));
         is_over
     }
 

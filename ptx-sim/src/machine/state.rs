@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::{Background, Barriers, Cause, ClusterBarrier, Geometry, Mbarrier, Stream, Warnings};
 use super::{Released, Visits};
 use crate::fault::{FaultKind, Outcome, Violation};
+use crate::inspect::{Inspector, Plan};
 use crate::memory::{
     Arena, Footprint, Headroom, Heap, LaunchRecord, Location, Overlay, Pool, RacedLoads,
     SharedLayout,
@@ -52,6 +53,8 @@ pub(crate) struct Launch<'a> {
     pub(crate) tolerates_undefined: AtomicBool,
     /// What every undefined word holds.
     pub(crate) fill: u32,
+    /// What to count, trace and watch, if anything.
+    pub(crate) inspection: Option<Plan<'a>>,
 }
 
 /// The lowest local address, so that none is null.
@@ -105,6 +108,7 @@ pub(crate) struct World {
     pub(crate) warnings: Warnings,
     /// Whether other host threads run clusters of the launch too.
     pub(crate) is_parallel: bool,
+    pub(crate) inspector: Option<Box<Inspector>>,
 }
 
 impl World {
@@ -123,6 +127,7 @@ impl World {
             output: BTreeMap::new(),
             warnings: Warnings::default(),
             is_parallel: threads > 1,
+            inspector: None,
         }
     }
 

@@ -165,6 +165,7 @@ pub(super) fn decode(decoder: &mut Decoder) -> Decoded {
     });
     Ok(Instruction::new(move |warp| {
         warp.require_full()?;
+        warp.inspect(|it, warp| it.multiply(warp, [if is_four_at_once { 4 * m } else { m }, n, k]));
         let [mut a, mut b, mut sums] = [&a, &b, &c].map(|matrix| matrix.read(warp));
         if let Some(metadata) = &metadata {
             a = metadata.expand(warp, &a)?;

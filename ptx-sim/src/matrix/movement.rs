@@ -24,6 +24,7 @@ impl Transfer {
 
     fn fetch(&self, warp: &mut Warp, rows: &[Location]) -> Outcome<Tile> {
         let size = self.row_bytes();
+        warp.inspect(|it, warp| it.matrix(warp, rows, size));
         let mut tile = Tile::zeros(rows.len() * size);
         for (row, &at) in rows.iter().enumerate() {
             tile.read(row * size..(row + 1) * size, &mut warp.memory(row), at)?;
@@ -49,6 +50,7 @@ impl Transfer {
     fn store(&self, warp: &mut Warp, rows: &[Location]) -> Outcome {
         let tile = self.read_registers(warp);
         let size = self.row_bytes();
+        warp.inspect(|it, warp| it.matrix(warp, rows, size));
         let mut rows = rows.iter().enumerate();
         rows.try_for_each(|(row, &at)| {
             tile.write(row * size..(row + 1) * size, &mut warp.memory(row), at)

@@ -95,6 +95,15 @@ impl Heap {
         }
     }
 
+    /// Each allocation that has a name, with its addresses.
+    pub(crate) fn named(&self) -> impl Iterator<Item = (&str, std::ops::Range<u64>)> {
+        (1_u64..).zip(&self.slots).filter_map(|(slot, allocation)| {
+            let Allocation { bytes, name, .. } = allocation.as_ref()?;
+            let start = slot << SLOT_SHIFT | START;
+            Some((name.as_deref()?, start..start + bytes.len() as u64))
+        })
+    }
+
     /// Says where `address` is, relative to the nearest allocation.
     pub(crate) fn describe(&self, address: u64) -> String {
         let (slot, offset) = Self::split(address);

@@ -49,6 +49,12 @@ impl SharedLayout {
         self.exchanges.iter().cloned()
     }
 
+    /// Each variable's name and addresses.
+    pub(crate) fn named(&self) -> impl Iterator<Item = (&str, Range<u64>)> {
+        let variables = self.variables.iter();
+        variables.map(|(name, bytes)| (name.as_str(), bytes.start as u64..bytes.end as u64))
+    }
+
     pub(crate) fn size(&self) -> usize {
         self.ends.len() * GRAIN
     }

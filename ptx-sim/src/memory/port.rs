@@ -206,6 +206,9 @@ impl<'a> Port<'a> {
             self.remember_loads(loads.take(), &actor, length)?;
         }
         let changed = self.settle(changed, &actor)?;
+        if let Some(inspector) = &mut self.world.inspector {
+            inspector.write(&actor, data, holes, self.launch);
+        }
         self.world.changes += u64::from(changed && at.region != Region::Local);
         Ok(())
     }

@@ -15,6 +15,7 @@ use super::cluster::Resident;
 use super::report;
 use super::warp::Pause;
 use crate::fault::{Fault, FaultKind, Outcome};
+use crate::inspect::{Plan, Seen};
 use crate::machine::{Launch, Warnings, World};
 use crate::memory::{Footprint, Headroom, Overlay, Pool, RacedLoads};
 use crate::program::{Instruction, Routine};
@@ -36,6 +37,7 @@ pub(crate) struct Ending {
     pub(crate) pool: Option<Pool>,
     pub(crate) output: BTreeMap<u32, Vec<u8>>,
     pub(crate) warnings: Warnings,
+    pub(crate) seen: Seen,
     /// The instructions executed.
     pub(crate) result: Result<u64, Fault>,
 }
@@ -90,6 +92,7 @@ pub(crate) fn run(launch: &Launch, kernel: &Routine, options: &Options) -> Endin
         let threads = if options.threads == 0 { cores() } else { options.threads };
         let threads = threads.min(launch.geometry.clusters() as usize);
         if threads > 1
+            && !launch.inspection.as_ref().is_some_and(Plan::needs_one_thread)
             && Headroom::allows_threads(threads)
             && let Some(ending) = attempt(threads).in_parallel()
         {
@@ -178,17 +181,19 @@ impl Attempt<'_> {
             pool: None,
             output,
             warnings,
+            seen: Seen::default(),
             result: Ok(self.steps.load(Relaxed)),
         };
-        for Ending { footprint, pool: _, output, warnings, result } in endings {
+        for Ending { footprint, pool: _, output, warnings, seen, result } in endings {
             let conflicts =
-                |view: &Overlay| all.footprint.views.iter().any(|seen| seen.conflicts_with(view));
+                |view: &Overlay| all.footprint.views.iter().any(|other| other.conflicts_with(view));
             if result.is_err() || footprint.views.iter().any(conflicts) {
                 return None;
             }
             all.footprint.merge(footprint);
             all.output.extend(output);
             all.warnings.merge(warnings);
+            all.seen.merge(seen);
         }
         Some(all)
     }
@@ -213,6 +218,7 @@ impl Attempt<'_> {
             pool: world.pool,
             output: world.output,
             warnings: world.warnings,
+            seen: world.inspector.map(|inspector| inspector.finish()).unwrap_or_default(),
             result,
         }
     }
@@ -233,6 +239,7 @@ impl Attempt<'_> {
 
     fn run_clusters(&self, world: &mut World) -> Outcome {
         let Self { launch, kernel, options, .. } = *self;
+        world.inspector = launch.inspection.as_ref().map(Plan::inspector);
         let capacity = self.capacity();
         let mut random = fastrand::Rng::with_seed(options.seed);
         let usual = if options.seed == 0 || world.is_parallel { 1 } else { SEEDED_CLUSTERS };
@@ -303,6 +310,7 @@ impl Attempt<'_> {
             round.polls |= pause == Some(Pause::Polling);
             if pause.is_none() {
                 resident.finish(self.exit_pc, launch)?;
+                world.inspector.iter_mut().for_each(|it| it.end_cluster(resident.cluster.index));
                 let keeps_reads =
                     world.raced_loads.as_ref().is_some_and(RacedLoads::needs_every_read);
                 if !resident.cluster.has_published && !keeps_reads {

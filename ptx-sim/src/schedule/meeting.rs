@@ -121,6 +121,7 @@ impl Flow {
         warp.check_turn(number, !only_arrives)?;
         let clock = warp.state.order.release(FULL);
         let ticket = warp.arrive(number, wants, Release { clock, votes, ..Release::default() })?;
+        warp.inspect(|it, warp| it.enter_barrier(warp, &ticket, !only_arrives));
         match only_arrives {
             true => self.step_all(warp),
             false => self.ticket = Some(ticket),
@@ -132,7 +133,9 @@ impl Flow {
     pub(super) fn meet_warpgroup(&mut self, strand: Strand, warp: &mut Warp) -> Outcome {
         let group = warp.index_in_block() as u32 / 4;
         let wants = Arrival::Warps(0b1111 << (4 * group));
-        self.ticket = Some(warp.arrive(NAMED_BARRIERS + group, wants, Release::default())?);
+        let ticket = warp.arrive(NAMED_BARRIERS + group, wants, Release::default())?;
+        warp.inspect(|it, warp| it.enter_barrier(warp, &ticket, true));
+        self.ticket = Some(ticket);
         self.add(Strand { state: State::Meeting, ..strand });
         Ok(())
     }
@@ -144,6 +147,7 @@ impl Flow {
             return Ok(false);
         };
         warp.state.order.acquire(FULL, clock);
+        warp.inspect(|it, warp| it.leave_barrier(warp, ticket));
         for strand in &self.strands {
             let Instruction::Barrier(barrier) = focus(warp, strand, FULL) else {
                 warp.observe(Queue::Warpgroup);

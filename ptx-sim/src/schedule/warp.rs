@@ -65,7 +65,11 @@ impl Flow {
             let others = self.strands.iter().filter(|other| other.state == State::Ready);
             let others = others.filter(|other| other.is_in_call_of(&strand));
             let limit = others.map(|other| other.rank(program)).min().unwrap_or(u32::MAX);
-            match advance(&mut strand, warp, limit, steps)? {
+            let stop = match warp.world.inspector {
+                None => advance::<false>(&mut strand, warp, limit, steps)?,
+                Some(_) => advance::<true>(&mut strand, warp, limit, steps)?,
+            };
+            match stop {
                 Stop::Interrupted => self.add(strand),
                 Stop::Yielded(why) => {
                     pause = pause.max(why);
@@ -117,7 +121,9 @@ impl Flow {
             Instruction::Run(_) => unreachable!("`advance` runs these once the warp is together"),
             Instruction::Retry { attempt, .. } => {
                 converge_if_aligned(op, warp);
-                if attempt(warp)? {
+                let has_succeeded = attempt(warp)?;
+                warp.inspect(|it, warp| it.attempt(warp, has_succeeded));
+                if has_succeeded {
                     strand.step(program);
                 } else {
                     strand.state = State::Yielded;
@@ -212,7 +218,12 @@ fn guarded(op: &Op, guard: Operand, warp: &Warp) -> Outcome<Mask> {
 }
 
 /// The interpreter's inner loop: runs a strand until it has to stop, or has reached `limit`.
-fn advance(strand: &mut Strand, warp: &mut Warp, limit: u32, steps: &mut u32) -> Outcome<Stop> {
+fn advance<const IS_INSPECTED: bool>(
+    strand: &mut Strand,
+    warp: &mut Warp,
+    limit: u32,
+    steps: &mut u32,
+) -> Outcome<Stop> {
     let ops = &warp.launch.program.ops[..];
     (warp.pc, warp.frame) = (strand.pc, strand.frame);
     let mut op = &ops[strand.pc as usize];
@@ -229,6 +240,9 @@ fn advance(strand: &mut Strand, warp: &mut Warp, limit: u32, steps: &mut u32) ->
         }
         *steps -= 1;
         warp.active = strand.lanes;
+        if IS_INSPECTED {
+            warp.inspect(|it, warp| it.step(warp));
+        }
         let lanes = op.guard.map_or(Ok(strand.lanes), |guard| guarded(op, guard, warp))?;
         if checks_wgmma && lanes != 0 {
             warp.active = lanes;

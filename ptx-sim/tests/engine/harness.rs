@@ -90,6 +90,16 @@ impl Test {
         }
     }
 
+    /// The device after a launch in which the buffer is called `out`, and how that ended.
+    pub fn launch(&self) -> (Device, Result<(), Error>) {
+        let mut device = Device::with_options(self.options.clone());
+        let module = device.load(&self.ptx()).unwrap_or_else(|error| panic!("{error}"));
+        let out = device.allocate::<u32>(self.words).unwrap();
+        device.set_name(out.address(), "out").unwrap();
+        let outcome = device.launch(&module.kernel("test").unwrap(), self.config, &[&out]);
+        (device, outcome.map(drop))
+    }
+
     fn seeds(&self) -> impl Iterator<Item = Self> {
         (0..4).map(|seed| self.clone().with(|options| options.seed = seed))
     }

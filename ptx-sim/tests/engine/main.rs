@@ -19,12 +19,16 @@ mod memory;
 mod memory_model;
 mod operands;
 mod padding;
+mod profile;
 mod programmatic;
 mod proxies;
 mod race_property;
 mod raced_loads;
 mod races;
 mod register_pool;
+#[cfg(feature = "launch-file")]
+mod trace;
 mod undefined;
 mod undefined_property;
 mod warnings;
+mod watch;

@@ -19,7 +19,9 @@ mod words;
 pub use availability::{Availability, Version};
 pub use carrier::{Carrier, Transfer};
 pub use modifier::{MatrixShape, Modifier, ModifierClass};
-pub use register_file::{REGISTER_GRAIN, WARP_THREADS, registers_per_thread, starting_registers};
+pub use register_file::{
+    REGISTER_GRAIN, WARP_THREADS, registers_per_thread, starting_registers, warps_with_registers,
+};
 pub use scalar::ScalarOp;
 pub use space::Space;
 pub use special::{Special, SpecialRegister, Variation};

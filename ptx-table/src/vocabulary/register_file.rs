@@ -19,6 +19,14 @@ pub fn registers_per_thread(threads: u32, blocks: u32) -> u32 {
     share - share % REGISTER_GRAIN
 }
 
+/// How many warps fit on one multiprocessor if each thread has so many registers, and has any.
+#[doc(hidden)]
+pub fn warps_with_registers(registers: u32) -> Option<u32> {
+    let each =
+        u64::from(registers).next_multiple_of(REGISTER_GRAIN.into()) * u64::from(WARP_THREADS);
+    Some((PARTITION_REGISTERS.checked_div(each)? * PARTITIONS) as u32)
+}
+
 /// The registers that ptxas starts each thread with, in a kernel that may have `limit` of them.
 /// Each of `requests` is a `setmaxnreg` of the kernel: whether it increases, and to what count.
 pub fn starting_registers(limit: u32, requests: &[(bool, u32)]) -> u32 {

@@ -5,7 +5,10 @@ use std::{fmt, str::FromStr};
 use super::{Version, prose_list};
 
 macro_rules! targets {
-    ($($name:ident = $text:literal, since ($major:literal, $minor:literal), shared $kib:literal;)*) => {
+    ($(
+        $name:ident = $text:literal, since ($major:literal, $minor:literal), shared $kib:literal,
+        warps $warps:literal, blocks $blocks:literal;
+    )*) => {
         /// An architecture that PTX can be assembled for.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::VariantArray)]
         #[non_exhaustive]
@@ -14,37 +17,39 @@ macro_rules! targets {
         }
 
         const FACTS: &[(&str, Version, u32)] = &[$(($text, Version::new($major, $minor), $kib)),*];
+        const RESIDENT: &[(u32, u32)] = &[$(($warps, $blocks)),*];
     };
 }
 
-// `shared` is the most shared memory that one block can opt into, in KiB.
+// `shared` is the most shared memory that one block can opt into, in KiB. `warps` and `blocks` are
+// how many one multiprocessor holds at once.
 targets! {
-    Sm75 = "sm_75", since (6, 3), shared 64;
-    Sm80 = "sm_80", since (7, 0), shared 163;
-    Sm86 = "sm_86", since (7, 1), shared 99;
-    Sm87 = "sm_87", since (7, 4), shared 163;
-    Sm88 = "sm_88", since (9, 0), shared 99;
-    Sm89 = "sm_89", since (7, 8), shared 99;
-    Sm90 = "sm_90", since (7, 8), shared 227;
-    Sm90a = "sm_90a", since (8, 0), shared 227;
-    Sm100 = "sm_100", since (8, 6), shared 227;
-    Sm100a = "sm_100a", since (8, 6), shared 227;
-    Sm100f = "sm_100f", since (8, 8), shared 227;
-    Sm103 = "sm_103", since (8, 8), shared 227;
-    Sm103a = "sm_103a", since (8, 8), shared 227;
-    Sm103f = "sm_103f", since (8, 8), shared 227;
-    Sm107 = "sm_107", since (9, 4), shared 227;
-    Sm107a = "sm_107a", since (9, 4), shared 227;
-    Sm107f = "sm_107f", since (9, 4), shared 227;
-    Sm110 = "sm_110", since (9, 0), shared 227;
-    Sm110a = "sm_110a", since (9, 0), shared 227;
-    Sm110f = "sm_110f", since (9, 0), shared 227;
-    Sm120 = "sm_120", since (8, 7), shared 99;
-    Sm120a = "sm_120a", since (8, 7), shared 99;
-    Sm120f = "sm_120f", since (8, 8), shared 99;
-    Sm121 = "sm_121", since (8, 8), shared 99;
-    Sm121a = "sm_121a", since (8, 8), shared 99;
-    Sm121f = "sm_121f", since (8, 8), shared 99;
+    Sm75 = "sm_75", since (6, 3), shared 64, warps 32, blocks 16;
+    Sm80 = "sm_80", since (7, 0), shared 163, warps 64, blocks 32;
+    Sm86 = "sm_86", since (7, 1), shared 99, warps 48, blocks 16;
+    Sm87 = "sm_87", since (7, 4), shared 163, warps 48, blocks 16;
+    Sm88 = "sm_88", since (9, 0), shared 99, warps 48, blocks 16;
+    Sm89 = "sm_89", since (7, 8), shared 99, warps 48, blocks 24;
+    Sm90 = "sm_90", since (7, 8), shared 227, warps 64, blocks 32;
+    Sm90a = "sm_90a", since (8, 0), shared 227, warps 64, blocks 32;
+    Sm100 = "sm_100", since (8, 6), shared 227, warps 64, blocks 32;
+    Sm100a = "sm_100a", since (8, 6), shared 227, warps 64, blocks 32;
+    Sm100f = "sm_100f", since (8, 8), shared 227, warps 64, blocks 32;
+    Sm103 = "sm_103", since (8, 8), shared 227, warps 64, blocks 32;
+    Sm103a = "sm_103a", since (8, 8), shared 227, warps 64, blocks 32;
+    Sm103f = "sm_103f", since (8, 8), shared 227, warps 64, blocks 32;
+    Sm107 = "sm_107", since (9, 4), shared 227, warps 32, blocks 16;
+    Sm107a = "sm_107a", since (9, 4), shared 227, warps 32, blocks 16;
+    Sm107f = "sm_107f", since (9, 4), shared 227, warps 32, blocks 16;
+    Sm110 = "sm_110", since (9, 0), shared 227, warps 48, blocks 24;
+    Sm110a = "sm_110a", since (9, 0), shared 227, warps 48, blocks 24;
+    Sm110f = "sm_110f", since (9, 0), shared 227, warps 48, blocks 24;
+    Sm120 = "sm_120", since (8, 7), shared 99, warps 48, blocks 24;
+    Sm120a = "sm_120a", since (8, 7), shared 99, warps 48, blocks 24;
+    Sm120f = "sm_120f", since (8, 8), shared 99, warps 48, blocks 24;
+    Sm121 = "sm_121", since (8, 8), shared 99, warps 48, blocks 24;
+    Sm121a = "sm_121a", since (8, 8), shared 99, warps 48, blocks 24;
+    Sm121f = "sm_121f", since (8, 8), shared 99, warps 48, blocks 24;
 }
 
 impl Target {
@@ -83,6 +88,38 @@ impl Target {
             true => self.max_shared_bytes(),
             false => Self::MAX_STATIC_SHARED_BYTES,
         }
+    }
+
+    /// The warps that one multiprocessor holds at once.
+    #[doc(hidden)]
+    pub const fn resident_warps(self) -> u32 {
+        RESIDENT[self as usize].0
+    }
+
+    /// The blocks that one multiprocessor holds at once.
+    #[doc(hidden)]
+    pub const fn resident_blocks(self) -> u32 {
+        RESIDENT[self as usize].1
+    }
+
+    /// How many blocks with so much shared memory fit on one multiprocessor, if that limits them.
+    #[doc(hidden)]
+    pub fn blocks_with_shared_bytes(self, bytes: u32) -> Option<u32> {
+        // From sm_80 on, the system keeps a part of each block's memory for itself.
+        let (reserved, grain) = if self.number() < 80 { (0, 256) } else { (1024, 128) };
+        let grains = bytes.saturating_add(reserved).div_ceil(grain);
+        ((self.max_shared_bytes() + reserved) / grain).checked_div(grains)
+    }
+
+    /// How many blocks with so many named barriers fit on one multiprocessor, if that limits them.
+    #[doc(hidden)]
+    pub fn blocks_with_barriers(self, barriers: u32) -> Option<u32> {
+        let for_each_block = match self.number() {
+            ..90 => return None,
+            90 | 100 => 2,
+            _ => 1,
+        };
+        (for_each_block * self.resident_blocks()).checked_div(barriers)
     }
 
     /// The compute capability times ten: 90 for `sm_90a`.

@@ -4,10 +4,11 @@
 
 use std::error::Error;
 use std::io::{self, ErrorKind, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, ValueEnum};
-use tir::runtime::{self, Device, Prepared, Program, Simulator};
+use tir::runtime::{self, Device, Prepared, Program, Simulator, Watch};
 use tir::{Backend, Compiled, Module, Target};
 
 /// Any failure of an example.
@@ -122,6 +123,15 @@ pub struct Options<F: Args> {
     /// Make the simulator's warnings errors.
     #[arg(long)]
     strict: bool,
+    /// Run on the simulator, and print what each launch costs.
+    #[arg(long)]
+    profile: bool,
+    /// Run on the simulator, and write a timeline of the last launch for ui.perfetto.dev.
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+    /// Run on the simulator, and print the writes of `thread:BLOCK/THREAD`, or to `NAME+BYTE`.
+    #[arg(long, value_name = "WHAT")]
+    watch: Vec<Watch>,
     /// Print the module in this form, and run nothing.
     #[arg(long, value_enum)]
     pub emit: Option<Emit>,
@@ -155,8 +165,8 @@ impl<F: Args> Example<F> {
         }
         let device = options.device(target)?;
         let program = device.load(&compiled, options.backend)?;
-        let outputs = (self.run)(&device, &program, &options.flags)?;
-        options.verdict(self.name, target, &device, &outputs)
+        let outputs = (self.run)(&device, &program, &options.flags);
+        options.verdict(self.name, target, &device, outputs)
     }
 
     pub fn main(&self) -> ExitCode {
@@ -178,21 +188,39 @@ impl Emit {
 impl<F: Args> Options<F> {
     /// The device to run on.
     pub fn device(&self, target: Target) -> runtime::Result<Device> {
-        open(self.device, target, Simulator::new().seed(self.seed).strict(self.strict))
+        let simulator = Simulator::new().seed(self.seed).strict(self.strict);
+        let simulator = simulator.profile(self.profile).trace(self.trace.is_some());
+        let simulator = self.watch.iter().cloned().fold(simulator, Simulator::watch);
+        let looks_inside = self.profile || self.trace.is_some() || !self.watch.is_empty();
+        match (self.device, looks_inside) {
+            (choice, false) => open(choice, target, simulator),
+            (Choice::Auto | Choice::Sim, true) => Ok(simulator.open()),
+            (Choice::Gpu, true) => {
+                let message = "`--profile`, `--trace` and `--watch` need the simulator";
+                Err(runtime::Error::Argument(message.to_owned()))
+            }
+        }
     }
 
-    /// Fails unless every output matches its reference, and otherwise says that they do.
+    /// Fails unless every output matches its reference, and otherwise says that they do, after any
+    /// profiles. A trace is written even if the run failed.
     pub fn verdict(
         &self,
         name: &str,
         target: Target,
         device: &Device,
-        outputs: &[Output],
+        outputs: runtime::Result<Vec<Output>>,
     ) -> Result<String> {
+        if let Some((path, trace)) = self.trace.as_ref().zip(device.take_trace()) {
+            let written = std::fs::write(path, trace.to_string());
+            written.map_err(|error| format!("cannot write `{}`: {error}", path.display()))?;
+        }
+        let outputs = outputs?;
         outputs.iter().try_for_each(Output::check)?;
         let count: usize = outputs.iter().map(|output| output.actual.len()).sum();
         let run = format!("{name} for {target}, {} back end, on {device}", self.backend);
-        Ok(format!("{run}: all {count} values match the reference\n"))
+        let profiles = String::from_iter(device.take_profiles().iter().map(|it| format!("{it}\n")));
+        Ok(format!("{profiles}{run}: all {count} values match the reference\n"))
     }
 }
 

@@ -8,7 +8,7 @@ use ptx_table::{
 };
 
 use crate::report::Failure;
-use crate::{console, spelling};
+use crate::{console, layout, spelling};
 
 /// Describe an instruction: its modifiers, operands, targets and version, and its Rust spelling
 ///
@@ -21,10 +21,19 @@ Examples:
   tir explain cvt.rn.satfinite.e4m3x2.f32
   tir explain cp.async.bulk.tensor
   tir explain tcgen05
-  tir explain %cluster_ctarank")]
+  tir explain %cluster_ctarank
+  tir explain mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 --layout
+  tir explain 128B --layout --svg")]
 pub struct Explain {
     /// An opcode, a name or its start, a family, or a special register
     spelling: Option<String>,
+    /// Draw which lane and register hold each element of a matrix instruction's operands, or where a
+    /// swizzle such as 128B puts each chunk of a tile
+    #[arg(long, requires = "spelling")]
+    layout: bool,
+    /// Draw it as SVG, and not as text
+    #[arg(long, requires = "layout")]
+    svg: bool,
 }
 
 const CALL: &str = "\
@@ -39,6 +48,7 @@ impl Explain {
     pub fn run(self) -> Result<(), Failure> {
         console::print(match self.spelling.as_deref().map(spelling::opcode) {
             None => overview(),
+            Some(text) if self.layout => layout::draw(text, self.svg)?,
             Some("call" | "call.uni") => CALL.to_owned(),
             Some(text) if text.starts_with('%') => special_register(text)?,
             Some(text) => instruction(text)?,

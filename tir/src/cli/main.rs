@@ -6,9 +6,12 @@ mod console;
 mod diagnostics;
 mod explain;
 mod files;
+mod layout;
+mod profile;
 mod render;
 mod report;
 mod run;
+mod simulate;
 mod spelling;
 
 use std::process::ExitCode;
@@ -17,7 +20,7 @@ use clap::Parser;
 
 use crate::report::Failure;
 
-/// Checks, explains, compiles and runs PTX, from one table of the instruction set.
+/// Checks, explains, compiles, runs and profiles PTX, from one table of the instruction set.
 #[derive(Parser)]
 #[command(name = "tir", version, after_help = AFTER_HELP)]
 enum Command {
@@ -26,6 +29,7 @@ enum Command {
     Render(render::Render),
     Compile(compile::Compile),
     Run(run::Run),
+    Profile(profile::Command),
 }
 
 const AFTER_HELP: &str = "\
@@ -35,6 +39,7 @@ Examples:
   tir render ld.shared.f32 --pred          An inline-asm helper for a CUDA C++ project
   tir compile kernel.tir --emit ptx        IR text to PTX, with no NVIDIA tool
   tir run launch.json --out results        Run a kernel with no GPU, and find its faults
+  tir profile launch.json                  Bank conflicts, wasted sectors and occupancy
 
 `tir help COMMAND` says more.
 
@@ -47,6 +52,7 @@ fn main() -> ExitCode {
         Command::Render(render) => render.run(),
         Command::Compile(compile) => compile.run(),
         Command::Run(run) => run.run(),
+        Command::Profile(profile) => profile.run(),
     };
     outcome.map_or_else(Failure::finish, |()| ExitCode::SUCCESS)
 }

@@ -76,6 +76,10 @@ impl Device {
         let variants = variants.into_iter().map(|compiled| (compiled.target(), compiled));
         Program::load(&self.stream, variants, |compiled| match backend {
             #[cfg(feature = "sim")]
+            _ if self.stream.0.is_profiling() => {
+                Artifact::new(&compiled.clone().with_line_info(), backend)
+            }
+            #[cfg(feature = "sim")]
             _ if !self.is_gpu() => Artifact::new(&compiled.clone().for_simulator(), backend),
             // Its PTX is at hand, and is assembled for the very GPU as it is loaded.
             Backend::Direct => Artifact::new(compiled, backend),
@@ -130,6 +134,23 @@ impl Device {
     #[cfg(feature = "sim")]
     pub fn take_output(&self) -> String {
         self.stream.0.take_output()
+    }
+
+    /// What each launch since the last call cost, on a simulator that
+    /// [profiles](super::Simulator::profile). If ptxas is found, it runs once for each module, and
+    /// the profiles have registers and spills.
+    #[cfg(feature = "sim")]
+    pub fn take_profiles(&self) -> Vec<super::profile::Profile> {
+        let mut profiles = self.stream.0.take_profiles();
+        super::profile::add_usage(&mut profiles).ok();
+        profiles
+    }
+
+    /// The timeline of the last launch, even if it faulted, on a simulator that
+    /// [traces](super::Simulator::trace).
+    #[cfg(feature = "sim")]
+    pub fn take_trace(&self) -> Option<super::Trace> {
+        self.stream.0.take_trace()
     }
 }
 

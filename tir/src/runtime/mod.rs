@@ -38,6 +38,8 @@ mod guard;
 mod host;
 #[cfg(feature = "cli")]
 mod launch_file;
+#[cfg(feature = "sim")]
+pub mod profile;
 mod program;
 #[cfg(feature = "sim")]
 mod slices;
@@ -57,7 +59,7 @@ pub use foreign::{Aggregate, Dimensions, Grid, PtxKernel, PtxModule};
 pub use graph::{Graph, Recorder, Recording};
 pub use program::{Function, Prepared, Program};
 #[cfg(feature = "sim")]
-pub use ptx_sim::{Fault, FaultKind, Place, SourceLine};
+pub use ptx_sim::{Fault, FaultKind, InvalidWatch, Place, SourceLine, Trace, Watch};
 pub use ptx_table::Swizzle;
 pub use ptx_table::tensor_map::{
     Im2colMap, Im2colMode, Interleave, L2Promotion, OobFill, TensorDataType, TensorMap,

@@ -1,5 +1,7 @@
 //! The `tir` command, run as a user runs it.
 
+mod layout;
+mod profile;
 mod run;
 mod warnings;
 
@@ -95,7 +97,7 @@ fn utf16(text: &str) -> Vec<u8> {
 
 #[test]
 fn help_teaches_and_misuse_is_status_2() {
-    for command in ["check", "explain", "render", "compile", "run"] {
+    for command in ["check", "explain", "render", "compile", "run", "profile"] {
         tir(&[command, "--help"]).says(0, &["Examples:", &format!("  tir {command} ")]);
     }
     tir(&[]).says(2, &["Exit status"]);

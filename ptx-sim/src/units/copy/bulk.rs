@@ -110,6 +110,10 @@ pub(in crate::units) fn bulk(decoder: &mut Decoder) -> Decoded {
         };
         confine(warp, source, copy.without(copy.ignored), Verb::Read)?;
         confine(warp, destination, copy.written(), Verb::Write)?;
+        warp.inspect(|it, warp| {
+            let ends = [(copy.source, copy.size), (target, copy.size)];
+            it.copy(warp, bytes.into(), &mut ends.into_iter());
+        });
         match signal {
             Some(signal) => signal
                 .start(warp, target, bytes, move |agent, at| copy.run(&mut memory(agent), at))?,

@@ -208,6 +208,9 @@ pub(in crate::units) fn tensor(decoder: &mut Decoder) -> Decoded {
         let map = locate(warp, tensor.map)?;
         let shared = locate(warp, address)?.aligned(BOX_ALIGNMENT)?;
         confine(warp, address, 0..traversal.shared_bytes(shared), verb)?;
+        warp.inspect(|it, warp| {
+            it.copy(warp, traversal.bytes().into(), &mut traversal.in_tensor())
+        });
         if let Some(signal) = signal {
             let traversal = Rc::new(traversal);
             return signal.start(warp, shared, traversal.bytes(), move |agent, at| {

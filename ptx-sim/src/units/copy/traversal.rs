@@ -81,6 +81,12 @@ impl Traversal {
         })
     }
 
+    /// Where each row of the box is in the tensor, and how many of its bytes are.
+    pub(super) fn in_tensor(&self) -> impl Iterator<Item = (Location, usize)> {
+        let rows = (0..self.row_count()).filter_map(|row| self.inside(row));
+        rows.map(|(bytes, at)| (at, bytes.len()))
+    }
+
     /// The pieces of a `row` that the swizzle keeps whole, and where each is in the box at `start`.
     fn pieces(&self, start: Location, row: u64) -> impl Iterator<Item = (Range<usize>, Location)> {
         let swizzle = self.map.swizzle;

@@ -110,6 +110,8 @@ pub(in crate::units) fn mma(decoder: &mut Decoder) -> Decoded {
     };
     by_each_lane(move |warp| {
         let multiply = operands.read(warp)?;
+        let InstructionDescriptor { m, n, k, .. } = multiply.shape;
+        warp.inspect(|it, warp| it.multiply(warp, [m, n, k]));
         warp.operate(Kind::Multiply(multiply.signature()), |operation| multiply.run(operation))
     })
 }

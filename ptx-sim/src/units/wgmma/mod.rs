@@ -104,6 +104,7 @@ pub(super) fn mma_async(decoder: &mut Decoder) -> Decoded {
         if warp.launch.checks {
             warp.claim_wgmma_registers(shape)?;
         }
+        warp.inspect(|it, warp| it.multiply(warp, [ROWS, n, k]));
         let first = warp.index_in_block() % WARPS * ROWS;
         let mut reads = Vec::new();
         let mut left = match &a_fragment {

@@ -80,6 +80,22 @@ pub trait Driver: Any + Send + Sync {
     fn take_output(&self) -> String {
         String::new()
     }
+
+    /// Whether it counts what launches cost.
+    #[cfg(feature = "sim")]
+    fn is_profiling(&self) -> bool {
+        false
+    }
+
+    #[cfg(feature = "sim")]
+    fn take_profiles(&self) -> Vec<ptx_sim::Profile> {
+        Vec::new()
+    }
+
+    #[cfg(feature = "sim")]
+    fn take_trace(&self) -> Option<ptx_sim::Trace> {
+        None
+    }
 }
 
 /// A graph, ready to run.

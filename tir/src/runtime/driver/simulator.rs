@@ -5,7 +5,7 @@ use std::io::Write;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use ptx_sim::{Im2colMap, LaunchConfig, Options, TensorMap};
+use ptx_sim::{Im2colMap, LaunchConfig, Options, Profile, TensorMap, Trace, Watch};
 use ptx_table::Target;
 
 use super::{
@@ -99,6 +99,25 @@ impl Simulator {
     #[doc(hidden)]
     pub fn rewrite_ptx(self, rewrite: impl Fn(&str) -> String + Send + Sync + 'static) -> Self {
         Self { rewrite: Some(Rewrite(Arc::new(rewrite))), ..self }
+    }
+
+    /// Whether to count what each launch costs, for [`Device::take_profiles`]. Modules are then
+    /// loaded as a GPU would run them, without the code that checks the library's indices.
+    pub fn profile(mut self, profile: bool) -> Self {
+        self.options.profile = profile;
+        self
+    }
+
+    /// Whether to keep a timeline of the last launch, for [`Device::take_trace`].
+    pub fn trace(mut self, trace: bool) -> Self {
+        self.options.trace = trace;
+        self
+    }
+
+    /// Adds a thread or some memory whose writes are printed, after what the kernel itself prints.
+    pub fn watch(mut self, watch: Watch) -> Self {
+        self.options.watches.push(watch);
+        self
     }
 
     /// A new device with these options.
@@ -268,6 +287,18 @@ impl Driver for Simulated {
 
     fn take_output(&self) -> String {
         self.machine().take_output()
+    }
+
+    fn is_profiling(&self) -> bool {
+        self.machine().options.profile
+    }
+
+    fn take_profiles(&self) -> Vec<Profile> {
+        self.machine().take_profiles()
+    }
+
+    fn take_trace(&self) -> Option<Trace> {
+        self.machine().take_trace()
     }
 }
 
