@@ -21,6 +21,7 @@ pages! {
     narrow_types = "docs/narrow-types.md";
     pieces = "docs/pieces.md";
     predication = "docs/predication.md";
+    profiling = "docs/profiling.md";
     rows = "docs/rows.md";
     running = "docs/running.md";
     scaled_gemm = "docs/scaled-gemm.md";
@@ -28,6 +29,7 @@ pages! {
     simulator = "docs/simulator.md";
     tensor_cores = "docs/tensor-cores.md";
     tensor_memory = "docs/tensor-memory.md";
+    tracing = "docs/tracing.md";
     tuning = "docs/tuning.md";
     tutorial = "docs/tutorial.md";
     writing_kernels = "docs/writing-kernels.md";
