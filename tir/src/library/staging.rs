@@ -1,5 +1,7 @@
 //! Results on their way from a warp's registers to a tensor, through shared memory.
 
+use std::collections::BTreeMap;
+
 use ptx_table::{Type, WARP_THREADS as WARP};
 
 use super::fragment::Places;
@@ -161,10 +163,36 @@ impl<T: Data> StoreQueue<T> {
     }
 }
 
+/// Writes the sums of `mma` or `wgmma` to a tile with the 128-byte swizzle, with no bank conflict.
+///
+/// Half a warp is served at once, and has two chunks in each of four rows. The swizzle would put
+/// those of rows 0 and 1 in the same banks. So while the even rows store a pair from one half of a
+/// line, the odd rows store theirs from the other half.
+fn store_crossed_pairs<T: Data>(values: &Fragment<f32>, tile: Tile<T>) {
+    let k = Kernel::current();
+    let half = tile.shape().panel_columns() / 2;
+    let [row, column] = values.layout().origin(&k);
+    let is_odd = (row % 2).ne(0);
+    let shift = row % 2 * half;
+    let mut places = [shift, shift ^ half].map(|shift| Places::new(tile, row, column + shift));
+    let offsets = values.elements().step_by(2).map(|(_, offset)| offset);
+    let pairs = BTreeMap::from_iter(offsets.zip(values.registers().chunks(2)));
+    for (&[down, right], &left) in pairs.iter().filter(|([_, right], _)| right & half == 0) {
+        let beside = pairs[&[down, right + half]];
+        for (places, (even, odd)) in places.iter_mut().zip([(left, beside), (beside, left)]) {
+            let pair = [0, 1].map(|at| is_odd.select(odd[at], even[at]));
+            ptx!(k, st.shared.v2.f32[places.at([down, right])], pair);
+        }
+    }
+}
+
 /// Writes `values` to a tile of 32-bit elements, with one store for each run of neighbours.
 fn store_vectors<T: Data>(values: &Fragment<f32>, tile: Tile<T>) {
     let k = Kernel::current();
     let count = values.layout().neighbouring_sums().unwrap_or(1) as usize;
+    if count == 2 && tile.shape().swizzle() == Swizzle::Bytes128 {
+        return store_crossed_pairs(values, tile);
+    }
     let vector = Modifier::from_text(&format!("v{count}"));
     let mut places = Places::of_origin(values.layout(), tile, k.var(0), k.var(0));
     let runs = values.registers().chunks(count);
