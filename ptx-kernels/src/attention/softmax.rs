@@ -106,7 +106,7 @@ impl<'k> Softmax<'k> {
             let weights = if index % POLYNOMIAL_EVERY == POLYNOMIAL_EVERY - 1 {
                 exponents.exp2_by_polynomial()
             } else {
-                Pair::new(self.k, exponents.parts().map(Reg::exp2_approx))
+                Pair::new(self.k, exponents.parts().map(|part| part.exp2_approx()))
             };
             two.iter().zip(weights.parts()).for_each(|(score, weight)| score.set(weight));
             pairs.push(weights);

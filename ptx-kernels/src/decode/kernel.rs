@@ -46,7 +46,7 @@ impl Variant {
     /// The function `decode`. It takes `queries` and `out`; `sequences`, `heads`, `key_heads` and
     /// `scale`; `keys`, `values`, `table` and `lengths`; and `pages`, `page_size` and
     /// `pages_per_sequence`. A split variant goes on with the count of `splits`, and `parts`, which
-    /// has `head_size + 4` floats for each split of each head of each sequence.
+    /// has `head_size + 8` floats for each split of each head of each sequence.
     pub fn module<T: Half>(self) -> tir::Result<Module> {
         Module::build("decode", |k| match self.head_size {
             64 | 128 => self.write::<T>(k),
@@ -99,7 +99,7 @@ impl Variant {
             let per_head = head_size / part::COLUMNS;
             let rows = range(k.thread_index() / per_head, own.count).step(THREADS / per_head);
             k.for_(rows.unroll(Unroll::Never), |row| {
-                let of_warps = meeting + row * (WARPS * part::floats(head_size));
+                let of_warps = meeting + row * part::meeting_pitch(head_size, WARPS);
                 let merged = Part::merge(k, of_warps, k.var(WARPS), head_size, WARPS);
                 let head = own.first + row;
                 match parts {
@@ -171,7 +171,8 @@ impl Variant {
         let meeting = keys.at(0).start().cast::<f32>();
         let [first_row, column] = sums.layout().origin(k);
         for ((row, summary), down) in sums.rows().iter().zip(softmax.summaries()).zip([0, 8]) {
-            let part = meeting + ((first_row + down) * WARPS + warp) * part::floats(head_size);
+            let of_warps = meeting + (first_row + down) * part::meeting_pitch(head_size, WARPS);
+            let part = of_warps + warp * part::floats(head_size);
             for (pair, right) in row.chunks(2).zip((0_u32..).step_by(8)) {
                 (part + column + right).store_vector(pair);
             }

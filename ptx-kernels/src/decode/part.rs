@@ -1,7 +1,7 @@
 //! Attention to some of the keys, in a form that can be merged with that to the others.
 //!
-//! In memory a part is a head's sums, then its highest score and its total, then two unused floats
-//! that keep the next one aligned. The warps of a block meet through shared memory, and the splits
+//! In memory a part is a head's sums, then its highest score and its total, then six unused floats,
+//! so that the next starts a sector. The warps of a block meet through shared memory, and the splits
 //! of a sequence through global memory, in the same way.
 
 use tir::prelude::*;
@@ -9,10 +9,19 @@ use tir::{Half, StateSpace};
 
 /// The columns of a head that one thread merges.
 pub(super) const COLUMNS: u32 = 4;
+/// The floats in a sector of global memory.
+const SECTOR_FLOATS: u32 = 8;
 
 /// The size of a part in memory.
 pub(super) fn floats(head_size: u32) -> u32 {
-    head_size + COLUMNS
+    head_size + SECTOR_FLOATS
+}
+
+/// The floats from one head's parts to the next head's, where `warps` warps meet in shared memory.
+/// Half a warp stores 8 floats of each of four heads at once, and the gap gives each its own banks.
+pub(super) fn meeting_pitch(head_size: u32, warps: u32) -> u32 {
+    const BANKS: u32 = 32;
+    (warps * floats(head_size)).next_multiple_of(BANKS) + SECTOR_FLOATS
 }
 
 /// One thread's columns of a part.
