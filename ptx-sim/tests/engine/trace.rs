@@ -54,12 +54,14 @@ impl Timeline {
         let slice_at = |end: &Value| {
             let time = end["ts"].as_u64().unwrap();
             let holds = |it: &&Value| it["tid"] == end["tid"] && span(it).contains(&time);
-            self.label(self.events("X").filter(holds).last().unwrap())
+            self.events("X").filter(holds).last().unwrap()
         };
         let mut arrows = Vec::from_iter(self.events("s").map(|start| {
             let finish = self.events("f").find(|it| it["id"] == start["id"]).unwrap();
-            assert!(start["ts"].as_u64() < finish["ts"].as_u64());
-            format!("{} -> {}", slice_at(start), slice_at(finish))
+            let [from, to] = [start, finish].map(slice_at);
+            // Perfetto draws an arrow from the slice that began first.
+            assert!(span(from).start < span(to).start, "{from} -> {to}");
+            format!("{} -> {}", self.label(from), self.label(to).replace("wake:", "wait:"))
         }));
         arrows.sort();
         arrows

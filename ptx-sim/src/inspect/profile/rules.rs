@@ -38,7 +38,8 @@ pub(super) fn phase(places: &[(usize, Location)], bytes: usize, shares_words: bo
         let is_same =
             |&(_, other): &(_, Location)| other.region == at.region && word(other) == word(at);
         let bank = (word(at) % BANKS) as usize;
-        depths[bank] += u32::from(!shares_words || !places[..index].iter().any(is_same));
+        let is_served = shares_words && users[bank] != 0 && places[..index].iter().any(is_same);
+        depths[bank] += u32::from(!is_served);
         users[bank] |= 1 << (lane % WARP);
     }
     let wavefronts = depths.into_iter().max().unwrap_or(0);

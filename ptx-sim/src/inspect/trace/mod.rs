@@ -77,7 +77,8 @@ impl Writer<'_> {
         let geometry = self.launch.geometry;
         let warp = u32::from(site.warp);
         let rank = warp / geometry.warps_per_block();
-        let [blocks, warps] = [self.blocks.len(), self.warps.len()];
+        let blocks = self.blocks.len();
+        let warps = self.warps.len();
         let block = *self.blocks.entry((site.cluster, rank)).or_insert(blocks);
         let thread = *self.warps.entry((site.cluster, warp)).or_insert(warps);
         let track = format!(r#""pid":{},"tid":{}"#, block + 1, FIRST_THREAD + thread);
@@ -98,6 +99,7 @@ impl Writer<'_> {
         let (category, verb) = match slice.activity {
             Activity::Wait => ("wait", "wait"),
             Activity::EndlessWait => ("wait", "wait that never ends"),
+            Activity::Waking => ("wait", "wake"),
             Activity::Stop => ("stop", "stopped at"),
             Activity::Arrival => ("arrival", "arrive"),
             Activity::Completion => ("arrival", "complete"),
@@ -137,6 +139,14 @@ impl Writer<'_> {
 impl Trace {
     pub(super) fn new(kernel: &str, record: Record, launch: &Launch) -> Self {
         let Record { mut slices, dropped } = record;
+        let waking = |wait: &Slice| Slice {
+            activity: Activity::Waking,
+            start: wait.end,
+            causes: Vec::new(),
+            ..*wait
+        };
+        let wakings = Vec::from_iter(slices.iter().filter(|it| it.has_waking()).map(waking));
+        slices.extend(wakings);
         slices.sort_unstable_by_key(|slice| slice.start);
         let mut writer = Writer {
             kernel,

@@ -33,6 +33,8 @@ pub(in crate::inspect) enum Activity {
     EndlessWait,
     /// Where any other warp was by then.
     Stop,
+    /// The last tick of a wait that blocked.
+    Waking,
     Arrival,
     /// An asynchronous operation tells an mbarrier that it is complete.
     Completion,
@@ -55,8 +57,14 @@ pub(super) struct Slice {
 }
 
 impl Slice {
+    /// Whether its arrows need a slice of their own to end on, at its last tick. Perfetto turns an
+    /// arrow round if it ends on a slice that began before the arrow did.
+    pub(super) fn has_waking(&self) -> bool {
+        !self.causes.is_empty() && self.end > self.start + 1
+    }
+
     fn size(&self) -> usize {
-        1 + self.causes.len()
+        1 + usize::from(self.has_waking()) + self.causes.len()
     }
 }
 
