@@ -21,15 +21,15 @@ fn a_thread_shows_each_register_and_store_by_its_type() {
         @!%p0 mov.u32 %r2, 9;
         shfl.sync.down.b32 %r3|%p1, %t, 1, 31, -1;
         cvt.rn.f16x2.f32 %r4, %r0, 2.0;
-        st.global.f32 [%own], %r0;";
+        st.global.b32 [%own], %r0;";
     let text = watched(kernel(body).on(2, 64), "thread:1/37");
     let wanted = [
         "%r0 = 1.5",
         "%r1 = -34",
         "%p0 = true",
-        "%r3 = 0x26, %p1 = true",
+        "%r3 = 0x26 (38), %p1 = true",
         "%r4 = 2.0 and 1.5",
-        "[byte 404 of `out`, which has 512 bytes] = 1.5",
+        "[byte 404 of `out`, which has 512 bytes] = 0x3fc00000 (f32 1.5)",
     ];
     assert!(writes(&text).ends_with(&wanted), "{text}");
     assert!(text.lines().all(|line| line.contains("block (1, 0, 0), thread (37, 0, 0)")), "{text}");
@@ -39,7 +39,7 @@ fn a_thread_shows_each_register_and_store_by_its_type() {
 fn a_result_is_shown_once_its_call_returns() {
     let twice = ".func (.reg .u32 d) twice(.reg .u32 a) { add.u32 d, a, a; ret; }";
     let text = watched(kernel("call (%r0), twice, (%t);").on(1, 8).after(twice), "thread:5");
-    assert!(writes(&text).ends_with(&["d = 10", "%r0 = 0xa"]), "{text}");
+    assert!(writes(&text).ends_with(&["d = 10", "%r0 = 0xa (10)"]), "{text}");
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn shared_memory_shows_copies_undefined_values_and_what_came_before_a_fault() {
     for watch in ["s+12", "shared:0x40c"] {
         let text = watched(kernel(body).on(1, 32), watch);
         let values = writes(&text).into_iter().map(|it| it.rsplit(" = ").next().unwrap());
-        assert_eq!(Vec::from_iter(values), ["3", "undefined", "0x0"], "{text}");
+        assert_eq!(Vec::from_iter(values), ["3", "undefined", "0x0 (0)"], "{text}");
         assert_eq!(text.matches("thread (3, 0, 0)").count(), 3);
     }
 }

@@ -1,5 +1,6 @@
 //! Prints the writes of watched threads, and those to watched memory.
 
+use std::fmt::Debug;
 use std::ops::Range;
 
 use ptx_table::{ModifierClass, Role};
@@ -25,6 +26,19 @@ pub(in crate::inspect) struct Watcher {
     text: String,
 }
 
+/// Bits of no type, which is how compilers move most values, with their likeliest meaning.
+fn guess<F: Copy + Into<f64> + Debug>(bits: u128, integer: i64, float: F) -> String {
+    /// Below this an `f32` is subnormal or NaN, and so most likely an integer.
+    const SMALL: u64 = 1 << 23;
+    if integer.unsigned_abs() < SMALL {
+        format!("{bits:#x} ({integer})")
+    } else if float.into().is_normal() {
+        format!("{bits:#x} (f{} {float:?})", 8 * size_of::<F>())
+    } else {
+        format!("{bits:#x}")
+    }
+}
+
 /// The bits of one value of a type, as a number.
 fn show(bits: u128, ty: Modifier) -> String {
     let width = u32::from(ty.bits().unwrap_or(32));
@@ -40,6 +54,8 @@ fn show(bits: u128, ty: Modifier) -> String {
         (None, Some(ty)) if ty.is_signed() => (((bits << unused) as i128) >> unused).to_string(),
         (None, Some(ty)) if ty.is_integer() && width < 64 => bits.to_string(),
         (None, Some(Type::U64)) if bits >> 32 == 0 => bits.to_string(),
+        (None, Some(Type::B32)) => guess(bits, (bits as i32).into(), f32::from_bits(bits as u32)),
+        (None, Some(Type::B64)) => guess(bits, bits as i64, f64::from_bits(bits as u64)),
         // A large `.u64` is most likely an address.
         _ => format!("{bits:#x}"),
     }
