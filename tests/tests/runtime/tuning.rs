@@ -54,13 +54,15 @@ struct Job<'a> {
     backend: Backend,
     variants: &'a [Variant],
     n: u32,
+    /// Sizes share a shape if they round up to one multiple of this.
+    rounding: u32,
     value: u32,
 }
 
 impl<'a> Job<'a> {
     fn new(folder: &'a Path) -> Self {
         let backend = Backend::Direct;
-        Self { device: gpu(1), folder, backend, variants: &USUAL, n: 128, value: 7 }
+        Self { device: gpu(1), folder, backend, variants: &USUAL, n: 128, rounding: 1, value: 7 }
     }
 
     /// Tunes, and checks that the program that comes back works.
@@ -69,9 +71,12 @@ impl<'a> Job<'a> {
         let tuner = Tuner::new(&self.device).with_folder(self.folder).with_backend(self.backend);
         let scratch = self.device.zeros::<u32>(n as usize)?;
         let build = |&variant: &Variant| fill(variant, value);
-        let tuned = tuner.tune(n, self.variants, build, |_, program, work| {
-            work.call(&program.function("fill")?, (&scratch, n))
-        })?;
+        let tuned = tuner.tune(
+            n.next_multiple_of(self.rounding),
+            self.variants,
+            build,
+            |_, program, work| work.call(&program.function("fill")?, (&scratch, n)),
+        )?;
         let x = self.device.zeros::<u32>(n as usize)?;
         tuned.program.call("fill", (&x, n))?;
         assert_eq!(x.read()?, vec![value; n as usize]);
@@ -134,6 +139,23 @@ fn another_device_shape_or_code_is_measured_for_itself() {
 }
 
 #[test]
+fn a_remembered_winner_that_refuses_the_call_is_not_given() {
+    if !is_alone() {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let choices = [128, 96, 96].map(|n| {
+        let tuned = Job { n, rounding: 128, ..Job::new(folder.path()) }.run().unwrap();
+        (tuned.variant, tuned.basis)
+    });
+    let [wide, narrow] = [Threads(128), Threads(32)];
+    assert_eq!(
+        choices,
+        [(wide, Basis::Measured), (narrow, Basis::Measured), (narrow, Basis::Remembered)]
+    );
+}
+
+#[test]
 fn a_damaged_record_is_measured_again_and_replaced() {
     let folder = tempfile::tempdir().unwrap();
     let job = Job::new(folder.path());
@@ -186,6 +208,17 @@ fn with_no_gpu_it_takes_the_first_and_says_so() {
     assert_eq!(warning.kind, FindingKind::Tuning);
     assert!(warning.message.ends_with("takes the default, `Threads(32)`"), "{warning}");
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn the_default_is_the_first_variant_that_can_be_used() {
+    let folder = tempfile::tempdir().unwrap();
+    let variants = [Mistaken, Threads(96), Threads(64), Threads(32)];
+    let job = Job { device: Device::simulator(), variants: &variants, ..Job::new(folder.path()) };
+    let (tuned, warnings) = take_warnings(|| job.run().unwrap());
+    assert_eq!((tuned.variant, tuned.basis), (Threads(64), Basis::Default));
+    assert!(warnings[0].to_string().contains("`Threads(96)` is dropped"), "{warnings:?}");
+    assert_fails(Job { variants: &variants[..2], ..job }.run(), "the blocks divide `n`");
 }
 
 #[test]

@@ -4,6 +4,7 @@
 //!   assembler and the code of every variant. So a record is never stale, only unused.
 //! - The code that is timed is the code that a later process loads, since both go through
 //!   [`Device::load`]. Assembling on all cores only fills the cache that loading reads.
+//! - However a variant is chosen, its guard has passed the work of this very call.
 //! - A variant that cannot be used is dropped, with its reason. Only a failure of the device ends
 //!   the tuning, because it spoils the context for the others.
 
@@ -79,8 +80,8 @@ impl Tuner {
         Self { folder: Some(folder.into()), ..self }
     }
 
-    /// Gives the fastest variant for `shape`, loaded. The first variant is the default: with no GPU
-    /// it is taken, with a [warning](crate::take_warnings).
+    /// Gives the fastest variant for `shape`, loaded. With no GPU it gives the default, with a
+    /// [warning](crate::take_warnings). That is the first variant that compiles and takes the work.
     ///
     /// `shape` is whatever, beyond the code, decides the speed; its `Debug` text tells it from other
     /// shapes. `build` compiles a variant, and is called from several threads. `work` records the
@@ -104,12 +105,12 @@ impl Tuner {
         Ok(Tuned { variant: variants[index].clone(), program, basis, trials })
     }
 
-    fn choose(&self, shape: &str, variants: Variants) -> Result<Choice> {
+    fn choose(&self, shape: &str, mut variants: Variants) -> Result<Choice> {
         if variants.names.is_empty() {
             return Err(Error::Argument("there is no variant to tune".to_owned()));
         }
         if !self.device.is_gpu() {
-            return self.take_default(&variants);
+            return self.take_default(variants);
         }
         let built = assembly::build_all(variants.names.len(), variants.build, self.backend);
         let model = self.device.stream().0.model()?;
@@ -119,10 +120,11 @@ impl Tuner {
             key.extend([name, &variant.code].map(String::as_str));
         }
         let record = Record::new(self.folder.as_deref(), &key);
+        // Sizes may share a shape, and the winner's guard may refuse some of them.
         if let Some(index) = record.read()
             && let Some(Ok(compiled)) = built.get(index).map(|variant| &variant.compiled)
+            && let Ok(Contender { program, .. }) = self.enter(compiled, index, &mut variants)
         {
-            let program = self.device.load(compiled, self.backend)?;
             return Ok(Choice { index, program, basis: Basis::Remembered, trials: Vec::new() });
         }
         let choice = self.measure(&built, variants)?;
@@ -131,28 +133,50 @@ impl Tuner {
         Ok(choice)
     }
 
-    fn take_default(&self, variants: &Variants) -> Result<Choice> {
-        let program = self.device.load(&(variants.build)(0)?, self.backend)?;
-        let message = format!(
-            "there is no GPU to time the variants on, so the tuner takes the default, `{}`",
-            variants.names[0]
-        );
-        crate::warning::warn(Finding::new(FindingKind::Tuning, None, message));
-        Ok(Choice { index: 0, program, basis: Basis::Default, trials: Vec::new() })
+    /// Loads a variant and records its work, which its guard may refuse. Nothing runs.
+    fn enter(
+        &self,
+        compiled: &Compiled,
+        index: usize,
+        variants: &mut Variants,
+    ) -> Result<Contender, String> {
+        let program = self.device.load(compiled, self.backend).map_err(reason)?;
+        let mut work = |program: &Program, it: &mut Recorder| (variants.work)(index, program, it);
+        Contender::new(&self.device, program, &mut work).map_err(reason)
     }
 
-    fn measure(&self, built: &[assembly::Built], variants: Variants) -> Result<Choice> {
-        let Variants { names, work, .. } = variants;
+    /// The first variant that is not dropped.
+    fn take_default(&self, mut variants: Variants) -> Result<Choice> {
+        let mut dropped = Vec::new();
+        for (index, name) in variants.names.clone().into_iter().enumerate() {
+            let compiled = (variants.build)(index).map_err(reason);
+            match compiled.and_then(|compiled| self.enter(&compiled, index, &mut variants)) {
+                Ok(Contender { program, .. }) => {
+                    let message = format!(
+                        "there is no GPU to time the variants on, so the tuner takes the default, `{name}`"
+                    );
+                    let finding = Finding::new(FindingKind::Tuning, None, message);
+                    crate::warning::warn(Finding { help: dropped, ..finding });
+                    return Ok(Choice {
+                        index,
+                        program,
+                        basis: Basis::Default,
+                        trials: Vec::new(),
+                    });
+                }
+                Err(reason) => dropped.push(Trial { variant: name, time: Err(reason) }.to_string()),
+            }
+        }
+        Err(Error::Refused(dropped))
+    }
+
+    fn measure(&self, built: &[assembly::Built], mut variants: Variants) -> Result<Choice> {
         let usable = assembly::assemble_all(built, self.device.stream().0.facts(), self.backend);
         let mut contenders = Vec::new();
         for (index, compiled) in usable.into_iter().enumerate() {
-            let entered = compiled.and_then(|compiled| {
-                let program = self.device.load(compiled, self.backend).map_err(reason)?;
-                Contender::new(&self.device, program, &mut |program, it| work(index, program, it))
-                    .map_err(reason)
-            });
-            contenders.push(entered);
+            contenders.push(compiled.and_then(|it| self.enter(it, index, &mut variants)));
         }
+        let Variants { names, work, .. } = variants;
         timing::race(&self.device, &mut contenders, &names, work)?;
 
         let trial = |(variant, contender): (String, &Result<Contender, String>)| Trial {

@@ -27,7 +27,7 @@ pub enum Basis {
     Measured,
     /// It was the fastest earlier, with the same model of GPU, shape and code.
     Remembered,
-    /// There is no GPU, and it is the first.
+    /// There is no GPU, and it is the first that can be used.
     Default,
 }
 
