@@ -95,7 +95,7 @@ pub(super) fn constant_memory(module: &Module, found: &mut Vec<Diagnostic>) {
             "`{}` brings constant memory to {total} bytes; the limit is {CONSTANT_BYTES}",
             last.name
         );
-        found.push(Diagnostic::of(Rule::Limit, last.span.into(), message));
+        found.push(Diagnostic::of(Rule::Limit, last.place(), message));
     }
 }
 

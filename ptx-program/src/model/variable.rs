@@ -2,7 +2,7 @@
 
 use ptx_table::{Space, Type};
 
-use super::{FunctionId, Linkage, Span, VariableId};
+use super::{FunctionId, Linkage, Location, Place, Span, VariableId};
 
 /// A variable in any state space but `.reg`.
 #[derive(Clone, Debug)]
@@ -11,6 +11,8 @@ pub struct Variable {
     pub name: String,
     /// Where its name is declared.
     pub span: Span,
+    /// Where the source declares it, if that is known. PTX text does not say.
+    pub location: Option<Location>,
     /// Its state space.
     pub space: Space,
     /// Who else can see it.
@@ -37,6 +39,7 @@ impl Variable {
         Self {
             name,
             span: Span::default(),
+            location: None,
             space,
             linkage: Linkage::Internal,
             owner: None,
@@ -47,6 +50,11 @@ impl Variable {
             initializer: None,
             relocations: Vec::new(),
         }
+    }
+
+    /// Where it is declared.
+    pub fn place(&self) -> Place {
+        Place { span: self.span, location: self.location }
     }
 }
 

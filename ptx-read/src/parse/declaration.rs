@@ -152,6 +152,7 @@ impl<'a> Parser<'a> {
             align: declaration.specifiers.align(),
             initializer: None,
             relocations: Vec::new(),
+            location: None,
         }
     }
 

@@ -86,7 +86,7 @@ fn mistakes_with_tables_are_named() {
         (mistake(|k| k.const_table("t", &[1_u8]).store(2)), ".const"),
         (mistake(|k| _ = (k.global_table("t", &[1_u8]) + 1).load()), "`t`"),
     ] {
-        assert!(message.contains(expected), "{message}");
+        assert!(message.contains(expected) && message.contains("tables.rs:"), "{message}");
     }
     let on_host = Module::build("f", |k| _ = k.global_table("t", &[1_u8])).unwrap();
     let message = on_host.compile(Target::Sm80).unwrap_err().to_string();

@@ -8,7 +8,7 @@ use std::fmt::Write;
 
 use rustc_hash::FxHashSet;
 
-use crate::ir::{Array, ArrayId, Function, Module};
+use crate::ir::{Array, ArrayId, Function, Module, Site};
 
 fn identifier(name: &str) -> String {
     let mut out =
@@ -55,15 +55,24 @@ pub(super) fn array(function: &Function, symbol: &str, id: ArrayId) -> String {
     format!("{scope}{}_array{}{}", identifier(&array.name), id.index(), part.unwrap_or_default())
 }
 
-/// Each table that device code uses, with its symbol, by its name.
-pub(super) type Tables<'a> = BTreeMap<&'a str, (&'a Array, String)>;
+/// A table that device code uses.
+pub(super) struct Table<'a> {
+    pub array: &'a Array,
+    pub symbol: String,
+    /// Its first declaration.
+    pub site: Site,
+}
+
+/// Each table, by its name.
+pub(super) type Tables<'a> = BTreeMap<&'a str, Table<'a>>;
 
 pub(super) fn tables(module: &Module) -> Tables<'_> {
     let functions = module.functions.iter().filter(|function| function.is_device());
+    let functions = functions.filter(|function| function.arrays.iter().any(Array::is_table));
     let mut tables = Tables::new();
-    for (_, table) in functions.flat_map(Function::used_arrays).filter(|(_, it)| it.is_table()) {
-        let symbol = format!("{}_table{}", identifier(&table.name), tables.len());
-        tables.entry(&table.name).or_insert((table, symbol));
+    for (site, array) in functions.flat_map(Function::declarations).filter(|it| it.1.is_table()) {
+        let symbol = format!("{}_table{}", identifier(&array.name), tables.len());
+        tables.entry(&array.name).or_insert(Table { array, symbol, site });
     }
     tables
 }

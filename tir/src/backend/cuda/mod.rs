@@ -24,7 +24,7 @@ pub(crate) fn cuda(unit: Unit) -> String {
     let mut helpers = Helpers::default();
     let callees = calls::callees(unit.module);
     let tables = names::tables(unit.module);
-    tables.values().for_each(|(array, symbol)| table(&mut out, array, symbol));
+    tables.values().for_each(|it| table(&mut out, it.array, &it.symbol));
     for ((function, symbol), callee) in unit.module.functions.iter().zip(unit.symbols).zip(&callees)
     {
         if function.is_device() && function.kernel.is_none() {
@@ -240,7 +240,7 @@ impl Writer<'_, '_> {
                     if array.space == Space::Const { "constant" } else { array.space.into() };
                 let pointer = self.value(operands[0], Type::B32);
                 let name = match array.is_table() {
-                    true => self.tables[array.name.as_str()].1.clone(),
+                    true => self.tables[array.name.as_str()].symbol.clone(),
                     false => names::array(self.function, self.symbol, id),
                 };
                 put!(self.out, &pointer, " = __cvta_generic_to_", space, "(", &name, ");");

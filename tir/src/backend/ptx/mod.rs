@@ -41,9 +41,10 @@ pub(crate) fn lower(
         texts: FxHashMap::default(),
         tables: FxHashMap::default(),
     };
-    for (name, (table, symbol)) in names::tables(unit.module) {
-        let initializer = Some(table.initial_bytes().collect());
-        let variable = program::Variable { initializer, ..variable(table, symbol) };
+    for (name, names::Table { array, symbol, site }) in names::tables(unit.module) {
+        let initializer = Some(array.initial_bytes().collect());
+        let location = Some(shared.locate(site));
+        let variable = program::Variable { initializer, location, ..variable(array, symbol) };
         shared.tables.insert(name, shared.program.add_variable(variable));
     }
     for (function, symbol) in unit.module.functions.iter().zip(unit.symbols) {
