@@ -40,3 +40,27 @@ fn a_wide_product_does_not_wrap() {
     });
     assert_eq!(results, [[0x8000_0003 * 0xffff_ffff, 0x7fff_fffd, 65_535_000]]);
 }
+
+/// The builder gives every result a new register, but IR text need not.
+#[test]
+fn a_selection_may_overwrite_its_condition() {
+    let text = r#"
+        exposed "f"(%0 "out", %1 "condition") {
+          reg %0: ptr<global, u32>
+          reg %1: pred
+          reg %2: u32
+          device_entry 1, 1, 1, 1, 1, 1, 0 {
+            %1 = select 0, 1, %1
+            %2 = select 7, 9, %1
+            st.global.u32 [%0], %2;
+          }
+        }"#;
+    let compiled = Module::parse(text, "select.tir").unwrap().compile(Target::Sm80).unwrap();
+    crate::on_both(&compiled, |device, program| {
+        let out = device.zeros::<u32>(1).unwrap();
+        for (condition, expected) in [(true, 9), (false, 7)] {
+            program.call("f", (&out, condition)).unwrap();
+            assert_eq!(out.read().unwrap(), [expected]);
+        }
+    });
+}

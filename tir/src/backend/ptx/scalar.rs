@@ -49,7 +49,13 @@ impl Lowering<'_, '_> {
             let untyped = Modifier::of_type(bits_of(ty));
             return self.emit("selp", &[untyped], [to, yes, no, condition].map(Element::from));
         }
-        let guard = condition.register().map(Guard::from);
+        let mut guard = condition.register().map(Guard::from);
+        if to == condition {
+            // The first copy would change the condition of the second.
+            let saved = self.add_register(Type::Pred);
+            self.copy(None, Type::Pred, saved.into(), condition);
+            guard = Some(saved.into());
+        }
         self.copy(guard, ty, to, yes);
         self.copy(guard.map(|guard| !guard), ty, to, no);
     }
