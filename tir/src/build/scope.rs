@@ -118,7 +118,7 @@ impl Kernel {
             [Source::Constant(_, start), Source::Constant(_, end)] => end == start + 1,
             _ => false,
         };
-        if let (Op::ThreadExtent(axis) | Op::ThreadLoop(axis), false) = (op, has_one_turn) {
+        if !has_one_turn && let Op::ThreadExtent(axis) | Op::ThreadLoop(axis) = op {
             self.note_scope(axis);
         }
         let index = self.reg::<u32>();

@@ -295,12 +295,8 @@ impl<'a> Walk<'a> {
         use {ScalarOp::*, ValueType::Scalar};
         let type_at =
             |at: usize| operands[at].register().map(|register| self.function.type_of(register));
-        let (Some(result), ty) =
-            (type_at(0), self.function.common_type(op.typed_operands(operands)))
-        else {
-            return false;
-        };
-        let ty = ty.unwrap_or(Type::S64);
+        let Some(result) = type_at(0) else { return false };
+        let ty = self.function.common_type(op.typed_operands(operands)).unwrap_or(Type::S64);
         let float = |ty| matches!(ty, Type::F32 | Type::F64);
         let integer = ty.is_integer() && ty.bits() >= 16;
         let number = integer || float(ty);

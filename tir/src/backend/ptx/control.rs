@@ -67,10 +67,8 @@ impl Lowering<'_, '_> {
 
     /// Branches to `label` if a counted loop's variable and its end compare so.
     fn test(&mut self, comparison: ScalarOp, operands: &[Operand], label: u32) {
-        let (Some(ty), &[variable, _, end, _]) = (self.function.common_type(operands), operands)
-        else {
-            return;
-        };
+        let Some(ty) = self.function.common_type(operands) else { return };
+        let &[variable, _, end, _] = operands else { return };
         let holds = self.add_register(Type::Pred);
         self.compare(comparison, ty, [holds.into(), variable, end].map(Into::into));
         self.branch(Some(holds.into()), label);

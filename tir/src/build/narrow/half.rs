@@ -49,7 +49,8 @@ pub(in crate::build) fn operate(op: ScalarOp, ty: Type, sources: [Source; 2]) ->
         Type::F16 => on_singles::<f16>(&k, op, sources),
         Type::Bf16 => on_singles::<bf16>(&k, op, sources),
         Type::F16x2 => on_pairs::<F16x2>(&k, op, sources),
-        _ => on_pairs::<Bf16x2>(&k, op, sources),
+        Type::Bf16x2 => on_pairs::<Bf16x2>(&k, op, sources),
+        other => unreachable!("`{other}` is not of half precision"),
     })
 }
 
@@ -97,7 +98,8 @@ fn instruction<T: Data>(k: &Kernel, op: ScalarOp, [a, b]: [Source; 2]) -> Reg<T>
     let sources = match op {
         ScalarOp::Add => [b, constant(1.0), a],
         ScalarOp::Sub => [b, constant(-1.0), a],
-        _ => [a, b, constant(-0.0)],
+        ScalarOp::Mul => [a, b, constant(-0.0)],
+        other => unreachable!("half-precision types have no `{other}`"),
     };
     k.apply(&format!("fma.rn{ty}"), &sources)
 }

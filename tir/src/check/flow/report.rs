@@ -97,7 +97,7 @@ impl Wording<'_> {
         self.report
             .finding(FindingKind::Overlap, write.site, message)
             .related(self.locate(self.statement), "its value is used here")
-            .help("`[k.var(0.0); 4]` is one register four times; `[0.0; 4].map(|x| k.var(x))` and `k.regs()` make four")
+            .help("`[k.var(0.0); 4]` is one register four times; `k.vars(0.0)` and `k.regs()` make four")
     }
 
     fn left_on_device(&self, write: usize, by_kernel: bool) -> Finding {

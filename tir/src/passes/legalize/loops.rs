@@ -63,7 +63,10 @@ fn highest_value(
 ) -> Option<i128> {
     let register = end.register()?;
     let is_parameter = function.parameters.iter().any(|parameter| parameter.register == register);
-    let (&[write], false) = (uses.writes(register), is_parameter) else { return None };
+    if is_parameter {
+        return None;
+    }
+    let &[write] = uses.writes(register) else { return None };
     let operands = function.operands(&statements[write]);
     let ty = function.type_of(register).storage();
     let highest = *values_of(ty).end();

@@ -203,15 +203,14 @@ impl Simplifier<'_> {
         let mut operands = [Operand::Sink; 4];
         let operands = &mut operands[..given.len()];
         operands.copy_from_slice(given);
-        let types = [&operands[..], op.typed_operands(operands), &operands[1..]]
-            .map(|it| self.function.common_type(it));
-        let is_integer = |ty: &Type| ty.is_integer() && ty.bits() >= 16;
-        let (Some(destination), Some(ty), true) =
-            (operands[0].register(), types[0], types.iter().flatten().all(is_integer))
-        else {
+        let Some(destination) = operands[0].register() else { return false };
+        let ty = self.function.type_of(destination).storage();
+        let inner = self.function.common_type(op.typed_operands(operands)).unwrap_or(Type::S64);
+        let source = self.function.common_type(&operands[1..]).unwrap_or(ty);
+        if ![ty, inner, source].iter().all(|ty| ty.is_integer() && ty.bits() >= 16) {
             return false;
-        };
-        let Some(sum) = self.evaluate(op, ty, types[1].unwrap_or(Type::S64), &operands[1..]) else {
+        }
+        let Some(sum) = self.evaluate(op, ty, inner, &operands[1..]) else {
             return false;
         };
         let sum = Sum { offset: extend(ty, sum.offset), ..sum };

@@ -67,9 +67,8 @@ fn can_repeat(op: Op) -> bool {
 }
 
 fn write(function: &mut Function, opening: &Statement, ty: Type, step: u64, body: &[Statement]) {
-    let (&[variable, start, end, _], site) = (function.operands(opening), opening.site) else {
-        return;
-    };
+    let &[variable, start, end, _] = function.operands(opening) else { return };
+    let site = opening.site;
     let [first, limit] =
         [(); 2].map(|()| Operand::from(function.add_register(ValueType::Scalar(ty))));
     let steps = |count: u64| Operand::constant(ty, count * step);

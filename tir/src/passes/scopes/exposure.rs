@@ -109,12 +109,12 @@ pub(super) fn exposures(
         let own = own_exposures(function, statement, operands, summaries);
         let tests = place.tests.with(left);
         for axis in Axis::ALL.into_iter().filter(|&axis| !place.scopes.has(axis)) {
-            let most = match () {
-                () if tests.indices.has(axis) => Risk::Chosen,
-                () if tests.varies.with(operands.varies).with(operands.indices).has(axis) => {
-                    Risk::Aware
-                }
-                () => Risk::Multiplies,
+            let most = if tests.indices.has(axis) {
+                Risk::Chosen
+            } else if tests.varies.with(operands.varies).with(operands.indices).has(axis) {
+                Risk::Aware
+            } else {
+                Risk::Multiplies
             };
             let at = axis as usize;
             let beside =
