@@ -167,3 +167,32 @@ fn casts_between_narrow_types_round_once() {
     });
     assert_eq!(results, [[1.5, -448.0, 1.5, -6.0].map(E5m2::from_f32)]);
 }
+
+#[test]
+fn a_call_refuses_another_format() {
+    let written = compile(Target::Sm89, |k| {
+        k.param::<Ptr<E4m3>>("singles");
+        k.param::<Ptr<E4m3x2>>("pairs");
+        k.param::<Reg<Ue8m0>>("scale");
+    });
+    let text = written.ir().to_string();
+    assert!(text.starts_with("tir 2\n") && text.contains(r#"%0 "singles" e4m3, "#), "{text}");
+    let parsed = Module::parse(&text, "formats.tir").unwrap().compile(Target::Sm89).unwrap();
+    for compiled in [written, parsed] {
+        let device = tir::runtime::Device::simulator();
+        let f = device.load(&compiled, Backend::Direct).unwrap().function("f").unwrap();
+        let right = device.zeros::<E4m3>(2).unwrap();
+        let wrong = device.zeros::<E5m2>(2).unwrap();
+        let bytes = device.zeros::<u8>(2).unwrap();
+        f.call((&right, &right, Ue8m0(1))).unwrap();
+        f.call((&bytes, &bytes.cast::<u16>().unwrap(), 1_u8)).unwrap();
+        for (outcome, words) in [
+            (f.call((&wrong, &right, 1_u8)), "to `e4m3`, but was given a buffer of `e5m2`"),
+            (f.call((&right, &wrong, 1_u8)), "to `e4m3x2`, but was given a buffer of `e5m2`"),
+            (f.call((&right, &right, E4m3(1))), "is a `ue8m0`, but was given a `e4m3`"),
+        ] {
+            let error = outcome.unwrap_err().to_string();
+            assert!(error.contains(words), "{error}");
+        }
+    }
+}

@@ -248,10 +248,9 @@ impl Kernel {
             );
         }
         let handle = draft.fresh(V::TYPE);
-        draft
-            .function
-            .parameters
-            .push(Parameter { name: name.to_owned(), register: handle.register() });
+        let format = V::ELEMENT.filter(|element| FORMATS.contains(element));
+        let parameter = Parameter { name: name.to_owned(), register: handle.register(), format };
+        draft.function.parameters.push(parameter);
         V::from_handle(handle)
     }
 

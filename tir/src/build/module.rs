@@ -97,7 +97,7 @@ impl ModuleBuilder {
             Function { results: types::<R>(), ..Function::new(name.to_owned(), Site::caller()) };
         for (at, ty) in types::<A>().into_iter().enumerate() {
             let register = function.add_register(ty);
-            function.parameters.push(Parameter { name: format!("arg{at}"), register });
+            function.parameters.push(Parameter::new(format!("arg{at}"), register));
         }
         let mut functions = self.functions.borrow_mut();
         functions.push((function, false));

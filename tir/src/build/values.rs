@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 
 use ptx_stubs::{Data, StateSpace};
+use ptx_table::Modifier;
 
 use super::register::{Handle, Source};
 use super::{Kernel, Ptr, Reg, TensorMapPtr};
@@ -13,6 +14,10 @@ use crate::ir::{Op, ScalarOp, Site, ValueType};
 pub trait Variable: Copy {
     #[doc(hidden)]
     const TYPE: ValueType;
+
+    /// What it holds or points to, as an opcode names that.
+    #[doc(hidden)]
+    const ELEMENT: Option<Modifier>;
 
     #[doc(hidden)]
     fn from_handle(handle: Handle) -> Self;
@@ -27,9 +32,10 @@ pub trait Variable: Copy {
 }
 
 macro_rules! variables {
-    ($([$($generics:tt)*] $name:ty = $ty:expr;)*) => {$(
+    ($([$($generics:tt)*] $name:ty = $ty:expr, $element:expr;)*) => {$(
         impl<$($generics)*> Variable for $name {
             const TYPE: ValueType = $ty;
+            const ELEMENT: Option<Modifier> = $element;
 
             fn from_handle(handle: Handle) -> Self {
                 Self(handle, PhantomData)
@@ -43,9 +49,9 @@ macro_rules! variables {
 }
 
 variables! {
-    [T: Data] Reg<T> = ValueType::Scalar(T::TYPE);
-    [T: Data, S: StateSpace] Ptr<T, S> = ValueType::Pointer(S::SPACE, T::TYPE);
-    [] TensorMapPtr = ValueType::TensorMap;
+    [T: Data] Reg<T> = ValueType::Scalar(T::TYPE), Some(T::MODIFIER);
+    [T: Data, S: StateSpace] Ptr<T, S> = ValueType::Pointer(S::SPACE, T::TYPE), Some(T::MODIFIER);
+    [] TensorMapPtr = ValueType::TensorMap, None;
 }
 
 /// Arguments or results: `()`, one [`Variable`], or tuples and arrays of these.

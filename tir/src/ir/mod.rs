@@ -4,13 +4,15 @@
 //! a later [`Op::End`]. So no pass recurses, however deep the kernel.
 
 mod analysis;
+mod declaration;
 mod function;
 mod instruction;
 mod statement;
 mod text;
 
 pub(crate) use analysis::{Constants, Uses};
-pub use function::Binding;
+pub use declaration::Binding;
+pub(crate) use declaration::*;
 pub(crate) use function::*;
 pub(crate) use instruction::Request;
 pub(crate) use ptx_program::{Guard, RegisterId as Register};

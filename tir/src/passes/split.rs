@@ -93,7 +93,7 @@ impl Extractor<'_> {
 
         let used = self.used_registers(&kernel);
         let captured = used.iter().filter(|register| is_host_value[register.index()]);
-        let captured = captured.map(|&register| Parameter { name: "value".to_owned(), register });
+        let captured = captured.map(|&register| Parameter::new("value".to_owned(), register));
         kernel.parameters.extend(captured);
         let arguments = kernel.parameters.iter().map(|parameter| parameter.register).collect();
         for &register in &used {

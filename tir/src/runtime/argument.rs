@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use ptx_stubs::{B8, B16, B32, B64, B128, Bf16x2, Data, F16x2, bf16, f16};
-use ptx_table::Type;
+use ptx_table::{Modifier, Type};
 
 use super::buffer::Allocation;
 use super::driver::{Driver, TensorMapBytes};
@@ -14,7 +14,12 @@ use crate::{E2m1x2, E4m3, E4m3x2, E5m2, E5m2x2, Ptr, TensorMapPtr, Ue8m0};
 
 /// An argument with its Rust type erased.
 pub enum Given {
-    Scalar(Type, u64),
+    Scalar {
+        ty: Type,
+        /// As [`Memory::format`].
+        format: Modifier,
+        bits: u64,
+    },
     Memory(Memory),
     TensorMap(Box<GivenMap>),
     /// The fields of one parameter of a PTX kernel.
@@ -24,6 +29,8 @@ pub enum Given {
 /// An array on some device.
 pub struct Memory {
     pub(super) element: Type,
+    /// The type as an opcode names it, which for FP8 and FP4 says more than `element`.
+    pub(super) format: Modifier,
     pub(super) address: u64,
     pub(super) len: usize,
     pub(super) device: usize,
@@ -42,8 +49,8 @@ pub struct GivenMap {
 impl fmt::Display for Given {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Scalar(ty, _) => write!(f, "a `{ty}`"),
-            Self::Memory(memory) => write!(f, "a buffer of `{}`", memory.element),
+            Self::Scalar { format, .. } => write!(f, "a `{}`", format.text()),
+            Self::Memory(memory) => write!(f, "a buffer of `{}`", memory.format.text()),
             Self::TensorMap(_) => f.write_str("a tensor map"),
             Self::Aggregate(_) => f.write_str("an `Aggregate`"),
         }
@@ -68,7 +75,8 @@ macro_rules! scalars {
     ($($ty:ty),*) => {$(
         impl Argument for $ty {
             fn give(&mut self, _: &dyn Driver, given: &mut Vec<Given>) {
-                given.push(Given::Scalar(Self::TYPE, self.to_raw()));
+                let bits = self.to_raw();
+                given.push(Given::Scalar { ty: Self::TYPE, format: Self::MODIFIER, bits });
             }
         }
     )*};
@@ -84,6 +92,7 @@ impl<T: BufferElement> Argument for &Buffer<T> {
     fn give(&mut self, _: &dyn Driver, given: &mut Vec<Given>) {
         given.push(Given::Memory(Memory {
             element: T::TYPE,
+            format: T::MODIFIER,
             address: self.address(),
             len: self.len(),
             device: self.allocation.driver.facts().identity,

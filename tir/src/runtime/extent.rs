@@ -50,7 +50,7 @@ impl Extent {
         if !address.is_multiple_of(size as u64) || !bytes.is_multiple_of(size) {
             return Err(Error::Argument(format!(
                 "{bytes} bytes at {address:#x} are not whole, aligned `{}` elements",
-                U::TYPE
+                U::MODIFIER.text()
             )));
         }
         Ok(Self::of::<U>(address, bytes / size))

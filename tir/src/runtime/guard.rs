@@ -3,12 +3,12 @@
 use std::fmt;
 
 use ptx_table::limits;
-use ptx_table::{Space, Target, Type};
+use ptx_table::{Modifier, Space, Target, Type};
 
 use super::argument::{Given, Memory};
 use super::driver::{Facts, KernelLaunch};
 use super::{Error, Result};
-use crate::ir::{Function, Parameter, ValueType, size_of_type};
+use crate::ir::{FORMATS, Function, Parameter, ValueType, size_of_type};
 
 /// The first count of elements whose indices a signed 32-bit register may not hold.
 const NARROW_ELEMENTS: u64 = 1 << 31;
@@ -37,10 +37,10 @@ pub(super) fn signature(function: &Function, arguments: &[Given], device: &Facts
     for (parameter, given) in parameters.iter().zip(arguments) {
         let what = Named(function, parameter);
         match (function.type_of(parameter.register), given) {
-            (ValueType::Scalar(wanted), &Given::Scalar(ty, _))
-                if wanted == ty || (wanted.is_bits() && wanted.bits() == ty.bits()) => {}
+            (ValueType::Scalar(wanted), &Given::Scalar { ty, format, .. })
+                if holds(wanted, ty) && !is_other_format(parameter, format) => {}
             (ValueType::Pointer(Space::Global | Space::Generic, wanted), Given::Memory(memory))
-                if points_to(wanted, memory.element) =>
+                if points_to(parameter, wanted, memory) =>
             {
                 device.require_own(memory.device, &what)?;
                 let size = size_of_type(wanted);
@@ -52,7 +52,7 @@ pub(super) fn signature(function: &Function, arguments: &[Given], device: &Facts
                 device.require_own(map.device, &what)?;
             }
             (wanted, _) => {
-                let wanted = describe(wanted);
+                let wanted = describe(wanted, parameter.format);
                 return Err(Error::Argument(format!("{what} is {wanted}, but was given {given}")));
             }
         }
@@ -60,16 +60,38 @@ pub(super) fn signature(function: &Function, arguments: &[Given], device: &Facts
     Ok(())
 }
 
-/// Whether a pointer to `wanted` may point into a buffer of `element`.
-fn points_to(wanted: Type, element: Type) -> bool {
-    let stored_as = [(Type::F16x2, Type::F16), (Type::Bf16x2, Type::Bf16), (Type::Pred, Type::U8)];
-    wanted == element || wanted.is_bits() || stored_as.contains(&(wanted, element))
+/// Whether a register of the type `wanted` may hold a number of the type `given`.
+fn holds(wanted: Type, given: Type) -> bool {
+    wanted == given || (wanted.is_bits() && wanted.bits() == given.bits())
 }
 
-fn describe(ty: ValueType) -> String {
+/// Whether the two are different FP8 or FP4 formats. A plain integer may stand for any of them,
+/// since that is how other libraries hold them.
+fn is_other_format(parameter: &Parameter, given: Modifier) -> bool {
+    FORMATS.contains(&given) && parameter.format.is_some_and(|wanted| wanted != given)
+}
+
+/// Whether `parameter`, a pointer to `wanted`, may point into `memory`.
+fn points_to(parameter: &Parameter, wanted: Type, memory: &Memory) -> bool {
+    const STORED_AS: [(Modifier, Modifier); 5] = [
+        (Modifier::F16x2, Modifier::F16),
+        (Modifier::Bf16x2, Modifier::Bf16),
+        (Modifier::E4m3x2, Modifier::E4m3),
+        (Modifier::E5m2x2, Modifier::E5m2),
+        (Modifier::Pred, Modifier::U8),
+    ];
+    let is_same = wanted == memory.element && !is_other_format(parameter, memory.format);
+    let wanted_format = || parameter.format.unwrap_or(Modifier::of_type(wanted));
+    is_same || wanted.is_bits() || STORED_AS.contains(&(wanted_format(), memory.format))
+}
+
+fn describe(ty: ValueType, format: Option<Modifier>) -> String {
+    let name = |ty| format.unwrap_or(Modifier::of_type(ty)).text();
     match ty {
-        ValueType::Scalar(ty) => format!("a `{ty}`"),
-        ValueType::Pointer(Space::Global | Space::Generic, ty) => format!("a pointer to `{ty}`"),
+        ValueType::Scalar(ty) => format!("a `{}`", name(ty)),
+        ValueType::Pointer(Space::Global | Space::Generic, ty) => {
+            format!("a pointer to `{}`", name(ty))
+        }
         ValueType::Pointer(..) => "a pointer outside global memory, which no host has".to_owned(),
         ValueType::TensorMap => "a tensor map".to_owned(),
     }

@@ -79,7 +79,7 @@ impl Variant {
         narrow: bool,
     ) -> Result<(Vec<Command>, Vec<u64>)> {
         let values = arguments.iter().enumerate().map(|(at, given)| match given {
-            Given::Scalar(ty, bits) => extend(*ty, *bits),
+            Given::Scalar { ty, bits, .. } => extend(*ty, *bits),
             Given::Memory(memory) => memory.address,
             // A tensor map's register holds its place among the arguments.
             Given::TensorMap(_) => at as u64,

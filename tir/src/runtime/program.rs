@@ -147,7 +147,7 @@ impl Plan {
 
     fn note_use(&mut self, driver: &dyn Driver, name: &str, given: &Given) {
         let allocation = match given {
-            Given::Scalar(..) => return,
+            Given::Scalar { .. } => return,
             Given::Aggregate(fields) => {
                 return fields.iter().for_each(|field| self.note_use(driver, name, field));
             }

@@ -205,7 +205,7 @@ impl<'a> Slices<'a> {
         let parameters = module.functions[id.index()].parameters.iter();
         let buffers = parameters.zip(arguments).filter_map(|(parameter, given)| match given {
             Given::Memory(memory) => Some((parameter, memory)),
-            Given::Scalar(..) | Given::TensorMap(_) | Given::Aggregate(_) => None,
+            Given::Scalar { .. } | Given::TensorMap(_) | Given::Aggregate(_) => None,
         });
         let mut slices = Self::default();
         if !buffers.clone().any(|(_, memory)| memory.is_slice()) {

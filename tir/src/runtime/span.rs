@@ -9,7 +9,6 @@ use std::rc::Rc;
 use ptx_table::tensor_map::TensorMap;
 
 use super::argument::{Given, GivenMap, Memory};
-
 use super::driver::{Driver, TensorMapBytes};
 use super::extent::Extent;
 use super::{Argument, Buffer, BufferElement, Result, Stream};
@@ -112,6 +111,7 @@ impl<T: BufferElement> Argument for &Span<'_, T> {
         let Extent { address, len, .. } = self.extent;
         given.push(Given::Memory(Memory {
             element: T::TYPE,
+            format: T::MODIFIER,
             address,
             len,
             ..self.owner.memory(stream)
@@ -121,7 +121,7 @@ impl<T: BufferElement> Argument for &Span<'_, T> {
 
 impl<T: BufferElement> fmt::Debug for Span<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Span([{}; {}] at {:#x})", T::TYPE, self.len(), self.address())
+        write!(f, "Span([{}; {}] at {:#x})", T::MODIFIER.text(), self.len(), self.address())
     }
 }
 

@@ -1,7 +1,7 @@
 //! The floats of 8 and 4 bits, as the host has them.
 //!
-//! To the IR and to PTX each is the unsigned integer that holds it, so its Rust type is all that
-//! tells one format from another.
+//! To the IR's registers and to PTX each is the unsigned integer that holds it. Within a function,
+//! its Rust type is all that tells one format from another.
 
 use std::fmt;
 

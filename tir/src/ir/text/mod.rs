@@ -15,6 +15,7 @@ fn version_of(module: &Module) -> u32 {
     let needs_2 = |function: &Function| {
         let is_new = |op| matches!(op, Op::Confine(_) | Op::TargetFrom(_));
         function.arrays.iter().any(|array| array.part.is_some() || array.is_table())
+            || function.parameters.iter().any(|parameter| parameter.format.is_some())
             || function.statements.iter().any(|statement| is_new(statement.op))
     };
     if module.functions.iter().any(needs_2) { 2 } else { 1 }

@@ -119,8 +119,7 @@ fn header(mut line: Cursor) -> Parsed<Function> {
         return line.expected("`exposed` or `private`, to start a function");
     }
     let mut function = Function { exposed, ..Function::new(line.string()?, site) };
-    function.parameters =
-        line.list(|line| Ok(Parameter { register: register(line)?, name: line.string()? }))?;
+    function.parameters = line.list(parameter)?;
     if line.eat("->") {
         function.results = line.list(value_type)?;
     }
@@ -135,6 +134,14 @@ fn header(mut line: Cursor) -> Parsed<Function> {
     function.kernel = line.keyword("kernel").then(|| attributes(&mut line)).transpose()?;
     line.expect("{")?;
     line.end().map(|()| function)
+}
+
+/// `%0 "name"`, or `%0 "name" e4m3`.
+fn parameter(line: &mut Cursor) -> Parsed<Parameter> {
+    let register = register(line)?;
+    let name = line.string()?;
+    let format = FORMATS.into_iter().find(|format| line.keyword(format.text()));
+    Ok(Parameter { name, register, format })
 }
 
 pub(super) fn register(line: &mut Cursor) -> Parsed<Register> {

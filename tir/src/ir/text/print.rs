@@ -104,11 +104,8 @@ impl Display for Module {
 }
 
 fn header(f: &mut Formatter<'_>, function: &Function) -> fmt::Result {
-    let parameters = function.parameters.iter();
-    let parameters: Vec<String> =
-        parameters.map(|p| format!("%{} {}", p.register.0, Quoted(&p.name))).collect();
     let linkage = if function.exposed { "exposed" } else { "private" };
-    write!(f, "\n{linkage} {}({})", Quoted(&function.name), List(&parameters))?;
+    write!(f, "\n{linkage} {}({})", Quoted(&function.name), List(&function.parameters))?;
     if !function.results.is_empty() {
         write!(f, " -> ({})", List(&function.results))?;
     }
@@ -136,6 +133,14 @@ fn header(f: &mut Formatter<'_>, function: &Function) -> fmt::Result {
         }
     }
     Ok(())
+}
+
+impl Display for Parameter {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Self { name, register, format } = self;
+        write!(f, "%{} {}", register.0, Quoted(name))?;
+        format.iter().try_for_each(|format| write!(f, " {}", format.text()))
+    }
 }
 
 /// Its declaration, without a table's values.

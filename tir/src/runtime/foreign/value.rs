@@ -9,6 +9,9 @@ use crate::runtime::{Argument, Arguments, Result};
 
 /// Several arguments as one parameter of a [`PtxKernel`](super::PtxKernel), laid out as C lays out a
 /// struct. A slice in a kernel that rustc compiled is `Aggregate((&buffer, len as u64))`.
+///
+/// A struct that derives [`Parameters`](trait@crate::Parameters) counts as its fields, one by one. So a
+/// struct within a struct needs an `Aggregate` of its own, to get its padding.
 #[derive(Clone, Copy, Debug)]
 pub struct Aggregate<A>(pub A);
 
@@ -30,7 +33,7 @@ impl Value {
     /// `what` names the parameter, for the error if `given` is not of this `device`.
     pub fn of(given: &Given, device: &Facts, what: &str) -> Result<Self> {
         Ok(match given {
-            Given::Scalar(ty, bits) => Self::number(*ty, *bits),
+            Given::Scalar { ty, bits, .. } => Self::number(*ty, *bits),
             Given::Memory(memory) => {
                 device.require_own(memory.device, what)?;
                 Self::number(Type::U64, memory.address)

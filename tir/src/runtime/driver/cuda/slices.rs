@@ -73,7 +73,14 @@ macro_rules! slices {
                 let gpu = Gpu::of(stream).filter(|gpu| gpu.facts.identity == device);
                 let address = gpu.map_or(0, |gpu| gpu.use_slice(&home, |on| self.$address(on).0));
                 let len = self.len();
-                given.push(Given::Memory(Memory { element: T::TYPE, address, len, device, allocation: None }));
+                given.push(Given::Memory(Memory {
+                    element: T::TYPE,
+                    format: T::MODIFIER,
+                    address,
+                    len,
+                    device,
+                    allocation: None,
+                }));
             }
         }
     )*};
