@@ -41,8 +41,10 @@ fn the_destination_decides_where_a_load_runs() {
         let form = Form::parse(&format!("{name}.{dst}.global.{BY_MBARRIER}{more}")).unwrap();
         form.availability().version_on(target)
     };
-    let (tensor, bulk) = ("cp.async.bulk.tensor.2d", "cp.async.bulk");
-    let (own, any) = ("shared::cta", "shared::cluster");
+    let tensor = "cp.async.bulk.tensor.2d";
+    let bulk = "cp.async.bulk";
+    let own = "shared::cta";
+    let any = "shared::cluster";
     assert_eq!(version(tensor, any, "", Sm90), Some(Version::new(8, 0)));
     assert_eq!(version(tensor, own, "", Sm90), Some(Version::new(8, 6)));
     assert_eq!(version(tensor, own, ".tile::gather4", Sm120), Some(Version::new(8, 7)));

@@ -19,7 +19,8 @@ fn module(body: &str) -> String {
 #[test]
 fn the_cached_tools_are_the_pinned_ones() {
     let root = install().unwrap();
-    let (ptxas, nvdisasm) = (Ptxas::find().unwrap(), Nvdisasm::find().unwrap());
+    let ptxas = Ptxas::find().unwrap();
+    let nvdisasm = Nvdisasm::find().unwrap();
     assert_eq!([ptxas.version(), nvdisasm.version()], [PINNED_VERSION; 2]);
     assert!(ptxas.path().starts_with(std::path::absolute(root).unwrap()));
 }

@@ -28,7 +28,8 @@ fn report(name: &str, launch: impl Fn() -> Result<()>) -> Result<()> {
 fn main() -> Result<()> {
     let module = Module::build("scale", |k| {
         let [x, y] = ["x", "y"].map(|name| k.param::<Ptr<f32>>(name));
-        let (a, n) = (k.param::<Reg<f32>>("a"), k.param::<Reg<u32>>("n"));
+        let a = k.param::<Reg<f32>>("a");
+        let n = k.param::<Reg<u32>>("n");
         k.require((n % 4).eq(0), "`n` is a multiple of 4");
         k.device_entry(Launch::new(n.div_ceil(256), 256), || {
             let i = k.global_index32();
@@ -39,7 +40,8 @@ fn main() -> Result<()> {
     // SAFETY: the driver is the stand-in.
     let device = unsafe { Device::gpu(0) }?;
     let scale = device.load(&module.compile(Target::Sm80)?, Backend::Direct)?.function("scale")?;
-    let (x, y) = (device.zeros::<f32>(1000)?, device.zeros::<f32>(1000)?);
+    let x = device.zeros::<f32>(1000)?;
+    let y = device.zeros::<f32>(1000)?;
     let arguments = (&x, &y, 2.0_f32, 1000_u32);
     let prepared = scale.prepare(arguments)?;
     stand_in_driver::drop_launches();

@@ -23,8 +23,10 @@ pub fn module() -> tir::Result<Module> {
             let first = k.global_index() * 4;
             let n = n.cast::<u64>();
             let whole_vector = || {
-                let (xs, ys) = (k.regs::<f32, 4>(), k.regs::<f32, 4>());
-                let (x, y) = (x + first, y + first);
+                let xs = k.regs::<f32, 4>();
+                let ys = k.regs::<f32, 4>();
+                let x = x + first;
+                let y = y + first;
                 ptx!(k, {
                     ld.global.nc.v4.f32 xs, [x];
                     ld.global.v4.f32 ys, [y];
@@ -36,7 +38,8 @@ pub fn module() -> tir::Result<Module> {
             };
             let tail = || {
                 k.for_(range(first, n), |i| {
-                    let (xi, yi) = ((x + i).load(), (y + i).load());
+                    let xi = (x + i).load();
+                    let yi = (y + i).load();
                     ptx!(k, fma.rn.f32 yi, a, xi, yi);
                     (y + i).store(yi);
                 });
@@ -65,7 +68,8 @@ fn run(device: &Device, program: &Program, &Flags { n }: &Flags) -> Result<Vec<O
 }
 
 fn workload(device: &Device, program: &Program, &Flags { n }: &Flags) -> Result<Workload> {
-    let (x, y) = (device.zeros::<f32>(n as usize)?, device.zeros::<f32>(n as usize)?);
+    let x = device.zeros::<f32>(n as usize)?;
+    let y = device.zeros::<f32>(n as usize)?;
     let call = program.function("saxpy")?.prepare((2.5_f32, &x, &y, n))?;
     Ok(Workload { call, bytes: 12 * u64::from(n), gemm: None })
 }

@@ -110,7 +110,8 @@ fn every_error_is_reported() {
 #[test]
 fn mutated_text_gives_a_module_or_errors_within_the_text() {
     let pieces: Vec<&str> = SAMPLE.split_inclusive(|it: char| !it.is_alphanumeric()).collect();
-    let (mut random, mut refused) = (fastrand::Rng::with_seed(1), 0);
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut refused = 0;
     for _ in 0..2000 {
         let mut mutant = pieces.clone();
         for _ in 0..random.usize(1..4) {

@@ -115,7 +115,8 @@ fn calls_list_results_then_arguments_and_aliases_resolve() {
     let top = ".func (.reg .b32 r) f(.reg .v2 .b32 a, .param .b64 b) { mov.b32 r, a.y; } \
         .func (.reg .b32 r) g(.reg .v2 .b32 a, .param .b64 b); .alias g, f;";
     let module = read(&kernel(top, ".reg .v2 .b32 v; .param .b64 p; call.uni (%r0), g, (v, p);"));
-    let (f, g) = (module.function_named("f").unwrap(), module.function_named("g").unwrap());
+    let f = module.function_named("f").unwrap();
+    let g = module.function_named("g").unwrap();
     assert_eq!(module.definition(g), f);
     let Operation::Call(call) = module.functions[2].statements[0].operation else { panic!() };
     assert_eq!((call.callee, call.results, call.uniform), (Callee::Direct(g), 1, true));

@@ -86,7 +86,8 @@ fn availability_is_a_version_for_each_target() {
 
 #[test]
 fn carry_instructions_are_never_pure() {
-    let (reads, writes) = (Traits::READS_CARRY, Traits::WRITES_CARRY);
+    let reads = Traits::READS_CARRY;
+    let writes = Traits::WRITES_CARRY;
     for (opcode, effect, traits) in [
         ("sub.u64", Effect::Pure, Traits::empty()),
         ("sub.cc.u64", Effect::Volatile, writes),

@@ -57,7 +57,8 @@ const MISTAKES: [(&str, StoppedBy); 15] = [
 ];
 
 fn unmerged(k: &Kernel, data: Ptr<u32>, tid: Reg<u32>) {
-    let (x, p) = (k.reg::<u32>(), tid.lt(16));
+    let x = k.reg::<u32>();
+    let p = tid.lt(16);
     ptx!(k, {
         @p ld.global.u32 x, [data];
         st.global.u32 [data], x;
@@ -73,7 +74,8 @@ fn mixed(k: &Kernel, _: Ptr<u32>, _: Reg<u32>) {
 
 #[test]
 fn all_fifteen_are_stopped_with_the_messages_that_the_docs_show() {
-    let (package, mut table) = (Path::new(env!("CARGO_MANIFEST_DIR")), String::new());
+    let package = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let mut table = String::new();
     for (mistake, stopped_by) in MISTAKES {
         let (who, message) = match stopped_by {
             Rustc(case) => {

@@ -57,7 +57,8 @@ fn each_mend_makes_it_defined() {
 #[test]
 fn it_may_be_used_under_the_same_predicate_or_a_stronger_one() {
     passes(|k, data, tid| {
-        let (p, q) = (tid.lt(16), unknown(data));
+        let p = tid.lt(16);
+        let q = unknown(data);
         let x = partial(k, p, data);
         let [both, inside, outside] = k.regs::<bool, 3>();
         ptx!(k, {
@@ -99,7 +100,8 @@ fn a_reassigned_predicate_is_another_predicate() {
     });
     passes(|k, data, _| {
         let p = unknown(data);
-        let (x, saved) = (partial(k, p, data), k.var(p));
+        let x = partial(k, p, data);
+        let saved = k.var(p);
         p.set(false);
         data.store(saved.select(x, 0));
     });
@@ -108,7 +110,8 @@ fn a_reassigned_predicate_is_another_predicate() {
 #[test]
 fn each_element_of_a_vector_is_followed() {
     finds(&[Undefined], |k, data, _| {
-        let (p, v) = (unknown(data), k.regs::<u32, 4>());
+        let p = unknown(data);
+        let v = k.regs::<u32, 4>();
         ptx!(k, @p ld.global.v4.u32 v, [data]);
         v[..3].iter().for_each(|&x| x.set(p.select(x, 0)));
         ptx!(k, st.global.v4.u32[data], v);
@@ -167,7 +170,8 @@ fn a_read_needs_a_write_on_every_path() {
         });
     }
     passes(|k, data, _| {
-        let (p, x) = (unknown(data), k.reg::<u32>());
+        let p = unknown(data);
+        let x = k.reg::<u32>();
         k.if_(p, || x.set(1));
         k.if_(p, || data.store(x));
     });
@@ -184,7 +188,8 @@ fn a_carry_needs_a_producer() {
 }
 
 fn multiply(k: &Kernel, d: [Reg<f32>; 4], accumulate: impl tir::Value<bool>) {
-    let (descriptor, accumulate) = (k.var(0_u64), k.var(accumulate));
+    let descriptor = k.var(0_u64);
+    let accumulate = k.var(accumulate);
     ptx!(k, {
         wgmma.fence.sync.aligned;
         wgmma.mma_async.sync.aligned.m64n8k8.f32.tf32.tf32 d, descriptor, descriptor, accumulate, 1, 1;

@@ -25,7 +25,8 @@ impl Writer<'_> {
     fn statement(&mut self, depth: u32) {
         let [d, a, b] = [(); 3].map(|()| self.values[self.random.usize(..VALUES)]);
         let [p, q] = [(); 2].map(|()| self.predicates[self.random.usize(..2)]);
-        let (k, constant) = (self.k, self.random.u32(1..100));
+        let k = self.k;
+        let constant = self.random.u32(1..100);
         match self.random.u32(..if depth < 2 { 14 } else { 10 }) {
             0 | 1 => ptx!(k, @p add.u32 d, a, constant),
             2 => ptx!(k, #[preserve_dst] @p xor.b32 d, a, b),
@@ -50,8 +51,8 @@ fn kernel(m: &ModuleBuilder, seed: u64) {
         let out = k.param::<Ptr<u32>>("out");
         k.device_entry(Launch::new(1, THREADS as u32), || {
             let tid = k.thread_index();
-            let (values, predicates) =
-                ([3, 5, 7].map(|factor| tid * factor), [1, 4].map(|bit| (tid & bit).ne(0)));
+            let values = [3, 5, 7].map(|factor| tid * factor);
+            let predicates = [1, 4].map(|bit| (tid & bit).ne(0));
             Writer { k, random: Rng::with_seed(seed), values, predicates }.block(0);
             (0..)
                 .zip(values)
@@ -64,8 +65,8 @@ fn kernel(m: &ModuleBuilder, seed: u64) {
 fn results(ptx: &str, kernels: &[&str], undefined: u32) -> Vec<Vec<u32>> {
     let mut device = Device::new();
     (device.options.checks, device.options.undefined_value) = (false, undefined);
-    let (module, out) =
-        (device.load(ptx).unwrap(), device.allocate::<u32>(THREADS * VALUES).unwrap());
+    let module = device.load(ptx).unwrap();
+    let out = device.allocate::<u32>(THREADS * VALUES).unwrap();
     let run = |name: &&str| {
         device
             .launch(&module.kernel(name).unwrap(), LaunchConfig::new(1, THREADS as u32), &[&out])
@@ -83,7 +84,8 @@ fn checked_kernels_do_not_depend_on_undefined_values() {
         kernel(&m, seed);
         m.finish().unwrap().compile(Target::Sm80).is_ok()
     });
-    let (passing, m): (Vec<u64>, _) = (passing.collect(), ModuleBuilder::new());
+    let passing: Vec<u64> = passing.collect();
+    let m = ModuleBuilder::new();
     assert!(
         (SEEDS / 4..SEEDS * 3 / 4).contains(&(passing.len() as u64)),
         "{} pass, which tests little",
@@ -93,7 +95,8 @@ fn checked_kernels_do_not_depend_on_undefined_values() {
     let compiled = m.finish().unwrap().compile(Target::Sm80).unwrap();
     let kernels: Vec<&str> = compiled.kernels().collect();
     tests::tools();
-    let (direct, nvrtc) = (compiled.ptx(), compiled.ptx_from(Backend::Nvrtc).unwrap());
+    let direct = compiled.ptx();
+    let nvrtc = compiled.ptx_from(Backend::Nvrtc).unwrap();
     let expected = results(&direct, &kernels, 0);
     for undefined in [0, u32::MAX, 0x5a5a_5a5a] {
         for ((name, got), expected) in

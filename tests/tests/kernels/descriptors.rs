@@ -60,9 +60,10 @@ fn a_tile_and_a_pointer_to_it_give_the_same_descriptor() {
 #[test]
 fn an_offset_wraps_in_the_low_lane_and_never_carries() {
     let compiled = block::<u64>(Target::Sm100a, 1, |k, data| {
-        let (bits, units) = (data.load(), (data + 1).load().cast::<u32>());
-        let (wgmma, tcgen05) =
-            (WgmmaDescriptor::from_bits(bits), Tcgen05Descriptor::from_bits(bits));
+        let bits = data.load();
+        let units = (data + 1).load().cast::<u32>();
+        let wgmma = WgmmaDescriptor::from_bits(bits);
+        let tcgen05 = Tcgen05Descriptor::from_bits(bits);
         let constant = Tcgen05Descriptor::from_bits(k.var(0x4000_4040_ffff_ffff));
         let results = [
             wgmma.offset(1).bits(),

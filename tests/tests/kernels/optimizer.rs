@@ -16,7 +16,8 @@ macro_rules! divisions {
             let divisors: Vec<$ty> = divisors.filter(|&divisor| divisor != 0).collect();
             // A reciprocal that is slightly wrong shows first beside the largest multiples.
             let mut dividends = |d: $ty| -> [$ty; 16] {
-                let (top, bottom) = (<$ty>::MAX / d * d, <$ty>::MIN.wrapping_div(d).wrapping_mul(d));
+                let top = <$ty>::MAX / d * d;
+                let bottom = <$ty>::MIN.wrapping_div(d).wrapping_mul(d);
                 let near = [top, bottom, d, 0].map(|it| [it.wrapping_sub(1), it, it.wrapping_add(1)]);
                 std::array::from_fn(|at| [near.as_flattened(), &[<$ty>::MIN, <$ty>::MAX, any(), !any()]].concat()[at])
             };
@@ -78,7 +79,8 @@ fn interpret(steps: &[Step], values: &mut [u32; VARIABLES], trace: &mut u32) {
     for step in steps {
         match step {
             &Step::Assign(to, a, op, b) => {
-                let (a, b) = (values[a], b.map_or_else(|constant| constant, |b| values[b]));
+                let a = values[a];
+                let b = b.map_or_else(|constant| constant, |b| values[b]);
                 let results = [
                     a.wrapping_add(b),
                     a.wrapping_sub(b),
@@ -111,7 +113,8 @@ fn write(k: &Kernel, steps: &[Step], values: [Reg<u32>; VARIABLES], trace: Reg<u
     for step in steps {
         match step {
             &Step::Assign(to, a, op, b) => {
-                let (a, b) = (values[a], b.map_or_else(|constant| k.var(constant), |b| values[b]));
+                let a = values[a];
+                let b = b.map_or_else(|constant| k.var(constant), |b| values[b]);
                 values[to].set([a + b, a - b, a * b, a ^ b, a / b.max(1), b][usize::from(op)]);
                 trace.set((trace * 31) ^ values[to]);
             }
@@ -131,9 +134,11 @@ fn write(k: &Kernel, steps: &[Step], values: [Reg<u32>; VARIABLES], trace: Reg<u
 fn random_programs_that_overwrite_their_registers_keep_their_meaning() {
     for seed in 0..60 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (program, inputs) = (steps(&mut random, 3), [(); 32].map(|()| random.u32(..)));
+        let program = steps(&mut random, 3);
+        let inputs = [(); 32].map(|()| random.u32(..));
         let compiled = block::<u32>(Target::Sm80, 32, |k, data| {
-            let (mine, trace) = (data + k.thread_index(), k.var(0));
+            let mine = data + k.thread_index();
+            let trace = k.var(0);
             let input = mine.load();
             write(k, &program, [input, input + 4, input >> 7, k.var(5)], trace);
             mine.store(trace);
@@ -151,7 +156,8 @@ fn random_programs_that_overwrite_their_registers_keep_their_meaning() {
 fn a_constant_moves_into_an_address_only_where_it_means_the_same() {
     let compiled = block::<u32>(Target::Sm80, 1, |k, data| {
         // The index is -3: the base that is left without the constant lies before the array.
-        let (shared, index) = (k.shared::<u32>("shared", 4), data.load());
+        let shared = k.shared::<u32>("shared", 4);
+        let index = data.load();
         k.for_(0..2_u32, |turn| (shared + (index + 3) + turn).store(turn + 10));
         // Here the sum wraps before it is widened.
         (data + (index + 4)).store((shared + 1).load());
@@ -170,7 +176,9 @@ fn a_constant_moves_into_an_address_only_where_it_means_the_same() {
 fn an_unrolled_loop_takes_the_same_turns_at_either_end_of_its_type() {
     let compiled = block::<i32>(Target::Sm80, 32, |k, data| {
         let mine = data + k.thread_index() * 2;
-        let (start, end, hash) = (mine.load(), (mine + 1).load(), k.var(0));
+        let start = mine.load();
+        let end = (mine + 1).load();
+        let hash = k.var(0);
         k.for_(range(start, end).step(3), |i| hash.set(hash * 31 + i));
         mine.store(hash);
         hash.set(0);
@@ -193,7 +201,9 @@ fn an_unrolled_loop_takes_the_same_turns_at_either_end_of_its_type() {
 #[test]
 fn a_bound_is_a_constant_only_if_the_loop_leaves_it_alone() {
     let compiled = block::<u32>(Target::Sm80, 1, |k, data| {
-        let (fixed, mut shrinking, mut sum) = (k.var(6_u32), k.var(9_u32), k.var(0));
+        let fixed = k.var(6_u32);
+        let mut shrinking = k.var(9_u32);
+        let mut sum = k.var(0);
         k.for_(range(0, fixed), |i| sum += i);
         k.for_(range(0, shrinking), |_| {
             shrinking -= 2;
@@ -276,7 +286,8 @@ fn recursion_stays_a_call() {
 fn two_calls_still_share_one_static_array() {
     let compiled = mapping(|m| {
         let swap = m.private("swap", |k, (value, is_first): (Reg<u32>, Reg<bool>)| {
-            let (mine, old) = (k.shared::<u32>("kept", 32) + k.thread_index(), k.var(0));
+            let mine = k.shared::<u32>("kept", 32) + k.thread_index();
+            let old = k.var(0);
             k.if_else(is_first, || mine.store(value), || old.set(mine.load()));
             old
         });

@@ -51,7 +51,8 @@ fn a_pool_refuses_what_cannot_be_laid_out() {
 fn a_pool_is_held_to_the_target_and_to_a_constant_launch() {
     let kind = |length: u32, from_host: bool| {
         let module = Module::build("test", |k| {
-            let (launch, bytes) = (Launch::new(1, 32), k.param::<Reg<u32>>("bytes"));
+            let launch = Launch::new(1, 32);
+            let bytes = k.param::<Reg<u32>>("bytes");
             let launch = if from_host { launch.shared_bytes(bytes) } else { launch };
             k.device_entry(launch, || _ = SharedPool::new(k).array::<u64>(length, 8));
         });
@@ -86,11 +87,13 @@ fn an_element_is_where_a_tensor_copy_puts_it() {
         (Bytes128Atom64, 32),
     ] {
         let module = Module::build("test", |k| {
-            let (map, out) = (k.param::<TensorMapPtr>("map"), k.param::<Ptr<u32>>("out"));
+            let map = k.param::<TensorMapPtr>("map");
+            let out = k.param::<Ptr<u32>>("out");
             k.device_entry(Launch::new(1, ROWS * columns), || {
-                let (pool, thread) = (SharedPool::new(k), k.thread_index());
-                let (landed, tile) =
-                    (Barrier::new(pool, 1), pool.tiles::<u32>(2, ROWS, columns, swizzle).at(1));
+                let pool = SharedPool::new(k);
+                let thread = k.thread_index();
+                let landed = Barrier::new(pool, 1);
+                let tile = pool.tiles::<u32>(2, ROWS, columns, swizzle).at(1);
                 ptx!(k, bar.sync 0);
                 k.if_(thread.eq(0), || {
                     landed.arrive_expecting(tile.bytes());
@@ -100,7 +103,8 @@ fn an_element_is_where_a_tensor_copy_puts_it() {
                 (out + thread).store(tile.element(thread / columns, thread % columns).load());
             });
         });
-        let (device, values) = (strict().open(), Vec::from_iter(0..ROWS * columns));
+        let device = strict().open();
+        let values = Vec::from_iter(0..ROWS * columns);
         let map = TensorMap::tiled(
             TensorDataType::Uint32,
             &[columns.into(), ROWS.into()],
@@ -123,9 +127,10 @@ fn an_element_is_where_a_tensor_copy_puts_it() {
 /// One warp sends 20 rows through a ring of 3 stages to another, which folds them in order.
 fn relay(consume: impl Fn(Stage, &dyn Fn())) -> tir::Compiled {
     block::<u32>(Target::Sm90a, 64, |k, out| {
-        let (pool, lane) = (SharedPool::new(k), k.lane());
-        let (rows, pipeline) =
-            (pool.tiles::<u32>(3, 1, 32, Swizzle::None), Pipeline::new(pool, 3, 32, 32));
+        let pool = SharedPool::new(k);
+        let lane = k.lane();
+        let rows = pool.tiles::<u32>(3, 1, 32, Swizzle::None);
+        let pipeline = Pipeline::new(pool, 3, 32, 32);
         ptx!(k, bar.sync 0);
         let send = |_| {
             let ring = pipeline.producer();
@@ -136,7 +141,8 @@ fn relay(consume: impl Fn(Stage, &dyn Fn())) -> tir::Compiled {
             });
         };
         let receive = |_| {
-            let (ring, hash) = (pipeline.consumer(), k.var(0_u32));
+            let ring = pipeline.consumer();
+            let hash = k.var(0_u32);
             k.for_(0..20_u32, |_| {
                 let stage = ring.acquire();
                 consume(stage, &|| {
@@ -245,8 +251,9 @@ fn roles_must_fit_the_block() {
 #[test]
 fn tensor_memory_holds_each_lane_and_column_apart() {
     let compiled = block::<f32>(Target::Sm100a, 128, |k, out| {
-        let (memory, warp, thread) =
-            (TensorMemory::allocate(SharedPool::new(k), 40), warp_index(k), k.thread_index());
+        let memory = TensorMemory::allocate(SharedPool::new(k), 40);
+        let warp = warp_index(k);
+        let thread = k.thread_index();
         let [first, second] = [0, 1000].map(|more| (thread + more).cast::<f32>());
         ptx!(k, {
             tcgen05.st.sync.aligned.32x32b.x2.b32 [memory.cell(warp * 32, 38)], {first, second};

@@ -10,7 +10,8 @@ use crate::examples::{self, gamma};
 fn a_serialised_wgmma_is_noticed() {
     use tir::prelude::*;
     let compiled = crate::block::<u64>(Target::Sm90a, 128, |k, data| {
-        let (sums, matrix) = ([0.0_f32; 4].map(|zero| k.var(zero)), data.load());
+        let sums = [0.0_f32; 4].map(|zero| k.var(zero));
+        let matrix = data.load();
         ptx!(k, {
             wgmma.fence.sync.aligned;
             wgmma.mma_async.sync.aligned.m64n8k16.f32.bf16.bf16 sums, matrix, matrix, true, 1, 1, 0, 0;

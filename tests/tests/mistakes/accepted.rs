@@ -50,7 +50,8 @@ fn conditions_that_only_look_alike_are_not() {
 fn a_kernel_knows_what_the_host_knew() {
     let related = |bound| {
         host(|k, out, n| {
-            let (made, used) = (n.lt(8), n.lt(bound));
+            let made = n.lt(8);
+            let used = n.lt(bound);
             once(k, || {
                 let x = k.reg::<u32>();
                 ptx!(k, @made add.u32 x, n, 4);
@@ -88,7 +89,9 @@ fn a_loops_first_turn_may_write_what_later_ones_read() {
     written_on(1).is_refused(Unwritten, "is read");
     kernel(|k, out, n| {
         k.for_(0..2_u32, |_| {
-            let (previous, first, mut turn) = (k.reg::<u32>(), k.var(true), k.var(0));
+            let previous = k.reg::<u32>();
+            let first = k.var(true);
+            let mut turn = k.var(0);
             k.loop_(|| {
                 k.break_if(turn.eq(n));
                 k.if_(!first, || (out + turn).store(previous));

@@ -48,7 +48,8 @@ fn so_is_one_in_any_other_loop() {
     })
     .is_refused(Assignment, "is never read");
     kernel(|k, out, _| {
-        let (mut a, mut b) = (k.var(0), k.var(1));
+        let mut a = k.var(0);
+        let mut b = k.var(1);
         k.for_(0..10_u32, |_| (a, b) = (b, a + b));
         out.store(b);
     })

@@ -42,7 +42,8 @@ fn what_is_beside_a_scope_is_not_repeated_by_it() {
 #[test]
 fn it_may_compute_and_wait_and_choose_its_thread() {
     kernel(|k, out, n| {
-        let (words, base) = (k.shared::<u32>("words", 4), (out + 15).load() + n);
+        let words = k.shared::<u32>("words", 4);
+        let base = (out + 15).load() + n;
         k.thread_extent(ThreadX, 4, |t| (words + t).store(base + t));
         ptx!(k, bar.sync 0);
         k.thread_extent(ThreadX, 4, |t| (out + t).store((words + (3 - t)).load()));

@@ -12,7 +12,8 @@ use crate::{Outcome, expose, host, kernel, module, once};
 fn a_negation_keeps_its_value() {
     kernel(|k, out, n| {
         let p = n.eq(3);
-        let (q, again) = (!p, !!p);
+        let q = !p;
+        let again = !!p;
         p.set(false);
         out.store(k.var(q).cast::<u32>());
         (out + 1).store(again.cast::<u32>());
@@ -30,7 +31,8 @@ fn a_negation_keeps_its_value() {
     .gives(&[1, 1]);
     // The write comes before the negation, but also after the last turn's.
     kernel(|k, out, _| {
-        let (p, mut q) = (k.var(false), None);
+        let p = k.var(false);
+        let mut q = None;
         k.for_(0..4_u32, |i| {
             p.set(i.eq(3));
             k.break_if(i.eq(3));
@@ -62,8 +64,9 @@ fn moving_what_the_library_gave_does_not_move_the_thing() {
         let barrier = Barrier::new(pool, 1);
         let bits = n.cast::<u64>();
         let descriptor = WgmmaDescriptor::from_bits(bits);
-        let (mut start, mut address, mut own) =
-            (tile.start(), barrier.address(), descriptor.bits());
+        let mut start = tile.start();
+        let mut address = barrier.address();
+        let mut own = descriptor.bits();
         start += 1;
         address += 1;
         own += 5;

@@ -42,7 +42,8 @@ fn calls_pass_and_return_every_kind_of_value() {
     m.exposed("test", |k| {
         let data = k.param::<Ptr<u64>>("data");
         k.device_entry(Launch::new(1, 1), || {
-            let (cell, local) = (k.shared::<u64>("cell", 1), k.local::<u64>("local", 2) + 1);
+            let cell = k.shared::<u64>("cell", 1);
+            let local = k.local::<u64>("local", 2) + 1;
             local.to_generic().store(77);
             cell.to_generic().to_space::<Shared>().store(local.load());
             let given =
@@ -158,11 +159,9 @@ fn a_missing_instruction_names_the_targets_that_have_it() {
 fn launch_attributes_and_parameters_reach_both_outputs() {
     let build = |launch: Launch| {
         let module = Module::build("f", |k| {
-            let (flag, map, byte) = (
-                k.param::<Reg<bool>>("flag"),
-                k.param::<TensorMapPtr>("map"),
-                k.param::<Reg<u8>>("byte"),
-            );
+            let flag = k.param::<Reg<bool>>("flag");
+            let map = k.param::<TensorMapPtr>("map");
+            let byte = k.param::<Reg<u8>>("byte");
             k.device_entry(launch.shared_bytes(1024), || {
                 ptx!(k, @flag prefetch.tensormap [map]);
                 k.dynamic_shared::<u8>(1024).store(byte);
@@ -203,7 +202,8 @@ fn an_offset_is_not_a_new_helper_and_output_is_deterministic() {
             (0..100).for_each(|at| ptx!(k, st.global.u64[data + 8 * at], at))
         })
     };
-    let (first, second) = (build(), std::thread::spawn(build).join().unwrap());
+    let first = build();
+    let second = std::thread::spawn(build).join().unwrap();
     assert_eq!(first.cuda().matches("asm").count(), 1);
     assert!(!first.cuda().contains("#include"));
     assert_eq!((first.cuda(), first.ptx()), (second.cuda(), second.ptx()));
@@ -213,7 +213,8 @@ fn an_offset_is_not_a_new_helper_and_output_is_deterministic() {
 #[test]
 fn a_shared_pointer_is_widened_where_ptxas_wants_64_bits() {
     let compiled = compile(Target::Sm107a, 1, |k, data| {
-        let (large, map) = (k.reg::<bool>(), k.shared_aligned::<u8>("map", 128, 128));
+        let large = k.reg::<bool>();
+        let map = k.shared_aligned::<u8>("map", 128, 128);
         ptx!(k, tensormap.query.alloc_class_large.shared::cta.b1024 large, [map]);
         data.store(large.cast::<u64>());
     });
@@ -224,7 +225,8 @@ fn a_shared_pointer_is_widened_where_ptxas_wants_64_bits() {
 #[test]
 fn an_index_is_widened_before_it_is_multiplied() {
     let compiled = compile(Target::Sm80, 1, |k, data| {
-        let (unsigned, signed) = (k.var(0x8000_0001_u32), k.var(-0x4000_0000_i32));
+        let unsigned = k.var(0x8000_0001_u32);
+        let signed = k.var(-0x4000_0000_i32);
         data.store((data + unsigned).addr() - data.addr());
         (data + 1).store(data.addr() - (data + signed).addr());
     });

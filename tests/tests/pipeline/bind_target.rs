@@ -74,7 +74,8 @@ fn every_scope_classifies_and_rewrites_calls_through_helpers() {
 #[test]
 fn random_call_graphs_leave_no_call_across_sides() {
     for seed in 0..200 {
-        let (mut random, m) = (Rng::with_seed(seed), ModuleBuilder::new());
+        let mut random = Rng::with_seed(seed);
+        let m = ModuleBuilder::new();
         let helpers: Vec<Func<(), ()>> =
             (0..random.u32(1..9)).map(|at| m.declare(&format!("f{at}"))).collect();
         let mut calls = |k: &Kernel| {

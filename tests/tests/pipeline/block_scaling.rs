@@ -23,7 +23,8 @@ fn opcodes(verdicts: &str) -> Vec<String> {
 /// Issues each opcode with A in shared memory, then in tensor memory.
 fn issue(opcodes: &[String], target: Target) -> tir::Result<tir::Compiled> {
     let module = module(128, |k, data| {
-        let (descriptor, word) = (data.load(), data.cast::<u32>().load());
+        let descriptor = data.load();
+        let word = data.cast::<u32>().load();
         let tensor = word.as_ptr::<u32, Tensor>();
         for opcode in opcodes {
             k.instruction(opcode, (tensor, descriptor, descriptor, word, tensor, tensor, true));

@@ -61,7 +61,8 @@ fn each_mistake_names_its_cause() {
 
 #[test]
 fn functions_are_defined_once_and_in_their_own_module() {
-    let (m, other) = (ModuleBuilder::new(), ModuleBuilder::new());
+    let m = ModuleBuilder::new();
+    let other = ModuleBuilder::new();
     let foreign = other.private("foreign", |_, ()| ());
     let twice = m.private("twice", |k, ()| k.call(foreign, ()));
     m.define(twice, |_, ()| ());

@@ -9,7 +9,9 @@ use crate::{compile, run};
 fn a_128_bit_compare_and_swap_stores_the_right_halves() {
     let compiled = compile(Target::Sm90, 1, |k, data| {
         let wide = data.cast::<B128>();
-        let (old, expected, new) = (k.reg::<B128>(), (wide + 1).load(), (wide + 2).load());
+        let old = k.reg::<B128>();
+        let expected = (wide + 1).load();
+        let new = (wide + 2).load();
         ptx!(k, atom.global.cas.b128 old, [wide], expected, new);
         (wide + 2).store(old);
     });
@@ -19,7 +21,8 @@ fn a_128_bit_compare_and_swap_stores_the_right_halves() {
 #[test]
 fn a_carry_chain_stays_whole_though_its_low_words_are_unused() {
     let compiled = compile(Target::Sm80, 1, |k, data| {
-        let ([a, b], [low, high]) = ([0, 1].map(|at| (data + at).load()), k.regs::<u64, 2>());
+        let [a, b] = [0, 1].map(|at| (data + at).load());
+        let [low, high] = k.regs::<u64, 2>();
         for at in 0..2 {
             ptx!(k, { add.cc.u64 low, a, b; addc.u64 high, at, 10 });
             (data + at).store(high);
@@ -44,7 +47,9 @@ fn a_kept_output_may_equal_an_input_and_a_block_may_appear_twice() {
 #[test]
 fn collectives_and_waits_are_neither_merged_nor_dropped() {
     let compiled = compile(Target::Sm90, 32, |k, _| {
-        let (x, done, barrier) = (k.reg::<u32>(), k.reg::<bool>(), k.shared::<u64>("barrier", 1));
+        let x = k.reg::<u32>();
+        let done = k.reg::<bool>();
+        let barrier = k.shared::<u64>("barrier", 1);
         for _ in 0..2 {
             ptx!(k, { shfl.sync.idx.b32 x, 1, 0, 31, -1; mbarrier.try_wait.parity.shared.b64 done, [barrier], 0 });
         }
@@ -64,7 +69,8 @@ fn collectives_and_waits_are_neither_merged_nor_dropped() {
 #[test]
 fn arithmetic_on_an_accumulator_stays_below_the_wait() {
     let compiled = compile(Target::Sm90a, 128, |k, data| {
-        let (descriptor, d) = (data.load(), k.regs::<f32, 4>());
+        let descriptor = data.load();
+        let d = k.regs::<f32, 4>();
         let product = k.reg::<f32>();
         ptx!(k, {
             wgmma.fence.sync.aligned;

@@ -8,8 +8,10 @@ use crate::{compile, run};
 /// Runs each case on each pair of inputs, a pair to a thread, and compares with Rust's result.
 macro_rules! agree {
     ($ty:ty, $pairs:expr, |$a:ident, $b:ident| [$($kernel:expr => $rust:expr),* $(,)?]) => {{
-        let (pairs, cases): (&[($ty, $ty)], _) = (&$pairs, [$(stringify!($kernel)),*]);
-        let (row, threads) = (2 + cases.len(), pairs.len() as u32);
+        let pairs: &[($ty, $ty)] = &$pairs;
+        let cases = [$(stringify!($kernel)),*];
+        let row = 2 + cases.len();
+        let threads = pairs.len() as u32;
         let compiled = compile(Target::Sm80, threads, |k, data| {
             let mut mine = data + k.thread_index() * row as u32;
             let [$a, $b] = [0, 1].map(|at| (mine + at).cast::<$ty>().load());

@@ -15,8 +15,10 @@ fn helper<'a>(cuda: &'a str, name: &str) -> &'a str {
 #[test]
 fn each_policy_has_its_constraint_name_and_marker() {
     let compiled = compile(Target::Sm90a, 128, |k, data| {
-        let (p, descriptor) = (k.block_index().eq(0), data.load());
-        let (x, d) = (k.reg::<f32>(), [0.0; 4].map(|zero| k.var::<f32>(zero)));
+        let p = k.block_index().eq(0);
+        let descriptor = data.load();
+        let x = k.reg::<f32>();
+        let d = [0.0; 4].map(|zero| k.var::<f32>(zero));
         ptx!(k, {
             @p ld.global.f32 x, [data];
             #[preserve_dst] @!p mov.f32 x, 1.0;
@@ -25,7 +27,8 @@ fn each_policy_has_its_constraint_name_and_marker() {
             @!p st.global.f32 [data], x;
         });
     });
-    let (cuda, ir) = (compiled.cuda(), compiled.ir().to_string());
+    let cuda = compiled.cuda();
+    let ir = compiled.ir().to_string();
     let rows = [
         ("ptx_ld_global_f32_pred_undef", Some("\"=f\""), "[pred] @%2 ld.global.f32"),
         ("ptx_mov_f32_pred_keep", Some("\"+f\""), "[pred,keep] @!%2 mov.f32"),
@@ -72,7 +75,8 @@ fn preserve_dst_with_nothing_to_preserve_is_an_error_at_run_time() {
 fn nvrtc_keeps_the_old_value_only_under_a_plus_constraint() {
     const OLD: &str = "0f42F60000";
     let cuda = compile(Target::Sm80, 32, |k, data| {
-        let (p, x) = (k.thread_index().lt(16), k.var(123.0_f32));
+        let p = k.thread_index().lt(16);
+        let x = k.var(123.0_f32);
         ptx!(k, { #[preserve_dst] @p ld.global.f32 x, [data]; st.global.f32 [data], x });
     })
     .cuda();
@@ -99,14 +103,15 @@ fn every_kind_of_destination_keeps_its_old_value() {
     }
     let compiled = compile(Target::Sm90, 2, |k, data| {
         let tid = k.thread_index();
-        let (p, mine) = (tid.eq(1), data + 2 + tid * 10);
+        let p = tid.eq(1);
+        let mine = data + 2 + tid * 10;
         overwrite::<B128>(k, p, mine, data);
         overwrite::<u8>(k, p, mine + 2, data);
         overwrite::<f16>(k, p, mine + 3, data);
         overwrite::<bf16>(k, p, mine + 4, data);
         overwrite::<f64>(k, p, mine + 5, data);
-        let (vector, flags) =
-            ([1, 2].map(|value| k.var::<u32>(value)), [true, false].map(|value| k.var(value)));
+        let vector = [1, 2].map(|value| k.var::<u32>(value));
+        let flags = [true, false].map(|value| k.var(value));
         ptx!(k, {
             #[preserve_dst] @p ld.global.v2.u32 vector, [data];
             st.global.v2.u32 [mine + 48], vector;
@@ -115,7 +120,8 @@ fn every_kind_of_destination_keeps_its_old_value() {
         (7..).zip(flags).for_each(|(at, flag)| (mine + at).store(flag.cast::<u64>()));
     });
     let (data, _) = run(&compiled, 2, &[&[NEW; 2][..], &[OLD; 20]].concat());
-    let (byte, half) = (OLD & !0xff | NEW & 0xff, OLD & !0xffff | NEW & 0xffff);
+    let byte = OLD & !0xff | NEW & 0xff;
+    let half = OLD & !0xffff | NEW & 0xffff;
     assert_eq!(data[2..11], [OLD, OLD, OLD, OLD, OLD, OLD, 2 << 32 | 1, 1, 0]);
     assert_eq!(data[12..21], [NEW, NEW, byte, half, half, NEW, NEW, 0, 1]);
 }

@@ -79,8 +79,12 @@ fn outcome(cases: &[Case]) -> Result<String, Vec<String>> {
     let module = Module::build("test", |k| {
         let global = k.param("global");
         k.device_entry(Launch::new(1, 32), || {
-            let (words, shared) = ([k.var(0), k.var(1)], k.shared("tile", 64));
-            let (float, wide, p, foreign) = (k.var(0.0), k.var(0), k.var(true), foreign.unwrap());
+            let words = [k.var(0), k.var(1)];
+            let shared = k.shared("tile", 64);
+            let float = k.var(0.0);
+            let wide = k.var(0);
+            let p = k.var(true);
+            let foreign = foreign.unwrap();
             for case in cases {
                 case(k, Values { words, float, wide, p, global, shared, foreign });
             }
@@ -94,7 +98,8 @@ fn outcome(cases: &[Case]) -> Result<String, Vec<String>> {
 
 #[test]
 fn an_instruction_is_the_same_whatever_came_before_it() {
-    let (mut taken, mut refused) = (0, 0);
+    let mut taken = 0;
+    let mut refused = 0;
     for group in GROUPS {
         let alone: Vec<_> = group.iter().map(|&case| outcome(&[case])).collect();
         assert!(alone[0].is_ok(), "{:?}", alone[0]);

@@ -13,13 +13,18 @@ fn everything() -> Module {
     let m = ModuleBuilder::new();
     let halve = m.private("halve \"it\"", |_, n: Reg<u32>| (n / 2, n.cast::<f64>() * -0.5));
     m.exposed("everything", |k| {
-        let (data, n, map) = (k.param::<Ptr<f32>>("data"), k.param::<Reg<u32>>("n"), k.param::<TensorMapPtr>("map"));
+        let data = k.param::<Ptr<f32>>("data");
+        let n = k.param::<Reg<u32>>("n");
+        let map = k.param::<TensorMapPtr>("map");
         k.require((n % 2).eq(0), "n is even");
         let (blocks, _) = k.call(halve, n);
         let launch = Launch::new(blocks, (32, 2)).shared_bytes(256).cluster(2, 1, 1).max_threads(64).min_blocks(2).programmatic();
         k.device_entry(launch, || {
-            let (i, tile, x) = (k.global_index32(), k.dynamic_shared::<f32>(128), k.regs::<f32, 2>());
-            let (p, barrier) = (i.lt(n), k.shared::<u64>("barrier", 1));
+            let i = k.global_index32();
+            let tile = k.dynamic_shared::<f32>(128);
+            let x = k.regs::<f32, 2>();
+            let p = i.lt(n);
+            let barrier = k.shared::<u64>("barrier", 1);
             ptx!(k, {
                 @p ld.global.nc.v2.f32 x, [(data + i) - 8];
                 #[preserve_dst] @!p mov.b64 x, 0;
@@ -85,8 +90,8 @@ fn bad_text_is_an_error_with_its_place() {
 
 #[test]
 fn damaged_text_is_refused_or_round_trips_and_compiles_without_a_panic() {
-    let (mut random, words): (_, Vec<&str>) =
-        (Rng::with_seed(3), FORMAT_1.split_inclusive([' ', '\n']).collect());
+    let mut random = Rng::with_seed(3);
+    let words: Vec<&str> = FORMAT_1.split_inclusive([' ', '\n']).collect();
     let mut accepted = 0;
     for _ in 0..3000 {
         let mut damaged = words.clone();

@@ -74,7 +74,8 @@ fn a_damaged_artifact_is_an_error() {
 fn the_cache_keeps_one_entry_for_each_source_and_option() {
     tests::tools();
     let folder = tempfile::tempdir().unwrap();
-    let (cache, plain) = (Cache::at(folder.path()), compile(add));
+    let cache = Cache::at(folder.path());
+    let plain = compile(add);
     let other_target = Module::build("f", add).unwrap().compile(Target::Sm80).unwrap();
     let requests = [
         (plain.clone(), Backend::Direct),
@@ -87,7 +88,8 @@ fn the_cache_keeps_one_entry_for_each_source_and_option() {
         let modified = |path: &PathBuf| fs::metadata(path).unwrap().modified().unwrap();
         entries(folder.path()).iter().map(modified).collect()
     };
-    let (built, first) = (requests.each_ref().map(get), written());
+    let built = requests.each_ref().map(get);
+    let first = written();
     assert_eq!(first.len(), requests.len());
     assert!(requests.each_ref().map(get) == built);
     assert_eq!(written(), first, "an entry was written again");
@@ -99,7 +101,8 @@ fn a_damaged_entry_is_built_again() {
     let folder = tempfile::tempdir().unwrap();
     let get =
         || Cache::at(folder.path()).assemble(&compile(add), Backend::Direct).unwrap().to_bytes();
-    let (expected, entry) = (get(), entries(folder.path()).remove(0));
+    let expected = get();
+    let entry = entries(folder.path()).remove(0);
     let whole = fs::read(&entry).unwrap();
     let mut flipped = whole.clone();
     flipped[whole.len() - 100] ^= 0x10;

@@ -57,7 +57,8 @@ fn staggered_blocks_lose_nothing_under_any_schedule() {
 #[test]
 fn a_loop_with_a_stale_reload_is_caught() {
     let stale = staggered(|k, slot, delta| {
-        let (compared, seen) = (k.reg::<u32>(), k.reg::<u32>());
+        let compared = k.reg::<u32>();
+        let seen = k.reg::<u32>();
         k.loop_(|| {
             let new = (slot.load() + delta).min(1e6);
             ptx!(k, {
@@ -152,7 +153,8 @@ fn a_load_is_forwarded_kept_or_selected_by_what_can_be_proved() {
 #[test]
 fn what_a_later_turn_changes_is_not_taken_as_the_same() {
     let compiled = kernel::<u32>(Launch::new(1, 1), |k, data| {
-        let (fixed, mut moving) = (k.thread_index(), k.thread_index());
+        let fixed = k.thread_index();
+        let mut moving = k.thread_index();
         k.for_(0..3, |_: Reg<u32>| {
             (data + fixed).atomic_update(|current| current + (data + moving).load());
             moving += 1;
@@ -169,12 +171,14 @@ fn a_load_that_is_the_element_only_at_run_time_loses_nothing() {
         |k, data| (data + k.read_special(special::CTAID_Y) + 1).load(),
         |_, data| (data.to_generic() + 1).load(),
         |k, data| {
-            let (from, pair) = (data + k.read_special(special::CTAID_Y), k.regs::<u32, 2>());
+            let from = data + k.read_special(special::CTAID_Y);
+            let pair = k.regs::<u32, 2>();
             ptx!(k, ld.global.v2.u32 pair, [from]);
             pair[0] + pair[1]
         },
         |k, data| {
-            let (wide, always) = (k.var(7_u64), k.lane().lt(32));
+            let wide = k.var(7_u64);
+            let always = k.lane().lt(32);
             ptx!(k, #[preserve_dst] @always ld.global.u32 wide, [data + 4]);
             wide.cast()
         },
@@ -234,7 +238,8 @@ fn a_vector_is_updated_lane_by_lane_and_the_old_values_are_returned() {
 #[test]
 fn shared_memory_is_updated_too() {
     let compiled = kernel(Launch::new(1, 96), |k, data: Ptr<u32>| {
-        let (most, first) = (k.shared::<u32>("most", 1), k.thread_index().eq(0));
+        let most = k.shared::<u32>("most", 1);
+        let first = k.thread_index().eq(0);
         k.if_(first, || most.store(0));
         ptx!(k, bar.sync 0);
         most.atomic_update(|_| most.load() + k.thread_index());

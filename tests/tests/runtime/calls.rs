@@ -24,7 +24,8 @@ fn buffers_start_as_zeros_and_slices_share_their_memory() {
 fn arguments_are_checked_against_the_signature() {
     for device in devices() {
         let program = load(&device, &compile(add));
-        let (x, floats) = (device.zeros::<i32>(4).unwrap(), device.zeros::<f32>(4).unwrap());
+        let x = device.zeros::<i32>(4).unwrap();
+        let floats = device.zeros::<f32>(4).unwrap();
         let foreign = Device::simulator().zeros::<i32>(4).unwrap();
         let call = |arguments: Vec<Box<dyn Argument + '_>>| program.call("f", arguments);
         assert_fails(program.call("g", ()), "no function `g`; there is `f`");
@@ -43,9 +44,12 @@ fn arguments_are_checked_against_the_signature() {
 #[test]
 fn parameters_of_every_size_arrive_whatever_their_order() {
     let compiled = compile(|k| {
-        let (byte, wide) = (k.param::<Reg<i8>>("byte"), k.param::<Reg<f64>>("wide"));
-        let (flag, half) = (k.param::<Reg<bool>>("flag"), k.param::<Reg<f16>>("half"));
-        let (out, short) = (k.param::<Ptr<f64>>("out"), k.param::<Reg<i16>>("short"));
+        let byte = k.param::<Reg<i8>>("byte");
+        let wide = k.param::<Reg<f64>>("wide");
+        let flag = k.param::<Reg<bool>>("flag");
+        let half = k.param::<Reg<f16>>("half");
+        let out = k.param::<Ptr<f64>>("out");
+        let short = k.param::<Reg<i16>>("short");
         let from_host = short.cast::<i64>() * 3;
         k.device_entry(Launch::new(1, 1), || {
             let half = half.cast::<f32>().cast();
@@ -71,13 +75,16 @@ fn the_host_part_has_loops_branches_recursion_and_results() {
         n * k.call(factorial, n - 1)
     });
     m.exposed("f", |k| {
-        let (n, mut odd, mut even) = (k.param::<Reg<i32>>("n"), k.var(0_i32), k.var(0_i32));
+        let n = k.param::<Reg<i32>>("n");
+        let mut odd = k.var(0_i32);
+        let mut even = k.var(0_i32);
         k.for_(range(-3, n), |i| {
             k.if_(i.eq(2), || k.continue_());
             k.break_if(i.gt(6));
             k.if_else((i & 1).eq(1), || odd += i, || even += i);
         });
-        let (rest, mut halvings) = (k.var(n.cast::<f32>()), k.var(0_u32));
+        let rest = k.var(n.cast::<f32>());
+        let mut halvings = k.var(0_u32);
         k.while_(
             || rest.gt(1.0),
             || {
@@ -99,14 +106,16 @@ fn the_host_part_has_loops_branches_recursion_and_results() {
 #[test]
 fn a_host_part_that_fails_has_launched_nothing() {
     let compiled = compile(|k| {
-        let (out, n) = (k.param::<Ptr<u32>>("out"), k.param::<Reg<u32>>("n"));
+        let out = k.param::<Ptr<u32>>("out");
+        let n = k.param::<Reg<u32>>("n");
         k.for_(range(0, 12 / n), |turn| {
             k.device_entry(Launch::new(1, 1), || out.store(out.load() * 10 + turn + 1));
         });
         k.assert(n.ne(2), "`n` is not 2");
     });
     for device in devices() {
-        let (program, out) = (load(&device, &compiled), device.zeros::<u32>(1).unwrap());
+        let program = load(&device, &compiled);
+        let out = device.zeros::<u32>(1).unwrap();
         assert_fails(
             program.call("f", (&out, 0_u32)),
             "divides by zero, at tests/tests/runtime/calls.rs",
@@ -150,7 +159,8 @@ fn a_prepared_call_outlives_its_program_and_its_arguments() {
 fn one_stream_can_wait_for_another() {
     for device in devices() {
         let add = load(&device, &compile(add)).function("f").unwrap();
-        let (first, second) = (device.new_stream().unwrap(), device.new_stream().unwrap());
+        let first = device.new_stream().unwrap();
+        let second = device.new_stream().unwrap();
         let [x, y] = [1, 0].map(|value| device.upload(&[value; 3]).unwrap());
         add.on(&first).unwrap().call((&x, &x, &x, 3_u32)).unwrap();
         second.wait_for(&first).unwrap();
@@ -164,12 +174,14 @@ fn one_stream_can_wait_for_another() {
 
 /// Copies the 4 by 8 box at row `row` to `out`. The map follows a lone byte among the parameters.
 fn copy_box(k: &Kernel) {
-    let (row, map) = (k.param::<Reg<u8>>("row"), k.param::<TensorMapPtr>("map"));
+    let row = k.param::<Reg<u8>>("row");
+    let map = k.param::<TensorMapPtr>("map");
     let out = k.param::<Ptr<f32>>("out");
     k.device_entry(Launch::new(1, 1), || {
-        let (tile, barrier) =
-            (k.shared_aligned::<f32>("tile", 32, 128), k.shared::<u64>("barrier", 1));
-        let (row, done) = (row.cast::<i32>(), k.reg::<bool>());
+        let tile = k.shared_aligned::<f32>("tile", 32, 128);
+        let barrier = k.shared::<u64>("barrier", 1);
+        let row = row.cast::<i32>();
+        let done = k.reg::<bool>();
         let column = k.var(0_i32);
         ptx!(k, {
             mbarrier.init.shared.b64 [barrier], 1;

@@ -39,7 +39,8 @@ fn check<T: Word + BufferElement>(
         groups.flat_map(|all| (0..all.len()).map(move |rank| reference(all, rank))).collect();
     let count = expected[0].len();
     let compiled = compile(|k| {
-        let (values, out) = (k.param::<Ptr<T>>("values"), k.param::<Ptr<T>>("out"));
+        let values = k.param::<Ptr<T>>("values");
+        let out = k.param::<Ptr<T>>("out");
         k.device_entry(Launch::new(1, (x, y, z)), || {
             let thread = (k.read_special(special::TID_Z) * y + k.read_special(special::TID_Y)) * x
                 + k.thread_index();
@@ -68,12 +69,14 @@ const DISTANCES: [u32; 5] = [1, 3, 16, 33, u32::MAX];
 
 fn shuffles<T: Word + BufferElement>(shape: Shape, backend: Backend, input: fn(u32) -> T) {
     let kernel = |k: &Kernel, group: Group, value| {
-        let (rank, size) = (group.rank(), group.size());
+        let rank = group.rank();
+        let size = group.size();
         let sources = [rank, size - 1 - rank, rank * 7 % size];
         let mut results = sources.map(|source| group.shuffle(value, source)).to_vec();
         results.push(group.shuffle_down(value, k.var(2)));
         for n in DISTANCES {
-            let (index, up) = (group.shuffle(value, n), group.shuffle_up(value, n));
+            let index = group.shuffle(value, n);
+            let up = group.shuffle_up(value, n);
             results.extend([index, up, group.shuffle_down(value, n), group.shuffle_xor(value, n)]);
         }
         results
@@ -167,9 +170,11 @@ fn reductions_and_scans_are_right_in_every_lane() {
 /// Sums each group's thread indices, in a block whose size is given at the call.
 fn sums(width: Option<u32>, threads: u32, only_where: fn(Reg<u32>) -> Reg<bool>) -> Vec<u32> {
     let compiled = compile(|k| {
-        let (out, threads) = (k.param::<Ptr<u32>>("out"), k.param::<Reg<u32>>("threads"));
+        let out = k.param::<Ptr<u32>>("out");
+        let threads = k.param::<Reg<u32>>("threads");
         k.device_entry(Launch::new(1, threads), || {
-            let (tid, group) = (k.thread_index(), group(k, width));
+            let tid = k.thread_index();
+            let group = group(k, width);
             k.if_(only_where(tid), || (out + tid).store(group.reduce(tid, |a, b| a + b)));
         });
     });
@@ -197,7 +202,8 @@ fn a_reduction_that_assumes_32_lanes_is_caught_in_a_short_warp() {
     let compiled = compile(|k| {
         let out = k.param::<Ptr<u32>>("out");
         k.device_entry(Launch::new(1, 20), || {
-            let (mut sum, other) = (k.thread_index(), k.reg::<u32>());
+            let mut sum = k.thread_index();
+            let other = k.reg::<u32>();
             for distance in [16, 8, 4, 2, 1] {
                 ptx!(k, shfl.sync.bfly.b32 other, sum, distance, 31, 0xffffffff);
                 sum += other;
@@ -222,7 +228,8 @@ fn after_returns(
     let compiled = compile(|k| {
         let out = k.param::<Ptr<u32>>("out");
         k.device_entry(Launch::new(1, 96), || {
-            let (tid, group) = (k.thread_index(), group(k, width));
+            let tid = k.thread_index();
+            let group = group(k, width);
             (out + tid).store(operation(group, k.var(1)));
             k.if_(tid.ge(gone.start) & tid.lt(gone.end), || k.return_(()));
             (out + tid).store(operation(group, k.var(2)));

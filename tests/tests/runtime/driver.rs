@@ -77,7 +77,8 @@ fn a_kernel_that_faults_is_an_error_at_the_next_wait() {
 #[test]
 fn a_launch_carries_its_shape_and_attributes() {
     let compiled = compile(|k| {
-        let (out, bytes) = (k.param::<Ptr<u32>>("out"), k.param::<Reg<u32>>("bytes"));
+        let out = k.param::<Ptr<u32>>("out");
+        let bytes = k.param::<Reg<u32>>("bytes");
         let launch = Launch::new((16, 2), (2, 1, 3)).cluster(8, 2, 1).shared_bytes(bytes);
         k.device_entry(launch.programmatic(), || {
             k.shared::<u32>("fixed", 256);
@@ -156,7 +157,8 @@ fn an_im2col_maps_every_field_reaches_the_driver() {
 #[test]
 fn rebinding_a_graph_changes_its_nodes_in_place() {
     let device = gpu(1);
-    let (adder, mut graph) = (Adder::new(&device), device.graph());
+    let adder = Adder::new(&device);
+    let mut graph = device.graph();
     let sum = adder.filled(0);
     let recordings =
         [1, 2].map(|a| graph.record(|it| adder.copy_and_add(it, [a, 0], &sum)).unwrap());
@@ -179,12 +181,13 @@ fn rebinding_a_graph_changes_its_nodes_in_place() {
 fn cudarcs_own_context_stream_and_slices_are_used_with_no_copy() {
     let other_gpu = gpu(0);
     let context = CudaContext::new(1).unwrap();
-    let (stream, reader) = (context.new_stream().unwrap(), context.new_stream().unwrap());
+    let stream = context.new_stream().unwrap();
+    let reader = context.new_stream().unwrap();
     // SAFETY: the stand-in checks every access, and the kernel writes only to `sum`.
     let device = unsafe { Device::from_cudarc(stream.clone()) }.unwrap();
     let add = load(&device, &compile(add)).function("f").unwrap();
-    let (a, mut sum) =
-        (reader.clone_htod(&[1, 2, 3, 4]).unwrap(), reader.clone_htod(&[0; 3]).unwrap());
+    let a = reader.clone_htod(&[1, 2, 3, 4]).unwrap();
+    let mut sum = reader.clone_htod(&[0; 3]).unwrap();
     take_journal();
     add.call((&a, &a.slice(1..), &mut sum, 3_u32)).unwrap();
     assert_eq!(calls(&take_journal(), "cuMem"), [""; 0]);
@@ -207,7 +210,8 @@ fn cudarcs_own_context_stream_and_slices_are_used_with_no_copy() {
 #[test]
 fn a_device_works_from_any_thread() {
     let device = gpu(1);
-    let (program, x) = (load(&device, &compile(add)), device.upload(&[21]).unwrap());
+    let program = load(&device, &compile(add));
+    let x = device.upload(&[21]).unwrap();
     let _another_context_is_current = gpu(2);
     program.call("f", (&x, &x, &x, 1_u32)).unwrap();
     let doubled_again = move || program.call("f", (&x, &x, &x, 1_u32)).and_then(|_| x.read());
@@ -244,7 +248,8 @@ fn ptx_that_is_newer_than_the_driver_is_an_error_that_names_both_versions() {
 fn all_that_is_made_is_given_back() {
     {
         let device = gpu(3);
-        let (adder, mut graph) = (Adder::new(&device), device.new_stream().unwrap().graph());
+        let adder = Adder::new(&device);
+        let mut graph = device.new_stream().unwrap().graph();
         graph.record(|it| adder.copy_and_add(it, [1, 2], &adder.filled(0))).unwrap();
         graph.launch().unwrap();
     }

@@ -53,7 +53,8 @@ fn assert_hold<const N: usize>(buffers: &[Buffer<i32>; N], values: [i32; N]) {
 fn each_recording_of_one_function_keeps_its_own_commands() {
     for device in devices() {
         for record in [Adder::add, Adder::copy_and_add] {
-            let (adder, mut graph) = (Adder::new(&device), device.graph());
+            let adder = Adder::new(&device);
+            let mut graph = device.graph();
             let sums = [0; 4].map(|zero| adder.filled(zero));
             let first = graph.record(|it| record(&adder, it, [1, 2], &sums[0])).unwrap();
             let second = graph.record(|it| record(&adder, it, [10, 20], &sums[1])).unwrap();
@@ -75,7 +76,8 @@ fn each_recording_of_one_function_keeps_its_own_commands() {
 #[test]
 fn an_update_may_have_other_commands_than_the_recording() {
     for device in devices() {
-        let (adder, mut graph) = (Adder::new(&device), device.graph());
+        let adder = Adder::new(&device);
+        let mut graph = device.graph();
         let sums = [0; 3].map(|zero| adder.filled(zero));
         graph.launch().unwrap();
         let first = graph.record(|_| Ok(())).unwrap();
@@ -94,7 +96,8 @@ fn an_update_may_have_other_commands_than_the_recording() {
 #[test]
 fn a_refused_change_leaves_the_graph_as_it_was() {
     for device in devices() {
-        let (adder, mut graph) = (Adder::new(&device), device.graph());
+        let adder = Adder::new(&device);
+        let mut graph = device.graph();
         let sums = [0; 2].map(|zero| adder.filled(zero));
         let recording = graph.record(|it| adder.add(it, [1, 2], &sums[0])).unwrap();
         let half_right = |it: &mut Recorder| {

@@ -20,7 +20,8 @@ const WAYS: [Way; 4] = [
         graph.launch()
     },
     |device, function, arguments| {
-        let (mut graph, other) = (device.graph(), device.zeros::<u8>(1)?);
+        let mut graph = device.graph();
+        let other = device.zeros::<u8>(1)?;
         let recording = graph.record(|recorder| recorder.call(function, (&other, GOOD)))?;
         graph.launch()?;
         graph.update(recording, |recorder| recorder.call(function, arguments))?;
@@ -37,7 +38,8 @@ fn marker(
     host: impl FnOnce(&Kernel, Ptr<u8>, Reg<u32>) -> Launch,
 ) -> impl FnOnce(&Kernel) {
     move |k| {
-        let (out, n) = (k.param::<Ptr<u8>>("out"), k.param::<Reg<u32>>("n"));
+        let out = k.param::<Ptr<u8>>("out");
+        let n = k.param::<Reg<u32>>("n");
         k.device_entry(host(k, out, n), || k.if_(k.global_index().eq(0), || out.store(mark)));
     }
 }
@@ -85,7 +87,8 @@ fn narrow_indexing_refuses_a_buffer_that_it_could_overflow() {
     // The opt-in is in a helper, not in the function that is called.
     let index = m.private("index", |k, ()| k.global_index32());
     m.exposed("f", |k| {
-        let (out, _) = (k.param::<Ptr<u8>>("out"), k.param::<Reg<u32>>("n"));
+        let out = k.param::<Ptr<u8>>("out");
+        k.param::<Reg<u32>>("n");
         k.device_entry(Launch::new(1, 1), || (out + k.call(index, ())).store(1));
     });
     let narrow = m.finish().unwrap().compile(Target::Sm90).unwrap();
@@ -135,10 +138,11 @@ fn a_precondition_refuses_a_misaligned_buffer() {
 #[test]
 fn shared_memory_counts_static_with_dynamic() {
     let compiled = compile(|k| {
-        let (out, bytes) = (k.param::<Ptr<u8>>("out"), k.param::<Reg<u32>>("bytes"));
+        let out = k.param::<Ptr<u8>>("out");
+        let bytes = k.param::<Reg<u32>>("bytes");
         k.device_entry(Launch::new(1, 1).shared_bytes(bytes), || {
-            let (fixed, last) =
-                (k.shared::<u8>("fixed", 40 << 10), k.dynamic_shared::<u8>(16) + (bytes - 1));
+            let fixed = k.shared::<u8>("fixed", 40 << 10);
+            let last = k.dynamic_shared::<u8>(16) + (bytes - 1);
             fixed.store(1);
             last.store(fixed.load());
             out.store(last.load());
@@ -156,7 +160,8 @@ fn a_launch_must_fit_the_device_and_the_kernel() {
     assert_guards_size(&shaped(|n| Launch::new(n, 1).cluster(2, 1, 1)), 4, 3, "does not divide");
     assert_guards_size(&shaped(|n| Launch::new(1, n).max_threads(64)), 64, 65, "the kernel's 64");
     let compiled = compile(|k| {
-        let (out, n) = (k.param::<Ptr<u8>>("out"), k.param::<Reg<u32>>("n"));
+        let out = k.param::<Ptr<u8>>("out");
+        let n = k.param::<Reg<u32>>("n");
         k.device_entry(Launch::new((1, n), 1), || {
             k.if_(k.read_special(special::CTAID_Y).eq(0), || out.store(1))
         });

@@ -56,9 +56,11 @@ impl Kernel {
     /// ```
     /// # use tir::prelude::*;
     /// Module::build("row_sums", |k| {
-    ///     let (x, sums) = (k.param::<Ptr<f32>>("x"), k.param::<Ptr<f32>>("sums"));
+    ///     let x = k.param::<Ptr<f32>>("x");
+    ///     let sums = k.param::<Ptr<f32>>("sums");
     ///     k.device_entry(Launch::new(1, 128), || {
-    ///         let (tid, row) = (k.thread_index(), k.group(8));
+    ///         let tid = k.thread_index();
+    ///         let row = k.group(8);
     ///         let sum = row.reduce((x + tid).load(), |a, b| a + b);
     ///         k.if_(row.rank().eq(0), || (sums + tid / 8).store(sum));
     ///     });

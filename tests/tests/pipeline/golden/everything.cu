@@ -153,7 +153,7 @@ extern "C" __global__ void __launch_bounds__(64, 2) __cluster_dims__(2, 1, 1) ev
     printf("waiting\011%u\n", r18);
   }
   r20 = __cvta_generic_to_local(scratch_array2);
-  if (r11) __assertfail("done", "tests/tests/pipeline/text.rs", 33, "everything_kernel", 1);
+  if (r11) __assertfail("done", "tests/tests/pipeline/text.rs", 38, "everything_kernel", 1);
   return;
 }
 
