@@ -10,21 +10,25 @@ macro_rules! pages {
 pages! {
     readme = "README.md";
     arrays = "docs/arrays.md";
+    attention = "docs/attention.md";
     checks = "docs/checks.md";
     collectives = "docs/collectives.md";
     fragments = "docs/fragments.md";
     gemm = "docs/gemm.md";
     ir = "docs/ir.md";
+    kernels = "docs/kernels.md";
     maths = "docs/maths.md";
     narrow_types = "docs/narrow-types.md";
     pieces = "docs/pieces.md";
     predication = "docs/predication.md";
     rows = "docs/rows.md";
     running = "docs/running.md";
+    scaled_gemm = "docs/scaled-gemm.md";
     simulator_layouts = "docs/simulator-layouts.md";
     simulator = "docs/simulator.md";
     tensor_cores = "docs/tensor-cores.md";
     tensor_memory = "docs/tensor-memory.md";
     tuning = "docs/tuning.md";
+    tutorial = "docs/tutorial.md";
     writing_kernels = "docs/writing-kernels.md";
 }
