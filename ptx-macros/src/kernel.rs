@@ -56,8 +56,10 @@ fn emit(root: &Root, kernel: &Ident, statement: &Statement) -> TokenStream {
         root.reports([Extent::at(opcode.span)].into_iter().chain(extents).map(Some));
     let chain = chain(root, opcode);
     let path = root.at(opcode.span);
+    // A call that starts with `$crate` is the macro's to `#[track_caller]`, which would then give
+    // every statement the line of `ptx!`. With the parentheses it starts at the opcode.
     let call =
-        quote_spanned!(opcode.span=> #path::typing::statement::emit(#chain, #emitter, #list));
+        quote_spanned!(opcode.span=> (#path::typing::statement::emit)(#chain, #emitter, #list));
     quote!({ let #verdicts = #call; #reports })
 }
 
