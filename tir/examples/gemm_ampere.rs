@@ -5,16 +5,13 @@ mod common;
 mod gemm;
 
 use common::Example;
-use gemm::{Call, Problem, Schedule, Size, one_of};
-use tir::library::{CopyRing, Fragment, Layout, Packed, SharedPool, Swizzle, TileLoader};
+use gemm::{Call, Problem, Product, Size, one_of};
+use tir::library::{Fragment, MmaRing, Schedule, SharedPool, TileLoader};
 use tir::prelude::*;
 use tir::runtime::{Device, Program, Result};
 
 /// The K of a stage: 128 bytes, so that a swizzled row covers every bank once.
 const TILE_K: u32 = 64;
-/// The K of one `mma`.
-const STEP_K: u32 = 16;
-const LAST_STEP: u32 = TILE_K / STEP_K - 1;
 /// The rows and the columns of a warp's share.
 const WARP_TILE: u32 = 64;
 
@@ -35,76 +32,37 @@ pub struct Flags {
 }
 
 /// The kernel, with its host part.
-pub fn module(&Flags { tile_m, tile_n, stages, .. }: &Flags) -> tir::Result<Module> {
-    let warps_across = tile_n / WARP_TILE;
-    let threads = 32 * (tile_m / WARP_TILE) * warps_across;
+pub fn module(_: Target, &Flags { tile_m, tile_n, stages, .. }: &Flags) -> tir::Result<Module> {
+    let warps = [tile_m / WARP_TILE, tile_n / WARP_TILE];
+    let threads = 32 * warps[0] * warps[1];
     Module::build("gemm_ampere", |k| {
         let [a, b, c] = ["a", "b", "c"].map(|name| k.param::<Ptr<bf16>>(name));
         let [m, n, depth] = ["m", "n", "k"].map(|name| k.param::<Reg<u32>>(name));
-        k.require((n % 8).eq(0) & (depth % 8).eq(0), "N and K must be multiples of 8");
-        k.require(
-            ((a.addr() | b.addr() | c.addr()) % 16).eq(0),
-            "A, B and C must be aligned to 16 bytes",
-        );
+        let starts = a.addr() | b.addr() | c.addr();
+        k.require((starts % 16).eq(0), "A, B and C must be aligned to 16 bytes");
+        k.require(((n | depth) % 8).eq(0), "N and K must be multiples of 8");
         k.require((m | n | depth).lt(1 << 30), "M, N and K must be below 2^30");
         let schedule = Schedule::new(k, [m, n], [tile_m, tile_n]);
         let turns = depth.div_ceil(TILE_K);
 
         k.device_entry(Launch::new(schedule.count(), threads), || {
-            let pool = SharedPool::new(k);
-            let a_tiles = pool.tiles::<bf16>(stages, tile_m, TILE_K, Swizzle::Bytes128);
-            let b_tiles = pool.tiles::<bf16>(stages, tile_n, TILE_K, Swizzle::Bytes128);
+            let ring = MmaRing::new(SharedPool::new(k), [tile_m, tile_n, TILE_K], warps, stages);
+            let [a_tiles, b_tiles] = ring.tiles();
             let [top, left] = schedule.origin(k.block_index());
-            let warp = k.thread_index() / 32;
-            let lane = k.thread_index() % 32;
-            let warp_top = warp / warps_across * WARP_TILE;
-            let warp_left = warp % warps_across * WARP_TILE;
-
-            let loaders = [(a, m, top, a_tiles), (b, n, left, b_tiles)].map(
-                |(matrix, rows, first, tiles)| {
-                    let start = matrix.matrix(depth).row(first);
-                    TileLoader::new(k, start, depth, [rows - first, depth], tiles, threads)
-                },
-            );
-            let copy = |stage| {
-                for loader in &loaders {
-                    loader.copy(stage);
-                    loader.right();
-                }
+            let loader = |matrix: Ptr<bf16>, rows: Reg<u32>, first: Reg<u32>, tiles| {
+                let start = matrix.matrix(depth).row(first);
+                TileLoader::new(k, start, depth, [rows - first, depth], tiles, threads)
             };
-            let layouts =
-                [Layout::mma_a, Layout::mma_b].map(|layout| layout(WARP_TILE, STEP_K, 16));
-            let operands = [layouts; 2].map(|layouts| layouts.map(|layout| Packed::new(k, layout)));
-            let load = |stage, step: u32| {
-                let [a, b] = &operands[step as usize % 2];
-                a.reload(a_tiles.at(stage), warp_top, step * STEP_K);
-                b.reload(b_tiles.at(stage), warp_left, step * STEP_K);
-            };
-
-            let sums = Fragment::filled(k, Layout::mma_accumulator(WARP_TILE, WARP_TILE), 0.0_f32);
-            let ring = CopyRing::new(k, stages);
-            ring.prime(copy);
-            load(ring.acquire(), 0);
-            k.for_(range(0, turns).unroll(Unroll::Never), |_| {
-                for step in 0..=LAST_STEP {
-                    // The last step's operands are in registers, so its stage can be given up.
-                    match step {
-                        LAST_STEP => load(ring.acquire(), 0),
-                        _ => load(ring.reading(), step + 1),
-                    }
-                    if step == 0 {
-                        ring.fill(copy);
-                    }
-                    let [a, b] = &operands[step as usize % 2];
-                    sums.multiply_add(a, b);
-                }
-            });
+            let sums = Fragment::filled(k, ring.layout(), 0.0_f32);
+            ring.run(&[loader(a, m, top, a_tiles), loader(b, n, left, b_tiles)], turns, &sums);
 
             // The result passes through the stages' memory, so that it is stored in whole lines.
-            ring.drain();
-            let staged = b_tiles.joined().split(WARP_TILE).at(warp);
+            ptx!(k, { cp.async.wait_all; bar.sync 0; });
+            let staged = b_tiles.joined().split(WARP_TILE).at(k.thread_index() / 32);
             sums.narrow::<bf16>().store(staged, 0, 0);
             ptx!(k, bar.warp.sync 0xffffffff);
+            let [warp_top, warp_left] = ring.warp_origin();
+            let lane = k.thread_index() % 32;
             let row = top + warp_top + lane / 8;
             let column = left + warp_left + lane % 8 * 8;
             let rows_left = column.lt(n).select((m - row).bitcast::<i32>(), 0);
@@ -122,22 +80,17 @@ pub fn module(&Flags { tile_m, tile_n, stages, .. }: &Flags) -> tir::Result<Modu
     })
 }
 
-fn prepare(device: &Device, program: &Program, &Flags { size, .. }: &Flags) -> Result<Call> {
-    let (problem, [a, b]) = Problem::random(device, size)?;
-    let c = problem.c.slice(..)?;
-    problem.solved_by(program, "gemm_ampere", (&a, &b, &c, size.m, size.n, size.k))
+impl Product for Flags {
+    fn prepare(&self, device: &Device, program: &Program) -> Result<Call> {
+        let Size { m, n, k } = self.size;
+        let (problem, [a, b]) = Problem::random(device, self.size)?;
+        let c = problem.c.slice(..)?;
+        problem.solved_by(program, "gemm_ampere", (&a, &b, &c, m, n, k))
+    }
 }
 
 /// What the command line, the tests and the hardware suite run.
-pub const EXAMPLE: Example<Flags> = Example {
-    name: "gemm_ampere",
-    target: Target::Sm80,
-    module: |_, flags| module(flags),
-    run: |device, program, flags| prepare(device, program, flags)?.run(),
-    timing: Some((&["--m=8192", "--n=8192", "--k=8192"], |device, program, flags| {
-        Ok(prepare(device, program, flags)?.workload(16))
-    })),
-};
+pub const EXAMPLE: Example<Flags> = gemm::example("gemm_ampere", Target::Sm80, module);
 
 fn main() -> std::process::ExitCode {
     EXAMPLE.main()

@@ -1,8 +1,9 @@
 //! One launch of a variant: its arrays and its sizes.
 
-use tir::runtime::{Argument, L2Promotion, Result, Span, SpanMap, Swizzle, TensorMap};
+use tir::library::TileShape;
+use tir::runtime::{Argument, BufferElement, Result, Span, SpanMap};
 
-use super::{Form, Output, Size};
+use super::{Form, Size};
 use crate::shape::require_len;
 
 /// The most that any copy or store needs.
@@ -10,14 +11,14 @@ const FULL_ALIGNMENT: u32 = 16;
 
 /// Dense row-major matrices, back to back.
 #[derive(Clone, Debug)]
-pub(crate) struct Matrices<'a, T: Output> {
+pub(crate) struct Matrices<'a, T: BufferElement> {
     pub span: Span<'a, T>,
     pub rows: u32,
     pub columns: u32,
     pub layers: u32,
 }
 
-impl<'a, T: Output> Matrices<'a, T> {
+impl<'a, T: BufferElement> Matrices<'a, T> {
     /// Refuses an array that is too short for them.
     pub fn new(name: &str, span: Span<'a, T>, [layers, rows, columns]: [u32; 3]) -> Result<Self> {
         let len = (u64::from(rows) * u64::from(columns)).saturating_mul(layers.into());
@@ -41,22 +42,28 @@ impl<'a, T: Output> Matrices<'a, T> {
     }
 
     /// A map whose coordinates are a column, a row and a layer.
-    pub fn tensor_map(&self, [rows, columns]: [u32; 2], swizzle: Swizzle) -> Result<SpanMap<'a>> {
+    fn tensor_map(&self, tile: TileShape<T>) -> Result<SpanMap<'a>> {
         let extents = [self.columns, self.rows, self.layers].map(u64::from);
-        self.span.tensor_map(&TensorMap {
-            swizzle,
-            l2_promotion: L2Promotion::Bytes256,
-            ..TensorMap::tiled(T::DATA_TYPE, &extents, &[columns, rows, 1])
-        })
+        self.span.tensor_map(&tile.tensor_map(&extents, &[]))
     }
 }
 
+/// What one tensor copy moves of A, of B and of D.
+pub(crate) type Boxes<T, O> = (TileShape<T>, TileShape<T>, TileShape<O>);
+
 /// What a variant is launched on. If K is split, `d` holds the shares.
-pub(crate) struct Call<'a, T: Output, O: Output> {
+pub(crate) struct Call<'a, T: BufferElement, O: BufferElement> {
     pub a: Matrices<'a, T>,
     pub b: Matrices<'a, T>,
     pub d: Matrices<'a, O>,
     pub sizes: Sizes<'a>,
+}
+
+impl<'a, T: BufferElement, O: BufferElement> Call<'a, T, O> {
+    /// The maps of A, B and D.
+    pub fn maps(&self, (a, b, d): Boxes<T, O>) -> Result<Vec<SpanMap<'a>>> {
+        Ok(vec![self.a.tensor_map(a)?, self.b.tensor_map(b)?, self.d.tensor_map(d)?])
+    }
 }
 
 /// The arguments for the parameters that [`Work`](super::Work) declares.

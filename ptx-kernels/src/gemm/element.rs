@@ -2,14 +2,10 @@
 
 use tir::Half;
 use tir::prelude::*;
-use tir::runtime::{BufferElement, TensorDataType};
+use tir::runtime::BufferElement;
 
 /// A type that a product can be rounded to: `f16`, `bf16` or `f32`.
 pub trait Output: BufferElement {
-    /// How a tensor map names it.
-    #[doc(hidden)]
-    const DATA_TYPE: TensorDataType;
-
     /// Rounds one sum.
     #[doc(hidden)]
     fn round(sum: Reg<f32>) -> Reg<Self>;
@@ -23,8 +19,6 @@ pub trait Output: BufferElement {
 pub trait Input: Output {}
 
 impl Output for f32 {
-    const DATA_TYPE: TensorDataType = TensorDataType::Float32;
-
     fn round(sum: Reg<f32>) -> Reg<Self> {
         sum
     }
@@ -35,12 +29,10 @@ impl Output for f32 {
 }
 
 macro_rules! halves {
-    ($($ty:ty: $data_type:ident;)*) => {$(
+    ($($ty:ty),*) => {$(
         impl Input for $ty {}
 
         impl Output for $ty {
-            const DATA_TYPE: TensorDataType = TensorDataType::$data_type;
-
             fn round(sum: Reg<f32>) -> Reg<Self> {
                 sum.cast()
             }
@@ -53,7 +45,4 @@ macro_rules! halves {
     )*};
 }
 
-halves! {
-    f16: Float16;
-    bf16: Bfloat16;
-}
+halves!(f16, bf16);

@@ -16,11 +16,11 @@ mod variant;
 pub(crate) mod wgmma;
 mod work;
 
-pub(crate) use call::{Call, Matrices, Sizes, boxed};
+pub(crate) use call::{Boxes, Call, Matrices, Sizes, boxed};
 pub use element::{Input, Output};
 pub use epilogue::{Epilogue, Place};
 pub use mma::Mma;
-pub(crate) use mma::{Multiplier, Tiling};
+pub(crate) use mma::{Tiling, store};
 pub use problem::{Gemm, Size};
 pub use reduce::reduce_module;
 pub(crate) use results::Results;

@@ -23,6 +23,11 @@ pub struct Size {
 }
 
 impl Size {
+    /// One product, with no groups.
+    pub const fn new(m: u32, n: u32, k: u32) -> Self {
+        Self { m, n, k, batches: 1, groups: None }
+    }
+
     /// The rows of one product, on average.
     pub(crate) fn rows(self) -> u32 {
         self.m.div_ceil(self.groups.unwrap_or(1).max(1))
@@ -59,7 +64,7 @@ impl<'a> Gemm<'a> {
     /// One product. Any size may be 0.
     pub fn new(m: u32, n: u32, k: u32) -> Self {
         Self {
-            size: Size { m, n, k, batches: 1, groups: None },
+            size: Size::new(m, n, k),
             offsets: None,
             splits: None,
             variant: None,

@@ -1,6 +1,6 @@
 //! The kernels that a product can run on.
 
-use tir::runtime::{Result, SpanMap};
+use tir::runtime::{Error, Result, SpanMap};
 use tir::{Module, Target};
 
 use super::{Call, Epilogue, Form, Input, Mma, Output, Size, Tcgen05, Wgmma};
@@ -18,6 +18,17 @@ pub enum Variant {
 }
 
 impl Variant {
+    /// Those that [`choose`](Self::choose) picks from, as for a [tuner](tir::runtime::Tuner).
+    pub fn candidates(target: Target) -> Vec<Self> {
+        if target == Target::Sm90a {
+            return Wgmma::candidates().into_iter().map(Self::Wgmma).collect();
+        }
+        if Tcgen05::runs_on(target) {
+            return Tcgen05::candidates().into_iter().map(Self::Tcgen05).collect();
+        }
+        Mma::candidates(target).map(Self::Mma).into()
+    }
+
     /// The variant for a product whose rows all start at multiples of 16 bytes.
     pub fn choose(target: Target, size: Size, multiprocessors: u32) -> Self {
         if target == Target::Sm90a {
@@ -68,10 +79,11 @@ impl Variant {
         self,
         call: &Call<'a, T, O>,
     ) -> Result<Option<Vec<SpanMap<'a>>>> {
-        match self {
-            Self::Mma(_) => Ok(None),
-            Self::Wgmma(shape) => shape.maps(call).map(Some),
-            Self::Tcgen05(shape) => shape.maps(call).map(Some),
-        }
+        let (fault, boxes) = match self {
+            Self::Mma(_) => return Ok(None),
+            Self::Wgmma(shape) => (shape.fault(), shape.boxes()),
+            Self::Tcgen05(shape) => (shape.fault(), shape.boxes()),
+        };
+        fault.map_or_else(|| call.maps(boxes).map(Some), |reason| Err(Error::Argument(reason)))
     }
 }

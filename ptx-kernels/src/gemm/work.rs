@@ -8,8 +8,9 @@
 //!   is at most one empty band for each group.
 //! - Offsets are clamped to M, so wrong ones give wrong results but touch no other memory.
 
-use tir::library::Schedule;
+use tir::library::{RingLoader, Schedule, Stage};
 use tir::prelude::*;
+use tir::{Data, LoopRange};
 
 /// Sizes stay below this, so that a row's bytes and a tile's overhang fit 32 bits.
 pub(crate) const SIZE_LIMIT: u32 = 1 << 30;
@@ -34,16 +35,6 @@ impl Form {
     pub fn split(self) -> Self {
         Self { is_split: true, ..self }
     }
-
-    /// Whether it is [`grouped`](Self::grouped).
-    pub fn is_grouped(self) -> bool {
-        self.is_grouped
-    }
-
-    /// Whether it is [`split`](Self::split).
-    pub fn is_split(self) -> bool {
-        self.is_split
-    }
 }
 
 /// One tile of one result, over one share of K.
@@ -61,6 +52,19 @@ pub(crate) struct Item {
     /// The first column of A and of B.
     pub first: Reg<u32>,
     pub turns: Reg<u32>,
+}
+
+impl Item {
+    /// The range of a loop over its stages of K.
+    pub fn each_turn(self) -> LoopRange<u32> {
+        range(0, self.turns).unroll(Unroll::Never)
+    }
+
+    /// Starts to load the stage that is `right` columns into its share of K.
+    pub fn load<T: Data>(self, loader: RingLoader<T>, right: Reg<u32>) -> Stage {
+        let column = self.first + right;
+        loader.load(&[column, self.top, self.a_layer], &[column, self.left, self.b_layer])
+    }
 }
 
 /// The sizes among a kernel's parameters, and the items that they give.
@@ -116,7 +120,12 @@ impl Work {
 
     /// The blocks of a persistent kernel whose clusters of `cluster` blocks each take whole items.
     pub fn grid(self, cluster: u32) -> Reg<u32> {
-        (self.multiprocessors / cluster).max(1).min(self.count()) * cluster
+        self.schedule.grid(self.multiprocessors, cluster)
+    }
+
+    /// Whether a tile can end at the end of a group, within the result.
+    pub fn is_grouped(self) -> bool {
+        self.form.is_grouped
     }
 
     /// The loop of such a kernel.

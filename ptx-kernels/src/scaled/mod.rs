@@ -3,16 +3,20 @@
 
 mod format;
 mod mma;
-pub mod tcgen05;
-pub mod wgmma;
+mod parameters;
+mod tcgen05;
+mod variant;
+mod wgmma;
 
 pub use format::{Format, ScaleLayout, Storage};
 pub use mma::Mma;
-use tir::runtime::{Array, ArrayMut, BufferElement, Error, Result, Span};
-use tir::{Modifier, Target};
+use parameters::Parameters;
+use tir::Modifier;
+use tir::runtime::{Array, ArrayMut, BufferElement, Result, Span};
+pub use variant::Variant;
 
 use crate::Kernels;
-use crate::gemm::{Output, SIZE_LIMIT, Tcgen05};
+use crate::gemm::{Call, Matrices, Output, SIZE_LIMIT, Size, Sizes, boxed};
 use crate::shape::{require, require_len};
 
 /// What a tensor map asks of an address and of a row's size, in bytes.
@@ -20,7 +24,6 @@ const ALIGNMENT: u32 = 16;
 
 /// A product to compute; see [`Kernels::scaled_gemm`].
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct ScaledGemm {
     /// The format of A and of B.
     pub format: Format,
@@ -32,18 +35,25 @@ pub struct ScaledGemm {
     pub k: u32,
     /// What each sum is multiplied by, such as the product of NVFP4's two scales of whole tensors.
     pub alpha: f32,
+    variant: Option<Variant>,
 }
 
 impl ScaledGemm {
     /// A product whose `alpha` is 1.
     pub fn new(format: Format, m: u32, n: u32, k: u32) -> Self {
-        Self { format, m, n, k, alpha: 1.0 }
+        Self { format, m, n, k, alpha: 1.0, variant: None }
     }
 
     /// The same product, times `alpha`.
     #[must_use]
     pub fn alpha(self, alpha: f32) -> Self {
         Self { alpha, ..self }
+    }
+
+    /// Uses this kernel, in place of the one that [`Variant::choose`] gives.
+    #[must_use]
+    pub fn variant(self, variant: Variant) -> Self {
+        Self { variant: Some(variant), ..self }
     }
 
     /// Where the scales of A are.
@@ -57,8 +67,12 @@ impl ScaledGemm {
         ScaleLayout { rows: self.n, block_rows, ..self.a_scales() }
     }
 
+    fn size(self) -> Size {
+        Size::new(self.m, self.n, self.k)
+    }
+
     fn check(self) -> Result<()> {
-        let Self { format, m, n, k, alpha: _ } = self;
+        let Self { format, m, n, k, .. } = self;
         for (name, size) in [("M", m), ("N", n), ("K", k)] {
             require((1..SIZE_LIMIT).contains(&size), || {
                 format!("{name} is {size}, but must be from 1 to {}", SIZE_LIMIT - 1)
@@ -73,42 +87,11 @@ impl ScaledGemm {
 }
 
 /// A call that has passed every check.
-struct Operands<'a, O> {
+struct Operands<'a, O: Output> {
     problem: ScaledGemm,
-    a: Span<'a, u8>,
-    a_scales: Span<'a, u8>,
-    b: Span<'a, u8>,
-    b_scales: Span<'a, u8>,
-    d: Span<'a, O>,
-}
-
-/// The tensor instructions that a kernel is built on.
-#[derive(Clone, Copy)]
-enum Variant {
-    Mma,
-    Wgmma,
-    Tcgen05,
-}
-
-impl Variant {
-    fn find(target: Target, format: Format) -> Option<Self> {
-        match (target, format) {
-            (Target::Sm90a, Format::Fp8) => Some(Self::Wgmma),
-            _ if Tcgen05::runs_on(target) => Some(Self::Tcgen05),
-            _ if Mma::runs_on(target, format) => Some(Self::Mma),
-            _ => None,
-        }
-    }
-
-    fn choose(target: Target, format: Format) -> Result<Self> {
-        Self::find(target, format).ok_or_else(|| {
-            let able = Target::ALL.iter().filter(|&&other| Self::find(other, format).is_some());
-            let able = Vec::from_iter(able.map(|other| other.name())).join(", ");
-            Error::Argument(format!(
-                "there is no {format} GEMM for {target}; it needs the tensor cores of one of {able}"
-            ))
-        })
-    }
+    /// A and B are matrices of bytes.
+    call: Call<'a, u8, O>,
+    scales: [Span<'a, u8>; 2],
 }
 
 impl Kernels {
@@ -116,58 +99,75 @@ impl Kernels {
     ///
     /// [`ScaledGemm::a_scales`] and [`ScaledGemm::b_scales`] say where the scales must be. Every
     /// array but one of `f32` scales must start at a multiple of 16 bytes.
-    pub fn scaled_gemm<E: Storage, S: Storage, O: Output>(
+    pub fn scaled_gemm<'a, E: Storage, S: Storage, O: Output>(
         &self,
         problem: ScaledGemm,
-        a: impl Array<E>,
-        a_scales: impl Array<S>,
-        b: impl Array<E>,
-        b_scales: impl Array<S>,
-        d: impl ArrayMut<O>,
+        a: impl Array<E> + 'a,
+        a_scales: impl Array<S> + 'a,
+        b: impl Array<E> + 'a,
+        b_scales: impl Array<S> + 'a,
+        d: impl ArrayMut<O> + 'a,
     ) -> Result<()> {
-        let ScaledGemm { format, m, n, k, alpha: _ } = problem;
-        let variant = Variant::choose(self.target(), format)?;
+        let ScaledGemm { format, m, n, k, .. } = problem;
+        let multiprocessors = self.multiprocessors();
+        let choose = || Variant::choose(self.target(), problem, multiprocessors);
+        let variant = problem.variant.map_or_else(choose, Ok)?;
         problem.check()?;
         require_type::<E>(format, "elements", format.element_type())?;
         require_type::<S>(format, "scales", format.scale_type())?;
 
-        let matrix_bytes = |rows| u64::from(rows) * u64::from(format.row_bytes(k));
-        let scales = |layout: ScaleLayout| layout.count() as u64;
-        let scale_alignment = if format == Format::Fp8 { 4 } else { ALIGNMENT };
-        let operands = Operands {
-            problem,
-            a: self.operand("a", a, matrix_bytes(m), ALIGNMENT)?.cast()?,
-            a_scales: self
-                .operand("a_scales", a_scales, scales(problem.a_scales()), scale_alignment)?
-                .cast()?,
-            b: self.operand("b", b, matrix_bytes(n), ALIGNMENT)?.cast()?,
-            b_scales: self
-                .operand("b_scales", b_scales, scales(problem.b_scales()), scale_alignment)?
-                .cast()?,
-            d: self.operand("d", d, u64::from(m) * u64::from(n), ALIGNMENT)?,
+        let bytes = format.row_bytes(k);
+        let depth = if matches!(variant, Variant::Mma(_)) { bytes } else { k };
+        let matrix = |name, span: Span<'a, E>, rows| {
+            Matrices::new(name, aligned(name, span, ALIGNMENT)?.cast()?, [1, rows, bytes])
         };
-        match variant {
-            Variant::Mma => mma::run(self, &operands),
-            Variant::Wgmma => wgmma::run(self, &operands),
-            Variant::Tcgen05 => tcgen05::run(self, &operands),
-        }
+        let scales = |name, span: Span<'a, S>, layout: ScaleLayout| {
+            require_len(name, &span, layout.count() as u64)?;
+            let alignment = if format == Format::Fp8 { 4 } else { ALIGNMENT };
+            // Cut to its length, it is whole words.
+            aligned(name, span, alignment)?.slice(..layout.count())?.cast()
+        };
+        let a = matrix("a", self.span("a", a)?, m)?;
+        let a_scales = scales("a_scales", self.span("a_scales", a_scales)?, problem.a_scales())?;
+        let b = matrix("b", self.span("b", b)?, n)?;
+        let b_scales = scales("b_scales", self.span("b_scales", b_scales)?, problem.b_scales())?;
+        let d = Matrices::new("d", aligned("d", self.span("d", d)?, ALIGNMENT)?, [1, m, n])?;
+        let sizes =
+            Sizes { size: Size::new(m, n, depth), splits: 1, multiprocessors, offsets: None };
+        let call = Call { a, b, d, sizes };
+        self.multiply_scaled(variant, &Operands { problem, call, scales: [a_scales, b_scales] })
     }
 
-    /// Borrows an array that has at least `len` elements, and starts at a multiple of `alignment`.
-    fn operand<'a, T: BufferElement>(
-        &self,
-        name: &str,
-        array: impl Array<T> + 'a,
-        len: u64,
-        alignment: u32,
-    ) -> Result<Span<'a, T>> {
-        let span = self.span(name, array)?;
-        require_len(name, &span, len)?;
-        require(span.address().is_multiple_of(alignment.into()), || {
-            format!("`{name}` must start at a multiple of {alignment} bytes")
-        })?;
-        Ok(span)
+    fn multiply_scaled<O: Output>(&self, variant: Variant, operands: &Operands<O>) -> Result<()> {
+        let Operands { problem, call, scales: [a_scales, b_scales] } = operands;
+        let format = problem.format;
+        let maps = variant.maps(operands)?;
+        let words = [a_scales.cast::<u32>()?, b_scales.cast()?];
+        let floats = [a_scales.cast::<f32>()?, b_scales.cast()?];
+        let mut arguments = Vec::from_iter(maps.iter().map(boxed));
+        if matches!(variant, Variant::Mma(_)) {
+            arguments.extend([&call.a.span, &call.b.span].map(boxed));
+            arguments.extend(words.iter().map(boxed));
+        } else if format == Format::Fp8 {
+            arguments.extend(floats.iter().map(boxed));
+        }
+        arguments.extend(call.sizes.arguments());
+        arguments.extend([boxed(&call.d.span), boxed(problem.alpha)]);
+        let build = || variant.module::<O>(self.target(), format);
+        self.launch((variant, format, O::MODIFIER), build, "scaled_gemm", arguments)
     }
+}
+
+/// Refuses an array that does not start at a multiple of `alignment` bytes.
+fn aligned<'a, T: BufferElement>(
+    name: &str,
+    span: Span<'a, T>,
+    alignment: u32,
+) -> Result<Span<'a, T>> {
+    require(span.address().is_multiple_of(alignment.into()), || {
+        format!("`{name}` must start at a multiple of {alignment} bytes")
+    })?;
+    Ok(span)
 }
 
 fn require_type<T: Storage>(format: Format, what: &str, ty: Modifier) -> Result<()> {

@@ -1,72 +1,54 @@
-//! The [`Format::Fp8`](super::Format::Fp8) GEMM for sm_90a, in the frame of [the plain one](Wgmma).
+//! The [`Format::Fp8`] GEMM for sm_90a, in the frame of [the plain one](Wgmma).
 //!
 //! A stage is one block of K. `wgmma` knows no scales, and keeps only about 14 bits when it adds
 //! 8-bit products. So it multiplies each stage into registers of their own, and the threads add those
 //! to the sums, times both scales. While one warpgroup does that, the other has the tensor cores.
 
+use tir::E4m3;
 use tir::library::{Fragment, Layout};
 use tir::prelude::*;
-use tir::runtime::Result;
-use tir::{E4m3, FindingKind};
 
-use super::{Format, Operands, ScaledGemm};
-use crate::Kernels;
+use super::{Format, Parameters, ScaledGemm};
 use crate::gemm::wgmma::{Consumer, Frame, STEP_ROWS};
-use crate::gemm::{Epilogue, Form, Item, Output, Results, Size, Sizes, Wgmma, Work, boxed};
+use crate::gemm::{Item, Output, Size, Wgmma, Work};
 
 /// The K of a stage, and of a scale.
 const TILE_K: u32 = Format::Fp8.block();
 /// The rows of B that share a scale.
 const BAND_ROWS: u32 = Format::Fp8.block();
 
-/// The shapes that [`choose`] picks from, largest first. None is ping-pong, which would leave the
-/// tensor cores idle while the sums are scaled.
-pub fn candidates() -> Vec<Wgmma> {
+pub(super) fn runs_on(target: Target, format: Format) -> bool {
+    target == Target::Sm90a && format == Format::Fp8
+}
+
+/// None is ping-pong, which would leave the tensor cores idle while the sums are scaled.
+pub(super) fn candidates() -> [Wgmma; 5] {
     let [wide, square, narrow] = [256, 128, 64].map(|columns| Wgmma::new([128, columns]));
-    vec![wide.paired(), wide, square.paired(), square, narrow]
+    [wide.paired(), wide, square.paired(), square, narrow]
 }
 
-/// The shape for a product.
-pub fn choose(ScaledGemm { m, n, k, .. }: ScaledGemm, multiprocessors: u32) -> Wgmma {
+pub(super) fn choose(ScaledGemm { m, n, k, .. }: ScaledGemm, multiprocessors: u32) -> Wgmma {
     // A stage takes as long as one of half as many 16-bit elements.
-    let size = Size { m, n, k: k.div_ceil(2), batches: 1, groups: None };
-    Wgmma::among(&candidates(), size, multiprocessors)
+    Wgmma::among(&candidates(), Size::new(m, n, k.div_ceil(2)), multiprocessors)
 }
 
-/// The function `scaled_gemm`.
-///
-/// It starts with maps of A, B and D, whose coordinates are a column, a row and 0, and whose boxes
-/// are [`Wgmma::boxes`]. Then come pointers to the scales of A and of B, the `u32`s `m`, `n`, `k`,
-/// `matrices` (1), `splits` (1) and `multiprocessors`, a pointer to D, and `alpha`.
-pub fn module<O: Output>(shape: Wgmma) -> tir::Result<Module> {
-    let times_alpha = Epilogue::new(|k| {
-        let alpha = k.param::<Reg<f32>>("alpha");
-        move |_, sum, _| sum * alpha
-    })?;
-    Module::build("scaled_gemm", |k| {
-        let straddles = || "a scaled tile has 64, 128 or 256 columns, not 192".to_owned();
-        if let Some(reason) = shape.fault().or_else(|| (shape.tile_n == 192).then(straddles)) {
-            return k.report(FindingKind::Range, reason);
-        }
-        let maps = ["a", "b", "d"].map(|name| k.param::<TensorMapPtr>(name));
-        let scales = ["a_scales", "b_scales"].map(|name| k.param::<Ptr<f32>>(name));
-        let [height, width, _] = shape.tile();
-        let form = Form::default();
-        let work = Work::declare(k, form, [height, width, TILE_K]);
-        k.require(work.batches.eq(1), "a scaled product has one matrix");
-        let results = Results::<O>::declare(k, work, &times_alpha);
-        Frame { shape, maps, work, form, results: &results }.launch(k, |consumer| {
-            let layout = Layout::wgmma_accumulator(shape.warpgroup_rows(), width);
-            let piece = Layout::wgmma_accumulator(STEP_ROWS, width.min(BAND_ROWS));
-            let products = Fragment::filled(k, piece, 0.0);
-            consumer.for_each(|item| {
-                let sums = Fragment::filled(k, layout, 0.0);
-                let scales = Scales::new(k, scales, work, [consumer.top(item), item.left], layout);
-                multiply(k, consumer, item, &scales, &products, &sums);
-                consumer.store(item, &sums);
-            });
+pub(super) fn write<O: Output>(k: &Kernel, shape: Wgmma) {
+    let maps = ["a", "b", "d"].map(|name| k.param::<TensorMapPtr>(name));
+    let [height, width, _] = shape.tile();
+    let Parameters { scales, work, results, alpha } =
+        Parameters::<_, O>::declare(k, [height, width, TILE_K]);
+    Frame { shape, maps, work, results: &results }.launch(k, |consumer| {
+        let layout = Layout::wgmma_accumulator(shape.warpgroup_rows(), width);
+        let piece = Layout::wgmma_accumulator(STEP_ROWS, width.min(BAND_ROWS));
+        let products = Fragment::filled(k, piece, 0.0);
+        consumer.for_each(|item| {
+            let sums = Fragment::filled(k, layout, 0.0);
+            let scales = Scales::new(k, scales, work, [consumer.top(item), item.left], layout);
+            multiply(k, consumer, item, &scales, &products, &sums);
+            sums.registers().iter().for_each(|&sum| sum.set(sum * alpha));
+            consumer.store(item, &sums);
         });
-    })
+    });
 }
 
 /// A row of scales, and its scale for the turn at hand.
@@ -128,7 +110,7 @@ fn multiply<O: Output>(
 ) {
     let width = products.layout().columns();
     let products_by_row = products.rows();
-    k.for_(range(0, item.turns).unroll(Unroll::Never), |turn| {
+    k.for_(item.each_turn(), |turn| {
         // Each piece's corner, and a factor for each of the thread's rows in it.
         let mut pieces = Vec::new();
         let bands = scales.a.chunks(products_by_row.len());
@@ -141,13 +123,13 @@ fn multiply<O: Output>(
         // The next scales have this whole turn in which to arrive.
         scales.load((turn + 1).min(item.turns - 1));
 
-        let stage = consumer.acquire();
+        let stage = consumer.reader.acquire();
         let last = pieces.len() - 1;
         for (at, ([down, right], factors)) in pieces.into_iter().enumerate() {
-            consumer.start_multiply(stage, [down, right], products, false);
+            consumer.reader.start_multiply(stage, [down, right], products, false);
             ptx!(k, wgmma.wait_group.sync.aligned 0);
             if at == last {
-                consumer.release(stage.index);
+                consumer.reader.release(stage);
             }
             let piece = sums.part(down..down + STEP_ROWS, right..right + width).rows();
             for ((sums, products), factor) in piece.iter().zip(&products_by_row).zip(factors) {
@@ -158,27 +140,4 @@ fn multiply<O: Output>(
         }
     });
     consumer.hand_over();
-}
-
-pub(super) fn run<O: Output>(kernels: &Kernels, operands: &Operands<O>) -> Result<()> {
-    let Operands { problem, a, a_scales, b, b_scales, d } = operands;
-    let ScaledGemm { m, n, k, alpha, .. } = *problem;
-    let multiprocessors = kernels.multiprocessors();
-    let shape = choose(*problem, multiprocessors);
-
-    let (a_box, b_box, d_box) = shape.boxes::<E4m3, O>();
-    let extents = |rows, columns| [columns, rows, 1].map(u64::from);
-    let maps = [
-        a.tensor_map(&a_box.tensor_map(&extents(m, k), &[]))?,
-        b.tensor_map(&b_box.tensor_map(&extents(n, k), &[]))?,
-        d.tensor_map(&d_box.tensor_map(&extents(m, n), &[]))?,
-    ];
-    let scales = [a_scales.cast::<f32>()?, b_scales.cast()?];
-    let size = Size { m, n, k, batches: 1, groups: None };
-    let sizes = Sizes { size, splits: 1, multiprocessors, offsets: None };
-    let mut arguments = Vec::from_iter(maps.iter().map(boxed));
-    arguments.extend(scales.iter().map(boxed));
-    arguments.extend(sizes.arguments());
-    arguments.extend([boxed(d), boxed(alpha)]);
-    kernels.launch((shape, O::MODIFIER), || module::<O>(shape), "scaled_gemm", arguments)
 }

@@ -4,7 +4,7 @@ use ptx_kernels::gemm::{Epilogue, Gemm};
 use tir::prelude::*;
 
 use crate::case::{Case, check, check_on, prepare};
-use crate::support::strict;
+use crate::support::{runs, strict};
 
 /// It leaves rows out at both ends, and has an empty group and one that is higher than a tile.
 const OFFSETS: &[u32] = &[18, 19, 19, 55, 64, 67];
@@ -72,6 +72,23 @@ fn kernels_are_told_apart_by_what_their_epilogues_write() {
     let [first, other, again] = [2.0, 3.0, 2.0].map(run);
     assert_eq!([first.0, other.0], [16.0, 24.0]);
     assert_eq!(again, first);
+}
+
+#[test]
+fn an_epilogue_s_parameters_may_have_the_names_of_the_kernel_s_own() {
+    let add = Epilogue::new(|k| {
+        let [b, d, count] = ["b", "d", "count"].map(|name| k.param::<Reg<f32>>(name));
+        move |_, sum, _| sum + b + d + count
+    });
+    let add = add.unwrap();
+    for (splits, kernels) in [1, 2, 2].into_iter().zip(runs(Target::Sm90a).iter().rev()) {
+        let a = kernels.device().upload(&[bf16::from_f32(1.0); 8 * 72]).unwrap();
+        let d = kernels.device().zeros::<f32>(8).unwrap();
+        let problem = Gemm::new(1, 8, 72).split_k(splits).epilogue(&add);
+        let problem = problem.operand(1.0_f32).operand(2.0_f32).operand(4.0_f32);
+        kernels.gemm(problem, &a, &a, &d).unwrap();
+        assert_eq!(d.read().unwrap(), [79.0; 8]);
+    }
 }
 
 #[test]

@@ -77,7 +77,7 @@ fn rows_of_any_alignment_are_right() {
 #[test]
 fn the_tile_follows_the_size() {
     let tile = |target, m, n| {
-        let size = Size { m, n, k: 4096, batches: 1, groups: None };
+        let size = Size::new(m, n, 4096);
         Mma::choose(target, size, 108).tile()
     };
     assert_eq!(tile(Target::Sm80, 8192, 8192), [128, 256, 64]);

@@ -16,8 +16,7 @@ fn shaped(group: CtaGroup, tile_n: u32, case: Case) -> Case {
 
 #[test]
 fn a_large_product_gets_pairs_and_a_small_one_fills_the_device() {
-    let choose =
-        |m, n| Variant::choose(TARGET, Size { m, n, k: 8192, batches: 1, groups: None }, 148);
+    let choose = |m, n| Variant::choose(TARGET, Size::new(m, n, 8192), 148);
     let shape = |group, tile_n, stages| Variant::Tcgen05(Tcgen05 { group, tile_n, stages });
     assert_eq!(choose(8192, 8192), shape(Two, 256, 6));
     assert_eq!(choose(1024, 2048), shape(Two, 128, 8));
@@ -75,11 +74,12 @@ fn the_other_shapes_are_right() {
     if !is_sweep() {
         return check::<bf16, bf16>(TARGET, shaped(Two, 128, Case::new(1, 8, 8)));
     }
-    let case = Case { has_epilogue: true, ..Case::new(136, 264, 136) };
-    for group in [One, Two] {
-        for tile_n in [64, 128, 192, 256] {
-            check::<bf16, bf16>(TARGET, shaped(group, tile_n, case));
-        }
+    for variant in Variant::candidates(TARGET) {
+        let Variant::Tcgen05(shape) = variant else { panic!("{variant:?}") };
+        // Two tiles, with enough K between them for the ring to go round.
+        let [height, width, step] = shape.tile();
+        let case = Case::new(height - 120, width + 8, shape.stages / 2 * step + 8);
+        check::<bf16, bf16>(TARGET, Case { variant: Some(variant), has_epilogue: true, ..case });
     }
 }
 

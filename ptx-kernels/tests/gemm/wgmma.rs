@@ -66,7 +66,7 @@ fn the_largest_tiles_have_room_for_an_epilogue() {
 
 #[test]
 fn the_shape_follows_the_size() {
-    let size = |m, n, k| Size { m, n, k, batches: 1, groups: None };
+    let size = Size::new;
     let choose = |size| Variant::choose(TARGET, size, 132);
     let is = |shape| Variant::Wgmma(shape);
     assert_eq!(choose(size(8192, 8192, 8192)), is(Wgmma::new([128, 256]).paired()));

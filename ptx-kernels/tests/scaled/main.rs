@@ -10,9 +10,9 @@ mod wgmma;
 
 use ptx_kernels::Kernels;
 use ptx_kernels::gemm::Output;
-use ptx_kernels::scaled::{Format, ScaleLayout, ScaledGemm};
+use ptx_kernels::scaled::{Format, ScaleLayout, ScaledGemm, Variant};
 use tir::runtime::{Buffer, Result};
-use tir::{E2m1x2, E4m3, Target, Ue8m0, bf16};
+use tir::{E2m1x2, E4m3, Target, Ue8m0, bf16, f16};
 
 /// A random matrix as it is stored, and the values that it stands for.
 struct Matrix {
@@ -77,6 +77,10 @@ impl Case {
         Self { problem, a, b }
     }
 
+    fn on(self, variant: Variant) -> Self {
+        Self { problem: self.problem.variant(variant), ..self }
+    }
+
     fn expected(&self) -> Vec<f64> {
         let depth = self.problem.k as usize;
         let dot = |x: &[f64], y: &[f64]| x.iter().zip(y).map(|(x, y)| x * y).sum::<f64>();
@@ -104,6 +108,12 @@ impl Case {
     }
 
     #[track_caller]
+    fn assert_clean<O: Output>(&self, target: Target, fill: O) {
+        let calls = support::strict(target, 0).prepare(|it| self.call(it, fill).map(drop));
+        support::assert_assembles_cleanly(&calls.unwrap());
+    }
+
+    #[track_caller]
     fn assert_gives<O: Output + Into<f64>>(&self, kernels: &Kernels, nan: O, tolerance: f64) {
         let problem = self.problem;
         let d = self.call(kernels, nan).and_then(|d| d.read());
@@ -113,20 +123,17 @@ impl Case {
     }
 }
 
-/// The product is right in `bf16`, from both back ends and under several seeds.
+/// The product is right in `bf16`, from both back ends and under several seeds. Its kernel has no
+/// spill or stack frame, and in a sweep nor have those for the other types of result.
 #[track_caller]
-fn check(target: Target, format: Format, size: [u32; 3]) {
-    let case = Case::new(format, size);
+fn check(target: Target, multiprocessors: u32, case: &Case) {
     for kernels in support::runs(target) {
         // Rounding to `bf16` errs by up to 2^-8.
-        case.assert_gives(&kernels, bf16::NAN, 0.005);
+        case.assert_gives(&kernels.with_multiprocessors(multiprocessors), bf16::NAN, 0.005);
     }
-}
-
-/// The variant for a problem of this size has no spill or stack frame.
-#[track_caller]
-fn assert_clean(target: Target, format: Format, size: [u32; 3]) {
-    let case = Case::new(format, size);
-    let calls = support::strict(target, 0).prepare(|it| case.call(it, bf16::NAN).map(drop));
-    support::assert_assembles_cleanly(&calls.unwrap());
+    case.assert_clean(target, bf16::NAN);
+    if support::is_sweep() {
+        case.assert_clean(target, f16::NAN);
+        case.assert_clean(target, f32::NAN);
+    }
 }

@@ -1,20 +1,19 @@
 //! The variants for sm_89 and sm_120a.
 
-use ptx_kernels::scaled::{Format, Mma};
+use ptx_kernels::scaled::{Format, Mma, ScaledGemm, Variant};
 use tir::{Target, bf16, f16};
 
 use crate::support::{is_sweep, strict};
-use crate::{Case, assert_clean, check};
+use crate::{Case, check};
 
 fn check_format(target: Target, format: Format) {
     // The ring goes round, and the last stage ends within a block of scales or an atom.
     let k = 128 * Mma::new(format).stages + 16 * 8 / format.element_bits();
-    check(target, format, [131, 136, k]);
-    assert_clean(target, format, [131, 136, k]);
+    check(target, 4, &Case::new(format, [131, 136, k]));
     if is_sweep() {
-        check(target, format, [1, 8, 32]);
-        check(target, format, [256, 384, 256]);
-        check(target, format, [1100, 136, 96]);
+        for size in [[1, 8, 32], [256, 384, 256], [1100, 136, 96]] {
+            check(target, 4, &Case::new(format, size));
+        }
     }
 }
 
@@ -50,11 +49,24 @@ fn the_rest_of_the_family_gives_the_other_types_of_result() {
 }
 
 #[test]
+fn an_array_of_scales_may_have_any_length_to_spare() {
+    let kernels = strict(Target::Sm120a, 0);
+    // Every element is 1, and every scale 2.
+    let elements = kernels.device().upload(&[0x22_u8; 8 * 16]).unwrap();
+    let scales = kernels.device().upload(&[128_u8; 513]).unwrap();
+    let d = kernels.device().zeros::<f32>(64).unwrap();
+    let problem = ScaledGemm::new(Format::Mxfp4, 8, 8, 32);
+    kernels.scaled_gemm(problem, &elements, &scales, &elements, &scales, &d).unwrap();
+    assert_eq!(d.read().unwrap(), [128.0; 64]);
+}
+
+#[test]
 fn what_cannot_work_is_refused() {
     for target in [Target::Sm89, Target::Sm120] {
         let error = Case::new(Format::Mxfp4, [8, 8, 32]).call(&strict(target, 0), 0.0_f32);
         assert!(error.unwrap_err().to_string().contains("sm_120a"));
     }
-    let error = Mma { stages: 1, ..Mma::new(Format::Fp8) }.module::<bf16>().unwrap_err();
+    let error =
+        Variant::Mma(Mma { stages: 1 }).module::<bf16>(Target::Sm89, Format::Fp8).unwrap_err();
     assert!(error.to_string().contains("from 2 to 16 stages"), "{error}");
 }

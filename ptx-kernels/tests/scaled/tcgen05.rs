@@ -1,12 +1,12 @@
 //! The variants for sm_100a.
 
 use ptx_kernels::gemm::Tcgen05;
-use ptx_kernels::scaled::{Format, ScaledGemm, tcgen05};
+use ptx_kernels::scaled::{Format, ScaledGemm, Variant};
 use tir::library::CtaGroup;
 use tir::{Target, bf16, f16};
 
 use crate::support::{is_sweep, strict};
-use crate::{Case, assert_clean, check};
+use crate::{Case, check};
 
 const TARGET: Target = Target::Sm100a;
 const FORMATS: [Format; 4] = [Format::Fp8, Format::Mxfp8, Format::Mxfp4, Format::Nvfp4];
@@ -16,24 +16,31 @@ fn size(format: Format, [m, n, turns]: [u32; 3]) -> [u32; 3] {
     [m, n, (turns * 128 - 80) * 8 / format.element_bits()]
 }
 
-/// Checks the size, after making sure that it gets the shape which the test is about.
-#[track_caller]
-fn check_shape(format: Format, extent: [u32; 3], shape: (CtaGroup, u32)) {
-    let [m, n, k] = size(format, extent);
-    let Tcgen05 { group, tile_n, .. } = tcgen05::choose(ScaledGemm::new(format, m, n, k), 4);
-    assert_eq!((group, tile_n), shape);
-    check(TARGET, format, [m, n, k]);
-    assert_clean(TARGET, format, [m, n, k]);
+/// The test command takes the widest pair, and for each format another of the four shapes.
+fn check_format(format: Format) {
+    let own = FORMATS.iter().position(|&other| other == format);
+    for (at, variant) in Variant::candidates(TARGET, format).into_iter().enumerate() {
+        let Variant::Tcgen05(shape) = variant else { panic!("{variant:?}") };
+        let [height, width, _] = shape.tile();
+        // Two tiles, each with tails; at seed 0 one cluster takes both, and every ring wraps.
+        let extent = [height - 120, width + width / 2 + 8, shape.stages / 2 + 1];
+        if at == 0 || Some(at) == own || is_sweep() {
+            check(TARGET, 4, &Case::new(format, size(format, extent)).on(variant));
+        }
+    }
 }
 
-fn check_format(format: Format) {
-    // Two tiles, each with tails; at seed 0 one cluster takes both, and every ring wraps.
-    check_shape(format, [136, 392, 4], (CtaGroup::Two, 256));
-    if is_sweep() {
-        check_shape(format, [1, 8, 1], (CtaGroup::One, 128));
-        check_shape(format, [100, 904, 1], (CtaGroup::One, 256));
-        check_shape(format, [130, 8, 9], (CtaGroup::Two, 128));
-    }
+#[test]
+fn the_shape_follows_the_size() {
+    let choose = |m, n| {
+        let variant = Variant::choose(TARGET, ScaledGemm::new(Format::Nvfp4, m, n, 8192), 148);
+        let Ok(Variant::Tcgen05(shape)) = variant else { panic!("{variant:?}") };
+        (shape.group, shape.tile_n)
+    };
+    assert_eq!(choose(8192, 8192), (CtaGroup::Two, 256));
+    assert_eq!(choose(1024, 2048), (CtaGroup::Two, 128));
+    assert_eq!(choose(16, 32768), (CtaGroup::One, 256));
+    assert_eq!(choose(16, 8192), (CtaGroup::One, 128));
 }
 
 #[test]
@@ -79,7 +86,7 @@ fn the_other_targets_with_tcgen05_have_every_format() {
                 Case::new(format, size).assert_gives(&strict(target, 1), bf16::NAN, 0.005);
             }
             if is_sweep() {
-                assert_clean(target, format, size);
+                Case::new(format, size).assert_clean(target, bf16::NAN);
             }
         }
     }
@@ -89,8 +96,10 @@ fn the_other_targets_with_tcgen05_have_every_format() {
 fn a_shape_that_cannot_work_is_refused() {
     let refusal = |tile_n, stages| {
         let shape = Tcgen05 { group: CtaGroup::Two, tile_n, stages };
-        tcgen05::module::<bf16>(TARGET, Format::Nvfp4, shape).unwrap_err().to_string()
+        let case = Case::new(Format::Nvfp4, [8, 8, 32]).on(Variant::Tcgen05(shape));
+        case.call(&strict(TARGET, 0), 0.0_f32).unwrap_err().to_string()
     };
+    assert!(refusal(0, 2).contains("128 or 256 columns, not 0"));
     assert!(refusal(192, 2).contains("128 or 256 columns, not 192"));
     assert!(refusal(256, 6).contains("tensor memory has 512 columns, not 544"));
 }

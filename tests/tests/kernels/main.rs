@@ -9,6 +9,7 @@ mod gemm;
 mod instruction_descriptors;
 mod main_loop;
 mod mutants;
+mod operand_rings;
 mod optimizer;
 mod pairs;
 mod pieces;

@@ -3,9 +3,9 @@
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
 use tir::bf16;
+use tir::library::TileShape;
 use tir::runtime::{
-    Arguments, Buffer, BufferElement, Device, EncodedTensorMap, L2Promotion, Prepared, Program,
-    Result, Swizzle, TensorDataType, TensorMap,
+    Arguments, Buffer, BufferElement, Device, EncodedTensorMap, Prepared, Program, Result,
 };
 
 use super::super::common::{Output, Workload, random};
@@ -49,16 +49,8 @@ pub fn swizzled_map<T: BufferElement>(
     columns: u32,
     box_rows: u32,
 ) -> Result<EncodedTensorMap> {
-    let (data_type, box_columns) = match size_of::<T>() {
-        1 => (TensorDataType::Uint8, 128),
-        _ => (TensorDataType::Bfloat16, 64),
-    };
     let extents = [u64::from(columns), matrix.len() as u64 / u64::from(columns.max(1))];
-    matrix.tensor_map(&TensorMap {
-        swizzle: Swizzle::Bytes128,
-        l2_promotion: L2Promotion::Bytes256,
-        ..TensorMap::tiled(data_type, &extents, &[box_columns, box_rows])
-    })
+    matrix.tensor_map(&TileShape::<T>::widest_panel(box_rows).tensor_map(&extents, &[]))
 }
 
 /// A product to compute: the values that A and B stand for, and the buffer for C.

@@ -1,10 +1,8 @@
 //! The hand-over of sums in tensor memory, from the warp that multiplies to those that read.
 
+use super::roles::WARPGROUP_WARPS;
 use super::{CtaGroup, Fragment, Pipeline, SharedPool, Stage, TensorMemory, elect};
 use crate::{Kernel, Ptr, Reg, Tensor, ptx};
-
-/// The warps that it takes to reach every lane of tensor memory.
-const WARPGROUP: u32 = 4;
 
 /// A ring of accumulators of 128 rows, in the first columns of a block's tensor memory. One warp
 /// [fills](Self::fill) the next while one or more warpgroups [drain](Self::drain) the last.
@@ -31,7 +29,7 @@ impl Accumulators {
         pool.kernel.ensure(
             pool.kernel.relies_on_flat_block() || pool.kernel.with_attributes(|_| ()).is_none(),
             format_args!(
-                "fragments count threads by `%tid.x`, so the block must have one dimension"
+                "its readers are counted by `%tid.x`, so the block must have one dimension"
             ),
         );
         let is_legal = pool.kernel.ensure(
@@ -42,10 +40,10 @@ impl Accumulators {
         );
         let width = if is_legal { width } else { 1 };
         let warpgroups = if is_legal { warpgroups } else { 1 };
-        let readers = WARPGROUP * warpgroups * group.blocks();
-        // These come first, since ptxas merges the set-ups of barriers that have nothing in between.
-        let [filled, drained] = pool.kernel.vars(0);
+        let readers = WARPGROUP_WARPS * warpgroups * group.blocks();
         let ring = Pipeline::new(pool, count, 1, readers).shared_by(group);
+        // These come last, so that ptxas can merge the set-up with that of the operands' barriers.
+        let [filled, drained] = pool.kernel.vars(0);
         Self { ring, filled, drained, count: count.max(1), width, warpgroups }
     }
 
@@ -73,7 +71,7 @@ impl Accumulators {
     pub fn first_column(self, warp: Reg<u32>) -> Reg<u32> {
         match self.warpgroups {
             1 => Kernel::current().var(0),
-            _ => warp / WARPGROUP * self.share(),
+            _ => warp / WARPGROUP_WARPS * self.share(),
         }
     }
 
@@ -104,7 +102,7 @@ impl Accumulators {
         accumulator.full.wait(lap % 2);
         ptx!(k, tcgen05.fence::after_thread_sync);
         let first = accumulator.index * self.width + self.first_column(warp);
-        let quarter = if self.warpgroups == 1 { warp } else { warp % WARPGROUP };
+        let quarter = if self.warpgroups == 1 { warp } else { warp % WARPGROUP_WARPS };
         for column in (0..share).step_by(step as usize) {
             let sums = memory.load_fragment(quarter, first + column, step);
             if column + step == share {

@@ -11,6 +11,7 @@ mod fragment;
 mod instruction_descriptor;
 mod launch_control;
 mod matrix_descriptor;
+mod operand_ring;
 mod pipeline;
 mod roles;
 mod schedule;
@@ -33,6 +34,9 @@ pub use instruction_descriptor::InstructionDescriptor;
 pub use launch_control::LaunchControl;
 pub use matrix_descriptor::{
     MatrixDescriptor, MatrixLayout, Tcgen05, Tcgen05Descriptor, Wgmma, WgmmaDescriptor,
+};
+pub use operand_ring::{
+    MmaRing, Multiplier, RingLoader, Tcgen05Reader, Tcgen05Ring, WgmmaReader, WgmmaRing,
 };
 pub use pipeline::{Barrier, Cursor, Pipeline, Stage};
 pub use ptx_table::Swizzle;

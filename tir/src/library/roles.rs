@@ -5,7 +5,7 @@ use ptx_table::{REGISTER_GRAIN, WARP_THREADS as WARP, registers_per_thread, star
 use crate::ir::{Op, Site};
 use crate::{Finding, FindingKind, Kernel, Modifier, Predicate, Reg, ptx, special};
 
-const WARPGROUP_WARPS: u32 = 4;
+pub(super) const WARPGROUP_WARPS: u32 = 4;
 
 /// The thread's index in the block, in the order in which threads are put into warps.
 #[track_caller]

@@ -52,6 +52,13 @@ impl Schedule {
         Kernel::current().snapshot(self.count)
     }
 
+    /// The grid for [`for_each`](Self::for_each): as many clusters of `cluster` blocks as fit in
+    /// `blocks` blocks, but at least one, and no more than there are tiles.
+    #[track_caller]
+    pub fn grid(self, blocks: Reg<u32>, cluster: u32) -> Reg<u32> {
+        (blocks / cluster.max(1)).max(1).min(self.count) * cluster
+    }
+
     /// The [layer](Self::layers) that a tile is in.
     #[track_caller]
     pub fn layer(self, index: Reg<u32>) -> Reg<u32> {

@@ -10,6 +10,8 @@ const POOL_ALIGN: u32 = 1024;
 const LINE: u32 = 128;
 /// The bytes that a swizzle moves together, and the unit of a descriptor's addresses.
 pub(super) const CHUNK: u32 = ptx_table::descriptor::UNIT;
+/// The rows after which every swizzle repeats.
+pub(super) const SWIZZLE_ROWS: u32 = 8;
 
 /// Hands out the block's dynamic shared memory. Each allocation grows the launch's
 /// [`shared_bytes`](crate::Launch::shared_bytes), and the total is checked against the target.

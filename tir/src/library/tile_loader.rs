@@ -5,13 +5,11 @@
 //! addition. Its place in shared memory is a constant distance from one of a few pointers,
 //! since a swizzle repeats every 8 rows.
 
-use super::shared::CHUNK;
+use super::shared::{CHUNK, SWIZZLE_ROWS};
 use super::{Tile, Tiles};
 use crate::ir::size_of_type;
 use crate::{Data, Kernel, Modifier, Ptr, Reg, Shared, Value, ptx};
 
-/// The rows after which every swizzle repeats.
-const SWIZZLE_ROWS: u32 = 8;
 /// The fewest bytes that `cp.async` copies.
 const LEAST_ASYNC: u32 = 4;
 /// How many plain loads are in flight before the first is stored.
@@ -41,7 +39,7 @@ pub struct TileLoader<T> {
 impl<T: Data> TileLoader<T> {
     /// A loader whose window starts at `first`, in a matrix whose rows are `pitch` elements apart.
     /// From there the matrix has `extent` rows and columns, each below 2^31; the rest reads as zeros.
-    /// The block's first `threads` threads share the work.
+    /// The block's first `threads` threads share the work, and no other may start a copy.
     ///
     /// `first`, the pitch and the columns must be multiples of 16 bytes.
     #[track_caller]

@@ -30,6 +30,13 @@ impl<T: Data> TileShape<T> {
         Self { rows, columns, swizzle, panel_rows: rows, element: PhantomData }
     }
 
+    /// A tile whose rows are 128 bytes, with the swizzle that is as wide. Tensor cores and tensor
+    /// copies are fastest with these.
+    pub fn widest_panel(rows: u32) -> Self {
+        let swizzle = Swizzle::Bytes128;
+        Self::new(rows, swizzle.span() / size_of_type(T::TYPE), swizzle)
+    }
+
     /// How many rows it has.
     pub fn rows(self) -> u32 {
         self.rows

@@ -1,11 +1,12 @@
 //! The variant for every target from sm_80 on: `cp.async`, `ldmatrix` and `mma`, with a block for
 //! each item.
 
-mod main_loop;
 mod store;
+mod tiling;
 
-pub(crate) use main_loop::{Multiplier, Tiling};
-use tir::library::SharedPool;
+pub(crate) use store::store;
+pub(crate) use tiling::Tiling;
+use tir::library::{Fragment, SharedPool};
 use tir::prelude::*;
 
 use super::{Epilogue, Form, Input, Output, Results, Size, Work};
@@ -94,11 +95,10 @@ impl Mma {
         form: Form,
         epilogue: &Epilogue,
     ) -> tir::Result<Module> {
-        let Self { tile_m, tile_n, tile_k, warps, stages, alignment, is_result_aligned } = self;
-        let row_bytes = tile_k.saturating_mul(size_of::<T>() as u32);
-        let tiling = Tiling { tile: [tile_m, tile_n], warps, row_bytes, stages, alignment };
+        let Self { warps, stages, alignment, is_result_aligned, .. } = self;
+        let tiling = Tiling { tile: self.tile(), warps, stages, alignment };
         Module::build("gemm", |k| {
-            if !tiling.check(k) {
+            if !tiling.check::<T>(k) {
                 return;
             }
             let [a, b] = ["a", "b"].map(|name| k.param::<Ptr<T>>(name));
@@ -110,11 +110,11 @@ impl Mma {
             }
 
             k.device_entry(tiling.launch(work), || {
-                let tiles = tiling.tiles::<T>(SharedPool::new(k));
+                let ring = tiling.ring::<T>(SharedPool::new(k));
                 work.visit(k, k.block_index(), |item| {
-                    let sums = tiling.sums(k);
-                    tiling.run(k, [a, b], tiles, work, item, &sums);
-                    tiling.store(k, &sums, &results, item, is_result_aligned);
+                    let sums = Fragment::filled(k, ring.layout(), 0.0);
+                    tiling.run(k, [a, b], ring, work, item, &sums);
+                    store(k, ring.warp_origin(), &sums, &results, item, is_result_aligned);
                     ptx!(k, cp.async.wait_all);
                 });
             });

@@ -8,47 +8,43 @@
 use tir::library::Fragment;
 use tir::prelude::*;
 
-use super::Tiling;
 use crate::gemm::{Item, Output, Results};
 
 /// The lanes that share a row.
 const QUAD: usize = 4;
 
-impl Tiling {
-    /// Stores a warp's sums. Without `is_aligned`, each element is stored by itself.
-    pub fn store<O: Output>(
-        self,
-        k: &Kernel,
-        sums: &Fragment<f32>,
-        results: &Results<O>,
-        item: Item,
-        is_aligned: bool,
-    ) {
-        let [top, left] = self.warp_origin(k);
-        let top = item.top + top;
-        let left = item.left + left;
-        // No store comes between the epilogue's loads, so ptxas can share those that are alike.
-        let values =
-            sums.map(|sum, row, column| results.apply(item, top + row, left + column, sum));
-        if !is_aligned {
-            return values.for_each(|value, row, column| {
-                results.store_one(item, top + row, left + column, value);
-            });
-        }
+/// Stores a warp's sums, which start at `top` and `left` in the item's tile. Without `is_aligned`,
+/// each element is stored by itself.
+pub(crate) fn store<O: Output>(
+    k: &Kernel,
+    [top, left]: [Reg<u32>; 2],
+    sums: &Fragment<f32>,
+    results: &Results<O>,
+    item: Item,
+    is_aligned: bool,
+) {
+    let top = item.top + top;
+    let left = item.left + left;
+    // No store comes between the epilogue's loads, so ptxas can share those that are alike.
+    let values = sums.map(|sum, row, column| results.apply(item, top + row, left + column, sum));
+    if !is_aligned {
+        return values.for_each(|value, row, column| {
+            results.store_one(item, top + row, left + column, value);
+        });
+    }
 
-        let [first_row, first_column] = sums.layout().origin(k);
-        let in_quad = first_column / 2;
-        // The blocks of 8 columns that are stored together.
-        let blocks = if size_of::<O>() == 4 { 1 } else { QUAD };
-        let first_column = left + first_column * blocks as u32;
-        for (down, values) in (0_u32..).step_by(8).zip(values.rows()) {
-            for (right, values) in (0_u32..).step_by(8 * blocks).zip(values.chunks(2 * blocks)) {
-                let mut words = O::pack(k, values);
-                if blocks == QUAD {
-                    transpose(k, in_quad, &mut words);
-                }
-                results.store_packed(item, top + first_row + down, first_column + right, &words);
+    let [first_row, first_column] = sums.layout().origin(k);
+    let in_quad = first_column / 2;
+    // The blocks of 8 columns that are stored together.
+    let blocks = if size_of::<O>() == 4 { 1 } else { QUAD };
+    let first_column = left + first_column * blocks as u32;
+    for (down, values) in (0_u32..).step_by(8).zip(values.rows()) {
+        for (right, values) in (0_u32..).step_by(8 * blocks).zip(values.chunks(2 * blocks)) {
+            let mut words = O::pack(k, values);
+            if blocks == QUAD {
+                transpose(k, in_quad, &mut words);
             }
+            results.store_packed(item, top + first_row + down, first_column + right, &words);
         }
     }
 }

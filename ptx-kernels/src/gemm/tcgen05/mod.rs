@@ -2,14 +2,15 @@
 
 pub(crate) mod frame;
 
-use frame::{BLOCK_ROWS, Frame, Readers, STAGE_ROW_BYTES, most_stages, turns};
-use tir::FindingKind;
-use tir::library::{CtaGroup, InstructionDescriptor, SharedPool, Swizzle, TensorMemory};
+use frame::{BLOCK_ROWS, Frame, Readers, STAGE_ROW_BYTES, most_stages};
+use tir::library::{CtaGroup, SharedPool, StoreQueue, TensorMemory, TileShape};
 use tir::prelude::*;
-use tir::runtime::{Result, SpanMap};
+use tir::{Data, FindingKind};
 
-use super::{Call, Epilogue, Form, Input, Output, Results, Size, Work};
+use super::{Epilogue, Form, Input, Item, Output, Results, Size, Work};
 
+/// The columns that a tile can have.
+const WIDTHS: [u32; 4] = [256, 192, 128, 64];
 /// The K of a stage.
 const TILE_K: u32 = STAGE_ROW_BYTES / 2;
 /// Two accumulators, so that one is stored while the next is computed.
@@ -30,22 +31,33 @@ pub struct Tcgen05 {
 }
 
 impl Tcgen05 {
+    /// A shape with as many stages as fit.
+    pub fn new(group: CtaGroup, tile_n: u32) -> Self {
+        Self { group, tile_n, stages: most_stages(group, tile_n, 0) }
+    }
+
+    /// The shapes that [`choose`](Self::choose) picks from, pairs and wide tiles first.
+    pub fn candidates() -> Vec<Self> {
+        let of_group = |group| WIDTHS.map(|tile_n| Self::new(group, tile_n));
+        [CtaGroup::Two, CtaGroup::One].map(of_group).concat()
+    }
+
     /// The shape for a product: a pair unless one block has all the rows, and the width whose
     /// waves of tiles end soonest.
     pub fn choose(size: Size, multiprocessors: u32) -> Self {
-        Self::among(&[256, 192, 128, 64], size, multiprocessors)
+        Self::among(&Self::candidates(), size, multiprocessors)
     }
 
-    /// The best shape that has one of these `widths`, or the first of several.
-    pub(crate) fn among(widths: &[u32], size: Size, multiprocessors: u32) -> Self {
+    /// The best of `shapes`, or the first of several.
+    pub(crate) fn among(shapes: &[Self], size: Size, multiprocessors: u32) -> Self {
         let group = if size.rows() > BLOCK_ROWS { CtaGroup::Two } else { CtaGroup::One };
         let at_once = u64::from((multiprocessors / group.blocks()).max(1));
-        let time = |&width: &u32| {
-            let waves = size.tiles([BLOCK_ROWS * group.blocks(), width]).div_ceil(at_once);
+        let time = |shape: &&Self| {
+            let [height, width, _] = shape.tile();
+            let waves = size.tiles([height, width]).div_ceil(at_once);
             waves.saturating_mul(u64::from(width) + TILE_OVERHEAD)
         };
-        let tile_n = widths.iter().copied().min_by_key(time).unwrap_or(256);
-        Self { group, tile_n, stages: most_stages(group, tile_n, 0) }
+        *shapes.iter().filter(|shape| shape.group == group).min_by_key(time).unwrap_or(&shapes[0])
     }
 
     /// Whether `target` has the instructions.
@@ -64,20 +76,31 @@ impl Tcgen05 {
         self.group.blocks()
     }
 
-    /// The function `gemm`, as [`Variant::module`](super::Variant::module) describes it. It starts
-    /// with maps of A, B and D, whose coordinates are a column, a row and a matrix. Their boxes are
-    /// 128 bytes wide and swizzled, and have 128, `tile_n / blocks` and 32 rows.
+    /// What one tensor copy moves of A, of B and of D. Each makes its
+    /// [`tensor_map`](TileShape::tensor_map).
+    pub fn boxes<T: Data, O: Data>(self) -> (TileShape<T>, TileShape<T>, TileShape<O>) {
+        READERS.boxes(self)
+    }
+
+    /// Why no kernel can have it, if none can.
+    pub(super) fn fault(self) -> Option<String> {
+        let tile_n = self.tile_n;
+        let reason = || format!("a tile has 64, 128, 192 or 256 columns, not {tile_n}");
+        (!WIDTHS.contains(&tile_n)).then(reason)
+    }
+
+    /// The kernel, as [`Variant::module`](super::Variant::module) describes it. It starts with maps
+    /// of A, B and D, whose coordinates are a column, a row and a matrix, and whose boxes are
+    /// [`boxes`](Self::boxes).
     pub fn module<T: Input, O: Output>(
         self,
         target: Target,
         form: Form,
         epilogue: &Epilogue,
     ) -> tir::Result<Module> {
-        let Self { group, tile_n, .. } = self;
         Module::build("gemm", |k| {
-            if !matches!(tile_n, 64 | 128 | 192 | 256) {
-                let message = format!("a tile has 64, 128, 192 or 256 columns, not {tile_n}");
-                return k.report(FindingKind::Range, message);
+            if let Some(reason) = self.fault() {
+                return k.report(FindingKind::Range, reason);
             }
             let [a, b, d] = ["a", "b", "d"].map(|name| k.param::<TensorMapPtr>(name));
             let work = Work::declare(k, form, self.tile());
@@ -86,63 +109,47 @@ impl Tcgen05 {
             k.require(work.depth.gt(0), "K must not be 0");
 
             k.device_entry(READERS.launch(self, work), || {
-                let frame = Frame::<O>::new(k, self, work, READERS);
-                let accumulators = frame.accumulators;
+                let frame = Frame::<O>::new(k, self, work, READERS, 0);
+                let Frame { ring, accumulators, .. } = frame;
                 [a, b, d].into_iter().for_each(TensorMapPtr::prefetch);
-                let memory = TensorMemory::allocate_for(SharedPool::new(k), group, accumulators.columns());
+                let pool = SharedPool::new(k);
+                let memory = TensorMemory::allocate_for(pool, self.group, accumulators.columns());
 
-                let load = || frame.load([a, b], TILE_K, 0, |_, _, _| ());
-
-                let cta_group = group.modifier();
-                let shape = InstructionDescriptor::new(Modifier::KindF16, T::MODIFIER, self.tile()[0], tile_n);
-                let shape = InstructionDescriptor { cta_group, ..shape }.encode(k, target);
-                let multiply = || frame.multiply(|item, stages| {
-                    accumulators.fill(memory, |sums| {
-                        k.for_(turns(item), |turn| {
-                            stages.consume(turn.ne(0), |_, steps| {
-                                for step in steps {
-                                    ptx!(k, tcgen05.mma.{cta_group}.kind::f16 [sums], step.a, step.b, shape, step.accumulates);
-                                }
-                            });
+                let load = || frame.load([a, b], TILE_K, |_, _, _| ());
+                let multiply = || {
+                    let reader =
+                        ring.reader(target, ring.instruction(Modifier::KindF16, T::MODIFIER));
+                    frame.multiply(|item| {
+                        accumulators.fill(memory, |sums| {
+                            k.for_(item.each_turn(), |turn| reader.multiply(sums, turn.ne(0)));
                         });
                     });
-                });
-
-                let read = |warp: Reg<u32>| frame.read(warp, |item, stores| {
-                    let ([_, columns], _) = READERS.panel::<O>();
+                };
+                let (_, _, panel) = self.boxes::<T, O>();
+                let store = |warp: Reg<u32>, item: Item, stores: StoreQueue<O>| {
                     let top = frame.top(item);
-                    accumulators.drain(memory, warp, columns, |right, sums| {
+                    accumulators.drain(memory, warp, panel.columns(), |right, sums| {
                         let left = item.left + right;
                         let by_copy = || {
                             let apply = |sum, row, column| results.apply(item, row, column, sum);
                             stores.store_fragment(d, &[left, top, item.d_layer], &sums, apply);
                         };
-                        if !form.is_grouped() {
+                        if !work.is_grouped() {
                             return by_copy();
                         }
                         // A copy would run on into the next group's rows.
                         let warp_top = top + warp * 32;
                         k.if_else((warp_top + 32).le(item.bottom), by_copy, || {
-                            for (right, eight) in (0_u32..).step_by(8).zip(sums.registers().chunks(8)) {
+                            let runs = (0_u32..).step_by(8).zip(sums.registers().chunks(8));
+                            for (right, eight) in runs {
                                 results.store(item, warp_top + k.lane(), left + right, eight);
                             }
                         });
                     });
-                });
+                };
+                let read = |warp| frame.read(warp, |item, stores| store(warp, item, stores));
                 frame.dispatch(memory, load, multiply, read);
             });
         })
-    }
-
-    pub(super) fn maps<'a, T: Input, O: Output>(
-        self,
-        call: &Call<'a, T, O>,
-    ) -> Result<Vec<SpanMap<'a>>> {
-        let (panel, swizzle) = READERS.panel::<O>();
-        Ok(vec![
-            call.a.tensor_map([BLOCK_ROWS, TILE_K], Swizzle::Bytes128)?,
-            call.b.tensor_map([self.tile_n / self.blocks(), TILE_K], Swizzle::Bytes128)?,
-            call.d.tensor_map(panel, swizzle)?,
-        ])
     }
 }

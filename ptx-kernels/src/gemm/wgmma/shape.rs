@@ -1,6 +1,6 @@
 //! The shapes of the kernel, and the choice among them.
 
-use tir::library::{Swizzle, TileShape};
+use tir::library::TileShape;
 use tir::{Data, Target};
 
 use crate::gemm::Size;
@@ -117,7 +117,8 @@ impl Wgmma {
     /// What one tensor copy moves of A, of B and of D. Each makes its
     /// [`tensor_map`](TileShape::tensor_map).
     pub fn boxes<T: Data, O: Data>(self) -> (TileShape<T>, TileShape<T>, TileShape<O>) {
-        (wide(self.tile_m), wide(self.tile_n / self.cluster.max(1)), wide(WARP_ROWS))
+        let [a, b] = [self.tile_m, self.tile_n / self.cluster.max(1)].map(TileShape::widest_panel);
+        (a, b, TileShape::widest_panel(WARP_ROWS))
     }
 
     /// The rows of a tile that one warpgroup multiplies.
@@ -144,9 +145,4 @@ impl Wgmma {
         };
         Some(reason)
     }
-}
-
-/// A tile with this many rows of [`ROW_BYTES`].
-pub(super) fn wide<T: Data>(rows: u32) -> TileShape<T> {
-    TileShape::new(rows, ROW_BYTES / size_of::<T>() as u32, Swizzle::Bytes128)
 }

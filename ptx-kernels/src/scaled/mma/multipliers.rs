@@ -1,10 +1,9 @@
 //! The two ways to apply scales. In both, a warp has 64 rows and 32 columns.
 
-use tir::library::{Fragment, Packed};
+use tir::library::{Fragment, MmaRing, Multiplier, Packed};
 use tir::prelude::*;
 
 use super::ScaleRing;
-use crate::gemm::{Multiplier, Tiling};
 use crate::scaled::Format;
 
 /// Each block of 16 by 8 of a warp's sums, as its place down and across.
@@ -14,8 +13,8 @@ fn blocks() -> impl Iterator<Item = (u32, u32)> {
 
 /// For `f32` scales. The tensor cores add one stage, which is one block of scales, and the thread
 /// adds that to its sums, times the scales. That also keeps the sums at full precision.
-pub(super) struct InSoftware<'a> {
-    tiling: Tiling,
+pub(super) struct InRegisters<'a> {
+    steps: u32,
     ring: ScaleRing,
     sums: &'a Fragment<f32>,
     partial: Fragment<f32>,
@@ -28,14 +27,19 @@ pub(super) struct InSoftware<'a> {
     factors: [Reg<f32>; 8],
 }
 
-impl<'a> InSoftware<'a> {
-    pub fn new(k: &Kernel, tiling: Tiling, ring: ScaleRing, sums: &'a Fragment<f32>) -> Self {
+impl<'a> InRegisters<'a> {
+    pub fn new(
+        k: &Kernel,
+        operands: MmaRing<u8>,
+        ring: ScaleRing,
+        sums: &'a Fragment<f32>,
+    ) -> Self {
         Self {
-            tiling,
+            steps: operands.steps(),
             ring,
             sums,
-            partial: tiling.sums(k),
-            row: tiling.warp_origin(k)[0] + k.thread_index() % 32 / 4,
+            partial: Fragment::filled(k, operands.layout(), 0.0),
+            row: operands.warp_origin()[0] + k.thread_index() % 32 / 4,
             of_a: [k.regs(), k.regs()],
             of_b: k.reg(),
             factors: k.regs(),
@@ -43,7 +47,7 @@ impl<'a> InSoftware<'a> {
     }
 }
 
-impl Multiplier<u8> for InSoftware<'_> {
+impl Multiplier<u8> for InRegisters<'_> {
     fn copy(&self, k: &Kernel, stage: Reg<u32>) {
         self.ring.copy(k, stage);
     }
@@ -68,7 +72,7 @@ impl Multiplier<u8> for InSoftware<'_> {
             let c = if step == 0 { &zeros } else { d };
             ptx!(k, mma.sync.aligned.m16n8k32.row.col.f32.e4m3.e4m3.f32 d, a.block(down, 0), b.block(across, 0), c);
         }
-        if step + 1 < self.tiling.steps() {
+        if step + 1 < self.steps {
             return;
         }
         for ((sums, terms), factor) in
@@ -92,8 +96,13 @@ pub(super) struct InHardware<'a> {
 }
 
 impl<'a> InHardware<'a> {
-    pub fn new(k: &Kernel, tiling: Tiling, ring: ScaleRing, sums: &'a Fragment<f32>) -> Self {
-        let [top, left] = tiling.warp_origin(k);
+    pub fn new(
+        k: &Kernel,
+        operands: MmaRing<u8>,
+        ring: ScaleRing,
+        sums: &'a Fragment<f32>,
+    ) -> Self {
+        let [top, left] = operands.warp_origin();
         let row = k.thread_index() % 4 * 8 + k.thread_index() % 32 / 4;
         let words = || (0..ring.sheets).map(|_| k.regs()).collect();
         Self {

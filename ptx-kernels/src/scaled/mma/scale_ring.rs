@@ -7,7 +7,7 @@
 use tir::library::SharedPool;
 use tir::prelude::*;
 
-use super::{BAND_ROWS, Mma, TILE_K};
+use super::{BAND_ROWS, TILE_K};
 use crate::gemm::{Item, Work};
 use crate::scaled::Format;
 
@@ -32,7 +32,8 @@ impl ScaleRing {
     pub fn new(
         k: &Kernel,
         pool: SharedPool,
-        Mma { format, stages }: Mma,
+        format: Format,
+        stages: u32,
         [of_a, of_b]: [Ptr<u32>; 2],
         work: Work,
         item: Item,

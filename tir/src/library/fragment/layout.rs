@@ -15,10 +15,9 @@ use std::ops::Range;
 use ptx_table::WARP_THREADS as WARP;
 
 use crate::library::Word;
+use crate::library::roles::WARPGROUP_WARPS;
 use crate::{Kernel, Reg};
 
-/// The warps of a warpgroup.
-const GROUP_WARPS: u32 = 4;
 /// The neighbouring lanes that share a row of an `mma` operand.
 const QUAD: u32 = 4;
 /// The rows in which the 32 lanes of a warp have their first elements.
@@ -65,18 +64,18 @@ impl Layout {
 
     /// A warpgroup's 32-bit accumulators of `wgmma`, in blocks of 64 by 8.
     pub const fn wgmma_accumulator(rows: u32, columns: u32) -> Self {
-        Self { warps: GROUP_WARPS, ..Self::mma_accumulator(rows, columns) }
+        Self { warps: WARPGROUP_WARPS, ..Self::mma_accumulator(rows, columns) }
     }
 
     /// A warpgroup's A of `wgmma`, in blocks of 64 rows by 32 bytes.
     pub const fn wgmma_a(rows: u32, depth: u32, bits: u32) -> Self {
-        Self { warps: GROUP_WARPS, ..Self::mma_a(rows, depth, bits) }
+        Self { warps: WARPGROUP_WARPS, ..Self::mma_a(rows, depth, bits) }
     }
 
     /// The 128 lanes of tensor memory as a warpgroup loads them, a row for each thread.
     pub const fn tensor_memory(columns: u32) -> Self {
-        let rows = GROUP_WARPS * WARP;
-        Self { role: Role::TensorMemory, rows, columns, bits: 32, warps: GROUP_WARPS }
+        let rows = WARPGROUP_WARPS * WARP;
+        Self { role: Role::TensorMemory, rows, columns, bits: 32, warps: WARPGROUP_WARPS }
     }
 
     /// The rows of the matrix.

@@ -6,11 +6,9 @@
 use std::collections::BTreeMap;
 
 use super::Layout;
+use crate::library::shared::SWIZZLE_ROWS;
 use crate::library::{Swizzle, Tile};
 use crate::{Data, Kernel, Ptr, Reg, Shared};
-
-/// The rows after which every swizzle repeats.
-const SWIZZLE_ROWS: u32 = 8;
 
 pub(in crate::library) struct Places<T> {
     tile: Tile<T>,

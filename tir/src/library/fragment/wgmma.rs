@@ -3,11 +3,9 @@
 use super::packed::factor_type;
 use super::{Fragment, Layout};
 use crate::ir::size_of_type;
+use crate::library::operand_ring::STEP_BYTES;
 use crate::library::{TileShape, WgmmaDescriptor};
 use crate::{Data, Kernel, Modifier, Value, ptx};
-
-/// The K of one `wgmma`, in bytes.
-const STEP_BYTES: u32 = 32;
 
 impl Fragment<f32> {
     /// Starts to add `a` times the transpose of `b`, with a `wgmma` for each 64 rows and each 32 bytes
