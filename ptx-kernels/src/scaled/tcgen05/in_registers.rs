@@ -46,7 +46,7 @@ pub(super) fn write<O: Output>(
                 let band = (item.left + accumulators.first_column(warp)).min(work.n - 1) / SHARE;
                 let own =
                     [a_scales.matrix(item.turns).row(row), b_scales.matrix(item.turns).row(band)];
-                let [a_scale, b_scale] = own.map(Ptr::load);
+                let [a_scale, b_scale] = own.map(|scale| scale.load());
                 let sums = Fragment::filled(k, Layout::tensor_memory(SHARE), 0.0_f32);
                 k.for_(item.each_turn(), |turn| {
                     let factor = a_scale * b_scale;
