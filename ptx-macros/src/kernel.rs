@@ -51,7 +51,9 @@ fn emit(root: &Root, kernel: &Ident, statement: &Statement) -> TokenStream {
 
     let list = operands.iter().enumerate().rfold(quote!(()), |rest, (at, operand)| {
         let number = Literal::usize_unsuffixed(at + 1);
-        let value = operand.extent.borrow(expression(root, operand));
+        // A copy is borrowed, so that a later operand may change what this one came from.
+        let value = expression(root, operand);
+        let value = operand.extent.borrow(quote_spanned!(operand.extent.last=> (#value,).0));
         let written =
             root.call(quote!(typing::statement::AsOperand<#number, _>), "written", &value, None);
         quote!((#written, #rest))

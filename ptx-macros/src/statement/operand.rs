@@ -58,15 +58,9 @@ impl Extent {
         Self { first, last: spans.last().unwrap_or(first) }
     }
 
-    /// `&(value)`, which rustc underlines as it would the text.
+    /// `&value`, which rustc underlines as it would the text if `value` ends where that does.
     pub fn borrow(self, value: impl ToTokens) -> TokenStream {
-        let mut tokens = quote_spanned!(self.first=> &);
-        let value = value.into_token_stream();
-        // Lints would take parentheses around a tuple for the author's.
-        let is_atom = value.clone().into_iter().count() == 1
-            && !matches!(syn::parse2(value.clone()), Ok(Expr::Group(_)));
-        tokens.extend(if is_atom { value } else { quote_spanned!(self.last=> (#value)) });
-        tokens
+        quote_spanned!(self.first=> &#value)
     }
 
     /// `value`, as an argument that starts where the text does.
@@ -81,7 +75,7 @@ impl Extent {
     }
 
     pub fn error(self, message: impl Display) -> Error {
-        Error::new_spanned(self.borrow(quote!()), message)
+        Error::new_spanned(self.borrow(quote_spanned!(self.last=> ())), message)
     }
 }
 

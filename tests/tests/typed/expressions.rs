@@ -52,6 +52,33 @@ fn generics_may_have_commas() {
 }
 
 #[test]
+fn an_operand_may_change_what_an_earlier_one_came_from() {
+    struct Counter {
+        sum: Reg<u32>,
+        count: u32,
+    }
+
+    impl Counter {
+        fn step(&mut self) -> u32 {
+            self.count += 1;
+            self.count
+        }
+    }
+
+    let with_macro = ir(|k, (_, sum, four, _, at)| {
+        let mut counter = Counter { sum, count: 6 };
+        ptx!(k, add.u32 counter.sum, counter.sum, counter.step());
+        // A temporary lives as long as its statement.
+        ptx!(k, st.global.v2.f32[at], &Vec::from(four)[2..]);
+    });
+    let with_builders = ir(|k, (_, sum, [.., c, d], _, at)| {
+        ptx::add().u32().emit(k, (sum, sum, 7));
+        ptx::st().global().v2().f32().emit(k, (at, [c, d]));
+    });
+    assert_eq!(with_macro, with_builders);
+}
+
+#[test]
 fn bars_and_angles_may_be_operators() {
     let [low, high] = [1_u32, 6];
     let with_macro = ir(|k, (p, r, ..)| {
