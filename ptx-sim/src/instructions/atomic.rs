@@ -96,7 +96,7 @@ fn update(d: &mut Decoder) -> Decoded {
         for lane in lanes_of(warp.active) {
             let at = warp.locate_in_lane(lane, address.space, addresses[lane], b.length)?;
             if update.is_idempotent() {
-                warp.note_idempotent_update(lane, at);
+                warp.note_idempotent_update(lane, at, is_result_used);
             }
             let mut memory = warp.memory(lane).strong(semantics.scope);
             if is_result_used {

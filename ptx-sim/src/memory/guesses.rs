@@ -6,6 +6,8 @@
 //!   a write before the thread has tried a swap, the guess was used.
 //! - A thread may also branch on it to spare an update of the same bytes that would change nothing, as
 //!   in `if (*p < x) atomicMax(p, x)`. A loop that waits for those bytes to change does more than that.
+//! - An update whose result nothing reads is *blind*. It tells the thread nothing, so a write after
+//!   it still rests on the guess.
 //!
 //! Each guess is known by its *load*, the operation that gave it.
 
@@ -54,13 +56,15 @@ struct Stored {
     load: u32,
 }
 
-/// The guesses that a thread has got since it last tried an update.
+/// The guesses that a thread has got since it last saw the result of an update.
 #[derive(Default)]
 struct Untried {
     /// Each load, with a byte that it has guessed.
     bytes: FxHashSet<(u32, Location)>,
     /// Each guard that a guess has decided, and the load of that guess.
     guards: BTreeSet<(u32, u32)>,
+    /// The operations that have made a blind update.
+    blind: FxHashSet<u32>,
 }
 
 /// The guesses of one pass.
@@ -88,11 +92,19 @@ impl Guesses {
     /// Notes a swap at `at`, or another update that may be needless, by the operation at `pc`. It
     /// returns the loads whose guess of those bytes has only decided that the update is made.
     pub(super) fn note_update(&mut self, thread: Thread, pc: u32, at: Location) -> Vec<u32> {
-        let Untried { bytes, guards } = self.untried.remove(&thread).unwrap_or_default();
+        let Some(Untried { bytes, guards, blind }) = self.untried.get_mut(&thread) else {
+            return Vec::new();
+        };
+        blind.insert(pc);
         let polls = |load: u32| guards.iter().any(|pair| pair.1 == load && self.polls[pair]);
         let deciding = guards.iter().filter(|(guard, _)| self.decided[guard].contains(&pc));
         let loads = deciding.map(|(_, load)| *load);
         loads.filter(|&load| bytes.contains(&(load, at)) && !polls(load)).collect()
+    }
+
+    /// Notes that the update which was just noted is not blind.
+    pub(super) fn note_result(&mut self, thread: Thread) {
+        self.untried.remove(&thread);
     }
 
     /// Notes that the guess of `load` decides the guard at `site`, in `lanes`.
@@ -111,9 +123,10 @@ impl Guesses {
         }
     }
 
-    /// The load whose guess has led one of `lanes` to `site`, before that lane tried a swap.
+    /// The load whose guess has led one of `lanes` to `site`, before that lane saw an update's result.
     pub(super) fn load_leading_to(&self, site: Site, lanes: Mask) -> Option<u32> {
         let threads = lanes_of(lanes).filter_map(|lane| self.untried.get(&Thread::new(site, lane)));
+        let threads = threads.filter(|untried| !untried.blind.contains(&site.pc));
         let mut guards = threads.flat_map(|untried| &untried.guards);
         guards.find(|(guard, _)| self.decided[guard].contains(&site.pc)).map(|(_, load)| *load)
     }

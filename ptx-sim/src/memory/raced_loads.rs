@@ -354,7 +354,6 @@ impl Warp<'_> {
     pub(crate) fn note_swap(&mut self, expected: Undefined) {
         let site = self.site();
         let Some(raced) = &mut self.world.raced_loads else { return };
-
         if expected.lanes() != 0 && expected.cause == Cause::Guess {
             raced.seeds.extend(raced.load_behind(Cause::Guess, Some(expected.origin), site));
         }
@@ -362,10 +361,19 @@ impl Warp<'_> {
 
     /// Precedes a lane's update at `at`, of a kind that may turn out to change nothing.
     #[inline]
-    pub(crate) fn note_idempotent_update(&mut self, lane: usize, at: Location) {
+    pub(crate) fn note_idempotent_update(
+        &mut self,
+        lane: usize,
+        at: Location,
+        is_result_used: bool,
+    ) {
         let thread = Thread::new(self.site(), lane);
         if let Some(raced) = &mut self.world.raced_loads {
-            raced.tests.extend(raced.guesses.get_mut().note_update(thread, self.pc, at));
+            let guesses = raced.guesses.get_mut();
+            raced.tests.extend(guesses.note_update(thread, self.pc, at));
+            if is_result_used {
+                guesses.note_result(thread);
+            }
         }
     }
 

@@ -172,6 +172,19 @@ fn a_plain_load_may_spare_an_update_that_would_change_nothing() {
 }
 
 #[test]
+fn only_the_update_s_result_may_say_who_came_first() {
+    // The first to visit a vertex counts it.
+    let test = lenient(
+        "ld.u32 %r0, [%out]; setp.ne.u32 %p0, %r0, 0; @%p0 bra done;
+         atom.or.b32 %r1, [%out], 1; setp.ne.u32 %p0, %r1, 0; @%p0 bra done;
+         red.add.u32 [%out + 4], 1; done:",
+    );
+    let test = test.on(3, 40);
+    only_warns(&test, SPARES, |i| u32::from(i < 2));
+    is_an_error(&test.replacing("setp.ne.u32 %p0, %r1, 0; @%p0 bra done;", ""));
+}
+
+#[test]
 fn a_hash_table_may_look_at_a_slot_before_it_swaps() {
     // Each thread puts one of 16 keys in the first slot that is free, and then counts the keys.
     let test = lenient(
