@@ -69,7 +69,8 @@ pub mod special {
 ///
 /// Like `asm!`, it needs an `unsafe` block. Each statement must be sound by PTX's own rules, and
 /// must not write memory that Rust holds a reference to. Where a guard is false, a destination
-/// without `preserve_dst` has an arbitrary value of its type.
+/// without `preserve_dst` is undefined. It may go into arithmetic or a `selp`, but must not decide
+/// a branch or an address, or reach memory.
 #[macro_export]
 macro_rules! ptx {
     ($($input:tt)*) => {

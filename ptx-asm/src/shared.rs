@@ -47,8 +47,9 @@ macro_rules! shared {
                 unsafe {
                     #[cfg(target_arch = "nvptx64")]
                     ::core::arch::asm!(
-                        ::core::concat!("mov.u32 {}, ", $crate::shared!(@symbol $name), ";"),
+                        ::core::concat!("mov.u32 {}, ", ::core::stringify!($name), "_{};"),
                         out(reg32) address,
+                        const $crate::shared!(@suffix),
                         options(pure, nomem),
                     );
                     #[cfg(not(target_arch = "nvptx64"))]
@@ -59,17 +60,18 @@ macro_rules! shared {
             address
         });
     )*};
-    // PTX has no modules, so the place keeps two arrays of one name apart.
-    (@symbol $name:ident) => {
-        ::core::concat!(::core::stringify!($name), "_", ::core::line!(), "_", ::core::column!())
+    // PTX has no modules, so a number keeps two arrays of one name apart.
+    (@suffix) => {
+        $crate::typing::digest(::core::concat!(::core::module_path!(), " ", ::core::line!()))
     };
     (@declare $name:ident, $ty:ty, [$length:expr], $align:expr) => {
         const _: usize = $align;
         const _: () = ::core::assert!(::core::mem::size_of::<[$ty; $length]>() > 0, "a shared array cannot be empty");
         #[cfg(target_arch = "nvptx64")]
         ::core::arch::global_asm!(
-            ::core::concat!(".shared .align {} .b8 ", $crate::shared!(@symbol $name), "[{}];"),
+            ::core::concat!(".shared .align {} .b8 ", ::core::stringify!($name), "_{}[{}];"),
             const $align,
+            const $crate::shared!(@suffix),
             const ::core::mem::size_of::<[$ty; $length]>(),
         );
     };
@@ -77,8 +79,9 @@ macro_rules! shared {
         const _: usize = $align;
         #[cfg(target_arch = "nvptx64")]
         ::core::arch::global_asm!(
-            ::core::concat!(".extern .shared .align {} .b8 ", $crate::shared!(@symbol $name), "[];"),
+            ::core::concat!(".extern .shared .align {} .b8 ", ::core::stringify!($name), "_{}[];"),
             const $align,
+            const $crate::shared!(@suffix),
         );
     };
 }

@@ -203,6 +203,17 @@ pub const fn alignment<T>(asked: &[usize]) -> usize {
     if asked > least { asked } else { least }
 }
 
+/// The FNV-1a hash of `text`.
+pub const fn digest(text: &str) -> u32 {
+    let mut hash = 0x811c_9dc5_u32;
+    let mut rest = text.as_bytes();
+    while let [byte, later @ ..] = rest {
+        hash = (hash ^ *byte as u32).wrapping_mul(0x0100_0193);
+        rest = later;
+    }
+    hash
+}
+
 /// Stands for `asm!` on other targets, and needs an `unsafe` block as that does.
 ///
 /// # Safety

@@ -41,4 +41,18 @@ pub fn safe(mut x: f32) {
     ptx!(add.f32 x, x, x);
 }
 
+pub unsafe fn moved_index(mut x: [u64; 2], mut i: usize) {
+    unsafe { ptx!({ add.cc.u64 x[i], 1, 1; addc.cc.u64 i, 1, 0; addc.u64 x[i], 2, 0; }) };
+}
+
+pub unsafe fn earlier_group(mut next: [f32; 4], a: u64, b: u64) {
+    unsafe {
+        ptx!({
+            wgmma.mma_async.sync.aligned.m64n8k8.f32.tf32.tf32 next, a, b, true, 1, 1;
+            wgmma.commit_group.sync.aligned;
+            wgmma.wait_group.sync.aligned 1;
+        });
+    }
+}
+
 fn main() {}

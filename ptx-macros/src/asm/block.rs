@@ -57,6 +57,8 @@ struct Block<'a> {
     root: &'a Root,
     templates: Vec<String>,
     operands: Vec<TokenStream>,
+    /// The values of its `const` operands.
+    constants: Vec<TokenStream>,
     outputs: Vec<Output>,
     freedom: Freedom,
     before: TokenStream,
@@ -86,6 +88,7 @@ impl<'a> Block<'a> {
             root,
             templates: Vec::new(),
             operands: Vec::new(),
+            constants: Vec::new(),
             outputs: Vec::new(),
             freedom: Freedom::Pure,
             before: TokenStream::new(),
@@ -122,6 +125,7 @@ impl<'a> Block<'a> {
                 Spelt::Text(text) => text,
                 Spelt::Evaluated(value) => {
                     self.operands.push(quote!(const #value));
+                    self.constants.push(value);
                     format!("{{{}}}", self.operands.len() - 1)
                 }
             });
@@ -214,14 +218,12 @@ impl<'a> Block<'a> {
     }
 
     fn finish(self, span: Span) -> TokenStream {
-        let Self { root, templates, operands, outputs, freedom, before, after } = self;
+        let Self { root, templates, operands, constants, outputs, freedom, before, after } = self;
         let options = words(freedom.rust_options(!outputs.is_empty()));
         let path = root.at(span);
         let elsewhere = quote_spanned!(span=> #path::typing::not_on_a_gpu());
-        // Off the GPU, constants are still evaluated, so that `cargo check` refuses the same there.
-        let constants = operands.iter().filter(|it| it.to_string().starts_with("const"));
-        let constants = constants.map(|it| it.clone().into_iter().skip(1).collect::<TokenStream>());
         let asm = quote_spanned!(span=> ::core::arch::asm!(#(#templates,)* #(#operands,)* options(#options)));
+        // Off the GPU, constants are still evaluated, so that `cargo check` refuses the same there.
         quote!({
             #before
             #[cfg(target_arch = "nvptx64")]

@@ -2,7 +2,8 @@
 //! `asm!`s, so all from the instruction that sets the flag to the last that reads it is one.
 //!
 //! That `asm!` reads its inputs before it writes any output. A place that it writes and then reads
-//! is one register if both have the same text. Any other way to read it is refused.
+//! is one register if both have the same text. Any other way to read it that the text shows is
+//! refused.
 
 use std::ops::Range;
 

@@ -9,7 +9,7 @@ use super::instruction::{Candidate, Instruction, is_constant};
 use crate::root::Root;
 use crate::statement::{Guard, Kind};
 
-/// The macro's variables for one inpub struction.
+/// The macro's variables for one instruction.
 pub struct Variables {
     pub guard: Option<Ident>,
     /// One for each piece that is in registers.
@@ -42,6 +42,19 @@ impl<'a> Reads<'a> {
         self.written.iter().try_for_each(|(place, _)| check_independent(expression, place))
     }
 
+    /// The variable of a place that an earlier instruction writes. It must still be that place, as
+    /// `x[i]` is not once `i` has been written.
+    fn known(&self, expression: &TokenStream) -> syn::Result<Option<Ident>> {
+        let mut known = None;
+        for (place, variable) in &self.written {
+            match is_same(place, expression) {
+                true => known = Some(variable.clone()),
+                false => check_independent(expression, place)?,
+            }
+        }
+        Ok(known)
+    }
+
     pub fn add(&mut self, instruction: &Instruction<'a>) -> syn::Result<Variables> {
         let mut guard = None;
         if let Some(Guard { span, condition }) = &instruction.statement.guard {
@@ -57,11 +70,10 @@ impl<'a> Reads<'a> {
                 variables.push(None);
                 continue;
             };
-            if let Some((_, known)) = self.written.iter().find(|(it, _)| is_same(it, expression)) {
-                variables.push(Some(known.clone()));
+            if let Some(known) = self.known(expression)? {
+                variables.push(Some(known));
                 continue;
             }
-            self.check(expression)?;
             let role = leaves[piece.leaves.start].role;
             let is_read = role != Role::Destination || instruction.statement.preserve_dst.is_some();
             let span = piece.operand.extent.first;

@@ -6,14 +6,20 @@
 use std::ops::Range;
 
 use proc_macro2::TokenStream;
-use ptx_table::Asynchrony;
+use ptx_table::{Asynchrony, Value};
 use quote::quote;
 use syn::Error;
 
 use super::chain::is_same;
 use super::instruction::Instruction;
 use crate::root::Root;
-use crate::statement::Extent;
+use crate::statement::{Extent, Statement};
+
+/// Whether a wait may leave the latest groups in flight. It is then for earlier ones, which need not
+/// be in the same `ptx!`.
+fn spares_groups(wait: &Statement) -> bool {
+    wait.operands.iter().any(|groups| groups.value() != Some(Value::Integer(0)))
+}
 
 /// The ties that go before the instructions in `block`, and those that go after.
 pub fn around(
@@ -45,7 +51,7 @@ pub fn around(
                 places.push(place);
             }
         }
-        if places.is_empty() && statement.tie.is_none() {
+        if statement.tie.is_none() && (places.is_empty() || spares_groups(statement)) {
             let message = format!(
                 "rustc must be told which registers `{form}` {role}, or it may move their \
                  arithmetic past it; name them before it, as in `#[tie(sums)]`"

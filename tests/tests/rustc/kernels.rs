@@ -201,6 +201,32 @@ fn types_choose_the_signature_and_constants_keep_their_values() {
 }
 
 #[test]
+fn shared_arrays_of_one_name_are_apart() {
+    // One expansion gives both arrays the same line and column, as two files may.
+    let items = "macro_rules! modules { ($($name:ident)*) => {
+            $(mod $name { ptx_asm::shared! { pub static TILE: [u32; 4]; } })*
+        } }
+        modules!(first second);
+
+        #[unsafe(no_mangle)]
+        pub unsafe extern \"ptx-kernel\" fn both(to: Ptr<u32>) { unsafe {
+            let mut x = 1_u32;
+            ptx!({
+                st.shared.u32 [first::TILE.ptr()], x;
+                st.shared.u32 [second::TILE.ptr()], 2;
+                ld.shared.u32 x, [first::TILE.ptr()];
+                st.global.u32 [to], x;
+            });
+        } }";
+    let ptx = Crate::new("namesakes", items).build(Target::Sm80);
+    let mut device = strict(0);
+    let kernel = device.load(&ptx).unwrap().kernel("both").unwrap();
+    let to = device.upload(&[0_u32]).unwrap();
+    device.launch(&kernel, LaunchConfig::new(1, 1), &[&to]).unwrap();
+    assert_eq!(device.read(to).unwrap(), [1]);
+}
+
+#[test]
 fn what_the_target_lacks_does_not_compile() {
     let items = "pub unsafe fn f(mut rank: u32) -> u32 { unsafe { ptx!({
         tcgen05.wait::st.sync.aligned;

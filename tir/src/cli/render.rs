@@ -10,8 +10,8 @@ use crate::{console, spelling};
 /// Print the inline-asm helper for an instruction, in CUDA C++ or in Rust
 ///
 /// The helper is a function that needs no header and no crate. Its constraints, and how freely a
-/// compiler may move it, follow from what the instruction does. An instruction with several operand lists gets a
-/// helper for each, and several spellings make a header.
+/// compiler may move it, follow from what the instruction does. An instruction with several
+/// operand lists gets a helper for each, and several spellings make a header.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
