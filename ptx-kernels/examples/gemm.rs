@@ -4,7 +4,7 @@
 mod common;
 
 use clap::value_parser;
-use common::{Job, Output, random};
+use common::{Example, Job, Output, random};
 use ptx_kernels::Kernels;
 use ptx_kernels::gemm::{Epilogue, Gemm, Input};
 use tir::prelude::*;
@@ -119,28 +119,29 @@ fn prepare(kernels: &Kernels, &flags: &Flags) -> Result<Job> {
     }
 }
 
+const EXAMPLE: Example<Flags> = Example { name: "gemm", target: Target::Sm80, prepare };
+
 fn main() -> std::process::ExitCode {
-    common::main("gemm", Target::Sm80, prepare)
+    EXAMPLE.main()
 }
 
 #[test]
-fn it_matches_its_reference() {
-    let kernels = Kernels::new(&tir::runtime::Simulator::new().strict(true).open());
-    let batched = Flags {
-        m: 20,
-        n: 24,
-        k: 72,
-        ty: Type::F16,
-        batches: 2,
-        groups: None,
-        split_k: None,
-        bias: true,
-    };
-    let grouped =
-        Flags { ty: Type::Bf16, batches: 1, groups: Some(7), split_k: Some(2), ..batched };
-    for flags in [batched, grouped] {
-        let Job { calls, outputs } = prepare(&kernels, &flags).unwrap();
-        calls.launch().unwrap();
-        outputs().unwrap()[0].check().unwrap();
+fn it_matches_its_reference_on_each_generation() {
+    for (target, flags, count) in [
+        ("sm_80", "--type f16 --batches 2 --bias", 960),
+        ("sm_80", "--groups 7 --split-k 2 --bias", 480),
+        ("sm_90a", "--seed 1", 480),
+        ("sm_100a", "--seed 2", 480),
+    ] {
+        let line = format!("--target {target} --device sim --strict --m 20 --n 24 --k 72 {flags}");
+        let verdict = EXAMPLE.run(&line).unwrap();
+        assert!(verdict.starts_with(&format!("gemm for {target}, direct")), "{verdict}");
+        assert!(verdict.contains(&format!("all {count} values match")), "{verdict}");
     }
+}
+
+#[test]
+fn blackwell_multiplies_with_a_pair_of_blocks() {
+    let ptx = EXAMPLE.run("--target sm_100a --emit ptx").unwrap();
+    assert!(ptx.contains("tcgen05.mma.cta_group::2"), "{ptx}");
 }

@@ -1,32 +1,18 @@
 //! Decoding attention, against plain Rust.
 
+#[path = "../examples/attention/reference.rs"]
+mod reference;
 mod support;
 
 use ptx_kernels::decode::{Decode, PagedCache, Variant};
 use ptx_kernels::{Calls, Kernels};
-use support::{assert_assembles_cleanly, is_sweep, random, runs, strict};
-use tir::runtime::{Buffer, BufferElement, Result};
+use reference::{Shape, offsets};
+use support::{
+    Host, Output, assert_assembles_cleanly, assert_refused, beyond_4_gib, is_sweep, random, runs,
+    strict,
+};
+use tir::runtime::{Buffer, Result};
 use tir::{Half, Target, bf16, f16};
-
-/// An element, as the host sees it.
-trait Host: Half + BufferElement {
-    /// The weights and the result are each rounded once, and no value is above 1.
-    const TOLERANCE: f64;
-    const OF: fn(f32) -> Self;
-    const VALUE: fn(Self) -> f32;
-}
-
-impl Host for f16 {
-    const TOLERANCE: f64 = 1.0 / 1024.0;
-    const OF: fn(f32) -> Self = Self::from_f32;
-    const VALUE: fn(Self) -> f32 = Self::to_f32;
-}
-
-impl Host for bf16 {
-    const TOLERANCE: f64 = 1.0 / 128.0;
-    const OF: fn(f32) -> Self = Self::from_f32;
-    const VALUE: fn(Self) -> f32 = Self::to_f32;
-}
 
 #[derive(Clone, Copy, Debug)]
 struct Case<'a> {
@@ -60,16 +46,16 @@ struct Data<'a, T> {
     pages_per_sequence: u32,
 }
 
-impl<'a, T: Host> Data<'a, T> {
+impl<'a, T: Host + Half> Data<'a, T> {
     fn new(case: Case<'a>) -> Self {
         let Case { lengths, heads, key_heads, head_size, page_size, .. } = case;
         let pages_per_sequence = lengths.iter().max().unwrap().div_ceil(page_size) + 1;
         let mut table = Vec::from_iter(0..lengths.len() as u32 * pages_per_sequence);
         fastrand::Rng::with_seed(1).shuffle(&mut table);
-        let numbers = |seed, len| Vec::from_iter(random(seed, len).into_iter().map(T::OF));
+        let numbers = |seed, len| Vec::from_iter(random(seed, len).into_iter().map(T::of));
         let queries = numbers(2, lengths.len() * (heads * head_size) as usize);
         let token = (key_heads * head_size) as usize;
-        let stale = vec![T::OF(f32::NAN); table.len() * page_size as usize * token];
+        let stale = vec![T::of(f32::NAN); table.len() * page_size as usize * token];
         let mut data =
             Self { case, queries, keys: stale.clone(), values: stale, table, pages_per_sequence };
         for (sequence, &length) in lengths.iter().enumerate() {
@@ -92,27 +78,27 @@ impl<'a, T: Host> Data<'a, T> {
 
     fn expected(&self) -> Vec<f64> {
         let Case { lengths, heads, key_heads, head_size, scale, .. } = self.case;
-        let value = |element: &T| f64::from(T::VALUE(*element));
-        let mut results = Vec::new();
-        for (index, query) in self.queries.chunks(head_size as usize).enumerate() {
-            let sequence = index / heads as usize;
-            let column = (index as u32 % heads / (heads / key_heads) * head_size) as usize;
-            let starts = (0..lengths[sequence]).map(|key| self.start(sequence, key) + column);
-            let score = |at: usize| -> f64 {
-                query.iter().zip(&self.keys[at..]).map(|(q, k)| value(q) * value(k)).sum()
-            };
-            let scores = Vec::from_iter(starts.clone().map(|at| score(at) * f64::from(scale)));
-            let highest = scores.iter().copied().fold(f64::MIN, f64::max);
-            let total: f64 = scores.iter().map(|score| (score - highest).exp()).sum();
-            let mut sums = vec![0.0; query.len()];
-            for (at, score) in starts.zip(scores) {
-                let weight = (score - highest).exp() / total;
-                sums.iter_mut()
-                    .zip(&self.values[at..])
-                    .for_each(|(sum, v)| *sum += weight * value(v));
+        let token = (key_heads * head_size) as usize;
+        let in_order = |array: &[T]| {
+            let mut elements = Vec::new();
+            for (sequence, &length) in lengths.iter().enumerate() {
+                let tokens = (0..length).map(|key| &array[self.start(sequence, key)..][..token]);
+                elements.extend(tokens.flatten().copied().map(T::value));
             }
-            results.extend(sums);
-        }
+            elements
+        };
+        let shape = Shape {
+            query_offsets: offsets(&vec![1; lengths.len()]),
+            key_offsets: offsets(lengths),
+            heads,
+            key_heads,
+            head_size,
+            is_causal: false,
+            scale,
+        };
+        let queries = Vec::from_iter(self.queries.iter().copied().map(T::value));
+        let mut results = vec![0.0; queries.len()];
+        shape.attend([&queries, &in_order(&self.keys), &in_order(&self.values)], &mut results);
         results
     }
 
@@ -128,7 +114,7 @@ impl<'a, T: Host> Data<'a, T> {
         let [queries, keys, values] =
             [&self.queries, &self.keys, &self.values].map(|it| device.upload(it).unwrap());
         let table = device.upload(table).unwrap();
-        let out = device.upload(&vec![T::OF(f32::NAN); queries.len()]).unwrap();
+        let out = device.upload(&vec![T::of(f32::NAN); queries.len()]).unwrap();
         let problem =
             Decode::new(lengths.len() as u32, heads, head_size).key_heads(key_heads).scale(scale);
         let problem = splits.map_or(problem, |splits| problem.splits(splits));
@@ -147,19 +133,14 @@ impl<'a, T: Host> Data<'a, T> {
     fn assert_right(&self, kernels: &Kernels, (calls, out): &(Calls, Buffer<T>)) {
         let context = format!("{} on {kernels:?}, {:?}", T::MODIFIER, self.case);
         calls.launch().unwrap_or_else(|error| panic!("{context}: {error}"));
-        for (at, (actual, expected)) in
-            out.read().unwrap().into_iter().zip(self.expected()).enumerate()
-        {
-            let actual = f64::from(T::VALUE(actual));
-            assert!(
-                (actual - expected).abs() <= T::TOLERANCE,
-                "{context}: [{at}] is {actual}, not {expected}"
-            );
-        }
+        let actual = out.read().unwrap().into_iter().map(T::value);
+        // The weights and the result are each rounded once, and no value is above 1.
+        let output = Output::exact("out", actual, self.expected()).within(2.0 * T::ROUNDING);
+        output.check().unwrap_or_else(|error| panic!("{context}: {error}"));
     }
 }
 
-fn check<T: Host>(kernels: &Kernels, case: Case) -> Calls {
+fn check<T: Host + Half>(kernels: &Kernels, case: Case) -> Calls {
     let data = Data::<T>::new(case);
     let call = data.prepare(kernels, &data.table, &kernels.device().upload(case.lengths).unwrap());
     data.assert_right(kernels, &call);
@@ -251,6 +232,25 @@ fn a_wrong_page_or_length_stays_within_the_cache() {
 }
 
 #[test]
+fn pages_beyond_4_gib_are_found() {
+    let kernels = strict(Target::Sm80, 0);
+    let device = kernels.device();
+    let token = Vec::from_iter(random(1, 64).into_iter().map(f16::of));
+    let far = beyond_4_gib(&kernels, &token);
+    let cache = PagedCache {
+        keys: &far,
+        values: &far,
+        page_size: 1,
+        table: &device.upload(&[(far.len() / 64 - 1) as u32]).unwrap(),
+        pages_per_sequence: 1,
+        lengths: &device.upload(&[1]).unwrap(),
+    };
+    let [queries, out] = [(); 2].map(|()| device.zeros::<f16>(64).unwrap());
+    kernels.decode_attention(Decode::new(1, 1, 64), &queries, cache, &out).unwrap();
+    assert_eq!(out.read().unwrap(), token);
+}
+
+#[test]
 fn it_assembles_with_no_spill() {
     let some = [
         (Target::Sm80, 128, 2),
@@ -286,10 +286,10 @@ fn a_bad_shape_is_refused_with_the_reason() {
     };
     let out = kernels.device().zeros::<f16>(1024).unwrap();
     let call = |problem, cache| kernels.decode_attention(problem, &whole, cache, &out);
-    let refusals: [(Result<()>, &str); 14] = [
+    let refusals: [(Result<()>, &str); 15] = [
         (call(Decode::new(2, 2, 96), cache), "the head size is 96"),
-        (call(problem.key_heads(3), cache), "2 heads cannot share 3 key heads"),
-        (call(problem.key_heads(0), cache), "cannot share 0 key heads"),
+        (call(problem.key_heads(3), cache), "3 does not divide 2"),
+        (call(problem.key_heads(0), cache), "at least one head"),
         (call(problem.scale(-1.0), cache), "the scale is -1"),
         (call(problem.splits(0), cache), "ways, not 0"),
         (
@@ -301,7 +301,11 @@ fn a_bad_shape_is_refused_with_the_reason() {
         (call(problem, PagedCache { values: &half, ..cache }), "`values` has 512"),
         (call(problem, PagedCache { table: &one, ..cache }), "`table` has 1"),
         (call(problem, PagedCache { lengths: &one, ..cache }), "`lengths` has 1"),
-        (call(problem, PagedCache { keys: &odd, ..cache }), "aligned to 16 bytes"),
+        (call(problem, PagedCache { values: &out, ..cache }), "`out` overlaps `values`"),
+        (
+            call(problem, PagedCache { keys: &odd, ..cache }),
+            "`keys` must start at a multiple of 16",
+        ),
         (
             kernels
                 .on(kernels.device().stream())
@@ -314,12 +318,11 @@ fn a_bad_shape_is_refused_with_the_reason() {
                 .module::<f16>()
                 .map(drop)
                 .map_err(Into::into),
-            "not 32",
+            "the head size is 32",
         ),
     ];
     for (outcome, reason) in refusals {
-        let message = outcome.unwrap_err().to_string();
-        assert!(message.contains(reason), "expected `{reason}` in: {message}");
+        assert_refused(outcome, reason);
     }
     call(problem, cache).unwrap();
 }

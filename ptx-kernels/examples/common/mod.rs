@@ -21,29 +21,40 @@ pub struct Job {
     pub outputs: Box<dyn FnOnce() -> Result<Vec<Output>>>,
 }
 
-/// Sets a problem up, given the example's own flags.
-pub type Prepare<F> = fn(&Kernels, &F) -> Result<Job>;
-
-/// Runs an example, for `target` unless `--target` names another.
-pub fn main<F: Args>(name: &str, target: Target, prepare: Prepare<F>) -> ExitCode {
-    let options = Options::<F>::parse();
-    examples::finish(report(name, options.target.unwrap_or(target), &options, prepare))
+/// An example, whose own command-line flags are `F`.
+pub struct Example<F> {
+    pub name: &'static str,
+    /// The target, unless `--target` names another.
+    pub target: Target,
+    /// Sets the problem up.
+    pub prepare: fn(&Kernels, &F) -> Result<Job>,
 }
 
-/// What to print: the modules, or the verdict on a run.
-fn report<F: Args>(
-    name: &str,
-    target: Target,
-    options: &Options<F>,
-    prepare: Prepare<F>,
-) -> examples::Result<String> {
-    let device =
-        if options.emit.is_some() { Device::simulator() } else { options.device(target)? };
-    let kernels = Kernels::new(&device).with_target(target).with_backend(options.backend);
-    let Job { calls, outputs } = prepare(&kernels, &options.flags)?;
-    if let Some(emit) = options.emit {
-        return calls.modules().map(|module| emit.text(module, options.backend)).collect();
+impl<F: Args> Example<F> {
+    pub fn main(&self) -> ExitCode {
+        examples::finish(self.report(&Options::parse()))
     }
-    calls.launch()?;
-    options.verdict(name, target, &device, &outputs()?)
+
+    /// What it prints for a command line, such as `--target sm_90a --emit ptx`.
+    #[cfg(test)]
+    pub fn run(&self, line: &str) -> examples::Result<String> {
+        self.report(&Options::try_parse_from([self.name].into_iter().chain(line.split(' ')))?)
+    }
+
+    /// What to print: the modules, or the verdict on a run.
+    fn report(&self, options: &Options<F>) -> examples::Result<String> {
+        let target = options.target.unwrap_or(self.target);
+        let device =
+            if options.emit.is_some() { Device::simulator() } else { options.device(target)? };
+        let kernels = Kernels::new(&device).with_target(target).with_backend(options.backend);
+        let Job { calls, outputs } = (self.prepare)(&kernels, &options.flags)?;
+        if let Some(emit) = options.emit {
+            if calls.modules().count() == 0 {
+                return Err("an empty problem has no kernel to print".into());
+            }
+            return calls.modules().map(|module| emit.text(module, options.backend)).collect();
+        }
+        calls.launch()?;
+        options.verdict(self.name, target, &device, &outputs()?)
+    }
 }

@@ -1,7 +1,7 @@
 //! Arithmetic on two `f32`s at once, and a power of two that is made of it.
 //!
 //! At a head size of 128, sm_100 takes as long for the exponentials of a tile as its tensor cores do
-//! for bits products. Its multiply-add units are mostly idle, so they take a share.
+//! for its products. Its multiply-add units are mostly idle, so they take a share.
 
 use tir::prelude::*;
 

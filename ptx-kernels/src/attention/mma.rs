@@ -10,6 +10,7 @@ use tir::Half;
 use tir::library::{CopyRing, Fragment, Layout, Packed, SharedPool, TileLoader, warp_index};
 use tir::prelude::*;
 
+use super::checks::{declare_array, declare_scale};
 use super::results::{PANEL, Results, tile_shape};
 use super::softmax::rescale;
 use super::work::{Plan, Work};
@@ -34,8 +35,9 @@ fn tile_keys(target: Target, head_size: u32) -> u32 {
 pub(super) fn attention<T: Half>(k: &Kernel, target: Target, form: Form) {
     let head_size = form.head_size;
     let tile_keys = tile_keys(target, head_size);
-    let [q, keys, values, output] = ["q", "k", "v", "output"].map(|name| k.param::<Ptr<T>>(name));
-    let scale = k.param::<Reg<f32>>("scale");
+    let [q, keys, values, output] =
+        ["q", "k", "v", "output"].map(|name| declare_array::<T>(k, name));
+    let scale = declare_scale(k);
     let plan = Plan::declare(k, form.is_ragged, [TILE_QUERIES, tile_keys]);
     let query_layout = Layout::mma_a(WARP_QUERIES, STEP, 16);
     let key_layout = Layout::mma_b(tile_keys, STEP, 16);

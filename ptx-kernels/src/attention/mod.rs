@@ -5,6 +5,7 @@
 //! values to its sums. The [variants](Variant) differ in how they multiply and copy. They share the
 //! division into work (`work`), the online softmax (`softmax`) and the stores (`results`).
 
+pub(crate) mod checks;
 mod exponential;
 mod feed;
 mod mma;
@@ -25,14 +26,15 @@ pub(crate) use softmax::{Softmax, rescale};
 pub use variant::{Form, Variant};
 
 use crate::Kernels;
-use crate::shape::{require, require_len};
+use crate::shape::{Extent, require};
 
 /// Counts of tokens, sequences and a token's elements stay below this, so that sums of them fit an `i32`.
 const LIMIT: u64 = 1 << 30;
 
 impl Kernels {
     /// Writes `softmax(scale * Q * Kᵀ) * V` to `output`. The scores and the sums are `f32`, and the
-    /// weights are rounded to `T`. A query that sees no key gets zeros.
+    /// weights are rounded to `T`. A query that sees no key gets zeros. `output` must not overlap
+    /// `q`, `k` or `v`.
     pub fn attention<T: Half + BufferElement>(
         &self,
         mut problem: Attention,
@@ -43,19 +45,27 @@ impl Kernels {
     ) -> Result<()> {
         let offsets = problem.offsets.take().map(|borrow| borrow(self)).transpose()?;
         let Attention { heads, key_heads, head_size, batches, is_causal, scale, .. } = problem;
-        let [queries, keys] = check_shape(&problem)?;
+        checks::check_call(self.target(), [heads, key_heads], head_size, scale)?;
+        let [queries, keys] = count_tokens(&problem)?;
         let sequences = match &offsets {
             Some(offsets) => count_sequences(offsets, batches)?,
             None => batches,
         };
-        let q = operand("q", self.span("q", q)?, queries, heads * head_size)?;
-        let k = operand("k", self.span("k", k)?, keys, key_heads * head_size)?;
-        let v = operand("v", self.span("v", v)?, keys, key_heads * head_size)?;
-        let output = operand("output", self.span("output", output)?, queries, heads * head_size)?;
+        let q = self.span("q", q)?;
+        let k = self.span("k", k)?;
+        let v = self.span("v", v)?;
+        let output = self.span("output", output)?;
+        let read = [
+            extent("q", &q, queries, heads * head_size)?,
+            extent("k", &k, keys, key_heads * head_size)?,
+            extent("v", &v, keys, key_heads * head_size)?,
+        ];
+        let written = extent("output", &output, queries, heads * head_size)?;
         let variant = problem.variant.unwrap_or(Variant::choose(self.target()));
         require(variant.runs_on(self.target()), || {
             format!("the attention kernel `{variant:?}` does not run on {}", self.target())
         })?;
+        written.require_apart(&read)?;
         if queries == 0 || sequences == 0 {
             return Ok(());
         }
@@ -71,7 +81,7 @@ impl Kernels {
             ]),
             None => None,
         };
-        let counter = self.workspace::<u32>("attention", 1)?;
+        let counter = maps.is_some().then(|| self.workspace::<u32>("attention", 1)).transpose()?;
         let mut arguments: Vec<Box<dyn Argument + '_>> = match &maps {
             Some([q, k, v]) => vec![Box::new(q), Box::new(k), Box::new(v)],
             None => vec![Box::new(&q), Box::new(&k), Box::new(&v)],
@@ -85,26 +95,18 @@ impl Kernels {
         for offsets in offsets.iter().flatten() {
             arguments.push(Box::new(offsets));
         }
-        if maps.is_some() {
+        if let Some(counter) = &counter {
             arguments.push(Box::new(self.multiprocessors()));
-            arguments.push(Box::new(&counter));
+            arguments.push(Box::new(counter));
         }
         let build = || variant.module::<T>(self.target(), form);
         self.launch((variant, form, T::MODIFIER), build, "attention", arguments)
     }
 }
 
-/// Refuses a problem that no array could suit. Gives the queries and the keys of all batches.
-fn check_shape(problem: &Attention) -> Result<[u32; 2]> {
-    let &Attention { queries, keys, heads, key_heads, head_size, batches, scale, .. } = problem;
-    require(Form::HEAD_SIZES.contains(&head_size), || Form::bad_head_size(head_size))?;
-    require(heads > 0 && key_heads > 0, || "there must be at least one head".to_owned())?;
-    require(heads.is_multiple_of(key_heads), || {
-        format!("the key heads must divide the heads, but {key_heads} does not divide {heads}")
-    })?;
-    require(scale.is_normal() && scale > 0.0, || {
-        format!("the scale is {scale}, but must be positive and finite")
-    })?;
+/// The queries and the keys of all batches. It refuses sizes that the kernels cannot count.
+fn count_tokens(problem: &Attention) -> Result<[u32; 2]> {
+    let &Attention { queries, keys, heads, head_size, batches, .. } = problem;
     let product = |what: &str, count: u32, each: u32| {
         let total = u64::from(count) * u64::from(each);
         let reason = || format!("there must be fewer than 2^30 {what}, not {total}");
@@ -127,16 +129,15 @@ fn count_sequences(offsets: &[Span<u32>; 2], batches: u32) -> Result<u32> {
     Ok(queries as u32 - 1)
 }
 
-/// `array`, if it is aligned and has `tokens` tokens of `width` elements.
-fn operand<'a, T: BufferElement>(
-    name: &str,
-    array: Span<'a, T>,
+/// The first `tokens` tokens of `width` elements, of an array that must be aligned.
+fn extent<T: BufferElement>(
+    name: &'static str,
+    array: &Span<T>,
     tokens: u32,
     width: u32,
-) -> Result<Span<'a, T>> {
-    require_len(name, &array, u64::from(tokens) * u64::from(width))?;
+) -> Result<Extent> {
     require(array.address().is_multiple_of(16), || {
         format!("`{name}` must start at a multiple of 16 bytes")
     })?;
-    Ok(array)
+    Extent::of(name, array, u64::from(tokens) * u64::from(width))
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use tir::runtime::{Array, Result, Span};
 
 use super::Variant;
+use super::checks::usual_scale;
 use crate::Kernels;
 
 type Offsets<'a> = Box<dyn FnOnce(&Kernels) -> Result<[Span<'a, u32>; 2]> + 'a>;
@@ -38,7 +39,7 @@ impl<'a> Attention<'a> {
             head_size,
             batches: 1,
             is_causal: false,
-            scale: (head_size as f32).sqrt().recip(),
+            scale: usual_scale(head_size),
             offsets: None,
             variant: None,
         }
@@ -99,7 +100,9 @@ impl fmt::Debug for Attention<'_> {
             .field("head_size", &self.head_size)
             .field("batches", &self.batches)
             .field("is_causal", &self.is_causal)
+            .field("scale", &self.scale)
             .field("is_ragged", &self.offsets.is_some())
-            .finish_non_exhaustive()
+            .field("variant", &self.variant)
+            .finish()
     }
 }

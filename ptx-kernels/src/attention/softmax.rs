@@ -7,7 +7,11 @@
 //!
 //! A reference starts at the lowest finite number and not at minus infinity. So a masked score
 //! always has the weight 0, and a row that has seen no key needs no special case.
+//!
+//! A reference is a rounded product, but an exponent is one fused operation. So the highest score's
+//! exponent is that rounding's error, not 0. It is at most 1 while scaled scores are below 2^24.
 
+use std::collections::BTreeSet;
 use std::f32::consts::LOG2_E;
 
 use tir::library::{Fragment, Layout};
@@ -39,7 +43,7 @@ impl<'k> Softmax<'k> {
     /// A softmax of scores that come in fragments of `layout`. `scale` must be positive.
     pub fn new(k: &'k Kernel, layout: Layout, scale: Reg<f32>) -> Self {
         let downs = (0..layout.slots()).map(|slot| layout.position(0, slot)[0]);
-        let rows = std::collections::BTreeSet::from_iter(downs).len();
+        let rows = BTreeSet::from_iter(downs).len();
         Self {
             k,
             layout,

@@ -21,6 +21,7 @@ use tir::library::{
 };
 use tir::prelude::*;
 
+use super::checks::{declare_array, declare_scale};
 use super::feed::Feed;
 use super::queue::{Shares, WorkQueue};
 use super::results::{PANEL, Results, tile_shape};
@@ -65,8 +66,8 @@ struct Block<T> {
 pub(super) fn attention<T: Half>(k: &Kernel, target: Target, form: Form) {
     let head_size = form.head_size;
     let maps = ["q", "k", "v"].map(|name| k.param::<TensorMapPtr>(name));
-    let output = k.param::<Ptr<T>>("output");
-    let scale = k.param::<Reg<f32>>("scale");
+    let output = declare_array::<T>(k, "output");
+    let scale = declare_scale(k);
     let plan = Plan::declare(k, form.is_ragged, TILE);
     let shares = Shares::declare(k, plan);
 

@@ -1,8 +1,9 @@
 //! The kernels that attention can run on.
 
+use tir::Half;
 use tir::prelude::*;
-use tir::{FindingKind, Half};
 
+use super::checks::check_head_size;
 use super::{mma, tcgen05, wgmma};
 
 /// What is fixed when a kernel is built. The rest of a problem's shape is given to each call.
@@ -13,8 +14,6 @@ pub struct Form {
 }
 
 impl Form {
-    pub(super) const HEAD_SIZES: [u32; 2] = [64, 128];
-
     /// Sequences of one length, with heads of `head_size` elements.
     pub fn new(head_size: u32) -> Self {
         Self { head_size, is_ragged: false }
@@ -24,10 +23,6 @@ impl Form {
     #[must_use]
     pub fn ragged(self, is_ragged: bool) -> Self {
         Self { is_ragged, ..self }
-    }
-
-    pub(super) fn bad_head_size(head_size: u32) -> String {
-        format!("the head size is {head_size}, but must be 64 or 128")
     }
 }
 
@@ -78,10 +73,12 @@ impl Variant {
     /// - for a ragged form, the pointers `query_offsets` and `key_offsets`;
     /// - with tensor maps, the `u32` `multiprocessors`, and `counter`, which points to a `u32` that
     ///   the call may overwrite.
+    ///
+    /// Its host part refuses a shape, a scale or an alignment that the kernel cannot take.
     pub fn module<T: Half>(self, target: Target, form: Form) -> tir::Result<Module> {
         Module::build("attention", |k| {
-            if !Form::HEAD_SIZES.contains(&form.head_size) {
-                return k.report(FindingKind::Range, Form::bad_head_size(form.head_size));
+            if !check_head_size(k, form.head_size) {
+                return;
             }
             match self {
                 Self::Mma => mma::attention::<T>(k, target, form),

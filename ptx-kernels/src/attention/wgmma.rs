@@ -11,6 +11,7 @@ use tir::library::{
 };
 use tir::prelude::*;
 
+use super::checks::{declare_array, declare_scale};
 use super::feed::Feed;
 use super::queue::{Shares, WorkQueue};
 use super::results::{PANEL, Results, tile_shape};
@@ -37,8 +38,8 @@ pub(super) fn attention<T: Half>(k: &Kernel, form: Form) {
     let tile = tile(head_size);
     let groups = tile[0] / GROUP_QUERIES;
     let maps = ["q", "k", "v"].map(|name| k.param::<TensorMapPtr>(name));
-    let output = k.param::<Ptr<T>>("output");
-    let scale = k.param::<Reg<f32>>("scale");
+    let output = declare_array::<T>(k, "output");
+    let scale = declare_scale(k);
     let plan = Plan::declare(k, form.is_ragged, tile);
     let shares = Shares::declare(k, plan);
 

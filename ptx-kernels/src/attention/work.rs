@@ -236,7 +236,5 @@ fn last_where(k: &Kernel, count: Reg<u32>, holds: impl FnOnce(Reg<u32>) -> Reg<b
 /// Lane 0's `value`. ptxas knows that the lanes then agree, so it can use uniform registers and
 /// branches for all that follows from it.
 pub(super) fn from_lane_0(k: &Kernel, value: Reg<u32>) -> Reg<u32> {
-    let uniform = k.reg::<u32>();
-    ptx!(k, shfl.sync.idx.b32 uniform, value, 0, 31, 0xffffffff);
-    uniform
+    k.group(32).shuffle(value, 0)
 }

@@ -4,12 +4,13 @@
 //! share each tile of keys, 16 to a warp, and each keeps a running softmax of its own. They meet only
 //! at the end, when their [parts](super::part) are merged.
 
+use tir::Half;
 use tir::library::{CopyRing, Fragment, Layout, Packed, SharedPool, Swizzle};
 use tir::prelude::*;
-use tir::{FindingKind, Half};
 
 use super::pages::{Cache, Reader, Stretch};
 use super::part::{self, Part};
+use crate::attention::checks::{check_head_size, declare_array, declare_scale};
 use crate::attention::{Softmax, rescale};
 
 pub(super) const WARP: u32 = 32;
@@ -48,25 +49,22 @@ impl Variant {
     /// `pages_per_sequence`. A split variant goes on with the count of `splits`, and `parts`, which
     /// has `head_size + 4` floats for each split of each head of each sequence.
     pub fn module<T: Half>(self) -> tir::Result<Module> {
-        Module::build("decode", |k| match self.head_size {
-            64 | 128 => self.write::<T>(k),
-            other => {
-                k.report(FindingKind::Range, format!("a head has 64 or 128 elements, not {other}"))
+        Module::build("decode", |k| {
+            if check_head_size(k, self.head_size) {
+                self.write::<T>(k);
             }
         })
     }
 
     fn write<T: Half>(self, k: &Kernel) {
         let head_size = self.head_size;
-        let [queries, out] = ["queries", "out"].map(|name| k.param::<Ptr<T>>(name));
+        let [queries, out] = ["queries", "out"].map(|name| declare_array::<T>(k, name));
         let [sequences, heads, key_heads] =
             ["sequences", "heads", "key_heads"].map(|name| k.param::<Reg<u32>>(name));
-        let scale = k.param::<Reg<f32>>("scale");
+        let scale = declare_scale(k);
         let cache = Cache::<T>::declare(k);
         let splits = if self.is_split { k.param::<Reg<u32>>("splits") } else { k.var(1) };
-        let parts = self.is_split.then(|| k.param::<Ptr<f32>>("parts"));
-        let starts = parts.iter().fold(queries.addr() | out.addr(), |all, it| all | it.addr());
-        k.require((starts % 16).eq(0), "`queries`, `out` and any `parts` are aligned to 16 bytes");
+        let parts = self.is_split.then(|| declare_array::<f32>(k, "parts"));
         k.require(
             sequences.max(1).mul_wide(heads).lt(1 << 24),
             "there are fewer than 2^24 heads in all",

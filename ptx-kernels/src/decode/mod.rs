@@ -10,11 +10,12 @@ mod part;
 
 pub use kernel::Variant;
 use kernel::{TILE_HEADS, TILE_KEYS};
-use tir::Half;
 use tir::runtime::{Argument, Array, ArrayMut, BufferElement, Result};
+use tir::{Half, Target};
 
 use crate::Kernels;
-use crate::shape::{require, require_len};
+use crate::attention::checks::{check_call, usual_scale};
+use crate::shape::{Extent, require, require_len};
 
 /// The blocks for each multiprocessor that splitting aims at. Two fit at once on the largest GPUs.
 const WANTED_BLOCKS: u64 = 2;
@@ -59,7 +60,7 @@ pub struct PagedCache<A, I> {
 impl Decode {
     /// One query token for each of `sequences`. The head size is 64 or 128.
     pub fn new(sequences: u32, heads: u32, head_size: u32) -> Self {
-        let scale = (head_size as f32).sqrt().recip();
+        let scale = usual_scale(head_size);
         Self { sequences, heads, key_heads: heads, head_size, scale, splits: None }
     }
 
@@ -79,17 +80,9 @@ impl Decode {
         Self { splits: Some(count), ..self }
     }
 
-    fn check(self) -> Result<()> {
+    fn check(self, target: Target) -> Result<()> {
         let Self { heads, key_heads, head_size, scale, splits, .. } = self;
-        require([64, 128].contains(&head_size), || {
-            format!("the head size is {head_size}, but must be 64 or 128")
-        })?;
-        require(key_heads > 0 && heads.is_multiple_of(key_heads), || {
-            format!("{heads} heads cannot share {key_heads} key heads evenly")
-        })?;
-        require(scale > 0.0 && scale.is_finite(), || {
-            format!("the scale is {scale}, but must be positive and finite")
-        })?;
+        check_call(target, [heads, key_heads], head_size, scale)?;
         let splits = splits.unwrap_or(1);
         require((1..=MOST_SPLITS).contains(&splits), || {
             format!("the keys can be split from 1 to {MOST_SPLITS} ways, not {splits}")
@@ -107,7 +100,8 @@ impl Decode {
 
 impl Kernels {
     /// Attends from one query token of each sequence to all of that sequence's keys. A sequence
-    /// with no keys gets zeros. The arrays of `T` must be aligned to 16 bytes.
+    /// with no keys gets zeros. The arrays of `T` must start at multiples of 16 bytes, and `out`
+    /// must not overlap the others.
     ///
     /// Only the device reads the table and the lengths, so a prepared call serves every step.
     pub fn decode_attention<T: Half + BufferElement>(
@@ -117,9 +111,7 @@ impl Kernels {
         cache: PagedCache<impl Array<T>, impl Array<u32>>,
         out: impl ArrayMut<T>,
     ) -> Result<()> {
-        let target = self.target();
-        require(target.number() >= 80, || format!("decoding needs sm_80 or later, not {target}"))?;
-        problem.check()?;
+        problem.check(self.target())?;
         let Decode { sequences, heads, key_heads, head_size, scale, splits } = problem;
         let PagedCache { page_size, pages_per_sequence, .. } = cache;
         let queries = self.span("queries", queries)?;
@@ -130,8 +122,9 @@ impl Kernels {
         let out = self.span("out", out)?;
 
         let all_heads = u64::from(sequences) * u64::from(heads);
-        require_len("queries", &queries, all_heads.saturating_mul(head_size.into()))?;
-        require_len("out", &out, all_heads.saturating_mul(head_size.into()))?;
+        let elements = all_heads.saturating_mul(head_size.into());
+        let asked = Extent::of("queries", &queries, elements)?;
+        let written = Extent::of("out", &out, elements)?;
         require_len("table", &table, u64::from(sequences) * u64::from(pages_per_sequence))?;
         require_len("lengths", &lengths, sequences.into())?;
         let page = (u64::from(page_size) * u64::from(key_heads)).saturating_mul(head_size.into());
@@ -139,7 +132,8 @@ impl Kernels {
         require(len > 0 && len.is_multiple_of(page), || {
             format!("`keys` has {len} elements, which are not one or more pages of {page}")
         })?;
-        require_len("values", &values, len)?;
+        let read = [asked, Extent::of("keys", &keys, len)?, Extent::of("values", &values, len)?];
+        written.require_apart(&read)?;
         if all_heads == 0 {
             return Ok(());
         }

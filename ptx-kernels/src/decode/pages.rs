@@ -10,6 +10,7 @@ use tir::library::{Group, Tile};
 use tir::prelude::*;
 
 use super::kernel::{TILE_KEYS, WARP, WARP_KEYS};
+use crate::attention::checks::declare_array;
 
 /// The elements of one copy.
 const UNIT: u32 = 8;
@@ -28,12 +29,10 @@ pub(super) struct Cache<T> {
 
 impl<T: Data> Cache<T> {
     pub fn declare(k: &Kernel) -> Self {
-        let arrays = ["keys", "values"].map(|name| k.param::<Ptr<T>>(name));
+        let arrays = ["keys", "values"].map(|name| declare_array::<T>(k, name));
         let [table, lengths] = ["table", "lengths"].map(|name| k.param::<Ptr<u32>>(name));
         let [pages, page_size, pages_per_sequence] =
             ["pages", "page_size", "pages_per_sequence"].map(|name| k.param::<Reg<u32>>(name));
-        let starts = arrays[0].addr() | arrays[1].addr();
-        k.require((starts % 16).eq(0), "`keys` and `values` are aligned to 16 bytes");
         k.require(pages.min(page_size).gt(0), "the cache holds a token");
         let tokens = pages.max(pages_per_sequence).mul_wide(page_size);
         k.require(tokens.lt(1 << 31), "the cache and each sequence have fewer than 2^31 tokens");

@@ -16,7 +16,7 @@ use tir::runtime::{Argument, Array, ArrayMut, Result, Span};
 pub use variant::Variant;
 
 use crate::Kernels;
-use crate::shape::{require, require_len};
+use crate::shape::{Extent, require, require_len};
 
 /// The bytes of the widest access.
 const WIDEST: u32 = 16;
@@ -178,7 +178,8 @@ impl Kernels {
     ///
     /// `gate` and `up` have the shape `rows`. `out` gets the codes, with rows back to back, and
     /// `scales` gets `columns.div_ceil(128)` for each row. A code's value times its scale is the
-    /// result. These are the A operand of an FP8 GEMM with block scales.
+    /// result. These are the A operand of an FP8 GEMM with block scales. Neither may overlap
+    /// another of the arrays.
     pub fn swiglu_fp8<T: Element>(
         &self,
         rows: Rows,
@@ -193,13 +194,18 @@ impl Kernels {
         let scales = self.span("scales", scales)?;
         rows.check()?;
         let Rows { count, columns, stride } = rows;
-        require_len("gate", &gate, rows.extent())?;
-        require_len("up", &up, rows.extent())?;
-        require_len("out", &out, Rows::new(count, columns).extent())?;
-        require_len("scales", &scales, Rows::new(count, columns.div_ceil(SCALE_BLOCK)).extent())?;
+        let read =
+            [Extent::of("gate", &gate, rows.extent())?, Extent::of("up", &up, rows.extent())?];
+        let blocks = Rows::new(count, columns.div_ceil(SCALE_BLOCK));
+        let written_codes = Extent::of("out", &out, Rows::new(count, columns).extent())?;
+        let written_scales = Extent::of("scales", &scales, blocks.extent())?;
+        written_codes.require_apart(&read)?;
+        written_scales.require_apart(&read)?;
+        written_scales.require_apart(&[written_codes])?;
         if rows.is_empty() {
             return Ok(());
         }
+        // A vector of codes has one byte for each element, so it needs that much less alignment.
         let codes = out.address().wrapping_mul(bytes::<T>(1));
         let starts = [gate.address(), up.address(), codes, bytes::<T>(stride), bytes::<T>(columns)];
         let vector = widest_vector::<T>(starts);

@@ -2,39 +2,16 @@
 
 use ptx_kernels::attention::Attention;
 use ptx_kernels::{Calls, Kernels};
-use tir::runtime::{Buffer, BufferElement};
-use tir::{Half, Target, bf16, f16};
+use tir::runtime::Buffer;
+use tir::{Half, Target};
 
 use crate::reference::{Shape, offsets};
-use crate::support::{Output, random, runs};
+use crate::support::{Host, Output, random, runs};
 
 /// The tokens before and after the sequences of a ragged case.
 const PADDING: u32 = 3;
 /// What the output holds before the call.
 const UNWRITTEN: f32 = 9.0;
-
-pub trait Element: Half + BufferElement + Into<f64> {
-    /// Twice the error of one rounding, since both the weights and the result are rounded.
-    const TOLERANCE: f64;
-
-    fn round(value: f32) -> Self;
-}
-
-impl Element for f16 {
-    const TOLERANCE: f64 = 1.0 / 1024.0;
-
-    fn round(value: f32) -> Self {
-        Self::from_f32(value)
-    }
-}
-
-impl Element for bf16 {
-    const TOLERANCE: f64 = 1.0 / 128.0;
-
-    fn round(value: f32) -> Self {
-        Self::from_f32(value)
-    }
-}
 
 #[derive(Clone, Debug)]
 pub struct Case {
@@ -82,14 +59,14 @@ impl Case {
     }
 
     /// Q, K and V.
-    pub fn operands<T: Element>(&self) -> [Vec<T>; 3] {
+    pub fn operands<T: Host + Half>(&self) -> [Vec<T>; 3] {
         let Shape { query_offsets, key_offsets, heads, key_heads, head_size, .. } = &self.shape;
         let operand = |seed, offsets: &[u32], heads: u32, size: f32| {
             let width = (heads * head_size) as usize;
             let inside = offsets[0] as usize * width..offsets[offsets.len() - 1] as usize * width;
             let values = random(seed, self.tokens(offsets) as usize * width).into_iter();
             let padded = |(at, value)| if inside.contains(&at) { size * value } else { f32::NAN };
-            values.enumerate().map(padded).map(T::round).collect()
+            values.enumerate().map(padded).map(T::of).collect()
         };
         [
             operand(1, query_offsets, *heads, 2.0),
@@ -99,7 +76,7 @@ impl Case {
     }
 
     /// The call, and the buffer that it writes.
-    pub fn prepare<T: Element>(
+    pub fn prepare<T: Host + Half>(
         &self,
         kernels: &Kernels,
         operands: &[Vec<T>; 3],
@@ -107,7 +84,7 @@ impl Case {
         let Shape { query_offsets, key_offsets, heads, key_heads, head_size, is_causal, scale } =
             &self.shape;
         let device = kernels.device();
-        let output = device.upload(&vec![T::round(UNWRITTEN); operands[0].len()]).unwrap();
+        let output = device.upload(&vec![T::of(UNWRITTEN); operands[0].len()]).unwrap();
         let [q, k, v] = operands.each_ref().map(|values| device.upload(values).unwrap());
         let ragged = [query_offsets, key_offsets].map(|offsets| device.upload(offsets).unwrap());
         let problem = if self.is_ragged {
@@ -123,30 +100,35 @@ impl Case {
     }
 
     /// The result of these operands.
-    pub fn run<T: Element>(&self, kernels: &Kernels, operands: &[Vec<T>; 3]) -> Vec<f64> {
+    pub fn run<T: Host + Half>(&self, kernels: &Kernels, operands: &[Vec<T>; 3]) -> Vec<f64> {
         let (calls, output) = self.prepare(kernels, operands);
         let result = calls.launch().and_then(|()| output.read());
         let result = result.unwrap_or_else(|error| panic!("{kernels:?}, {self:?}: {error}"));
-        result.into_iter().map(T::into).collect()
+        result.into_iter().map(T::value).collect()
     }
 
     /// Checks it from both back ends and under several seeds.
-    pub fn check<T: Element>(&self, target: Target) {
+    pub fn check<T: Host + Half>(&self, target: Target) {
         self.check_on::<T>(runs(target));
     }
 
     /// Checks it with each of `runs`, on two blocks, so that a persistent one has several pieces.
-    pub fn check_on<T: Element>(&self, runs: impl IntoIterator<Item = Kernels>) {
+    /// All of them must give the same bits.
+    pub fn check_on<T: Host + Half>(&self, runs: impl IntoIterator<Item = Kernels>) {
         let operands = self.operands::<T>();
         let [q, k, v] =
-            operands.clone().map(|values| Vec::from_iter(values.into_iter().map(T::into)));
+            operands.clone().map(|values| Vec::from_iter(values.into_iter().map(T::value)));
         let mut expected = vec![f64::from(UNWRITTEN); q.len()];
         self.shape.attend([&q, &k, &v], &mut expected);
+        // Both the weights and the result are rounded.
+        let mut tolerance = 2.0 * T::ROUNDING;
         for kernels in runs {
             let kernels = kernels.with_multiprocessors(2);
-            let output = Output::exact("output", self.run(&kernels, &operands), expected.clone());
-            let verdict = output.within(T::TOLERANCE).check();
-            verdict.unwrap_or_else(|error| panic!("{kernels:?}, {self:?}: {error}"));
+            let output = Output::exact("output", self.run(&kernels, &operands), expected);
+            let output = output.within(tolerance);
+            output.check().unwrap_or_else(|error| panic!("{kernels:?}, {self:?}: {error}"));
+            expected = output.actual;
+            tolerance = 0.0;
         }
     }
 }

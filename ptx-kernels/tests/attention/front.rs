@@ -1,10 +1,10 @@
 //! The choice of a variant, empty problems, and refusals.
 
 use ptx_kernels::attention::{Attention, Form, Variant};
-use tir::{Target, f16};
+use tir::{Backend, Target, f16};
 
 use crate::case::Case;
-use crate::support::strict;
+use crate::support::{assert_refused, strict};
 
 #[test]
 fn each_target_multiplies_with_its_own_instructions() {
@@ -52,6 +52,37 @@ fn offsets_that_fall_or_pass_the_end_touch_nothing_outside_the_arrays() {
     }
 }
 
+/// Its blocks draw tickets, so each launch must start their counter again.
+#[test]
+fn a_prepared_call_writes_everything_each_time() {
+    let case = Case::even(4, 2, 2, 64).causal();
+    let kernels = strict(Target::Sm90a, 0).with_multiprocessors(1);
+    let (calls, output) = case.prepare(&kernels, &case.operands::<f16>());
+    calls.launch().unwrap();
+    let first = output.read().unwrap();
+    output.write(&vec![f16::NAN; first.len()]).unwrap();
+    calls.launch().unwrap();
+    assert_eq!(output.read().unwrap(), first);
+}
+
+#[test]
+fn a_builders_own_guard_refuses_what_its_kernel_cannot_take() {
+    let device = tir::runtime::Device::simulator();
+    let module = Variant::Mma.module::<f16>(Target::Sm80, Form::new(64)).unwrap();
+    let program = device.load(&module.compile(Target::Sm80).unwrap(), Backend::Direct).unwrap();
+    let [input, output] = [(); 2].map(|()| device.zeros::<f16>(3 * 64).unwrap());
+    let odd = input.slice(1..).unwrap();
+    let call = |k, scale: f32, sequences: u32| {
+        let arguments =
+            (&input, k, &input, &output, scale, sequences, 2_u32, 2_u32, 1_u32, 1_u32, false);
+        program.call("attention", arguments)
+    };
+    assert_refused(call(&odd, 1.0, 1), "`k` must start at a multiple of 16 bytes");
+    assert_refused(call(&input, 0.0, 1), "the scale must be positive");
+    assert_refused(call(&input, 1.0, 3), "the sequences must divide");
+    call(&input, 1.0, 2).unwrap();
+}
+
 #[test]
 fn a_bad_shape_is_refused_with_the_reason() {
     let kernels = strict(Target::Sm80, 0);
@@ -75,6 +106,7 @@ fn a_bad_shape_is_refused_with_the_reason() {
         (good().ragged(&none, &none), "there must be from 1 to 2^30 offsets, not 0"),
         (good().batches(2).ragged(&two, &two), "a ragged problem has one batch, not 2"),
         (good().variant(Variant::Wgmma), "the attention kernel `Wgmma` does not run on sm_80"),
+        (good(), "`output` overlaps `q`"),
     ] {
         let error = kernels.attention(problem, &data, &data, &data, &data).unwrap_err();
         assert_eq!(error.to_string(), reason);

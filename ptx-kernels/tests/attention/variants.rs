@@ -1,9 +1,10 @@
 //! What every variant must do.
 
-use tir::{Backend, Target, bf16, f16};
+use ptx_kernels::attention::Attention;
+use tir::{Backend, Half, Target, bf16, f16};
 
-use crate::case::{Case, Element};
-use crate::support::{assert_assembles_cleanly, is_sweep, strict};
+use crate::case::Case;
+use crate::support::{Host, assert_assembles_cleanly, beyond_4_gib, is_sweep, strict};
 
 /// Queries and keys both end inside a tile, and the ring of stages goes round.
 fn tails(target: Target) {
@@ -25,13 +26,36 @@ fn scores_far_beyond_the_range_of_exp(target: Target) {
     Case::even(1, 140, 384, 128).scale(20.0).check_on::<f16>([strict(target, 4)]);
 }
 
+/// Scaled scores reach about 2^23.5, and the manual allows 2^24.
+fn the_largest_scores(target: Target) {
+    Case::even(1, 20, 140, 64).scale(3e5).check_on::<f16>([strict(target, 4)]);
+}
+
+fn keys_beyond_4_gib(target: Target) {
+    let kernels = strict(target, 0);
+    let device = kernels.device();
+    let case = Case::even(1, 3, 9, 64);
+    let [q, k, _] = case.operands::<f16>();
+    let expected = case.run(&kernels, &[q.clone(), k.clone(), k.clone()]);
+
+    let far = beyond_4_gib(&kernels, &k);
+    let keys = (far.len() / 64) as u32;
+    let [query_offsets, key_offsets] =
+        [[0, 3], [keys - 9, keys]].map(|offsets| device.upload(&offsets).unwrap());
+    let problem = Attention::new(3, keys, 1, 64).ragged(&query_offsets, &key_offsets);
+    let q = device.upload(&q).unwrap();
+    let output = device.zeros::<f16>(q.len()).unwrap();
+    kernels.attention(problem.scale(case.shape.scale), &q, &far, &far, &output).unwrap();
+    assert_eq!(Vec::from_iter(output.read().unwrap().into_iter().map(f16::value)), expected);
+}
+
 /// A NaN in a key spoils the queries that see it, and nothing in another sequence does.
 fn nan_stays_where_it_is_seen(target: Target) {
     let case = Case::even(2, 10, 10, 64).causal();
     let [q, mut k, mut v] = case.operands::<f16>();
     // The polynomial of sm_100 takes the keys 6 and 7.
-    k[7 * 64] = f16::round(f32::NAN);
-    v[10 * 64..].fill(f16::round(f32::INFINITY));
+    k[7 * 64] = f16::from_f32(f32::NAN);
+    v[10 * 64..].fill(f16::from_f32(f32::INFINITY));
     let output = case.run(&strict(target, 5), &[q, k, v]);
     assert!(output[..7 * 64].iter().all(|value| value.is_finite()));
     assert!(output[7 * 64..10 * 64].iter().all(|value| value.is_nan()));
@@ -39,7 +63,7 @@ fn nan_stays_where_it_is_seen(target: Target) {
 
 /// Each head size and form assembles, and a sweep runs each on larger sizes too.
 fn every_form(target: Target) {
-    fn check<T: Element>(target: Target, case: Case) {
+    fn check<T: Host + Half>(target: Target, case: Case) {
         assert_assembles_cleanly(&case.prepare(&strict(target, 0), &case.operands::<T>()).0);
         if is_sweep() {
             case.check_on::<T>([strict(target, 6)]);
@@ -81,6 +105,8 @@ for_each_variant!(
     ragged_and_causal,
     batches_of_grouped_heads,
     scores_far_beyond_the_range_of_exp,
+    the_largest_scores,
+    keys_beyond_4_gib,
     nan_stays_where_it_is_seen,
     every_form
 );

@@ -6,7 +6,7 @@ use ptx_kernels::rows::{Rows, Variant};
 use tir::runtime::{Buffer, Result};
 use tir::{Backend, Target, bf16, f16};
 
-use crate::support::{assert_assembles_cleanly, is_sweep, runs, strict};
+use crate::support::{assert_assembles_cleanly, beyond_4_gib, is_sweep, runs, strict};
 use crate::{Host, Matrix, POISON, assert_refused};
 
 const OPERATIONS: [Operation; 3] = [RmsNorm, LayerNorm, Softmax];
@@ -159,6 +159,14 @@ fn the_result_may_replace_the_input() {
     for case in [Case::new(5, 301), Case::new(1, 33001)] {
         check::<f32>(&kernels, RmsNorm, Case { is_in_place: true, ..case });
     }
+}
+
+#[test]
+fn a_row_beyond_4_gib_is_found() {
+    let kernels = strict(Target::Sm90, 2);
+    let x = beyond_4_gib(&kernels, &[7.0, f32::NEG_INFINITY, 7.0]);
+    kernels.softmax(Rows::new(3, 3).with_stride(1 << 29), &x, &x).unwrap();
+    assert_eq!(x.slice(1 << 30..).unwrap().read().unwrap(), [0.5, 0.0, 0.5]);
 }
 
 #[test]

@@ -2,9 +2,10 @@
 
 use ptx_kernels::Kernels;
 use ptx_kernels::rows::{Rows, SCALE_BLOCK, swiglu_module};
+use ptx_kernels::scaled::{Format, ScaledGemm};
 use tir::{E4m3, Target, bf16, f16};
 
-use crate::support::{assert_assembles_cleanly, is_sweep, runs, strict};
+use crate::support::{Output, assert_assembles_cleanly, is_sweep, runs, strict};
 use crate::{Host, Matrix, assert_refused};
 
 /// The second block of each row is all zeros, and the gates of the third overflow `exp`.
@@ -56,6 +57,31 @@ fn every_vector_is_right_with_the_instruction_and_without() {
     }
 }
 
+/// B is the identity, so the product is what the codes and the scales stand for.
+#[test]
+fn its_results_are_the_a_operand_of_the_fp8_gemm() {
+    const COLUMNS: u32 = 144;
+    let kernels = strict(Target::Sm89, 0);
+    let device = kernels.device();
+    let rows = Rows::new(3, COLUMNS);
+    let problem = ScaledGemm::new(Format::Fp8, rows.count, COLUMNS, COLUMNS);
+    let len = (rows.count * COLUMNS) as usize;
+    // The scales differ from row to row, and from block to block.
+    let up = Vec::from_iter((0..len).map(|at| 1.0 + at as f32));
+    let inputs = [&vec![32.0; len], &up].map(|values| device.upload(values).unwrap());
+    let a = device.zeros::<u8>(len).unwrap();
+    let a_scales = device.zeros::<f32>(problem.a_scales().count()).unwrap();
+    kernels.swiglu_fp8(rows, &inputs[0], &inputs[1], &a, &a_scales).unwrap();
+
+    let identity = |at| E4m3::from_f32(f32::from(at / COLUMNS == at % COLUMNS)).0;
+    let b = device.upload(&Vec::from_iter((0..COLUMNS * COLUMNS).map(identity))).unwrap();
+    let b_scales = device.upload(&vec![1.0_f32; problem.b_scales().count()]).unwrap();
+    let d = device.zeros::<f32>(len).unwrap();
+    kernels.scaled_gemm(problem, &a, &a_scales, &b, &b_scales, &d).unwrap();
+    let output = Output::exact("d", d.read().unwrap(), up.iter().map(|up| 32.0 * up));
+    output.within(1.0 / 16.0).check().unwrap();
+}
+
 #[test]
 fn it_assembles_with_no_spill() {
     fn assemble<T: Host>(target: Target, columns: u32) {
@@ -82,5 +108,6 @@ fn a_short_array_or_a_wrong_vector_is_refused() {
     assert_refused(kernels.swiglu_fp8(rows, &x, &short, &out, &x), "`up` has 3");
     assert_refused(kernels.swiglu_fp8(rows, &x, &x, &few, &x), "`out` has 259");
     assert_refused(kernels.swiglu_fp8(rows, &x, &x, &out, &short), "this shape needs 4");
+    assert_refused(kernels.swiglu_fp8(rows, &x, &x, &out, &x), "`scales` overlaps `gate`");
     assert_refused(swiglu_module::<f16>(0).map_err(Into::into), "elements, not 0");
 }

@@ -4,10 +4,12 @@
 
 #[path = "../../../tir/examples/common/mod.rs"]
 mod examples;
+mod host;
 
 pub use examples::{Output, random};
+pub use host::Host;
 use ptx_kernels::{Calls, Kernels};
-use tir::runtime::Simulator;
+use tir::runtime::{Buffer, Result, Simulator};
 use tir::{Backend, Target};
 
 /// Whether `cargo xtask sweep` asked for more sizes and seeds than the test command has time for.
@@ -35,4 +37,20 @@ pub fn runs(target: Target) -> Vec<Kernels> {
 pub fn assert_assembles_cleanly(calls: &Calls) {
     assert_ne!(calls.modules().count(), 0);
     calls.modules().flat_map(tests::assemble).for_each(|binary| tests::assert_clean(&binary));
+}
+
+/// The call failed, with `reason` in its message.
+#[track_caller]
+pub fn assert_refused(outcome: Result<impl std::fmt::Debug>, reason: &str) {
+    let message = outcome.unwrap_err().to_string();
+    assert!(message.contains(reason), "expected `{reason}` in: {message}");
+}
+
+/// An array that has 4 GiB of zeros before `values`, so that an offset in 32 bits cannot reach them.
+/// The host gives the zeros no memory unless they are touched.
+pub fn beyond_4_gib<T: Host>(kernels: &Kernels, values: &[T]) -> Buffer<T> {
+    let zeros = (1 << 32) / size_of::<T>();
+    let array = kernels.device().zeros(zeros + values.len()).unwrap();
+    array.slice(zeros..).unwrap().write(values).unwrap();
+    array
 }

@@ -3,12 +3,15 @@
 //!
 //! A small problem with tails runs on the simulator and then on the GPU, and all of its result is
 //! checked. A large one is then timed. It may get another variant, so some of its rows are checked too.
+//! All of it must be written, and must be the same after the timed launches.
 
 mod attention;
 mod gemm;
 mod problem;
 mod rows;
 mod scaled;
+
+use std::slice;
 
 use problem::{Problem, Size, Work};
 use ptx_kernels::Kernels;
@@ -69,13 +72,15 @@ impl Ready {
         let simulated = small(&Simulator::new().architecture(target).open())?.check(Size::Small);
         let simulated = simulated.map_err(|error| format!("on the simulator: {error}"))?;
         let mut problem = small(timer.gpu)?;
-        println!("{label} ok, {}", compare(&[problem.check(Size::Small)?], &[simulated]));
+        let mut result = problem.check(Size::Small)?;
+        println!("{label} ok, {}", compare(slice::from_ref(&result), &[simulated]));
 
         if !timer.quick {
             problem = (self.prepare)(&kernels, Size::Large)?;
-            problem.check(Size::Large)?;
+            result = problem.check(Size::Large)?;
         }
         let seconds = timer.time(|| Ok(problem.calls.launch()?))?;
+        problem.check_again(&result)?;
         let rate = |seconds: f64| match problem.work {
             Work::Operations(count) => format!("{:.1} TFLOP/s", count / seconds / 1e12),
             Work::Bytes(count) => format!("{:.0} GB/s", count / seconds / 1e9),

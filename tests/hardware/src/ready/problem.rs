@@ -66,15 +66,29 @@ impl Problem {
                 let is_near =
                     (actual - expected).abs() <= self.tolerance * expected.abs().max(typical);
                 if !is_near {
-                    let shape = &self.shape;
-                    return Err(format!(
-                        "[{row}, {column}] of {shape} is {actual}, not {expected}"
-                    )
-                    .into());
+                    let place = self.place(row * width + column, width);
+                    return Err(format!("{place} is {actual}, not {expected}").into());
                 }
             }
         }
-        Ok(result)
+        // A result starts as NaN, so this finds a tile that was missed, in any row.
+        match result.iter().position(|value| !value.is_finite()) {
+            Some(at) => Err(format!("{} is {}", self.place(at, width), result[at]).into()),
+            None => Ok(result),
+        }
+    }
+
+    /// Fails unless later launches have left the result that `first` had. No kernel adds in an
+    /// order that varies, so a difference is a race.
+    pub fn check_again(&self, first: &Output) -> Result<()> {
+        let last = (self.read)()?;
+        let Some(at) = (0..first.len()).find(|&at| first[at] != last[at]) else { return Ok(()) };
+        let place = self.place(at, first.len() / self.rows);
+        Err(format!("{place} was {}, and after more launches is {}", first[at], last[at]).into())
+    }
+
+    fn place(&self, at: usize, width: usize) -> String {
+        format!("[{}, {}] of {}", at / width, at % width, self.shape)
     }
 }
 
@@ -141,4 +155,37 @@ pub fn dot(a: &[f64], b: impl Iterator<Item = f64>) -> f64 {
 /// The product of some counts.
 pub fn product<const N: usize>(counts: [u32; N]) -> f64 {
     counts.map(f64::from).iter().product()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ROWS: usize = 10_000;
+
+    /// A column that should be all ones, and has `value` in a row that is not sampled.
+    fn ones_but_for(value: f64) -> Problem {
+        let result = move |row| if row == 77 { value } else { 1.0 };
+        Problem {
+            shape: "ones".to_owned(),
+            calls: Calls::default(),
+            work: Work::Bytes(0.0),
+            yardstick: None,
+            rows: ROWS,
+            read: Box::new(move || Ok((0..ROWS).map(result).collect())),
+            expected: Box::new(|_| vec![1.0]),
+            tolerance: 0.0,
+        }
+    }
+
+    #[test]
+    fn a_row_that_is_not_sampled_must_still_be_written_and_stay_the_same() {
+        let error = ones_but_for(f64::NAN).check(Size::Large).unwrap_err();
+        assert_eq!(error.to_string(), "[77, 0] of ones is NaN");
+
+        let first = ones_but_for(2.0).check(Size::Large).unwrap();
+        ones_but_for(2.0).check_again(&first).unwrap();
+        let error = ones_but_for(1.0).check_again(&first).unwrap_err();
+        assert_eq!(error.to_string(), "[77, 0] of ones was 2, and after more launches is 1");
+    }
 }
