@@ -6,7 +6,12 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::Error;
 
 use crate::root::Root;
-use crate::statement::{self, Choice, Extent, Kind, Opcode, Operand, Refusal, Statement, at_comma};
+use crate::statement::{
+    self, Choice, Extent, Host, Kind, Opcode, Operand, Refusal, Statement, at_comma,
+};
+
+const HOST: Host =
+    Host { control_flow: "its `if_`, `while_`, `for_` and `return_`", takes_tie: false };
 
 /// The longest vector whose elements may differ in type.
 const MAX_MIXED: usize = 8;
@@ -21,7 +26,7 @@ pub fn expand(input: TokenStream) -> TokenStream {
     };
     let root = Root::new(root);
     let variable = Ident::new("kernel", Span::mixed_site());
-    let statements = statement::parse_all(body, "its `if_`, `while_`, `for_` and `return_`");
+    let statements = statement::parse_all(body, &HOST);
     let statements = statements.into_iter().map(|statement| match statement {
         Ok(statement) => emit(&root, &variable, &statement),
         Err(Refusal { error, opcode }) => {
@@ -46,7 +51,9 @@ fn emit(root: &Root, kernel: &Ident, statement: &Statement) -> TokenStream {
 
     let list = operands.iter().enumerate().rfold(quote!(()), |rest, (at, operand)| {
         let number = Literal::usize_unsuffixed(at + 1);
-        let value = operand.extent.borrow(expression(root, operand));
+        // A copy is borrowed, so that a later operand may change what this one came from.
+        let value = expression(root, operand);
+        let value = operand.extent.borrow(quote_spanned!(operand.extent.last=> (#value,).0));
         let written =
             root.call(quote!(typing::statement::AsOperand<#number, _>), "written", &value, None);
         quote!((#written, #rest))
@@ -56,8 +63,10 @@ fn emit(root: &Root, kernel: &Ident, statement: &Statement) -> TokenStream {
         root.reports([Extent::at(opcode.span)].into_iter().chain(extents).map(Some));
     let chain = chain(root, opcode);
     let path = root.at(opcode.span);
+    // A call that starts with `$crate` is the macro's to `#[track_caller]`, which would then give
+    // every statement the line of `ptx!`. With the parentheses it starts at the opcode.
     let call =
-        quote_spanned!(opcode.span=> #path::typing::statement::emit(#chain, #emitter, #list));
+        quote_spanned!(opcode.span=> (#path::typing::statement::emit)(#chain, #emitter, #list));
     quote!({ let #verdicts = #call; #reports })
 }
 

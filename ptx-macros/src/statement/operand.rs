@@ -58,15 +58,24 @@ impl Extent {
         Self { first, last: spans.last().unwrap_or(first) }
     }
 
-    /// `&(value)`, which rustc underlines as it would the text.
+    /// `&value`, which rustc underlines as it would the text if `value` ends where that does.
     pub fn borrow(self, value: impl ToTokens) -> TokenStream {
-        let mut tokens = quote_spanned!(self.first=> &);
-        tokens.extend(quote_spanned!(self.last=> (#value)));
-        tokens
+        quote_spanned!(self.first=> &#value)
+    }
+
+    /// `value`, as an argument that starts where the text does.
+    #[cfg(feature = "asm")]
+    pub fn enclose(self, value: TokenStream) -> TokenStream {
+        let mut tokens = value.into_iter();
+        let first = tokens.next().map(|mut token| {
+            token.set_span(self.first);
+            token
+        });
+        first.into_iter().chain(tokens).collect()
     }
 
     pub fn error(self, message: impl Display) -> Error {
-        Error::new_spanned(self.borrow(quote!()), message)
+        Error::new_spanned(self.borrow(quote_spanned!(self.last=> ())), message)
     }
 }
 
