@@ -13,6 +13,7 @@ pages! {
     attention = "docs/attention.md";
     checks = "docs/checks.md";
     collectives = "docs/collectives.md";
+    decoding = "docs/decoding.md";
     fragments = "docs/fragments.md";
     gemm = "docs/gemm.md";
     ir = "docs/ir.md";
