@@ -4,7 +4,7 @@ use tir::library::TileShape;
 use tir::runtime::{Argument, BufferElement, Result, Span, SpanMap};
 
 use super::{Form, Size};
-use crate::shape::require_len;
+use crate::shape::Extent;
 
 /// The most that any copy or store needs.
 const FULL_ALIGNMENT: u32 = 16;
@@ -16,14 +16,24 @@ pub(crate) struct Matrices<'a, T: BufferElement> {
     pub rows: u32,
     pub columns: u32,
     pub layers: u32,
+    name: &'static str,
 }
 
 impl<'a, T: BufferElement> Matrices<'a, T> {
     /// Refuses an array that is too short for them.
-    pub fn new(name: &str, span: Span<'a, T>, [layers, rows, columns]: [u32; 3]) -> Result<Self> {
-        let len = (u64::from(rows) * u64::from(columns)).saturating_mul(layers.into());
-        require_len(name, &span, len)?;
-        Ok(Self { span, rows, columns, layers })
+    pub fn new(
+        name: &'static str,
+        span: Span<'a, T>,
+        [layers, rows, columns]: [u32; 3],
+    ) -> Result<Self> {
+        let matrices = Self { span, rows, columns, layers, name };
+        matrices.extent()?;
+        Ok(matrices)
+    }
+
+    pub fn extent(&self) -> Result<Extent> {
+        let len = u64::from(self.rows) * u64::from(self.columns);
+        Extent::of(self.name, &self.span, len.saturating_mul(self.layers.into()))
     }
 
     pub fn shape(&self) -> [u32; 3] {

@@ -41,7 +41,7 @@ const LEAST_SHARE: u32 = 512;
 type Finish<'a> = (Epilogue, Vec<Box<dyn Argument + 'a>>);
 
 impl Kernels {
-    /// Computes `d = a * bᵀ`. D must not overlap A or B.
+    /// Computes `d = a * bᵀ`. A D that overlaps A or B is refused.
     ///
     /// Every size works. The fastest kernels need N and K to be multiples of 8, and the arrays to
     /// be aligned to 16 bytes.
@@ -63,6 +63,7 @@ impl Kernels {
         let a = Matrices::new("a", self.span("a", a)?, [batches, m, k])?;
         let b = Matrices::new("b", self.span("b", b)?, [size.matrices(), n, k])?;
         let d = Matrices::new("d", self.span("d", d)?, [batches, m, n])?;
+        d.extent()?.require_apart(&[a.extent()?, b.extent()?])?;
         if m == 0 || n == 0 || size.matrices() == 0 {
             return Ok(());
         }

@@ -17,7 +17,7 @@ pub use variant::Variant;
 
 use crate::Kernels;
 use crate::gemm::{Call, Matrices, Output, SIZE_LIMIT, Size, Sizes, boxed};
-use crate::shape::{require, require_len};
+use crate::shape::{Extent, require, require_len};
 
 /// What a tensor map asks of an address and of a row's size, in bytes.
 const ALIGNMENT: u32 = 16;
@@ -98,7 +98,8 @@ impl Kernels {
     /// Computes `d = alpha * a * bᵀ`, where `a` is M by K, `b` is N by K and `d` is M by N.
     ///
     /// [`ScaledGemm::a_scales`] and [`ScaledGemm::b_scales`] say where the scales must be. Every
-    /// array but one of `f32` scales must start at a multiple of 16 bytes.
+    /// array but one of `f32` scales must start at a multiple of 16 bytes, and `d` must overlap
+    /// no other.
     pub fn scaled_gemm<'a, E: Storage, S: Storage, O: Output>(
         &self,
         problem: ScaledGemm,
@@ -132,6 +133,14 @@ impl Kernels {
         let b = matrix("b", self.span("b", b)?, n)?;
         let b_scales = scales("b_scales", self.span("b_scales", b_scales)?, problem.b_scales())?;
         let d = Matrices::new("d", aligned("d", self.span("d", d)?, ALIGNMENT)?, [1, m, n])?;
+        let whole = |name, span: &Span<u8>| Extent::of(name, span, span.len() as u64);
+        let inputs = [
+            a.extent()?,
+            b.extent()?,
+            whole("a_scales", &a_scales)?,
+            whole("b_scales", &b_scales)?,
+        ];
+        d.extent()?.require_apart(&inputs)?;
         let sizes =
             Sizes { size: Size::new(m, n, depth), splits: 1, multiprocessors, offsets: None };
         let call = Call { a, b, d, sizes };

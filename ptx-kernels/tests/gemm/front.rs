@@ -102,6 +102,7 @@ fn a_bad_problem_is_refused_with_the_reason() {
     let kernels = strict(Target::Sm80, 0);
     let array = kernels.device().zeros::<bf16>(64).unwrap();
     let offsets = kernels.device().upload(&[0, 1, 2]).unwrap();
+    let d = kernels.device().zeros::<bf16>(64).unwrap();
     let none = offsets.slice(..0).unwrap();
     let biased = Epilogue::new(|k| {
         let bias = k.param::<Reg<f32>>("bias");
@@ -118,9 +119,11 @@ fn a_bad_problem_is_refused_with_the_reason() {
         (Gemm::new(8, 8, 8).epilogue(&biased.unwrap()), "result, bias)` takes 10 arguments"),
     ];
     for (problem, words) in cases {
-        let error = kernels.gemm(problem, &array, &array, &array).unwrap_err().to_string();
+        let error = kernels.gemm(problem, &array, &array, &d).unwrap_err().to_string();
         assert!(error.contains(words), "{error}");
     }
+    let in_place = kernels.gemm(Gemm::new(8, 8, 8), &array, &d, &d);
+    assert_eq!(in_place.unwrap_err().to_string(), "`d` overlaps `b`");
     let old = strict(Target::Sm75, 0).gemm(Gemm::new(8, 8, 8), &array, &array, &array);
     assert!(old.unwrap_err().to_string().contains("sm_80 or later"));
 }

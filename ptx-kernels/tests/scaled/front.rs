@@ -43,6 +43,8 @@ fn a_bad_call_is_refused_with_the_reason() {
     }
     let shifted = refusal(Format::Mxfp4, [8, 8, 32], &bytes.slice(8..).unwrap());
     assert_eq!(shifted, "`a` must start at a multiple of 16 bytes");
+    let in_place = refusal(Format::Mxfp4, [8, 8, 32], &d.cast().unwrap());
+    assert_eq!(in_place, "`d` overlaps `a`");
     let untyped = refusal(Format::Fp8, [8, 8, 32], &bytes);
     assert_eq!(untyped, "the scales of FP8 are `.f32`, which an array of `u8` does not hold");
 }
