@@ -16,11 +16,11 @@ mod variant;
 pub(crate) mod wgmma;
 mod work;
 
-pub(crate) use call::{Call, Matrices, Sizes, boxed};
+pub(crate) use call::{Boxes, Call, Matrices, Sizes, boxed};
 pub use element::{Input, Output};
 pub use epilogue::{Epilogue, Place};
 pub use mma::Mma;
-pub(crate) use mma::{Multiplier, Tiling};
+pub(crate) use mma::{Tiling, store};
 pub use problem::{Gemm, Size};
 pub use reduce::reduce_module;
 pub(crate) use results::Results;
@@ -41,7 +41,7 @@ const LEAST_SHARE: u32 = 512;
 type Finish<'a> = (Epilogue, Vec<Box<dyn Argument + 'a>>);
 
 impl Kernels {
-    /// Computes `d = a * bᵀ`. D must not overlap A or B.
+    /// Computes `d = a * bᵀ`. A D that overlaps A or B is refused.
     ///
     /// Every size works. The fastest kernels need N and K to be multiples of 8, and the arrays to
     /// be aligned to 16 bytes.
@@ -63,6 +63,7 @@ impl Kernels {
         let a = Matrices::new("a", self.span("a", a)?, [batches, m, k])?;
         let b = Matrices::new("b", self.span("b", b)?, [size.matrices(), n, k])?;
         let d = Matrices::new("d", self.span("d", d)?, [batches, m, n])?;
+        d.extent()?.require_apart(&[a.extent()?, b.extent()?])?;
         if m == 0 || n == 0 || size.matrices() == 0 {
             return Ok(());
         }

@@ -4,7 +4,7 @@ use ptx_kernels::gemm::{Epilogue, Gemm};
 use tir::prelude::*;
 
 use crate::case::{Case, check, check_on, prepare};
-use crate::support::strict;
+use crate::support::{runs, strict};
 
 /// It leaves rows out at both ends, and has an empty group and one that is higher than a tile.
 const OFFSETS: &[u32] = &[18, 19, 19, 55, 64, 67];
@@ -75,6 +75,23 @@ fn kernels_are_told_apart_by_what_their_epilogues_write() {
 }
 
 #[test]
+fn an_epilogue_s_parameters_may_have_the_names_of_the_kernel_s_own() {
+    let add = Epilogue::new(|k| {
+        let [b, d, count] = ["b", "d", "count"].map(|name| k.param::<Reg<f32>>(name));
+        move |_, sum, _| sum + b + d + count
+    });
+    let add = add.unwrap();
+    for (splits, kernels) in [1, 2, 2].into_iter().zip(runs(Target::Sm90a).iter().rev()) {
+        let a = kernels.device().upload(&[bf16::from_f32(1.0); 8 * 72]).unwrap();
+        let d = kernels.device().zeros::<f32>(8).unwrap();
+        let problem = Gemm::new(1, 8, 72).split_k(splits).epilogue(&add);
+        let problem = problem.operand(1.0_f32).operand(2.0_f32).operand(4.0_f32);
+        kernels.gemm(problem, &a, &a, &d).unwrap();
+        assert_eq!(d.read().unwrap(), [79.0; 8]);
+    }
+}
+
+#[test]
 fn a_mistake_in_an_epilogue_is_reported_at_its_line() {
     let error = Epilogue::new(|_| |_, sum, _| sum.bitcast::<f64>().cast()).unwrap_err().to_string();
     assert!(error.contains(&format!("front.rs:{}", line!() - 1)), "{error}");
@@ -85,6 +102,7 @@ fn a_bad_problem_is_refused_with_the_reason() {
     let kernels = strict(Target::Sm80, 0);
     let array = kernels.device().zeros::<bf16>(64).unwrap();
     let offsets = kernels.device().upload(&[0, 1, 2]).unwrap();
+    let d = kernels.device().zeros::<bf16>(64).unwrap();
     let none = offsets.slice(..0).unwrap();
     let biased = Epilogue::new(|k| {
         let bias = k.param::<Reg<f32>>("bias");
@@ -101,9 +119,11 @@ fn a_bad_problem_is_refused_with_the_reason() {
         (Gemm::new(8, 8, 8).epilogue(&biased.unwrap()), "result, bias)` takes 10 arguments"),
     ];
     for (problem, words) in cases {
-        let error = kernels.gemm(problem, &array, &array, &array).unwrap_err().to_string();
+        let error = kernels.gemm(problem, &array, &array, &d).unwrap_err().to_string();
         assert!(error.contains(words), "{error}");
     }
+    let in_place = kernels.gemm(Gemm::new(8, 8, 8), &array, &d, &d);
+    assert_eq!(in_place.unwrap_err().to_string(), "`d` overlaps `b`");
     let old = strict(Target::Sm75, 0).gemm(Gemm::new(8, 8, 8), &array, &array, &array);
     assert!(old.unwrap_err().to_string().contains("sm_80 or later"));
 }
