@@ -50,7 +50,8 @@ fn fma(device: &mut Device) -> Result<Duration, Error> {
 
 fn saxpy_of(device: &mut Device, elements: u32) -> Result<Duration, Error> {
     let values: Vec<f32> = (0..elements).map(|at| at as f32).collect();
-    let (x, y) = (device.upload(&values)?, device.upload(&values)?);
+    let x = device.upload(&values)?;
+    let y = device.upload(&values)?;
     let config = LaunchConfig::new(elements / 256, 256);
     let (result, time) = timed(|| {
         let kernel = device.load(include_str!("kernels/saxpy.ptx"))?.kernel("saxpy")?;
@@ -67,7 +68,8 @@ fn gemm(device: &mut Device) -> Result<Duration, Error> {
     let halves = |all: &[f32]| all.iter().map(|x| f16::from_f32(*x).to_bits()).collect::<Vec<_>>();
     let left = matrix(7);
     let right = matrix(11);
-    let (a, b) = (device.upload(&halves(&left))?, device.upload(&halves(&right))?);
+    let a = device.upload(&halves(&left))?;
+    let b = device.upload(&halves(&right))?;
     let c = device.allocate::<f32>(n * n)?;
     let kernel = device.load(include_str!("kernels/gemm.ptx"))?.kernel("gemm")?;
     let config = LaunchConfig::new([GEMM_SIZE / 32; 2], 128);

@@ -65,7 +65,8 @@ fn string(name: &str, text: &str) -> String {
 
 /// Prints `arguments`, each a type and a value. `%rd1` points to the string "word".
 fn printing(format: &str, arguments: &[(&str, &str)]) -> Test {
-    let (mut stores, mut offset) = (String::new(), 0_usize);
+    let mut stores = String::new();
+    let mut offset = 0_usize;
     for (ty, value) in arguments {
         let size = if ty.ends_with("64") { 8 } else { 4 };
         offset = offset.next_multiple_of(size) + size;

@@ -31,7 +31,8 @@ fn run(launch: &[u8], module: &[u8]) -> Result<Vec<u8>, Error> {
 #[test]
 fn a_file_of_version_1_runs_and_replaces_its_outputs() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/engine/fixtures/version1/launch.json");
-    let (file, mut device) = (LaunchFile::open(path).unwrap(), Device::new());
+    let file = LaunchFile::open(path).unwrap();
+    let mut device = Device::new();
     let folder = tempfile::tempdir().unwrap();
     let out = folder.path().join("new/out");
     file.write_outputs(&out, &[b"stale and longer", b""]).unwrap();

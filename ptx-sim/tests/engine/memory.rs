@@ -143,7 +143,8 @@ fn special_registers_describe_the_launch() {
     .words(3 * 4 * 42);
     test.config = ptx_sim::LaunchConfig::new([1, 4], [7, 3, 2]).with_cluster([1, 2]);
     test.gives(|word| {
-        let (block, thread) = (word / 3 / 42, word / 3 % 42);
+        let block = word / 3 / 42;
+        let thread = word / 3 % 42;
         [block / 2, block % 2, (1 << (thread % 32)) - 1][word as usize % 3]
     });
 }

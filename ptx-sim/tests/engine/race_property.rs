@@ -139,7 +139,8 @@ impl Program {
 
     /// The history with `step` in it, or the earlier accesses that it races with.
     fn try_step(&self, step: &Step) -> Result<Vec<Vec<Access>>, Vec<Access>> {
-        let (mut history, mut racing) = (self.history.clone(), Vec::new());
+        let mut history = self.history.clone();
+        let mut racing = Vec::new();
         for thread in threads(step.warp, step.lanes) {
             let clock = &self.clocks[thread];
             let Step { is_write, is_strong, .. } = *step;
@@ -165,7 +166,8 @@ impl Program {
 fn a_race_is_found_exactly_where_two_accesses_are_unordered() {
     let mut races = 0;
     for seed in 0..12 {
-        let (mut random, mut program) = (Rng::with_seed(seed), Program::new());
+        let mut random = Rng::with_seed(seed);
+        let mut program = Program::new();
         while program.steps < 150 {
             if random.u8(..4) == 0 {
                 program.add_barrier(&mut random);

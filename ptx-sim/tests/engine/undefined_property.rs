@@ -215,7 +215,8 @@ fn a_defined_bit_never_depends_on_undefined_ones() {
         for _ in 0..6 {
             device.write(garbage, &patterns(random)).unwrap();
             for (at, (claimed, found)) in claimed.iter().zip(run(&mut device)).enumerate() {
-                let (lane, bit) = (at / RESULT_BITS, at % RESULT_BITS);
+                let lane = at / RESULT_BITS;
+                let bit = at % RESULT_BITS;
                 assert!(found.is_some(), "a defined input gave an undefined bit in:\n{steps}");
                 assert!(claimed.is_none() || *claimed == found, "lane {lane}, bit {bit}:\n{steps}");
             }

@@ -48,7 +48,8 @@ impl Kernel {
 
     /// Adds `count` input registers, and gives them as a vector.
     pub fn input(&mut self, count: usize, word: impl Fn(usize, usize) -> u32) -> String {
-        let (start, threads) = (self.inputs.len(), self.threads * self.blocks);
+        let start = self.inputs.len();
+        let threads = self.threads * self.blocks;
         let words = |register| (0..threads).map(|thread| word(thread, register)).collect();
         self.inputs.extend((0..count).map(words));
         vector("%i", start..start + count)
@@ -66,7 +67,8 @@ impl Kernel {
 
     fn text(&self, body: &str) -> String {
         let Self { target, threads, .. } = *self;
-        let (share, pitch) = (self.shared.len() / self.blocks, 4 * threads * self.blocks);
+        let share = self.shared.len() / self.blocks;
+        let pitch = 4 * threads * self.blocks;
         let each = |count, line: &dyn Fn(usize) -> String| (0..count).map(line).collect::<String>();
         let loads =
             each(self.inputs.len(), &|at| format!("ld.global.b32 %i{at}, [%in+{}];\n", at * pitch));
@@ -117,10 +119,12 @@ impl Kernel {
         let all = self.threads * self.blocks;
         let inputs = device.upload(&self.inputs.concat())?;
         let outputs = device.allocate::<u32>(self.outputs * all)?;
-        let (shared, global) = (device.upload(&self.shared)?, device.upload(&self.global)?);
+        let shared = device.upload(&self.shared)?;
+        let global = device.upload(&self.global)?;
         let map = self.map.as_ref().map_or([0; 128], |map| map.encode(global.address()).unwrap());
         let map = self.im2col.as_ref().map_or(map, |map| map.encode(global.address()).unwrap());
-        let (map, blocks) = (device.upload(&map)?, self.blocks as u32);
+        let map = device.upload(&map)?;
+        let blocks = self.blocks as u32;
         let mut config = LaunchConfig::new(blocks, self.threads as u32);
         config.cluster = self.has_clusters().then_some([blocks, 1, 1]);
         device.launch(&kernel, config, &[&inputs, &outputs, &shared, &global, &map])?;
@@ -184,7 +188,8 @@ pub fn expanded(
     code: impl Fn(usize) -> u32,
 ) -> impl Fn(usize) -> i32 {
     move |k| {
-        let (chunk, index) = (k / unit / 4, (k / unit % 4) as u32);
+        let chunk = k / unit / 4;
+        let index = (k / unit % 4) as u32;
         let half = [code(chunk) & 3, code(chunk) >> 2].iter().position(|own| *own == index);
         half.map_or(0, |half| stored((2 * chunk + half) * unit + k % unit))
     }

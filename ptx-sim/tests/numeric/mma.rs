@@ -41,7 +41,8 @@ fn check(
     [a, b, rest]: [&str; 3],
     product: impl Fn(usize, usize) -> i32,
 ) {
-    let (bits, old) = (width(ty), sample(3));
+    let bits = width(ty);
+    let old = sample(3);
     let c =
         kernel.input(bits / 8, fragment(bits, SUMS, |row, column| encode(ty, old(row, column))));
     let d = kernel.output(bits / 8);
@@ -63,7 +64,8 @@ fn warp() -> Kernel {
 
 #[test]
 fn dense_multiplies_of_every_width() {
-    let (left, right) = (sample(1), sample(2));
+    let left = sample(1);
+    let right = sample(2);
     for (k, kind, [d, atype, btype], bits, layouts) in [
         (8, "", ["f32", "tf32", "tf32"], 32, [A_32, B_32]),
         (8, "", ["f32", "bf16", "bf16"], 16, [A_16, B_16]),
@@ -94,7 +96,8 @@ fn single_bits_are_counted() {
     };
     for (name, combine) in [("and", (|a, b| a & b) as fn(u32, u32) -> u32), ("xor", |a, b| a ^ b)] {
         let mut kernel = warp();
-        let (a, b) = (kernel.input(2, bits(0)), kernel.input(1, bits(100)));
+        let a = kernel.input(2, bits(0));
+        let b = kernel.input(1, bits(100));
         let opcode = format!("mma.sync.aligned.m16n8k128.row.col.s32.b1.b1.s32.{name}.popc");
         check(kernel, &opcode, "s32", [&a, &b, ""], |i, j| {
             (0..4)
@@ -112,14 +115,16 @@ fn sparse_multiplies_take_metadata_from_the_selected_lanes() {
     // Which row and chunk each four bits of a thread describe.
     let halves: Layout = |g, t, i| (g + i / 4 * 8, t % 2 * 4 + i % 4);
     let bytes: Layout = |g, t, i| (g + t % 2 * 8, t / 2 * 8 + i);
-    let (left, right) = (sample(1), sample(2));
+    let left = sample(1);
+    let right = sample(2);
     for (k, [d, ty], selector, [a_layout, b_layout, codes]) in [
         (32, ["f32", "f16"], 1, [A_16, B_16, halves]),
         (16, ["f32", "tf32"], 0, [A_32, B_32, halves]),
         (64, ["s32", "s8"], 0, [A_8, B_8, bytes]),
         (128, ["s32", "s4"], 0, [A_4, B_4, bytes]),
     ] {
-        let (mut kernel, bits) = (warp(), width(ty));
+        let mut kernel = warp();
+        let bits = width(ty);
         let code = move |row, chunk| {
             if bits == 32 {
                 [0b0100, 0b1110][sparsity(row, chunk) as usize % 2]
@@ -153,7 +158,8 @@ fn sparse_multiplies_take_metadata_from_the_selected_lanes() {
 
 #[test]
 fn scales_come_from_the_selected_lanes_and_bytes() {
-    let (left, right) = (sample(1), sample(2));
+    let left = sample(1);
+    let right = sample(2);
     let exponent = |lane, byte| sample(4)(lane, byte).unsigned_abs();
     for (size, stype, count, byte) in [("2X", "ue8m0", 2, 2), ("4X", "ue4m3", 4, 0)] {
         let mut kernel = warp();
@@ -179,7 +185,9 @@ fn scales_come_from_the_selected_lanes_and_bytes() {
 
 #[test]
 fn the_smallest_half_shape_is_four_multiplies() {
-    let (mut kernel, left, right) = (warp(), sample(1), sample(2));
+    let mut kernel = warp();
+    let left = sample(1);
+    let right = sample(2);
     // Rows of A and of B, numbered through all four.
     let first = |lane: usize| lane % 16 / 4 * 8 + lane / 16 * 4;
     let a = kernel

@@ -76,7 +76,8 @@ fn stmatrix_gathers_rows_from_lanes() {
         ("m8n8.x4.trans.shared.b16", TRANSPOSED),
         ("m16n8.x4.trans.shared.b8", bytes),
     ] {
-        let (original, mut kernel) = (rows(), Kernel { shared: vec![0; 512], ..rows() });
+        let original = rows();
+        let mut kernel = Kernel { shared: vec![0; 512], ..rows() };
         let r = kernel.input(4, |lane, register| expected(&original, source, lane, register));
         let got =
             kernel.run(&format!("{ADDRESS} stmatrix.sync.aligned.{modifiers} [%r1], {r};")).shared;
@@ -130,7 +131,9 @@ fn wmma_multiplies_matrices_in_memory() {
                 }
                 bytes
             };
-        let (left, right, old) = (sample(1), sample(2), sample(3));
+        let left = sample(1);
+        let right = sample(2);
+        let old = sample(3);
         let global = [
             matrix(0, [m, k], ty, &left),
             matrix(1, [k, n], ty, &right),
@@ -141,7 +144,9 @@ fn wmma_multiplies_matrices_in_memory() {
         let [a, b] = if ty == "f16" { [8, 8] } else { [count(m * k, ty), count(n * k, ty)] };
         let registers =
             |start, count| vector(if ty == "f64" { "%d" } else { "%r" }, start..start + count);
-        let (a, b, c) = (registers(0, a), registers(8, b), registers(16, count(m * n, sum)));
+        let a = registers(0, a);
+        let b = registers(8, b);
+        let c = registers(16, count(m * n, sum));
         let ([x, y, z], shape) = (layouts, format!("m{m}n{n}k{k}"));
         let types =
             if ty == "f16" { format!("{sum}.{sum}") } else { format!("{sum}.{ty}.{ty}.{sum}") };

@@ -10,7 +10,9 @@ fn evaluate(opcode: &str, sources: &[u64]) -> u64 {
     let form = Form::parse(opcode).unwrap_or_else(|error| panic!("{opcode}: {error}"));
     let fitting =
         form.signatures().iter().find(|signature| signature.leaves.len() == sources.len() + 1);
-    let (mut before, mut after, mut operands) = (String::new(), String::new(), Vec::new());
+    let mut before = String::new();
+    let mut after = String::new();
+    let mut operands = Vec::new();
     for (at, leaf) in fitting.expect(opcode).leaves.iter().enumerate() {
         let (bits, place) = (leaf.ty.bits(), format!("[data+{}]", 8 * at));
         let (declaration, load, store) = match leaf.ty {

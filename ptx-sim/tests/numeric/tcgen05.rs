@@ -112,7 +112,8 @@ fn each_shape_of_load_has_its_layout() {
         ("16x32bx2.x4", ", 9", |t, r| (t % 16, r + t / 16 * 9)),
     ] {
         let mut kernel = warpgroup();
-        let (fill, d) = (store(&mut kernel, 0, 16, label), kernel.output(4));
+        let fill = store(&mut kernel, 0, 16, label);
+        let d = kernel.output(4);
         let got = run(
             &kernel,
             &format!(
@@ -174,7 +175,8 @@ fn copies_repeat_rows_as_their_multicast_says() {
 #[test]
 fn a_shift_moves_eight_columns_of_one_quarter() {
     let mut kernel = warpgroup();
-    let (fill, read) = (store(&mut kernel, 0, 16, label), load(&mut kernel, 16));
+    let fill = store(&mut kernel, 0, 16, label);
+    let read = load(&mut kernel, 16);
     let shift = issue(&kernel, "tcgen05.shift.cta_group::1.down [%r1+(32<<16)];");
     assert_cells(&run(&kernel, &format!("{fill} {shift} {read}")), |lane, column| {
         label(lane + usize::from((32..63).contains(&lane) && column < 8), column).into()
@@ -190,7 +192,8 @@ fn every_kind_multiplies_with_a_in_either_memory() {
         ("f8f6f4", "e5m2", "f32", 0x490),
         ("i8", "s8", "s32", 0x4a0),
     ] {
-        let (mut kernel, bits) = (warpgroup(), width(ty));
+        let mut kernel = warpgroup();
+        let bits = width(ty);
         let k = 256 / bits;
         let shared = operands(&mut kernel, [128, 16], [k, k], ty);
         let a = store(&mut kernel, A_COLUMN, 8, |row, at| {
@@ -333,7 +336,8 @@ fn sparse_multiplies_find_their_metadata() {
         ),
         ("i8", "s8", "s32", 0x4a4, |lane, at| (lane, at)),
     ] {
-        let (mut kernel, k) = (warpgroup(), 512 / width(ty));
+        let mut kernel = warpgroup();
+        let k = 512 / width(ty);
         let shared = operands(&mut kernel, [128, 8], [k / 2, k], ty);
         let metadata = store(&mut kernel, EXTRA_COLUMN, 2, |lane, column| {
             let code = |at| sparsity(place(lane, at).0, place(lane, at).1).into();

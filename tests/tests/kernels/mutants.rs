@@ -124,7 +124,8 @@ fn the_other_examples_have_nothing_to_delete() {
 #[test]
 fn collectives_of_a_block() {
     let compiled = block::<u32>(Target::Sm80, 96, |k, data| {
-        let (group, own) = (k.block_group(), data + k.thread_index());
+        let group = k.block_group();
+        let own = data + k.thread_index();
         k.for_(range(0, 2).unroll(Unroll::Never), |_| {
             let swapped = group.shuffle_down(own.load(), 40);
             own.store(swapped);

@@ -16,7 +16,8 @@ const STATEMENTS_PER_FUNCTION: usize = 50;
 
 /// Appends functions that hold `statements`, a line each; returns their names and each one's line.
 fn functions(program: &mut String, name: &str, statements: &[String]) -> (Vec<String>, Vec<usize>) {
-    let (mut names, mut lines) = (Vec::new(), Vec::new());
+    let mut names = Vec::new();
+    let mut lines = Vec::new();
     for (at, chunk) in statements.chunks(STATEMENTS_PER_FUNCTION).enumerate() {
         _ = writeln!(program, "fn {name}{at}(k: &Kernel) {{ {}", declarations());
         lines.extend((program.lines().count() + 1..).take(chunk.len()));

@@ -128,13 +128,15 @@ fn element(leaf: &Leaf, wrong: bool) -> [String; 2] {
 
 /// The operand list, as `ptx!` and as a builder take it; `wrong` gives one leaf a wrong type.
 pub fn operands(signature: &Signature, wrong: Option<usize>) -> [String; 2] {
-    let (mut in_macro, mut in_builder) = (String::new(), String::new());
+    let mut in_macro = String::new();
+    let mut in_builder = String::new();
     let leaves = &signature.leaves;
     for range in Punctuation::operands(leaves.iter().map(|leaf| leaf.punctuation)) {
         let mut operand = String::new();
         let mut long = false;
         for at in range.clone() {
-            let (leaf, mark) = (&leaves[at], leaves[at].punctuation);
+            let leaf = &leaves[at];
+            let mark = leaves[at].punctuation;
             let [for_macro, for_builder] = element(leaf, wrong == Some(at));
             in_macro += &format!("{}{for_macro}{}", mark.before(at == 0), mark.after());
             let tuple = range.len() > 1;
