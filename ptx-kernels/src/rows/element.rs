@@ -34,7 +34,7 @@ macro_rules! halves {
             }
 
             fn narrow(values: &[Reg<f32>]) -> Vec<Reg<u32>> {
-                pack::<$pair>(values).map(Reg::bitcast).collect()
+                pack::<$pair>(values).map(|pair| pair.bitcast()).collect()
             }
         }
     )*};

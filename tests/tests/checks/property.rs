@@ -40,7 +40,7 @@ impl Writer<'_> {
             11 => k.if_(!p, || self.block(depth + 1)),
             _ => k.for_(0..3_u32, |_| {
                 self.block(depth + 1);
-                (constant % 2 == 0).then(|| k.break_if(q));
+                constant.is_multiple_of(2).then(|| k.break_if(q));
             }),
         }
     }
