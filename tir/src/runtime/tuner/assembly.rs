@@ -59,7 +59,7 @@ pub(super) fn build_all(
 /// The versions of the tools that the back end uses, of those that are installed.
 pub(super) fn tool_versions(backend: Backend) -> String {
     let ptxas = assemble::ptxas().ok().map(|ptxas| ptxas.version().to_string());
-    let nvrtc = match backend {
+    let nvrtc: Option<String> = match backend {
         Backend::Direct => None,
         #[cfg(feature = "nvrtc")]
         Backend::Nvrtc => ptx_toolkit::Nvrtc::find().ok().map(|nvrtc| nvrtc.version().to_string()),
