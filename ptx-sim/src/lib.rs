@@ -61,6 +61,8 @@ pub use fault::{Fault, FaultKind, Place, SourceLine};
 pub use inspect::{
     BankConflict, Counts, InvalidWatch, Line, Occupancy, Profile, Resource, Trace, Usage, Watch,
 };
+#[doc(hidden)]
+pub use memory::Accessed;
 pub use pointers::Slice;
 pub use ptx_table::Swizzle;
 pub use ptx_table::tensor_map::{

@@ -15,7 +15,7 @@ pub use module::{Kernel, Module, Parameter};
 pub use options::{Options, Progress};
 
 use crate::machine::WarningKey;
-use crate::memory::{Footprint, Heap, Pool};
+use crate::memory::{Accessed, Footprint, Heap, Pool};
 use crate::{Fault, Profile, Trace};
 
 /// A simulated GPU: its memory, and the modules loaded into it.
@@ -79,6 +79,12 @@ impl Device {
     /// The timeline of the last launch, even if it faulted, if [`Options::trace`] is set.
     pub fn take_trace(&mut self) -> Option<Trace> {
         self.trace.take()
+    }
+
+    /// What the last launch did to global memory, even if it faulted. It is empty with checks off.
+    #[doc(hidden)]
+    pub fn last_accesses(&self) -> Vec<Accessed> {
+        self.last_launch.as_ref().map(Footprint::accesses).unwrap_or_default()
     }
 
     /// Reports those of a launch's warnings that `module` has not had before.

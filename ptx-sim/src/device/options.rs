@@ -11,7 +11,8 @@ use crate::Watch;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Progress {
-    /// The blocks that have ended. It falls if the launch starts again on one host thread.
+    /// The blocks that have ended. It falls if the launch starts again, as it does to
+    /// report a fault.
     pub blocks_done: u64,
     /// The blocks of the grid.
     pub blocks: u64,
@@ -55,6 +56,10 @@ pub struct Options {
     /// The threads and the memory whose writes are printed, after what the kernel itself prints.
     /// With any, launches use one host thread.
     pub watches: Vec<Watch>,
+    /// Whether a launch is first tried on the assumption that its accesses are simple. No result
+    /// depends on it, which tests show by turning it off.
+    #[doc(hidden)]
+    pub assumes: bool,
 }
 
 impl Default for Options {
@@ -72,6 +77,7 @@ impl Default for Options {
             profile: false,
             trace: false,
             watches: Vec::new(),
+            assumes: true,
         }
     }
 }
@@ -91,6 +97,7 @@ impl fmt::Debug for Options {
             profile,
             trace,
             watches,
+            assumes: _,
         } = self;
         f.debug_struct("Options")
             .field("checks", checks)

@@ -42,6 +42,11 @@ impl Heap {
             self.slots.len() - 1
         });
         self.slots[slot] = Some(allocation);
+        Self::start_of(slot)
+    }
+
+    /// The address of the allocation in `slot`.
+    pub(super) fn start_of(slot: usize) -> u64 {
         (slot as u64 + 1) << SLOT_SHIFT | START
     }
 

@@ -7,50 +7,39 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::marks::{Bits, Marks};
 use super::undefined::{Store, UndefinedByte, UndefinedPage};
 use super::{Allocation, Headroom, Heap, Hole, Holes, pages};
 use crate::fault::Outcome;
 use crate::race::{Actor, Clock, Conflict, PAGE, Shadow};
 
-/// One bit for each byte of a page.
-#[derive(Clone, Copy, Default)]
-struct Bits([u64; PAGE / 64]);
-
-impl Bits {
-    #[inline]
-    fn insert(&mut self, bytes: &Range<usize>) {
-        let mut start = bytes.start;
-        while start < bytes.end {
-            let count = (bytes.end - start).min(64 - start % 64);
-            self.0[start / 64] |= u64::MAX >> (64 - count) << (start % 64);
-            start += count;
-        }
-    }
-
-    fn meets_range(&self, bytes: &Range<usize>) -> bool {
-        let mut range = Self::default();
-        range.insert(bytes);
-        self.meets(&range)
-    }
-
-    fn contains(&self, byte: usize) -> bool {
-        self.0[byte / 64] >> (byte % 64) & 1 != 0
-    }
-
-    fn meets(&self, other: &Self) -> bool {
-        self.0.iter().zip(&other.0).any(|(a, b)| a & b != 0)
-    }
-}
-
 #[derive(Clone, Default)]
 struct Page {
     /// Empty until the first write.
     copy: Vec<u8>,
-    read: Bits,
-    written: Bits,
+    marks: Marks,
+    /// The bytes of its strong accesses, if it has any.
+    strong: Option<Box<Bits>>,
     shadow: Shadow,
     /// If the launch released some writes to the next, those that it did not.
     unreleased: Option<Box<Bits>>,
+}
+
+impl Page {
+    #[inline]
+    fn note_strength(&mut self, bytes: &Range<usize>, actor: &Actor) {
+        if actor.access.is_strong() {
+            self.strong.get_or_insert_default().insert(bytes);
+        }
+    }
+
+    /// The bytes that were written or only read, by a strong access or by none.
+    fn accessed(&self, is_write: bool, is_strong: bool) -> Bits {
+        let Marks { read, written } = &self.marks;
+        let bytes = if is_write { *written } else { read.combine(written, |a, b| a & !b) };
+        let strong = self.strong.as_deref().copied().unwrap_or_default();
+        bytes.combine(&strong, |bytes, strong| bytes & if is_strong { strong } else { !strong })
+    }
 }
 
 #[derive(Default)]
@@ -107,8 +96,9 @@ impl Overlay {
             let original = &allocation.bytes[number * PAGE..];
             let source = if page.copy.is_empty() { original } else { &page.copy };
             data[at..][..bytes.len()].copy_from_slice(&source[bytes.clone()]);
-            page.read.insert(&bytes);
+            page.marks.read.insert(&bytes);
             if let Some(actor) = actor {
+                page.note_strength(&bytes, actor);
                 page.shadow.read(bytes, &actor.at(at), room)?;
             }
         }
@@ -134,11 +124,12 @@ impl Overlay {
                 room.note(PAGE);
             }
             if let Some(actor) = actor {
+                page.note_strength(&bytes, actor);
                 page.shadow.write(bytes.clone(), &actor.at(at), room, |cell| {
                     page.copy[cell.clone()] == new[cell.start - bytes.start..][..cell.len()]
                 })?;
             }
-            page.written.insert(&bytes);
+            page.marks.written.insert(&bytes);
             changed |= page.copy[bytes.clone()] != *new;
             page.copy[bytes].copy_from_slice(new);
         }
@@ -201,9 +192,9 @@ impl Overlay {
     /// Whether one view wrote a byte that the other read or wrote.
     pub(crate) fn conflicts_with(&self, other: &Self) -> bool {
         let pages = self.slots.iter().zip(&other.slots).flat_map(|(a, b)| a.iter().zip(b));
-        pages.filter_map(|(a, b)| a.as_ref().zip(b.as_ref())).any(|(a, b)| {
-            a.written.meets(&b.written) || a.written.meets(&b.read) || a.read.meets(&b.written)
-        })
+        pages
+            .filter_map(|(a, b)| a.as_ref().zip(b.as_ref()))
+            .any(|(a, b)| a.marks.conflict_with(&b.marks))
     }
 
     fn any_page(
@@ -218,12 +209,28 @@ impl Overlay {
     }
 
     pub(super) fn has_read(&self, found: Found, length: usize) -> bool {
-        self.any_page(found, length, |page, bytes| page.read.meets_range(bytes))
+        self.any_page(found, length, |page, bytes| page.marks.read.meets_range(bytes))
     }
 
     pub(super) fn has_unreleased_write(&self, found: Found, length: usize) -> bool {
         self.any_page(found, length, |page, bytes| {
-            page.unreleased.as_deref().unwrap_or(&page.written).meets_range(bytes)
+            page.unreleased.as_deref().unwrap_or(&page.marks.written).meets_range(bytes)
+        })
+    }
+
+    /// The addresses that were written or only read, by a strong access or by none, in order.
+    pub(super) fn accessed(
+        &self,
+        is_write: bool,
+        is_strong: bool,
+    ) -> impl Iterator<Item = Range<u64>> {
+        let pages = self.slots.iter().enumerate().flat_map(|(slot, pages)| {
+            let starts = (Heap::start_of(slot)..).step_by(PAGE);
+            starts.zip(pages).filter_map(|(start, page)| Some((start, page.as_ref()?)))
+        });
+        pages.flat_map(move |(start, page)| {
+            let runs = page.accessed(is_write, is_strong).runs();
+            runs.map(move |bytes| start + bytes.start as u64..start + bytes.end as u64)
         })
     }
 
@@ -240,7 +247,7 @@ impl Overlay {
         for ((slot, number), own) in std::mem::take(&mut self.undefined) {
             let page = self.slots[slot][number].as_ref();
             let Some((allocation, page)) = heap.slot_mut(slot).zip(page) else { continue };
-            let written = (0..PAGE).filter(|&byte| page.written.contains(byte));
+            let written = (0..PAGE).filter(|&byte| page.marks.written.contains(byte));
             allocation.undefined.change_page(number, |target| {
                 written.for_each(|byte| target.set(byte, own.get(byte)));
             });
@@ -251,7 +258,7 @@ impl Overlay {
                 let Some(page) = page else { continue };
                 page.shadow = Shadow::default();
                 let copy = std::mem::take(&mut page.copy);
-                let runs = target.chunks_mut(64).zip(copy.chunks(64)).zip(page.written.0);
+                let runs = target.chunks_mut(64).zip(copy.chunks(64)).zip(page.marks.written.0);
                 for ((target, source), written) in runs {
                     match written {
                         u64::MAX => target.copy_from_slice(source),

@@ -3,6 +3,8 @@
 //! The two may overlap on hardware, until the later one executes `griddepcontrol.wait`. Here the
 //! earlier one has always ended, so only its footprint is needed.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashSet;
 
 use super::{Location, Overlay, Port, name};
@@ -14,6 +16,17 @@ use crate::race::{Access, Actor, Claim, Clock, Custom, Grounds, Scope};
 /// so this one access, of a cluster that no grid has, stands for all of them.
 fn flagged() -> Access {
     Access { cluster: u32::MAX, time: 1, lanes: FULL, ..Access::default() }
+}
+
+/// Some bytes of global memory, and what a launch did to them.
+#[doc(hidden)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Accessed {
+    pub addresses: Range<u64>,
+    /// Whether it wrote them. It may have read them too.
+    pub is_write: bool,
+    /// Whether an atomic or another strong access reached them. A weak one may have, too.
+    pub is_strong: bool,
 }
 
 /// What a launch leaves for the next to be checked against. Each host thread has a part of it.
@@ -52,10 +65,40 @@ impl Footprint {
         })
     }
 
+    /// For each kind of access, its runs of bytes in order.
+    pub(crate) fn accesses(&self) -> Vec<Accessed> {
+        let mut all = Vec::new();
+        for (is_write, is_strong) in [(false, false), (false, true), (true, false), (true, true)] {
+            let mut runs = Vec::new();
+            for view in &self.views {
+                view.accessed(is_write, is_strong).for_each(|run| push_run(&mut runs, run));
+            }
+            runs.sort_by_key(|run| run.start);
+            let mut joined = Vec::new();
+            runs.into_iter().for_each(|run| push_run(&mut joined, run));
+            all.extend(joined.into_iter().map(|addresses| Accessed {
+                addresses,
+                is_write,
+                is_strong,
+            }));
+        }
+        all
+    }
+
     pub(crate) fn merge(&mut self, other: Self) {
         self.views.extend(other.views);
         self.launches_dependents |= other.launches_dependents;
         self.flags.extend(other.flags);
+    }
+}
+
+/// Adds `run`, as a part of the last one if it starts in that or at its end.
+fn push_run(runs: &mut Vec<Range<u64>>, run: Range<u64>) {
+    match runs.last_mut() {
+        Some(last) if (last.start..=last.end).contains(&run.start) => {
+            last.end = last.end.max(run.end);
+        }
+        Some(_) | None => runs.push(run),
     }
 }
 

@@ -141,3 +141,19 @@ fn host_threads_merge_their_bytes_and_report_progress() {
     test.gives(|word| u32::from_le_bytes([0, 1, 2, 3].map(|byte| (4 * word + byte) as u8)));
     assert_eq!(seen.lock().unwrap().iter().max(), Some(&(200, 200)));
 }
+
+#[test]
+fn a_launch_tells_which_bytes_it_read_and_wrote() {
+    let test = crate::harness::kernel(
+        "ld.u32 %r0, [%own + 1024]; st.u32 [%own + 4096], %r0; red.add.u32 [%out], 1;",
+    );
+    let (device, outcome) = test.on(4, 96).words(2048).launch();
+    outcome.unwrap();
+    let accesses = device.last_accesses();
+    let start = accesses.iter().map(|it| it.addresses.start).min().unwrap();
+    let found: Vec<_> = accesses
+        .iter()
+        .map(|it| (it.addresses.start - start..it.addresses.end - start, it.is_write, it.is_strong))
+        .collect();
+    assert_eq!(found, [(1024..2560, false, false), (4096..5632, true, false), (0..4, true, true)]);
+}
