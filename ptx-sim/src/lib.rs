@@ -34,6 +34,9 @@
 
 mod device;
 mod error;
+#[cfg(feature = "launch-file")]
+#[doc(hidden)]
+pub mod exec;
 mod fault;
 mod inspect;
 mod instructions;

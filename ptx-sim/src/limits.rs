@@ -30,8 +30,12 @@ pub const STACK_BYTES: u64 = hardware::LOCAL_BYTES;
 pub const HEAP_BYTES: u64 = 8 << 20;
 /// How deep calls may nest.
 pub const CALL_DEPTH: u64 = 1024;
-/// The threads in flight at once. Blocks that all wait for each other must fit.
-pub const RESIDENT_THREADS: u64 = 1 << 18;
+/// The multiprocessors that a kernel can tell apart.
+#[doc(hidden)]
+pub const MULTIPROCESSORS: u32 = 132;
+/// The threads in flight at once, which fill every multiprocessor. Blocks that all wait for each
+/// other must fit.
+pub const RESIDENT_THREADS: u64 = MULTIPROCESSORS as u64 * 2048;
 /// The host's memory for their registers and shared memory, roughly.
 pub const RESIDENT_BYTES: u64 = 2 << 30;
 /// What one cluster may print. The rest is dropped.

@@ -1,11 +1,12 @@
 //! Device memory, by typed buffer or by address.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use bytemuck::Pod;
 
 use super::Device;
-use crate::memory::Allocation;
+use crate::memory::{Allocation, Heap};
 use crate::{Error, limits};
 
 /// A handle to an array in a device's memory. As a kernel's argument, it is its address.
@@ -131,6 +132,51 @@ impl Device {
         Ok(())
     }
 
+    /// The addresses of the allocation that `address` is in, or has strayed from.
+    #[doc(hidden)]
+    pub fn allocation_near(&self, address: u64) -> Option<Range<u64>> {
+        let (slot, offset) = Heap::split(address);
+        let size = self.heap.slot(slot)?.bytes.len() as u64;
+        let start = address.wrapping_add_signed(-offset);
+        Some(start..start + size)
+    }
+
+    /// As [`bytes`](Self::bytes), whether they are defined or not.
+    #[doc(hidden)]
+    pub fn raw_bytes(&self, address: u64, len: usize) -> Result<&[u8], Error> {
+        self.find(address, len).map(|(_, allocation, offset)| &allocation.bytes[offset..][..len])
+    }
+
+    /// Says where `address` is, as a fault would.
+    #[doc(hidden)]
+    pub fn describe(&self, address: u64) -> String {
+        self.heap.describe(address)
+    }
+
+    /// The bytes of all allocations.
+    #[doc(hidden)]
+    pub fn used_bytes(&self) -> u64 {
+        self.heap.used
+    }
+
+    /// Puts `size` zeros in place of the allocation that starts at `address`.
+    #[doc(hidden)]
+    pub fn reallocate(&mut self, address: u64, size: u64, name: Option<&str>) -> Result<(), Error> {
+        let allocation = self.zeros(size, name, false)?;
+        self.replace(address, allocation)
+    }
+
+    fn replace(&mut self, address: u64, new: Allocation) -> Result<(), Error> {
+        let size = new.bytes.len() as u64;
+        let (slot, offset) = Heap::split(address);
+        let Some(old) = self.heap.slot_mut(slot).filter(|_| offset == 0) else {
+            return Err(Error::Address(format!("no buffer can start at {address:#x}")));
+        };
+        let old = std::mem::replace(old, new);
+        self.heap.used = self.heap.used + size - old.bytes.len() as u64;
+        Ok(())
+    }
+
     fn find(&self, address: u64, len: usize) -> Result<(usize, &Allocation, usize), Error> {
         self.heap.find(address, len).ok_or_else(|| {
             Error::Address(format!("no room for {len} bytes at {}", self.heap.describe(address)))
@@ -148,10 +194,19 @@ impl Device {
         name: Option<&str>,
         is_constant: bool,
     ) -> Result<u64, Error> {
+        let allocation = self.zeros(size, name, is_constant)?;
+        let Some(at) = self.places.iter().position(|(placed, _)| Some(&**placed) == name) else {
+            return Ok(self.heap.insert(allocation));
+        };
+        let (_, address) = self.places.remove(at);
+        self.replace(address, allocation).map(|()| address)
+    }
+
+    fn zeros(&self, size: u64, name: Option<&str>, is_constant: bool) -> Result<Allocation, Error> {
         self.require_room(size)?;
         let zeros = usize::try_from(size).ok().and_then(|len| bytemuck::try_zeroed_vec(len).ok());
         let bytes = zeros.ok_or(Error::OutOfMemory(size))?;
         let name = name.map(str::to_owned);
-        Ok(self.heap.insert(Allocation { bytes, name, is_constant, undefined: Default::default() }))
+        Ok(Allocation { bytes, name, is_constant, undefined: Default::default() })
     }
 }

@@ -25,6 +25,8 @@ pub struct Device {
     /// Tells its modules from those of other devices.
     id: u64,
     heap: Heap,
+    /// Where the variables of the next module go, by name, if a launch file says.
+    pub(crate) places: Vec<(String, u64)>,
     /// What kernels have from `malloc`.
     pool: Pool,
     launches: u64,
@@ -49,6 +51,7 @@ impl Device {
             options,
             id,
             heap: Heap::default(),
+            places: Vec::new(),
             pool: Pool::default(),
             launches: 0,
             last_launch: None,

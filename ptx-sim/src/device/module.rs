@@ -38,7 +38,7 @@ pub struct Parameter {
 /// A kernel in which everything is modelled.
 #[derive(Clone, Debug)]
 pub struct Kernel {
-    pub(super) module: Module,
+    pub(crate) module: Module,
     pub(super) function: FunctionId,
     /// It, and the functions that it may call.
     pub(super) reached: Vec<FunctionId>,
@@ -140,18 +140,23 @@ impl Module {
 
     /// The bytes of the `.global` or `.const` variable of this name.
     pub fn variable(&self, name: &str) -> Result<Buffer<u8>, Error> {
+        let found = self.variables().find(|(own, _)| *own == name);
+        found.map(|(_, buffer)| buffer).ok_or_else(|| {
+            let known = self.variables().map(|(own, _)| own.to_owned()).collect();
+            Error::NotFound { kind: "variable", name: name.into(), known }
+        })
+    }
+
+    /// Each `.global` and `.const` variable, with its name.
+    #[doc(hidden)]
+    pub fn variables(&self) -> impl Iterator<Item = (&str, Buffer<u8>)> {
         let all = self.program.module.variables.iter().zip(&self.program.homes);
-        let mut on_device = all.filter_map(|(variable, home)| match *home {
-            Home::Device(address) => Some((variable, address)),
-            Home::Shared | Home::Frame(_) | Home::Parameter(_) | Home::Nowhere => None,
-        });
-        let known = on_device.clone().map(|(variable, _)| variable.name.clone());
-        match on_device.find(|(variable, _)| variable.name == name) {
-            Some((variable, address)) => Ok(Buffer::at(address, variable.size as usize)),
-            None => {
-                Err(Error::NotFound { kind: "variable", name: name.into(), known: known.collect() })
+        all.filter_map(|(variable, home)| match *home {
+            Home::Device(address) => {
+                Some((variable.name.as_str(), Buffer::at(address, variable.size as usize)))
             }
-        }
+            Home::Shared | Home::Frame(_) | Home::Parameter(_) | Home::Nowhere => None,
+        })
     }
 }
 
@@ -183,7 +188,9 @@ impl Kernel {
         sizes.fold(0, u64::saturating_add)
     }
 
-    pub(super) fn tuning(&self) -> &Tuning {
+    /// What its directives ask of a launch.
+    #[doc(hidden)]
+    pub fn tuning(&self) -> &Tuning {
         &self.module.program.module[self.function].tuning
     }
 

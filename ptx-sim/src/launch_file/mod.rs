@@ -2,14 +2,18 @@
 //!
 //! [`LaunchFile`] is plain data that any device can run. `docs/simulator.md` has the format.
 
+mod placement;
 mod scalar;
 mod schema;
+mod snapshot;
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use ptx_table::Target;
 pub use scalar::ElementType;
+pub use snapshot::Snapshot;
 
 use crate::{Device, Im2colMap, Kernel, LaunchConfig, Module, TensorMap};
 
@@ -56,11 +60,13 @@ pub struct LaunchFile {
     pub ptx: String,
     /// The kernel's name; absent for a module's only kernel.
     pub entry: Option<String>,
+    /// The GPU that it is for; absent for that of the module's target.
+    pub gpu: Option<Target>,
     /// The launch's shape.
     pub config: LaunchConfig,
     /// One value for each of the kernel's parameters.
     pub parameters: Vec<Value>,
-    /// The buffers that the values refer to.
+    /// The buffers that the values refer to, and then those under `memory`.
     pub buffers: Vec<BufferFile>,
 }
 
@@ -93,6 +99,10 @@ pub struct BufferFile {
     pub bytes: usize,
     /// The file that fills it; without one it holds zeros.
     pub input: Option<PathBuf>,
+    /// Where it must be, since other values hold pointers to it.
+    pub address: Option<u64>,
+    /// The variable of the module that it is.
+    pub variable: Option<String>,
 }
 
 fn failed(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {
@@ -176,10 +186,14 @@ impl LaunchFile {
 
     /// Runs it on the simulator, and returns what each buffer then holds.
     pub fn run<'a>(&self, device: &'a mut Device) -> Result<Vec<&'a [u8]>, Error> {
-        let module = device.load(&self.ptx)?;
+        let module = self.place_and_load(device)?;
         let kernel = self.kernel(&module)?;
-        // A launch file names no GPU, so it is held to the one that its module is for.
-        let target = module.target();
+        let target = self.gpu.unwrap_or(module.target());
+        if !module.target().runs_on(target.number()) {
+            let own = module.target();
+            return Err(self.invalid(format!("`gpu`: code for {own} does not run on {target}")));
+        }
+        device.options.architecture = device.options.architecture.or(self.gpu);
         crate::limits::check(
             format_args!("bytes of static and dynamic shared memory on {target}"),
             kernel.static_shared_bytes().saturating_add(self.config.dynamic_shared_bytes.into()),
@@ -187,7 +201,10 @@ impl LaunchFile {
         )?;
         let mut addresses = Vec::new();
         for buffer in &self.buffers {
-            let address = device.insert(buffer.bytes as u64, Some(&buffer.name), false)?;
+            let address = match buffer.address {
+                Some(address) => address,
+                None => device.insert(buffer.bytes as u64, Some(&buffer.name), false)?,
+            };
             buffer.read_into(device.bytes_mut(address, buffer.bytes)?)?;
             addresses.push(address);
         }

@@ -11,7 +11,7 @@ use super::{BufferFile, ElementType, LaunchFile, Value, scalar};
 use crate::{Im2colMap, LaunchConfig, TensorMap, limits};
 
 /// The newest version of the format.
-const VERSION: u64 = 1;
+pub(super) const VERSION: u64 = 1;
 /// Every device aligns a buffer to at least this.
 const BUFFER_ALIGNMENT: u64 = 256;
 /// What file systems allow, less the extension.
@@ -27,6 +27,19 @@ struct Launch {
     cluster: Option<Extent>,
     dynamic_shared_bytes: Option<u32>,
     params: Option<Vec<Json>>,
+    gpu: Option<String>,
+    memory: Option<Vec<Json>>,
+}
+
+/// A buffer at an address of its own.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Placed {
+    name: String,
+    address: String,
+    bytes: Option<u64>,
+    input: Option<PathBuf>,
+    variable: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -150,17 +163,22 @@ pub(super) fn parse(text: &str, path: &Path) -> Result<LaunchFile, String> {
     if let Some(version) = take(&mut json, "version").filter(|version| *version != VERSION) {
         return Err(format!("`version` is {version}, but this program reads version {VERSION}"));
     }
-    let Launch { module, entry, grid, block, cluster, dynamic_shared_bytes, params } =
+    let Launch { module, entry, grid, block, cluster, dynamic_shared_bytes, params, gpu, memory } =
         object(json)?;
+    let gpu = gpu.map(|name| name.parse()).transpose().map_err(|why| format!("`gpu`: {why}"))?;
     let mut config = LaunchConfig::new(grid.map_or([1; 3], |grid| grid.0), block.0);
     config.cluster = cluster.map(|cluster| cluster.0);
     config.dynamic_shared_bytes = dynamic_shared_bytes.unwrap_or(0);
     let (ptx, parameters, buffers) = Default::default();
     let (path, module) = (path.to_owned(), path.with_file_name("").join(module));
-    let mut launch = LaunchFile { path, module, ptx, entry, config, parameters, buffers };
+    let mut launch = LaunchFile { path, module, ptx, entry, gpu, config, parameters, buffers };
     for (at, parameter) in params.into_iter().flatten().enumerate() {
         let value = launch.value(parameter).map_err(|why| format!("params[{at}]: {why}"))?;
         launch.parameters.push(value);
+    }
+    for (at, buffer) in memory.into_iter().flatten().enumerate() {
+        let placed = object(buffer).and_then(|keys| launch.placed(keys));
+        placed.map_err(|why| format!("memory[{at}]: {why}"))?;
     }
     Ok(launch)
 }
@@ -231,8 +249,22 @@ impl LaunchFile {
         )
         .map_err(|error| error.to_string())?;
         let bytes = bytes.try_into().map_err(|_| format!("`{name}` is too large for this host"))?;
-        self.buffers.push(BufferFile { name, bytes, input });
+        self.buffers.push(BufferFile { name, bytes, input, address: None, variable: None });
         Ok(self.buffers.len() - 1)
+    }
+
+    fn placed(&mut self, keys: Placed) -> Result<(), String> {
+        let Placed { name, address, bytes, input, variable } = keys;
+        let number = address.strip_prefix("0x").and_then(|it| u64::from_str_radix(it, 16).ok());
+        let number = number.filter(|&it| super::placement::can_start_at(it));
+        let number = number.ok_or_else(|| format!("no buffer can start at `{address}`"))?;
+        if self.buffers.iter().any(|other| other.address == Some(number)) {
+            return Err(format!("an earlier buffer is also at {address}"));
+        }
+        let at = self.buffer(Buffer { name, ty: None, bytes, input })?;
+        self.buffers[at].address = Some(number);
+        self.buffers[at].variable = variable;
+        Ok(())
     }
 
     /// The buffer under a map's key `buffer`.

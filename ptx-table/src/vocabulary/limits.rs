@@ -6,6 +6,12 @@ use super::{Availability, Target, TargetSet};
 pub const GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 /// The blocks of a cluster.
 pub const CLUSTER_BLOCKS: u64 = 16;
+/// The blocks of a cluster, unless its kernel opts into more.
+#[doc(hidden)]
+pub const PORTABLE_CLUSTER_BLOCKS: u32 = 8;
+/// The registers of one multiprocessor.
+#[doc(hidden)]
+pub const MULTIPROCESSOR_REGISTERS: u64 = 64 << 10;
 /// Where there are clusters.
 pub const CLUSTERS: Availability = Availability::on(TargetSet::from_number(90));
 /// Where a register or a variable can be a `.b128`.

@@ -7,7 +7,7 @@ pub const REGISTER_GRAIN: u32 = 8;
 
 /// The register file has this many parts, and each warp lives in one.
 const PARTITIONS: u64 = 4;
-const PARTITION_REGISTERS: u64 = 16 * 1024;
+const PARTITION_REGISTERS: u64 = super::limits::MULTIPROCESSOR_REGISTERS / PARTITIONS;
 const MOST_FOR_A_THREAD: u64 = 256;
 
 /// The most registers that each thread can have if `blocks` blocks of `threads` threads are to fit

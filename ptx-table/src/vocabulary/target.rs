@@ -102,13 +102,24 @@ impl Target {
         RESIDENT[self as usize].1
     }
 
+    /// The shared memory that the system keeps for itself in each block, in bytes.
+    #[doc(hidden)]
+    pub const fn reserved_shared_bytes(self) -> u32 {
+        if self.number() < 80 { 0 } else { 1024 }
+    }
+
+    /// The shared memory of one multiprocessor, in bytes.
+    #[doc(hidden)]
+    pub const fn multiprocessor_shared_bytes(self) -> u32 {
+        self.max_shared_bytes() + self.reserved_shared_bytes()
+    }
+
     /// How many blocks with so much shared memory fit on one multiprocessor, if that limits them.
     #[doc(hidden)]
     pub fn blocks_with_shared_bytes(self, bytes: u32) -> Option<u32> {
-        // From sm_80 on, the system keeps a part of each block's memory for itself.
-        let (reserved, grain) = if self.number() < 80 { (0, 256) } else { (1024, 128) };
-        let grains = bytes.saturating_add(reserved).div_ceil(grain);
-        ((self.max_shared_bytes() + reserved) / grain).checked_div(grains)
+        let grain = if self.number() < 80 { 256 } else { 128 };
+        let grains = bytes.saturating_add(self.reserved_shared_bytes()).div_ceil(grain);
+        (self.multiprocessor_shared_bytes() / grain).checked_div(grains)
     }
 
     /// How many blocks with so many named barriers fit on one multiprocessor, if that limits them.
@@ -137,6 +148,22 @@ impl Target {
     /// Whether this is an `a` or `f` target, whose code does not run on every later GPU.
     pub const fn is_specific(self) -> bool {
         !self.name().as_bytes()[self.name().len() - 1].is_ascii_digit()
+    }
+
+    /// Whether PTX for this target runs on a GPU whose [number](Self::number) is `gpu`.
+    #[doc(hidden)]
+    pub fn runs_on(self, gpu: u32) -> bool {
+        match self.name().chars().last() {
+            Some('a') => gpu == self.number(),
+            Some('f') => self.has_in_family(gpu),
+            _ => gpu >= self.number(),
+        }
+    }
+
+    /// Whether that GPU has this target's major version and no lower a minor one, as a cubin needs.
+    #[doc(hidden)]
+    pub fn has_in_family(self, gpu: u32) -> bool {
+        gpu / 10 == self.number() / 10 && gpu >= self.number()
     }
 }
 

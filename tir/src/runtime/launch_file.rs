@@ -20,6 +20,10 @@ impl Device {
         target: Target,
         kernel: &ptx_sim::Kernel,
     ) -> Result<Vec<Vec<u8>>> {
+        if file.buffers.iter().any(|buffer| buffer.address.is_some()) {
+            let reason = "only the simulator can put buffers at the addresses under `memory`";
+            return Err(Error::Argument(reason.to_owned()));
+        }
         let driver = &self.stream().0;
         let config = file.config;
         driver.facts().require_runs(target).map_err(Error::refused)?;

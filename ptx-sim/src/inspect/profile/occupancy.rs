@@ -1,6 +1,6 @@
 //! How many blocks of a launch one multiprocessor holds at once.
 
-use ptx_table::{WARP_THREADS, warps_with_registers};
+use ptx_table::{Target, WARP_THREADS, warps_with_registers};
 
 use super::Profile;
 
@@ -52,20 +52,27 @@ pub struct Occupancy {
 impl Profile {
     /// Without [`usage`](Self::usage), registers and barriers are left out, so it is a bound.
     pub fn occupancy(&self) -> Occupancy {
-        let target = self.target;
-        let block_warps = self.block.iter().product::<u32>().div_ceil(WARP_THREADS).max(1);
+        let threads = self.block.iter().product();
+        Occupancy::of(self.target, threads, self.shared_bytes, self.usage.unwrap_or_default())
+    }
+}
+
+impl Occupancy {
+    /// That of blocks with so many threads and so much shared memory.
+    #[doc(hidden)]
+    pub fn of(target: Target, threads: u32, shared_bytes: u32, usage: Usage) -> Self {
+        let block_warps = threads.div_ceil(WARP_THREADS).max(1);
         let max_warps = target.resident_warps();
-        let usage = self.usage.unwrap_or_default();
         let rooms = [
             (Resource::Warps, Some(max_warps / block_warps)),
             (Resource::Blocks, Some(target.resident_blocks())),
             (Resource::Registers, warps_with_registers(usage.registers).map(|it| it / block_warps)),
-            (Resource::SharedMemory, target.blocks_with_shared_bytes(self.shared_bytes)),
+            (Resource::SharedMemory, target.blocks_with_shared_bytes(shared_bytes)),
             (Resource::Barriers, target.blocks_with_barriers(usage.barriers)),
         ];
         let blocks = rooms.iter().filter_map(|&(_, room)| room).min().unwrap_or(0);
         let full = rooms.iter().filter(|&&(_, room)| room == Some(blocks));
         let limited_by = full.map(|&(resource, _)| resource).collect();
-        Occupancy { blocks, warps: blocks * block_warps, max_warps, limited_by }
+        Self { blocks, warps: blocks * block_warps, max_warps, limited_by }
     }
 }

@@ -122,11 +122,7 @@ pub struct Facts {
 
 impl Facts {
     pub fn runs(&self, target: Target) -> bool {
-        self.capability.is_none_or(|own| match target.name().chars().last() {
-            Some('a') => own == target.number(),
-            Some('f') => in_family(target, own),
-            _ => own >= target.number(),
-        })
+        self.capability.is_none_or(|own| target.runs_on(own))
     }
 
     pub fn require_runs(&self, target: Target) -> Result<(), String> {
@@ -137,7 +133,7 @@ impl Facts {
     /// Whether a cubin for `target` loads here as it is.
     #[cfg(any(feature = "driver", feature = "nvrtc"))]
     pub fn loads_cubin(&self, target: Target) -> bool {
-        self.capability.is_some_and(|own| in_family(target, own))
+        self.capability.is_some_and(|own| target.has_in_family(own))
     }
 
     /// What PTX for `target` is assembled for, to run here.
@@ -156,11 +152,6 @@ impl Facts {
             false => Err(Error::Argument(format!("{what} belongs to another device"))),
         }
     }
-}
-
-/// Whether a GPU has `target`'s major version, and no lower a minor one.
-fn in_family(target: Target, capability: u32) -> bool {
-    capability / 10 == target.number() / 10 && capability >= target.number()
 }
 
 /// A module to load.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUfunction_attribute::*, CUjit_option::*};
 use ptx_table::Version;
+use ptx_table::limits::PORTABLE_CLUSTER_BLOCKS;
 use ptx_toolkit::Release;
 
 use super::{Gpu, call};
@@ -13,9 +14,6 @@ use crate::Cache;
 use crate::assemble::declared_version;
 use crate::runtime::driver::{Code, Driver, Entry, Kernel};
 use crate::runtime::{Error, Result};
-
-/// Larger clusters need an opt-in.
-const PORTABLE_CLUSTER_BLOCKS: u32 = 8;
 
 struct Module {
     handle: sys::CUmodule,
