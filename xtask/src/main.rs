@@ -4,6 +4,7 @@ mod bench;
 mod certify;
 mod compat;
 mod installable;
+mod python;
 mod rustc_kernels;
 mod scratch;
 mod stubs;
@@ -37,6 +38,12 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
+    /// Get the pinned Python packages, then run the tests that need them.
+    Python {
+        /// Passed on to pytest, as in `-k softmax`.
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
     /// Regenerate the checked-in stub files from the table.
     Stubs {
         /// Change nothing, and fail unless the files are current.
@@ -61,6 +68,7 @@ fn main() -> ExitCode {
             test(&["--package", "ptx-kernels"], &[("TIR_SWEEP", "1")], &arguments)
         }
         Task::RustcKernels { arguments } => rustc_kernels::run(&arguments),
+        Task::Python { arguments } => python::run(&arguments),
         Task::Stubs { check } => stubs::run(&stubs::folder(), check),
         Task::Bench(options) => bench::run(&options),
         Task::Installable => installable::run(),
