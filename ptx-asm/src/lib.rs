@@ -36,7 +36,7 @@ pub mod typing;
 mod value;
 
 pub use pointer::{Const, Global, Local, Param, Shared, SharedCluster, StateSpace, Tensor};
-pub use pointer::{Index, Ptr};
+pub use pointer::{PointerIndex, Ptr};
 #[doc(hidden)]
 pub use ptx_macros::asm_statements;
 pub use shared::SharedArray;

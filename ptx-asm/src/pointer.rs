@@ -82,14 +82,14 @@ impl<T, S: StateSpace> fmt::Debug for Ptr<T, S> {
 }
 
 /// A count of elements or of bytes: an integer of 32 or 64 bits.
-pub trait Index: Copy {
+pub trait PointerIndex: Copy {
     #[doc(hidden)]
     fn widened(self) -> u64;
 }
 
 macro_rules! indices {
     ($($ty:ty),*) => {$(
-        impl Index for $ty {
+        impl PointerIndex for $ty {
             #[inline(always)]
             fn widened(self) -> u64 {
                 self as u64
@@ -122,7 +122,7 @@ impl<T, S: StateSpace> Ptr<T, S> {
     /// The pointer `bytes` bytes on.
     #[inline(always)]
     #[must_use]
-    pub fn byte_add(self, bytes: impl Index) -> Self {
+    pub fn byte_add(self, bytes: impl PointerIndex) -> Self {
         self.moved(bytes.widened(), 1)
     }
 
@@ -138,7 +138,7 @@ impl<T, S: StateSpace> Ptr<T, S> {
     }
 }
 
-impl<T, S: StateSpace, I: Index> Add<I> for Ptr<T, S> {
+impl<T, S: StateSpace, I: PointerIndex> Add<I> for Ptr<T, S> {
     type Output = Self;
 
     #[inline(always)]
@@ -148,7 +148,7 @@ impl<T, S: StateSpace, I: Index> Add<I> for Ptr<T, S> {
     }
 }
 
-impl<T, S: StateSpace, I: Index> AddAssign<I> for Ptr<T, S> {
+impl<T, S: StateSpace, I: PointerIndex> AddAssign<I> for Ptr<T, S> {
     #[inline(always)]
     fn add_assign(&mut self, index: I) {
         *self = *self + index;

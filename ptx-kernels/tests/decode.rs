@@ -313,13 +313,7 @@ fn a_bad_shape_is_refused_with_the_reason() {
                 .decode_attention(problem, &whole, cache, &out),
             "needs sm_80",
         ),
-        (
-            Variant { head_size: 32, is_split: false }
-                .module::<f16>()
-                .map(drop)
-                .map_err(Into::into),
-            "the head size is 32",
-        ),
+        (Variant::new(32).module::<f16>().map(drop).map_err(Into::into), "the head size is 32"),
     ];
     for (outcome, reason) in refusals {
         assert_refused(outcome, reason);

@@ -143,26 +143,26 @@ const WGMMA_GEMM: [Group; 2] =
 
 #[test]
 fn gemm_with_wgmma_in_a_cluster() {
-    let variant = Variant::Wgmma(Wgmma { stages: 2, ..Wgmma::new([128, 64]).paired() });
+    let variant = Variant::Wgmma(Wgmma::new([128, 64]).paired().with_stages(2));
     check(Target::Sm90a, 2, &WGMMA_GEMM, |it| gemm(it, [256, 192, 136], variant));
 }
 
 #[test]
 fn gemm_with_warpgroups_that_take_turns() {
-    let variant = Variant::Wgmma(Wgmma { stages: 2, ..Wgmma::new([64, 64]).ping_pong() });
+    let variant = Variant::Wgmma(Wgmma::new([64, 64]).ping_pong().with_stages(2));
     check(Target::Sm90a, 1, &WGMMA_GEMM, |it| gemm(it, [64, 384, 136], variant));
 }
 
 #[test]
 fn gemm_with_tcgen05() {
-    let variant = Variant::Tcgen05(Tcgen05 { group: CtaGroup::One, tile_n: 64, stages: 2 });
+    let variant = Variant::Tcgen05(Tcgen05::new(CtaGroup::One, 64).with_stages(2));
     let harmless = [OWN_ANSWER, AFTER_ALLOCATION, (AFTER, &[3, 4], FENCED_TWICE), BEFORE_FREEING];
     check(Target::Sm100a, 1, &harmless, |it| gemm(it, [128, 448, 72], variant));
 }
 
 #[test]
 fn gemm_with_tcgen05_in_pairs() {
-    let variant = Variant::Tcgen05(Tcgen05 { group: CtaGroup::Two, tile_n: 64, stages: 2 });
+    let variant = Variant::Tcgen05(Tcgen05::new(CtaGroup::Two, 64).with_stages(2));
     let harmless = [
         (
             "fence.mbarrier_init.release.cluster",

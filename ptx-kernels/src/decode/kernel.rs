@@ -28,6 +28,7 @@ const SPLITS_AT_ONCE: u32 = 8;
 
 /// A kernel for decoding, on sm_80 and later.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Variant {
     /// 64 or 128.
     pub head_size: u32,
@@ -44,6 +45,17 @@ struct Heads {
 }
 
 impl Variant {
+    /// A kernel in which one block takes all the keys of a sequence.
+    pub const fn new(head_size: u32) -> Self {
+        Self { head_size, is_split: false }
+    }
+
+    /// Sets [`is_split`](Self::is_split).
+    #[must_use]
+    pub const fn split(self, is_split: bool) -> Self {
+        Self { is_split, ..self }
+    }
+
     /// The function `decode`. It takes `queries` and `out`; `sequences`, `heads`, `key_heads` and
     /// `scale`; `keys`, `values`, `table` and `lengths`; and `pages`, `page_size` and
     /// `pages_per_sequence`. A split variant goes on with the count of `splits`, and `parts`, which

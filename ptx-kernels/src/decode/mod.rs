@@ -40,6 +40,8 @@ pub struct Decode {
 }
 
 /// Keys and values in pages, with the pages that each sequence has.
+///
+/// Every field is needed, so it is written as a literal. What is optional belongs to [`Decode`].
 #[derive(Clone, Copy, Debug)]
 pub struct PagedCache<A, I> {
     /// `[pages, page_size, key_heads, head_size]`.
@@ -143,7 +145,7 @@ impl Kernels {
         let longest = page_size.saturating_mul(pages_per_sequence);
         let splits =
             splits.unwrap_or_else(|| problem.usual_splits(longest, self.multiprocessors()));
-        let variant = Variant { head_size, is_split: splits > 1 };
+        let variant = Variant::new(head_size).split(splits > 1);
         let floats =
             (all_heads as usize).saturating_mul((splits * part::floats(head_size)) as usize);
         let parts =

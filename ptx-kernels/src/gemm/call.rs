@@ -87,8 +87,7 @@ pub(crate) struct Sizes<'a> {
 
 impl Sizes<'_> {
     pub fn form(&self) -> Form {
-        let form = if self.offsets.is_some() { Form::default().grouped() } else { Form::default() };
-        if self.splits > 1 { form.split() } else { form }
+        Form::default().grouped(self.offsets.is_some()).split(self.splits > 1)
     }
 
     pub fn arguments(&self) -> Vec<Box<dyn Argument + '_>> {

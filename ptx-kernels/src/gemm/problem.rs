@@ -9,6 +9,7 @@ use crate::Kernels;
 
 /// The sizes of a product, by which a variant is chosen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Size {
     /// The rows of A and of D; with groups, of all of them together.
     pub m: u32,
@@ -26,6 +27,18 @@ impl Size {
     /// One product, with no groups.
     pub const fn new(m: u32, n: u32, k: u32) -> Self {
         Self { m, n, k, batches: 1, groups: None }
+    }
+
+    /// `count` such products.
+    #[must_use]
+    pub const fn batches(self, count: u32) -> Self {
+        Self { batches: count, ..self }
+    }
+
+    /// The same rows, in `count` groups.
+    #[must_use]
+    pub const fn groups(self, count: u32) -> Self {
+        Self { groups: Some(count), ..self }
     }
 
     /// The rows of one product, on average.

@@ -26,7 +26,7 @@ impl Variant {
         if Tcgen05::runs_on(target) {
             return Tcgen05::candidates().into_iter().map(Self::Tcgen05).collect();
         }
-        Mma::candidates(target).map(Self::Mma).into()
+        Mma::candidates(target).into_iter().map(Self::Mma).collect()
     }
 
     /// The variant for a product whose rows all start at multiples of 16 bytes.
@@ -58,9 +58,13 @@ impl Variant {
         }
     }
 
-    /// The function `gemm`. It takes A and B as the variant says. Then come the `u32`s `m`, `n`,
-    /// `k`, `matrices` (the batches or the groups), `splits` and `multiprocessors`, the `offsets` of
-    /// a grouped form, a pointer to the result, and the epilogue's operands.
+    /// The function `gemm`. Its parameters are, in order:
+    ///
+    /// - For `Mma`, pointers to A and B. For the others, maps of A, B and D, whose coordinates are a
+    ///   column, a row and a matrix, and whose boxes are [`Wgmma::boxes`] or [`Tcgen05::boxes`].
+    /// - The `u32`s `m`, `n`, `k`, `matrices` (the batches or the groups), `splits` and
+    ///   `multiprocessors`.
+    /// - The `offsets` of a grouped form, a pointer to the result, and the epilogue's operands.
     pub fn module<T: Input, O: Output>(
         self,
         target: Target,

@@ -24,16 +24,16 @@ pub struct Form {
 }
 
 impl Form {
-    /// The rows of A and D are in groups, and the kernel has the parameter `offsets`.
+    /// Whether the rows of A and D are in groups. The kernel then has the parameter `offsets`.
     #[must_use]
-    pub fn grouped(self) -> Self {
-        Self { is_grouped: true, ..self }
+    pub fn grouped(self, is_grouped: bool) -> Self {
+        Self { is_grouped, ..self }
     }
 
-    /// K is cut into `splits` shares, and each has its own matrices in the result.
+    /// Whether K is cut into `splits` shares. Each then has its own matrices in the result.
     #[must_use]
-    pub fn split(self) -> Self {
-        Self { is_split: true, ..self }
+    pub fn split(self, is_split: bool) -> Self {
+        Self { is_split, ..self }
     }
 }
 

@@ -12,10 +12,12 @@ mod variant;
 pub use element::Element;
 pub use normalize::Operation;
 pub use swiglu::{SCALE_BLOCK, swiglu_module};
+use tir::Modifier;
 use tir::runtime::{Argument, Array, ArrayMut, Result, Span};
 pub use variant::Variant;
 
 use crate::Kernels;
+use crate::scaled::{Format, Storage, require_type};
 use crate::shape::{Extent, require, require_len};
 
 /// The bytes of the widest access.
@@ -176,21 +178,22 @@ impl Kernels {
     /// Computes `gate * sigmoid(gate) * up`, and quantises it to E4M3 with one scale for each
     /// [`SCALE_BLOCK`] elements of a row.
     ///
-    /// `gate` and `up` have the shape `rows`. `out` gets the codes, with rows back to back, and
-    /// `scales` gets `columns.div_ceil(128)` for each row. A code's value times its scale is the
-    /// result. These are the A operand of an FP8 GEMM with block scales. Neither may overlap
-    /// another of the arrays.
-    pub fn swiglu_fp8<T: Element>(
+    /// `gate` and `up` have the shape `rows`. `out` gets the codes, as `E4m3` or `u8`, with rows back
+    /// to back, and `scales` gets `columns.div_ceil(128)` for each row. A code's value times its
+    /// scale is the result. These are the A operand of an FP8 GEMM with block scales. Neither may
+    /// overlap another of the arrays.
+    pub fn swiglu_fp8<T: Element, Code: Storage>(
         &self,
         rows: Rows,
         gate: impl Array<T>,
         up: impl Array<T>,
-        out: impl ArrayMut<u8>,
+        out: impl ArrayMut<Code>,
         scales: impl ArrayMut<f32>,
     ) -> Result<()> {
         let gate = self.span("gate", gate)?;
         let up = self.span("up", up)?;
-        let out = self.span("out", out)?;
+        require_type::<Code>(Format::Fp8, "elements", Modifier::E4m3)?;
+        let out = self.span("out", out)?.cast::<u8>()?;
         let scales = self.span("scales", scales)?;
         rows.check()?;
         let Rows { count, columns, stride } = rows;

@@ -22,7 +22,7 @@ const LEAST_SCALE: f32 = 1e-30;
 /// row must start and end at a multiple of `vector` elements, which are at most 16 bytes.
 pub fn swiglu_module<T: Element>(vector: u32) -> tir::Result<Module> {
     let vectors = SCALE_BLOCK / THREADS / vector.max(1);
-    let variant = Variant { threads: THREADS, vector, vectors, is_ragged: false, is_split: true };
+    let variant = Variant::new(THREADS, vector, vectors).split(true);
     Module::build("swiglu_fp8", |k| {
         if !variant.check::<T>(k) {
             return;

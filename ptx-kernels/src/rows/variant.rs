@@ -15,6 +15,7 @@ const BUSY_THREADS: u64 = 512;
 
 /// A kernel for norms and softmax. A team of threads holds a row in registers, or a segment of one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Variant {
     /// The threads of a team: a power of two from 8 to 1024.
     pub threads: u32,
@@ -32,6 +33,23 @@ pub struct Variant {
 }
 
 impl Variant {
+    /// A kernel for rows that are whole vectors, and that fit in a team's registers.
+    pub const fn new(threads: u32, vector: u32, vectors: u32) -> Self {
+        Self { threads, vector, vectors, is_ragged: false, is_split: false }
+    }
+
+    /// Sets [`is_ragged`](Self::is_ragged).
+    #[must_use]
+    pub const fn ragged(self, is_ragged: bool) -> Self {
+        Self { is_ragged, ..self }
+    }
+
+    /// Sets [`is_split`](Self::is_split).
+    #[must_use]
+    pub const fn split(self, is_split: bool) -> Self {
+        Self { is_split, ..self }
+    }
+
     /// The variant for `rows`, given the widest vector that the arrays allow.
     pub fn choose(rows: Rows, vector: u32, is_ragged: bool, multiprocessors: u32) -> Self {
         let vector = vector.max(1);

@@ -179,7 +179,8 @@ fn aligned<'a, T: BufferElement>(
     Ok(span)
 }
 
-fn require_type<T: Storage>(format: Format, what: &str, ty: Modifier) -> Result<()> {
+/// Refuses an array of `T` for the part of `format` that is `what`, whose numbers are of type `ty`.
+pub(crate) fn require_type<T: Storage>(format: Format, what: &str, ty: Modifier) -> Result<()> {
     require(T::holds(ty), || {
         let given = std::any::type_name::<T>().rsplit("::").next().unwrap_or_default();
         format!("the {what} of {format} are `{ty}`, which an array of `{given}` does not hold")

@@ -90,13 +90,13 @@ fn the_tile_follows_the_size() {
 fn a_shape_that_cannot_work_is_refused() {
     let good = Mma::new([64, 64, 32], [2, 2], 3);
     let cases = [
-        (Mma { warps: [0, 2], ..good }, 8, "0 by 2 warps"),
-        (Mma { tile_n: 48, ..good }, 8, "multiple of 16 rows and of 32 columns"),
-        (Mma { tile_m: 1 << 31, ..good }, 8, "more than 128 sums"),
-        (Mma { tile_k: 0, ..good }, 8, "64 or 128 bytes"),
-        (Mma { stages: u32::MAX, ..good }, 8, "from 2 to 16 stages"),
-        (Mma { alignment: 0, ..good }, 8, "the alignment is 0"),
-        (Mma { tile_k: 64, stages: 16, ..good }, 8, "shared memory"),
+        (Mma::new([64, 64, 32], [0, 2], 3), 8, "0 by 2 warps"),
+        (Mma::new([64, 48, 32], [2, 2], 3), 8, "multiple of 16 rows and of 32 columns"),
+        (Mma::new([1 << 31, 64, 32], [2, 2], 3), 8, "more than 128 sums"),
+        (Mma::new([64, 64, 0], [2, 2], 3), 8, "64 or 128 bytes"),
+        (good.with_stages(u32::MAX), 8, "from 2 to 16 stages"),
+        (good.for_alignment(0, true), 8, "the alignment is 0"),
+        (Mma::new([64, 64, 64], [2, 2], 16), 8, "shared memory"),
         (good, 12, "must start at multiples of 16 bytes"),
     ];
     for (shape, k, words) in cases {

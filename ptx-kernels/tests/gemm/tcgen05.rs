@@ -11,13 +11,14 @@ const TARGET: Target = Target::Sm100a;
 
 /// With two stages, a short K already wraps the ring.
 fn shaped(group: CtaGroup, tile_n: u32, case: Case) -> Case {
-    Case { variant: Some(Variant::Tcgen05(Tcgen05 { group, tile_n, stages: 2 })), ..case }
+    Case { variant: Some(Variant::Tcgen05(Tcgen05::new(group, tile_n).with_stages(2))), ..case }
 }
 
 #[test]
 fn a_large_product_gets_pairs_and_a_small_one_fills_the_device() {
     let choose = |m, n| Variant::choose(TARGET, Size::new(m, n, 8192), 148);
-    let shape = |group, tile_n, stages| Variant::Tcgen05(Tcgen05 { group, tile_n, stages });
+    let shape =
+        |group, tile_n, stages| Variant::Tcgen05(Tcgen05::new(group, tile_n).with_stages(stages));
     assert_eq!(choose(8192, 8192), shape(Two, 256, 6));
     assert_eq!(choose(1024, 2048), shape(Two, 128, 8));
     assert_eq!(choose(16, 8192), shape(One, 64, 8));
@@ -86,7 +87,7 @@ fn the_other_shapes_are_right() {
 #[test]
 fn a_shape_that_cannot_work_is_refused() {
     let refusal = |target, tile_n, stages| {
-        let variant = Some(Variant::Tcgen05(Tcgen05 { group: Two, tile_n, stages }));
+        let variant = Some(Variant::Tcgen05(Tcgen05::new(Two, tile_n).with_stages(stages)));
         let calls =
             prepare::<bf16, bf16>(&strict(target, 0), Case { variant, ..Case::new(8, 8, 8) });
         calls.unwrap_err().to_string()

@@ -33,7 +33,7 @@ fn every_shape_is_right_with_tails() {
 #[test]
 fn warpgroups_that_take_turns_skip_each_other_s_stages() {
     // The shares have 4, 3 and 3 turns, so a skip is now more and now less than two laps.
-    let shape = Wgmma { stages: 2, ..Wgmma::new([64, 64]).ping_pong() };
+    let shape = Wgmma::new([64, 64]).ping_pong().with_stages(2);
     let case = Case { splits: Some(3), ..Case::new(70, 16, 584) };
     check_in_one_cluster(shape.paired(), case);
     check_in_one_cluster(shape, Case::new(5, 264, 136));
@@ -72,21 +72,23 @@ fn the_shape_follows_the_size() {
     assert_eq!(choose(size(8192, 8192, 8192)), is(Wgmma::new([128, 256]).paired()));
     assert_eq!(choose(size(8192, 8192, 512)), is(Wgmma::new([128, 128]).ping_pong().paired()));
     assert_eq!(choose(size(16, 4096, 4096)), is(Wgmma::new([64, 64]).ping_pong()));
-    assert_eq!(choose(Size { groups: Some(8), ..size(8192, 8192, 8192) }).blocks(), 1);
+    assert_eq!(choose(size(8192, 8192, 8192).groups(8)).blocks(), 1);
     assert_eq!(Wgmma::choose(size(8192, 8192, 8192), 1).cluster, 1);
 }
 
 #[test]
 fn a_shape_that_cannot_work_is_refused() {
     let good = Wgmma::new([128, 256]);
+    let mut no_blocks = good;
+    no_blocks.cluster = 0;
     let cases = [
         (Wgmma::new([64, 64]), TARGET, "128 or 256 rows, not 64"),
         (Wgmma::new([u32::MAX, 64]).ping_pong(), TARGET, "64 or 128 rows"),
         (Wgmma::new([128, 0]), TARGET, "256 columns, not 0"),
         (good.ping_pong(), TARGET, "more than 128 sums"),
-        (Wgmma { stages: 1, ..good }, TARGET, "from 2 to 8 stages"),
-        (Wgmma { stages: 5, ..good }, TARGET, "shared memory"),
-        (Wgmma { cluster: 0, ..good }, TARGET, "1 or 2 blocks, not 0"),
+        (good.with_stages(1), TARGET, "from 2 to 8 stages"),
+        (good.with_stages(5), TARGET, "shared memory"),
+        (no_blocks, TARGET, "1 or 2 blocks, not 0"),
         (good, Target::Sm100a, "sm_90a"),
     ];
     for (shape, target, words) in cases {

@@ -283,7 +283,7 @@ fn a_bad_shape_is_refused_with_the_reason() {
 
 #[test]
 fn a_builders_own_guard_refuses_what_its_variant_cannot_take() {
-    let variant = Variant { threads: 8, vector: 4, vectors: 1, is_ragged: false, is_split: false };
+    let variant = Variant::new(8, 4, 1);
     let build = |variant: Variant| variant.module::<f32>(Softmax);
     let device = tir::runtime::Device::simulator();
     let compiled = build(variant).unwrap().compile(Target::Sm80).unwrap();
@@ -297,9 +297,9 @@ fn a_builders_own_guard_refuses_what_its_variant_cannot_take() {
     assert_refused(call(&later, &later, 32), "aligned to a vector");
     call(&x, &x, 32).unwrap();
     for (wrong, reason) in [
-        (Variant { threads: 48, ..variant }, "threads, not 48"),
-        (Variant { vector: 8, ..variant }, "up to 4 elements, not 8"),
-        (Variant { vectors: 0, ..variant }, "vectors, not 0"),
+        (Variant::new(48, 4, 1), "threads, not 48"),
+        (Variant::new(8, 8, 1), "up to 4 elements, not 8"),
+        (Variant::new(8, 4, 0), "vectors, not 0"),
     ] {
         assert_refused(build(wrong).map_err(Into::into), reason);
     }

@@ -69,11 +69,11 @@ fn its_results_are_the_a_operand_of_the_fp8_gemm() {
     // The scales differ from row to row, and from block to block.
     let up = Vec::from_iter((0..len).map(|at| 1.0 + at as f32));
     let inputs = [&vec![32.0; len], &up].map(|values| device.upload(values).unwrap());
-    let a = device.zeros::<u8>(len).unwrap();
+    let a = device.zeros::<E4m3>(len).unwrap();
     let a_scales = device.zeros::<f32>(problem.a_scales().count()).unwrap();
     kernels.swiglu_fp8(rows, &inputs[0], &inputs[1], &a, &a_scales).unwrap();
 
-    let identity = |at| E4m3::from_f32(f32::from(at / COLUMNS == at % COLUMNS)).0;
+    let identity = |at| E4m3::from_f32(f32::from(at / COLUMNS == at % COLUMNS));
     let b = device.upload(&Vec::from_iter((0..COLUMNS * COLUMNS).map(identity))).unwrap();
     let b_scales = device.upload(&vec![1.0_f32; problem.b_scales().count()]).unwrap();
     let d = device.zeros::<f32>(len).unwrap();
@@ -99,7 +99,7 @@ fn it_assembles_with_no_spill() {
 }
 
 #[test]
-fn a_short_array_or_a_wrong_vector_is_refused() {
+fn a_short_array_or_a_wrong_type_or_vector_is_refused() {
     let kernels = strict(Target::Sm89, 0);
     let [x, short] = [260, 3].map(|len| kernels.device().zeros::<f32>(len).unwrap());
     let [out, few] = [260, 259].map(|len| kernels.device().zeros::<u8>(len).unwrap());
@@ -109,5 +109,6 @@ fn a_short_array_or_a_wrong_vector_is_refused() {
     assert_refused(kernels.swiglu_fp8(rows, &x, &x, &few, &x), "`out` has 259");
     assert_refused(kernels.swiglu_fp8(rows, &x, &x, &out, &short), "this shape needs 4");
     assert_refused(kernels.swiglu_fp8(rows, &x, &x, &out, &x), "`scales` overlaps `gate`");
+    assert_refused(kernels.swiglu_fp8(rows, &x, &x, &x, &x), "an array of `f32` does not hold");
     assert_refused(swiglu_module::<f16>(0).map_err(Into::into), "elements, not 0");
 }

@@ -66,7 +66,8 @@ fn what_cannot_work_is_refused() {
         let error = Case::new(Format::Mxfp4, [8, 8, 32]).call(&strict(target, 0), 0.0_f32);
         assert!(error.unwrap_err().to_string().contains("sm_120a"));
     }
-    let error =
-        Variant::Mma(Mma { stages: 1 }).module::<bf16>(Target::Sm89, Format::Fp8).unwrap_err();
+    let error = Variant::Mma(Mma::new(Format::Fp8).with_stages(1))
+        .module::<bf16>(Target::Sm89, Format::Fp8)
+        .unwrap_err();
     assert!(error.to_string().contains("from 2 to 16 stages"), "{error}");
 }

@@ -95,7 +95,7 @@ fn the_other_targets_with_tcgen05_have_every_format() {
 #[test]
 fn a_shape_that_cannot_work_is_refused() {
     let refusal = |tile_n, stages| {
-        let shape = Tcgen05 { group: CtaGroup::Two, tile_n, stages };
+        let shape = Tcgen05::new(CtaGroup::Two, tile_n).with_stages(stages);
         let case = Case::new(Format::Nvfp4, [8, 8, 32]).on(Variant::Tcgen05(shape));
         case.call(&strict(TARGET, 0), 0.0_f32).unwrap_err().to_string()
     };

@@ -16,7 +16,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 /// How many times CUTLASS's instructions ours may have, for each tensor instruction.
 const LIMIT: f64 = 1.05;
 /// Each target is given the variant that it would choose for this product.
-const SIZE: Size = Size { m: 8192, n: 8192, k: 8192, batches: 1, groups: None };
+const SIZE: Size = Size::new(8192, 8192, 8192);
 /// An A100, an H100 and a B200, with their multiprocessors.
 const DEVICES: [(Target, u32); 3] =
     [(Target::Sm80, 108), (Target::Sm90a, 132), (Target::Sm100a, 148)];

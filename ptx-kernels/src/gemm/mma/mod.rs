@@ -17,6 +17,7 @@ const SUMS_PER_ROW: u64 = 32;
 
 /// The shape of a kernel that multiplies with `mma`. It takes A and B as pointers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Mma {
     /// The rows of a block's tile.
     pub tile_m: u32,
@@ -40,11 +41,17 @@ impl Mma {
         Self { tile_m, tile_n, tile_k, warps, stages, alignment: 16, is_result_aligned: true }
     }
 
+    /// The same shape, with this many stages.
+    #[must_use]
+    pub const fn with_stages(self, stages: u32) -> Self {
+        Self { stages, ..self }
+    }
+
     /// The shapes that [`choose`](Self::choose) picks from, largest first.
-    pub fn candidates(target: Target) -> [Self; 6] {
+    pub fn candidates(target: Target) -> Vec<Self> {
         let deep = Self::new([128, 256, 64], [2, 4], 3);
         let is_roomy = deep.shared_bytes() <= target.max_shared_bytes();
-        [
+        vec![
             if is_roomy { deep } else { Self::new([128, 256, 32], [2, 4], 4) },
             // Two blocks of each of these fit on a multiprocessor.
             Self::new([128, 128, 32], [2, 2], if is_roomy { 4 } else { 3 }),
@@ -64,8 +71,7 @@ impl Mma {
             let sums = u64::from(shape.tile_m * shape.tile_n);
             waves.saturating_mul(sums + SUMS_PER_ROW * u64::from(shape.tile_m + shape.tile_n))
         };
-        let [first, others @ ..] = Self::candidates(target);
-        others.into_iter().fold(first, |best, next| std::cmp::min_by_key(best, next, cost))
+        Self::candidates(target).into_iter().min_by_key(cost).expect("there are candidates")
     }
 
     /// A shape like this one, for arrays that are less aligned. Narrow copies and stores are more,
@@ -90,7 +96,7 @@ impl Mma {
     }
 
     /// The kernel, as [`Variant::module`](super::Variant::module) describes it.
-    pub fn module<T: Input, O: Output>(
+    pub(super) fn module<T: Input, O: Output>(
         self,
         form: Form,
         epilogue: &Epilogue,

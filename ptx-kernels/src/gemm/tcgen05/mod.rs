@@ -21,6 +21,7 @@ const TILE_OVERHEAD: u64 = 64;
 /// A persistent kernel of `tcgen05.mma`, for sm_100a and the other targets that have it. Its items
 /// come from cluster launch control, so it takes whichever multiprocessors are free.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Tcgen05 {
     /// The blocks that share a tile. Each has 128 of its rows, and a pair loads B only once.
     pub group: CtaGroup,
@@ -34,6 +35,12 @@ impl Tcgen05 {
     /// A shape with as many stages as fit.
     pub fn new(group: CtaGroup, tile_n: u32) -> Self {
         Self { group, tile_n, stages: most_stages(group, tile_n, 0) }
+    }
+
+    /// The same shape, with this many stages.
+    #[must_use]
+    pub const fn with_stages(self, stages: u32) -> Self {
+        Self { stages, ..self }
     }
 
     /// The shapes that [`choose`](Self::choose) picks from, pairs and wide tiles first.
@@ -89,10 +96,8 @@ impl Tcgen05 {
         (!WIDTHS.contains(&tile_n)).then(reason)
     }
 
-    /// The kernel, as [`Variant::module`](super::Variant::module) describes it. It starts with maps
-    /// of A, B and D, whose coordinates are a column, a row and a matrix, and whose boxes are
-    /// [`boxes`](Self::boxes).
-    pub fn module<T: Input, O: Output>(
+    /// The kernel, as [`Variant::module`](super::Variant::module) describes it.
+    pub(super) fn module<T: Input, O: Output>(
         self,
         target: Target,
         form: Form,

@@ -13,10 +13,8 @@ use tir::prelude::*;
 use super::{Epilogue, Form, Input, Item, Output, Results, Work};
 
 impl Wgmma {
-    /// The kernel, as [`Variant::module`](super::Variant::module) describes it. It starts with maps
-    /// of A, B and D, whose coordinates are a column, a row and a matrix, and whose boxes are
-    /// [`boxes`](Self::boxes).
-    pub fn module<T: Input, O: Output>(
+    /// The kernel, as [`Variant::module`](super::Variant::module) describes it.
+    pub(super) fn module<T: Input, O: Output>(
         self,
         form: Form,
         epilogue: &Epilogue,

@@ -32,6 +32,7 @@ const STORES_PER_CYCLE: u64 = 8;
 
 /// The shape of a kernel for sm_90a. One warp of each block loads, and two warpgroups multiply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Wgmma {
     /// The rows of a block's tile, of which a warpgroup must get 64 or 128.
     pub tile_m: u32,
@@ -65,6 +66,12 @@ impl Wgmma {
         let stage_bytes = tile_m.saturating_add(tile_n).saturating_mul(ROW_BYTES);
         let room = (Target::Sm90a.max_shared_bytes() - OTHER_BYTES) / stage_bytes.max(1);
         Self { tile_m, tile_n, stages: room.min(MOST_STAGES), cluster: 1, is_ping_pong: false }
+    }
+
+    /// The same shape, with this many stages.
+    #[must_use]
+    pub const fn with_stages(self, stages: u32) -> Self {
+        Self { stages, ..self }
     }
 
     /// The same blocks, in clusters of two.

@@ -20,6 +20,7 @@ const TILE_K: u32 = 128;
 /// The shape of a kernel that multiplies with `mma`. Eight warps share a tile of 128 by 128. All
 /// formats but [`Format::Fp8`] need the family of sm_120.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Mma {
     /// The stages of K in shared memory. Each has 128 elements of every row.
     pub stages: u32,
@@ -29,6 +30,12 @@ impl Mma {
     /// As many stages as fit in the shared memory of these GPUs.
     pub fn new(format: Format) -> Self {
         Self { stages: if format.element_bits() == 8 { 3 } else { 5 } }
+    }
+
+    /// The same shape, with this many stages.
+    #[must_use]
+    pub const fn with_stages(self, stages: u32) -> Self {
+        Self { stages, ..self }
     }
 
     /// Whether `target` is one of these GPUs, and multiplies `format`.

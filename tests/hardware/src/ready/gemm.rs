@@ -70,7 +70,7 @@ fn gemm<T: Input + Number>(
         Way::Split(Size::Small) => plain.split_k(2),
         Way::Groups(_) => plain.groups(&offsets_buffer),
         Way::Mma => {
-            let size = gemm::Size { m, n, k, batches, groups: None };
+            let size = gemm::Size::new(m, n, k).batches(batches);
             plain.variant(Variant::Mma(Mma::choose(
                 kernels.target(),
                 size,
