@@ -84,12 +84,15 @@ fn a_watch_on_nothing_says_so() {
         ("out+256", "`out` has 256 bytes, and none at 256"),
         ("thread:2/0", "no block (2, 0, 0) among (2, 1, 1)"),
         ("thread:0/0,1", "no thread (0, 1, 0) among (32, 1, 1)"),
+        ("thread:(2, 0, 0)/(1, 0, 0)", "no block (2, 0, 0) among (2, 1, 1)"),
         ("global:16", "no buffer is at global address 0x10"),
+        ("shared:12", "no variable is at shared address 0xc"),
         ("shared:0x9000", "no variable is at shared address 0x9000"),
     ] {
         assert_contains(watched(test.clone(), watch), why);
     }
-    for text in ["thread:", "thread:1,2,3,4", "out+", "out+8..8", "local:4", "global:-1"] {
+    let bad_numbers = ["thread:", "thread:1,2,3,4", "out+", "out+8..8", "global:-1"];
+    for text in bad_numbers.into_iter().chain(["local:4", "0x400", ""]) {
         assert_contains(text.parse::<Watch>().unwrap_err(), "is not a watch");
     }
 }

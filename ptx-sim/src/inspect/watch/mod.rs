@@ -83,7 +83,10 @@ fn range(text: &str) -> Option<Range<u64>> {
     (!range.is_empty()).then_some(range)
 }
 
+/// It may be in parentheses, as faults print it.
 fn index(text: &str) -> Option<[u32; 3]> {
+    let text = text.trim();
+    let text = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).unwrap_or(text);
     let mut index = [0; 3];
     for (axis, part) in text.split(',').enumerate() {
         *index.get_mut(axis)? = part.trim().parse().ok()?;
@@ -100,6 +103,8 @@ fn parse(text: &str) -> Option<Watch> {
         Some(("global", addresses)) => Watch::global(range(addresses)?),
         Some(("shared", addresses)) => Watch::shared(range(addresses)?),
         Some(_) => return None,
+        // An address needs its state space.
+        None if text.is_empty() || text.starts_with("0x") => return None,
         None => match text.split_once('+') {
             Some((name, bytes)) => Watch::bytes(name, range(bytes)?),
             None => Watch::bytes(text, 0..u64::MAX),
@@ -177,6 +182,9 @@ pub(super) fn resolve(
     let mut all = Vec::new();
     let mut idle = String::new();
     let is_allocated = |address| heap.find(address, 1).is_some() || Pool::spans(address);
+    let is_shared = |addresses: &Range<u64>| {
+        shared.named().any(|(_, own)| own.start < addresses.end && addresses.start < own.end)
+    };
     for watch in watches {
         let watched = match &watch.subject {
             Subject::Thread { block, thread: own } => {
@@ -186,7 +194,7 @@ pub(super) fn resolve(
             Subject::Global(addresses) if !is_allocated(addresses.start) => {
                 Err(format!("no buffer is at global address {:#x}", addresses.start))
             }
-            Subject::Shared(addresses) if addresses.start >= shared.size() as u64 => {
+            Subject::Shared(addresses) if !is_shared(addresses) => {
                 Err(format!("no variable is at shared address {:#x}", addresses.start))
             }
             Subject::Global(addresses) => Ok(vec![Watched::Global(addresses.clone())]),
