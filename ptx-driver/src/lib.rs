@@ -16,6 +16,8 @@ mod driver;
 mod engine;
 mod failure;
 mod image;
+#[doc(hidden)]
+pub mod stamp;
 
 /// What nearly every module needs.
 mod prelude {

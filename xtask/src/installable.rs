@@ -8,6 +8,14 @@ use anyhow::{Context, Result, ensure};
 
 use crate::scratch::{cargo, git_url, output, package, root};
 
+const COUNT_GPUS: &str = "\
+import ctypes
+driver = ctypes.CDLL('libcuda.so.1')
+count = ctypes.c_int()
+driver.cuInit(0)
+driver.cuDeviceGetCount(ctypes.byref(count))
+print(count.value)";
+
 /// Both routes see only what is committed.
 pub fn run() -> Result<()> {
     let scratch = tempfile::tempdir()?;
@@ -23,23 +31,21 @@ pub fn run() -> Result<()> {
     // A fresh target folder keeps cargo from packaging against a stale copy of a sibling.
     let arguments = ["package", "--quiet", "--package", "ptx-*", "--no-verify", "--target-dir"];
     output(cargo(root()).args(arguments).arg(scratch))?;
+    let registry = scratch.join("package");
     let mut patches = String::from("[patch.crates-io]\n");
-    for found in fs::read_dir(scratch.join("package"))? {
+    for found in fs::read_dir(&registry)? {
         let file = found?.file_name().to_string_lossy().into_owned();
         let Some(name) = file.strip_suffix(&format!("-{version}.crate")) else { continue };
-        output(
-            Command::new("tar")
-                .arg("xzf")
-                .arg(Path::new("package").join(&file))
-                .current_dir(scratch),
-        )?;
+        output(Command::new("tar").args(["xzf", &file]).current_dir(&registry))?;
         patches +=
-            &format!("{name} = {{ path = {:?} }}\n", scratch.join(format!("{name}-{version}")));
+            &format!("{name} = {{ path = {:?} }}\n", registry.join(format!("{name}-{version}")));
     }
-    let config = scratch.join("packages.toml");
+    // This stands in for a registry, for every cargo that starts under the folder.
+    fs::create_dir(registry.join(".cargo"))?;
+    let config = registry.join(".cargo/config.toml");
     fs::write(&config, patches)?;
 
-    let unpacked = scratch.join(format!("ptx-tir-{version}")).display().to_string();
+    let unpacked = registry.join(format!("ptx-tir-{version}")).display().to_string();
     let url = git_url();
     let config = ["--config".to_owned(), config.display().to_string()];
     let routes = [
@@ -60,13 +66,29 @@ pub fn run() -> Result<()> {
                 .arg(&user)
                 .args(origin),
         )?;
-        let explained =
-            output(Command::new(user.join("bin").join("tir")).args(["explain", "add.s32"]))?;
+        let tir = user.join("bin").join("tir");
+        let explained = output(Command::new(&tir).args(["explain", "add.s32"]))?;
         ensure!(
             explained.contains("add().s32()"),
             "the installed `tir` does not explain `add.s32`"
         );
+        if cfg!(target_os = "linux") {
+            check_exec(&tir, &user.join("cache"))?;
+        }
         println!("from {name}: the README's kernel runs, and the installed `tir` works");
     }
+    Ok(())
+}
+
+/// The installed `tir exec` builds its library on the first run, and needs no cargo on the second.
+fn check_exec(tir: &Path, cache: &Path) -> Result<()> {
+    let exec = || {
+        let mut exec = Command::new(tir);
+        exec.args(["exec", "--gpu", "sm_80,sm_90,sm_100", "--"]).env("TIR_CACHE", cache);
+        exec
+    };
+    let python = output(exec().args(["python3", "-c", "import sys; print(sys.executable)"]))?;
+    let count = output(exec().args([python.trim_end(), "-c", COUNT_GPUS]).env("PATH", ""))?;
+    ensure!(count == "3\n", "under the installed `tir exec`, a program does not see its 3 GPUs");
     Ok(())
 }

@@ -4,6 +4,7 @@ mod check;
 mod compile;
 mod console;
 mod diagnostics;
+mod exec;
 mod explain;
 mod files;
 mod layout;
@@ -30,6 +31,7 @@ enum Command {
     Compile(compile::Compile),
     Run(run::Run),
     Profile(profile::Command),
+    Exec(exec::Exec),
 }
 
 const AFTER_HELP: &str = "\
@@ -40,12 +42,17 @@ Examples:
   tir compile kernel.tir --emit ptx        IR text to PTX, with no NVIDIA tool
   tir run launch.json --out results        Run a kernel with no GPU, and find its faults
   tir profile launch.json                  Bank conflicts, wasted sectors and occupancy
+  tir exec -- python softmax.py            Find the faults of a whole CUDA or Triton program
 
 `tir help COMMAND` says more.
 
 Exit status: 0 if all is well, 1 for a finding in the input, 2 for misuse.";
 
 fn main() -> ExitCode {
+    #[cfg(target_os = "linux")]
+    if exec::ptxas::is_called() {
+        return exec::ptxas::run().map_or_else(Failure::finish, |()| ExitCode::SUCCESS);
+    }
     let outcome = match Command::parse() {
         Command::Check(check) => check.run(),
         Command::Explain(explain) => explain.run(),
@@ -53,6 +60,7 @@ fn main() -> ExitCode {
         Command::Compile(compile) => compile.run(),
         Command::Run(run) => run.run(),
         Command::Profile(profile) => profile.run(),
+        Command::Exec(exec) => return exec.run().unwrap_or_else(Failure::finish),
     };
     outcome.map_or_else(Failure::finish, |()| ExitCode::SUCCESS)
 }

@@ -33,6 +33,10 @@ impl Failure {
         Self::Misuse(render(error(message.to_string())))
     }
 
+    pub fn misuse_with_help(message: impl Display, help: &str) -> Self {
+        Self::Misuse(render(with_help(error(message.to_string()), Some(help.to_owned()))))
+    }
+
     /// Both failures; misuse outweighs a finding.
     pub fn and(self, other: Self) -> Self {
         match (self, other) {

@@ -1,4 +1,4 @@
-//! What `tir run` and `tir profile` share: the simulator's options, and a run with them.
+//! The simulator's options, and a run of a launch file with them.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -15,20 +15,27 @@ use crate::{console, files};
 /// A run that ends sooner shows no progress.
 const QUIET_TIME: Duration = Duration::from_millis(500);
 
+// What `tir exec` takes too. Clap would make a doc comment the help of each command.
 #[derive(clap::Args)]
-pub struct Simulation {
+pub struct Checking {
     /// Pick another schedule; the same seed gives the same run
     #[arg(long, default_value_t = Options::default().seed)]
-    seed: u64,
+    pub seed: u64,
     /// Make the simulator's warnings errors
     #[arg(long)]
-    strict: bool,
+    pub strict: bool,
     /// Do not look for races and undefined values, and so run faster
     #[arg(long)]
-    no_checks: bool,
+    pub no_checks: bool,
     /// Stop when the warps of one cluster have executed this many instructions
     #[arg(long, value_name = "COUNT", default_value_t = Options::default().step_limit)]
-    step_limit: u64,
+    pub step_limit: u64,
+}
+
+#[derive(clap::Args)]
+pub struct Simulation {
+    #[command(flatten)]
+    checking: Checking,
     /// Use this many host threads; 0 is one for each core
     #[arg(long, value_name = "COUNT", default_value_t = Options::default().threads)]
     threads: usize,
@@ -59,12 +66,12 @@ impl Simulation {
         device: &mut Device,
         out: Option<&PathBuf>,
     ) -> Result<(), Failure> {
-        device.options.seed = self.seed;
-        device.options.checks = !self.no_checks;
-        device.options.strict = self.strict;
+        device.options.seed = self.checking.seed;
+        device.options.checks = !self.checking.no_checks;
+        device.options.strict = self.checking.strict;
         // They are shown once the bar is gone.
         device.options.capture_warnings = true;
-        device.options.step_limit = self.step_limit;
+        device.options.step_limit = self.checking.step_limit;
         device.options.threads = self.threads;
         device.options.trace = self.trace.is_some();
         device.options.watches = self.watch.iter().cloned().map(Watch::required).collect();

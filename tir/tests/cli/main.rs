@@ -1,5 +1,7 @@
 //! The `tir` command, run as a user runs it.
 
+#[cfg(target_os = "linux")]
+mod exec;
 mod layout;
 mod profile;
 mod run;
@@ -58,13 +60,7 @@ impl Folder {
     }
 
     fn tir(&self, arguments: &[&str]) -> Run {
-        let output = self.command(arguments).output().unwrap();
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Run {
-            status: output.status.code().unwrap(),
-            out: text(&output.stdout),
-            err: text(&output.stderr),
-        }
+        Run::of(&mut self.command(arguments))
     }
 
     fn read(&self, name: &str) -> Vec<u8> {
@@ -77,6 +73,16 @@ fn tir(arguments: &[&str]) -> Run {
 }
 
 impl Run {
+    fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self {
+            status: output.status.code().unwrap(),
+            out: text(&output.stdout),
+            err: text(&output.stderr),
+        }
+    }
+
     /// Asserts the status, and that the stream which goes with it has each of `parts`.
     #[track_caller]
     fn says(self, status: i32, parts: &[&str]) -> Self {
@@ -97,7 +103,7 @@ fn utf16(text: &str) -> Vec<u8> {
 
 #[test]
 fn help_teaches_and_misuse_is_status_2() {
-    for command in ["check", "explain", "render", "compile", "run", "profile"] {
+    for command in ["check", "explain", "render", "compile", "run", "profile", "exec"] {
         tir(&[command, "--help"]).says(0, &["Examples:", &format!("  tir {command} ")]);
     }
     tir(&[]).says(2, &["Exit status"]);

@@ -1,0 +1,54 @@
+//! Runs a program so that, to whoever started us, it is as if they had started the program.
+
+#![expect(unsafe_code, reason = "the standard library does not send signals")]
+
+use std::io;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitCode, ExitStatus};
+
+use libc::{SIGCHLD, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, c_ulong};
+use signal_hook::iterator::SignalsInfo;
+use signal_hook::iterator::exfiltrator::WithRawSiginfo;
+use signal_hook::low_level::emulate_default_handler;
+
+/// Runs `command` to its end, and hands it the signals that we are sent meanwhile.
+pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
+    // SIGKILL cannot be handed on, so the kernel is asked to do it.
+    let end_with_parent = || {
+        // SAFETY: the call takes only numbers.
+        unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, SIGKILL as c_ulong) };
+        Ok(())
+    };
+    // SAFETY: the closure makes one system call, which is allowed between `fork` and `exec`.
+    let mut child = unsafe { command.pre_exec(end_with_parent) }.spawn()?;
+
+    // These are caught only now, so that the program inherits any that `nohup` has us ignore.
+    let caught = [SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
+    let mut signals = SignalsInfo::<WithRawSiginfo>::new(caught)?;
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(status);
+        }
+        for signal in signals.wait() {
+            // A terminal sends the signals of its keys to the program as well.
+            let is_key =
+                matches!(signal.si_signo, SIGINT | SIGQUIT) && signal.si_code == libc::SI_KERNEL;
+            if signal.si_signo != SIGCHLD && !is_key {
+                // SAFETY: the call takes only numbers. The id is the child's until it is waited for.
+                unsafe { libc::kill(child.id().cast_signed(), signal.si_signo) };
+            }
+        }
+    }
+}
+
+/// Gives the program's exit code. If a signal ended the program, the same signal ends this process.
+pub fn pass_on(status: ExitStatus) -> ExitCode {
+    let Some(signal) = status.signal() else {
+        return ExitCode::from(status.code().unwrap_or(1) as u8);
+    };
+    // SAFETY: the call takes only numbers. It keeps our core dump from replacing the program's.
+    unsafe { libc::prctl(libc::PR_SET_DUMPABLE, 0 as c_ulong) };
+    // This returns for a real-time signal, which is then reported as a shell would report it.
+    _ = emulate_default_handler(signal);
+    ExitCode::from(128 + signal as u8)
+}
