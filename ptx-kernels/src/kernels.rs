@@ -180,6 +180,13 @@ impl Kernels {
     }
 }
 
+#[cfg(feature = "export")]
+impl tir::runtime::export::PerStream for Kernels {
+    fn for_stream(&self, stream: &Stream) -> Result<Self> {
+        Ok(self.on(stream))
+    }
+}
+
 impl fmt::Debug for Kernels {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Kernels({} on {})", self.target, self.device)

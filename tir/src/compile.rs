@@ -172,6 +172,27 @@ impl Compiled {
         }
     }
 
+    /// What `compile` gives for the first target from `least` on that lacks nothing, or else its
+    /// failure for the nearest one.
+    #[doc(hidden)]
+    pub fn for_first(least: Target, compile: impl Fn(Target) -> Result<Self>) -> Result<Self> {
+        let attempt = |target| crate::take_warnings(|| compile(target));
+        let lacks = |(result, _): &(Result<Self>, _)| {
+            let findings = result.as_ref().err().map_or(&[][..], Error::findings);
+            findings.iter().filter(|finding| finding.kind == FindingKind::Target).count()
+        };
+        let mut nearest = attempt(least);
+        for &target in Target::ALL.iter().skip_while(|&&target| target != least).skip(1) {
+            if lacks(&nearest) == 0 {
+                break;
+            }
+            nearest = std::cmp::min_by_key(nearest, attempt(target), lacks);
+        }
+        let (result, warnings) = nearest;
+        warnings.into_iter().for_each(crate::warning::warn);
+        result
+    }
+
     /// With what lets the simulator find and place faults, and a GPU has no use for.
     #[cfg(feature = "sim")]
     pub(crate) fn for_simulator(self) -> Self {

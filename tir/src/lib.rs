@@ -36,6 +36,7 @@
 //! | `driver` | by `cudarc` and `gpu` | as `gpu`, for a program that chooses cudarc's version of CUDA itself |
 //! | `nvrtc` | on | `Backend::Nvrtc` |
 //! | `half` | off | the `half` crate's types in buffers and arguments, in place of [`struct@f16`] and [`bf16`] |
+//! | `export` | off | `export!` and `runtime::export`, for callers in C and Python |
 //! | `cli` | off | the `tir` command |
 //!
 //! # What stays the same

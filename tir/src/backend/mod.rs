@@ -6,6 +6,8 @@ mod names;
 mod ptx;
 
 pub(crate) use cuda::cuda;
+#[cfg(feature = "export")]
+pub(crate) use names::identifier;
 pub(crate) use names::symbols;
 pub(crate) use ptx::{Purpose, lower};
 

@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 
 use crate::ir::{Array, ArrayId, Function, Module, Site};
 
-fn identifier(name: &str) -> String {
+pub(crate) fn identifier(name: &str) -> String {
     let mut out =
         String::from(if name.starts_with(|c: char| c.is_ascii_digit()) { "_" } else { "" });
     for c in name.chars() {

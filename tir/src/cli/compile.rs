@@ -112,21 +112,9 @@ fn bound_target(module: &Module) -> Option<Target> {
     })
 }
 
-/// Compiles for the first target that lacks nothing, or else fails as the nearest one does.
 fn for_first_target(module: &Module) -> tir::Result<Compiled> {
-    let attempt = |target| tir::take_warnings(|| module.clone().compile(target));
-    let lacks = |(result, _): &(tir::Result<Compiled>, _)| {
-        let findings = result.as_ref().err().map_or(&[][..], Error::findings);
-        findings.iter().filter(|finding| finding.kind == FindingKind::Target).count()
-    };
-    let mut nearest = attempt(Target::ALL[0]);
-    for &target in &Target::ALL[1..] {
-        if lacks(&nearest) == 0 {
-            break;
-        }
-        nearest = std::cmp::min_by_key(nearest, attempt(target), lacks);
-    }
-    let (result, warnings) = nearest;
+    let compile = |target| module.clone().compile(target);
+    let (result, warnings) = tir::take_warnings(|| Compiled::for_first(Target::ALL[0], compile));
     warnings.iter().for_each(|warning| console::complain(&format!("{warning}\n\n")));
     result
 }

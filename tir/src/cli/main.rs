@@ -7,6 +7,7 @@ mod diagnostics;
 mod exec;
 mod explain;
 mod files;
+mod header;
 mod layout;
 mod profile;
 mod render;
@@ -32,6 +33,7 @@ enum Command {
     Run(run::Run),
     Profile(profile::Command),
     Exec(exec::Exec),
+    Header(header::Header),
 }
 
 const AFTER_HELP: &str = "\
@@ -61,6 +63,7 @@ fn main() -> ExitCode {
         Command::Run(run) => run.run(),
         Command::Profile(profile) => profile.run(),
         Command::Exec(exec) => return exec.run().unwrap_or_else(Failure::finish),
+        Command::Header(header) => header.run(),
     };
     outcome.map_or_else(Failure::finish, |()| ExitCode::SUCCESS)
 }

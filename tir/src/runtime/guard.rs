@@ -72,7 +72,7 @@ fn is_other_format(parameter: &Parameter, given: Modifier) -> bool {
 }
 
 /// Whether `parameter`, a pointer to `wanted`, may point into `memory`.
-fn points_to(parameter: &Parameter, wanted: Type, memory: &Memory) -> bool {
+pub(super) fn points_to(parameter: &Parameter, wanted: Type, memory: &Memory) -> bool {
     const STORED_AS: [(Modifier, Modifier); 5] = [
         (Modifier::F16x2, Modifier::F16),
         (Modifier::Bf16x2, Modifier::Bf16),

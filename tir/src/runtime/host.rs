@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use ptx_table::Type;
+use rustc_hash::FxHashSet;
 
 use super::argument::Given;
 use super::driver::{Command, Kernel, KernelLaunch};
@@ -93,8 +94,11 @@ impl Variant {
             narrow,
             commands: Vec::new(),
             steps: 0,
+            blamed: Vec::new(),
         };
-        let results = used(&self.module, run.call(id, values.map(Ok).collect(), 0)?)?;
+        let results = run.call(id, values.map(Ok).collect(), 0);
+        let results = results.map_err(|error| run.name_blamed(id, error))?;
+        let results = used(&self.module, results)?;
         Ok((run.commands, results))
     }
 }
@@ -107,6 +111,8 @@ struct Run<'a> {
     narrow: bool,
     commands: Vec<Command>,
     steps: u64,
+    /// After a refusal, the parameters that it depends on, of the function that returned it.
+    blamed: Vec<usize>,
 }
 
 /// A register's bits, or else the place of the division by zero that they come from. That is an
@@ -190,7 +196,37 @@ fn arguments_of(module: &Module, kernel: FunctionId, mut values: Vec<Value>) -> 
     used(module, values)
 }
 
+/// The parameters of `function` that the values of `registers` may be computed from.
+fn parameters_behind(function: &Function, registers: impl Iterator<Item = Register>) -> Vec<usize> {
+    let mut behind = FxHashSet::from_iter(registers);
+    let mut known = 0;
+    while std::mem::replace(&mut known, behind.len()) < behind.len() {
+        for statement in function.statements.iter().rev() {
+            if function.writes(statement).any(|written| behind.contains(&written)) {
+                behind.extend(function.reads(statement));
+            }
+        }
+    }
+    let parameters = function.parameters.iter().enumerate();
+    parameters.filter(|(_, it)| behind.contains(&it.register)).map(|(at, _)| at).collect()
+}
+
 impl Run<'_> {
+    /// Adds to a refusal by the function `id` the arguments that it depends on, unless it names one.
+    fn name_blamed(&self, id: FunctionId, mut error: Error) -> Error {
+        let parameters = &self.variant.module.functions[id.index()].parameters;
+        let names =
+            Vec::from_iter(self.blamed.iter().map(|&at| format!("`{}`", parameters[at].name)));
+        if let Error::Refused(reasons) = &mut error
+            && let [reason] = &mut reasons[..]
+            && !names.is_empty()
+            && !names.iter().any(|name| reason.contains(name))
+        {
+            *reason += &format!("; this depends on {}", names.join(", "));
+        }
+        error
+    }
+
     fn call(&mut self, id: FunctionId, arguments: Vec<Value>, depth: usize) -> Result<Vec<Value>> {
         let module = &self.variant.module;
         let function = &module.functions[id.index()];
@@ -217,6 +253,7 @@ impl Run<'_> {
             match (statement.op, frame.holds(statement.guard).map_err(undefined)?) {
                 (Op::If, false) | (Op::Else, _) => at = partner + 1,
                 (Op::Debug(Debug::Require, text), false) => {
+                    self.blamed = parameters_behind(function, function.reads(statement));
                     let message = format!("`{}` requires", function.name);
                     let message = format!("{message}: {}", function.texts[text.index()]);
                     return Err(Error::refused(placed(&message)));
@@ -257,13 +294,21 @@ impl Run<'_> {
                 }
                 (Op::Call { callee, results }, true) => {
                     let (results, arguments) = operands.split_at(results.into());
-                    let values = self.call(callee, frame.get_all(arguments), depth + 1)?;
+                    let values = self.call(callee, frame.get_all(arguments), depth + 1);
+                    let values = values.inspect_err(|_| {
+                        let blamed = self.blamed.iter().filter_map(|&at| arguments[at].register());
+                        self.blamed = parameters_behind(function, blamed);
+                    })?;
                     results.iter().zip(values).for_each(|(&to, value)| frame.set(to, value));
                 }
                 (Op::Launch(kernel), true) => {
                     let values = arguments_of(module, kernel, frame.get_all(operands))?;
-                    let launched = self.launch(kernel, &values);
-                    launched.map_err(|reason| Error::refused(placed(&reason)))?;
+                    if let Err(reason) = self.launch(kernel, &values) {
+                        let shape =
+                            operands[..LAUNCH_OPERANDS].iter().filter_map(|it| it.register());
+                        self.blamed = parameters_behind(function, shape);
+                        return Err(Error::refused(placed(&reason)));
+                    }
                 }
                 (
                     Op::Instruction { .. }

@@ -31,6 +31,8 @@ mod device;
 mod driver;
 mod element;
 mod error;
+#[cfg(feature = "export")]
+pub mod export;
 mod extent;
 mod foreign;
 mod graph;

@@ -81,6 +81,13 @@ impl Program {
         Ok(Function { stream: self.stream.clone(), candidates })
     }
 
+    /// The same program, whose functions launch on another stream of its device.
+    #[cfg(feature = "export")]
+    pub(super) fn on(&self, stream: &Stream) -> Result<Self> {
+        self.stream.0.facts().require_own(stream.0.facts().identity, "the stream")?;
+        Ok(Self { stream: stream.clone(), variants: self.variants.clone() })
+    }
+
     /// Looks up a [function](Self::function) and [calls](Function::call) it.
     pub fn call(&self, name: &str, arguments: impl Arguments) -> Result<Results> {
         self.function(name)?.call(arguments)
@@ -220,6 +227,11 @@ impl Function {
         Err(Error::Refused(refusals))
     }
 
+    /// What it is in its first variant.
+    pub(super) fn ir(&self) -> &ir::Function {
+        self.candidates[0].function()
+    }
+
     pub(super) fn device(&self) -> usize {
         self.stream.0.facts().identity
     }
@@ -260,7 +272,7 @@ impl fmt::Debug for Program {
 
 impl fmt::Debug for Function {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Function").field(&self.candidates[0].function().name).finish()
+        f.debug_tuple("Function").field(&self.ir().name).finish()
     }
 }
 

@@ -9,6 +9,8 @@ use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
+#[cfg(feature = "export")]
+pub use cuda::CallersContext;
 use ptx_table::tensor_map::{Im2colMap, TensorMap};
 use ptx_table::{Target, Version};
 #[cfg(feature = "sim")]

@@ -2,6 +2,8 @@
 
 #![expect(unsafe_code, reason = "the CUDA driver is a C library")]
 
+#[cfg(feature = "export")]
+mod caller;
 mod graph;
 mod launch;
 mod library;
@@ -15,6 +17,8 @@ use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
+#[cfg(feature = "export")]
+pub use caller::CallersContext;
 use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
 use cudarc::driver::{CudaContext, CudaStream, DriverError};
 use ptx_table::tensor_map::{Im2colMap, TensorMap};

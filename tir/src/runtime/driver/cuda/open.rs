@@ -16,6 +16,15 @@ fn count() -> Result<usize> {
     Ok(CudaContext::device_count().doing("counting GPUs")?.try_into().unwrap_or_default())
 }
 
+/// Starts the driver, and refuses a GPU that it does not have.
+pub(super) fn require_gpu(ordinal: usize) -> Result<()> {
+    let count = count()?;
+    if ordinal >= count {
+        return Err(Error::NoGpu(format!("GPU {ordinal} was asked for, and there are {count}")));
+    }
+    Ok(())
+}
+
 impl Device {
     /// The first GPU that runs `target`, or else the simulator. `Display` says which it is.
     ///
@@ -39,12 +48,7 @@ impl Device {
     /// given, and must not write to a `CudaSlice` that it is given by `&`. The simulator reports
     /// an access out of bounds, so run a kernel there first.
     pub unsafe fn gpu(ordinal: usize) -> Result<Self> {
-        let count = count()?;
-        if ordinal >= count {
-            return Err(Error::NoGpu(format!(
-                "GPU {ordinal} was asked for, and there are {count}"
-            )));
-        }
+        require_gpu(ordinal)?;
         let context = CudaContext::new(ordinal).doing("making a context")?;
         // SAFETY: the caller has made the same promise.
         unsafe { Self::from_cudarc(context.new_stream().doing("making a stream")?) }
