@@ -28,6 +28,8 @@ pub struct Kernels {
     variants: Arc<Variants>,
     /// Scratch memory by name. The calls of one stream run in order, so they can share it.
     workspaces: RefCell<HashMap<&'static str, Buffer<u8>>>,
+    /// Workspaces that became too small, if a caller's CUDA graph may still use them.
+    outgrown: Option<RefCell<Vec<Buffer<u8>>>>,
     /// Where launches go in place of the stream, within [`prepare`](Self::prepare).
     recording: Option<RefCell<Calls>>,
 }
@@ -53,6 +55,7 @@ impl Kernels {
             multiprocessors: device.multiprocessors().unwrap_or(SIMULATED_MULTIPROCESSORS),
             variants: Arc::default(),
             workspaces: RefCell::default(),
+            outgrown: None,
             recording: None,
         }
     }
@@ -84,6 +87,7 @@ impl Kernels {
             stream: stream.clone(),
             variants: self.variants.clone(),
             workspaces: RefCell::default(),
+            outgrown: None,
             recording: None,
             ..*self
         }
@@ -131,7 +135,13 @@ impl Kernels {
         let bytes = len.saturating_mul(size_of::<T>());
         let mut workspaces = self.workspaces.borrow_mut();
         if workspaces.get(name).is_none_or(|workspace| workspace.len() < bytes) {
-            workspaces.insert(name, self.device.zeros(bytes)?);
+            if let Some(outgrown) = &self.outgrown {
+                // With doubling, all that is kept is less than what is in use.
+                let room = bytes.checked_next_power_of_two().unwrap_or(bytes);
+                outgrown.borrow_mut().extend(workspaces.insert(name, self.device.zeros(room)?));
+            } else {
+                workspaces.insert(name, self.device.zeros(bytes)?);
+            }
         }
         workspaces[name].slice(..bytes)?.cast()
     }
@@ -183,7 +193,7 @@ impl Kernels {
 #[cfg(feature = "export")]
 impl tir::runtime::export::PerStream for Kernels {
     fn for_stream(&self, stream: &Stream) -> Result<Self> {
-        Ok(self.on(stream))
+        Ok(Self { outgrown: Some(RefCell::default()), ..self.on(stream) })
     }
 }
 

@@ -114,15 +114,17 @@ def test_a_tensor_on_another_device_is_named(ready):
         ready.saxpy(1.0, x.tensor, described(array, device_type=CUDA, device_id=1), 4)
 
 
-def test_a_call_can_be_captured_in_a_graph(ready):
+def test_a_captured_call_outlasts_a_call_that_needs_more_scratch_memory(ready):
     stream = new_stream()
-    x = OnGpu(np.ones(4, np.float32), stream)
+    arrays = random(2, 1024), random(8, 1024), np.zeros((2, 8), np.float32)
+    a, b, d, spare = (OnGpu(it, stream) for it in (*arrays, arrays[2]))
     with on(stream):
-        ready.saxpy(1.0, x.tensor, x.tensor, 4)
+        ready.gemm(a.tensor, b.tensor, spare.tensor)
         mode = cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_GLOBAL
         checked(cu.cuStreamBeginCapture(stream, mode))
-        ready.saxpy(2.0, x.tensor, x.tensor, 4)
+        ready.gemm(a.tensor, b.tensor, d.tensor)
         graph = checked(cu.cuGraphInstantiate(checked(cu.cuStreamEndCapture(stream)), 0))
-    for _ in range(2):
-        checked(cu.cuGraphLaunch(graph, stream))
-    assert list(x.read()) == [18] * 4
+    multiply(ready, stream, 30, 1024)
+    assert not d.read().any()
+    checked(cu.cuGraphLaunch(graph, stream))
+    np.testing.assert_array_equal(d.read(), product(a.array, b.array))

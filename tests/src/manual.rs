@@ -14,6 +14,7 @@ pages! {
     checks = "docs/checks.md";
     collectives = "docs/collectives.md";
     decoding = "docs/decoding.md";
+    export = "docs/export.md";
     fragments = "docs/fragments.md";
     gemm = "docs/gemm.md";
     ir = "docs/ir.md";

@@ -43,7 +43,8 @@
 //!
 //! A program that uses what these pages show keeps working in later releases. That leaves out
 //! hidden items, the type parameters of a builder such as [`ptx::LdBuilder`], and the wording of
-//! messages. The traits are for bounds, and only [`library::Multiplier`] is for implementing.
+//! messages. The traits are for bounds, and only [`library::Multiplier`] and `PerStream` are for
+//! implementing.
 
 mod artifact;
 mod assemble;
