@@ -79,7 +79,9 @@ def test_attention(ready):
 def test_each_stream_has_its_own_scratch_memory(ready):
     def work(rows):
         checked(cu.cuCtxSetCurrent(primary(0)))
-        multiply(ready, new_stream() if rows % 2 else cu.CUstream(cu.CU_STREAM_PER_THREAD), rows, 1024)
+        multiply(
+            ready, new_stream() if rows % 2 else cu.CUstream(cu.CU_STREAM_PER_THREAD), rows, 1024
+        )
 
     with ThreadPoolExecutor(3) as threads:
         list(threads.map(work, range(1, 7)))

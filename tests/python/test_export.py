@@ -226,7 +226,9 @@ def test_a_tensor_map_has_the_shape_and_strides_of_its_tensor(cases):
         cases.corner(source, out)
         np.testing.assert_array_equal(out, np.pad(source, (0, 8))[:4, :8])
     for source in whole.T, whole[:, 1:], floats(3, 5), floats(0, 8):
-        with pytest.raises(ValueError, match="`source`, with the shape .* cannot have a tensor map"):
+        with pytest.raises(
+            ValueError, match="`source`, with the shape .* cannot have a tensor map"
+        ):
             cases.corner(source, out)
     with raises(TypeError, "`source` must be a tensor of float32, not of float16"):
         cases.corner(random(4, 8), out)

@@ -43,7 +43,9 @@ def test_the_work_is_on_the_stream_that_was_given(tir, folder):
 
 def test_a_header_has_the_doc_comments(tir, built):
     signature = "int ready_saxpy(tir_place place, float a_, float *x_, size_t x_count_, float *y_"
-    tir("header", built / "libready.so").says(0, "/* `y[:n] += a * x[:n]`, in float32. */", signature)
+    tir("header", built / "libready.so").says(
+        0, "/* `y[:n] += a * x[:n]`, in float32. */", signature
+    )
 
 
 def test_a_file_that_is_no_such_library(tir, built):

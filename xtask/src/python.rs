@@ -53,6 +53,8 @@ fn environment(requirements: &Path) -> Result<PathBuf> {
 fn build() -> Result<PathBuf> {
     let mut cargo = cargo(root());
     cargo.args(["build", "--workspace", "--all-features"]).args(TARGETS.as_flattened());
+    // The libraries that export kernels.
+    cargo.arg("--lib");
     let messages = output(cargo.arg("--message-format=json-render-diagnostics"))?;
     messages
         .lines()

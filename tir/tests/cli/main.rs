@@ -103,7 +103,7 @@ fn utf16(text: &str) -> Vec<u8> {
 
 #[test]
 fn help_teaches_and_misuse_is_status_2() {
-    for command in ["check", "explain", "render", "compile", "run", "profile", "exec"] {
+    for command in ["check", "explain", "render", "compile", "run", "profile", "exec", "header"] {
         tir(&[command, "--help"]).says(0, &["Examples:", &format!("  tir {command} ")]);
     }
     tir(&[]).says(2, &["Exit status"]);
