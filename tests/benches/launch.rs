@@ -1,4 +1,4 @@
-//! What a launch costs on the host, beyond the driver: the stand-in here returns at once.
+//! What a launch costs on the host, beyond the driver: the spy here returns at once.
 
 #![expect(unsafe_code, reason = "it opens a GPU")]
 
@@ -36,15 +36,15 @@ fn main() -> Result<()> {
             k.if_(i.lt(n), || (y + i).store((x + i).load() * a));
         });
     })?;
-    stand_in_driver::install();
-    // SAFETY: the driver is the stand-in.
+    driver_spy::install();
+    // SAFETY: the driver is the simulator.
     let device = unsafe { Device::gpu(0) }?;
     let scale = device.load(&module.compile(Target::Sm80)?, Backend::Direct)?.function("scale")?;
     let x = device.zeros::<f32>(1000)?;
     let y = device.zeros::<f32>(1000)?;
     let arguments = (&x, &y, 2.0_f32, 1000_u32);
     let prepared = scale.prepare(arguments)?;
-    stand_in_driver::drop_launches();
+    driver_spy::drop_launches();
     report("prepared launch", || prepared.launch())?;
     report("call, with its guard and host part", || scale.call(arguments).map(drop))
 }

@@ -1,4 +1,4 @@
-//! The suite itself, against the stand-in driver and with none of NVIDIA's tools in reach.
+//! The suite itself, on the simulated driver and with none of NVIDIA's tools in reach.
 
 #![cfg(target_os = "linux")]
 
@@ -7,7 +7,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
-use stand_in_driver::settings::{ARITHMETIC, CRASHES, FAULTS, HANGS, IDLES};
+use driver_spy::settings::{ARITHMETIC, CRASHES, FAULTS, HANGS, IDLES};
 use tempfile::TempDir;
 
 fn command(arguments: &[&str]) -> Command {
@@ -18,7 +18,7 @@ fn command(arguments: &[&str]) -> Command {
 fn command_on(gpu: &str, arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_hardware-suite"));
     command.args(["--quick", "--gpu", gpu]).args(arguments);
-    command.env_clear().env("LD_PRELOAD", stand_in_driver::path());
+    command.env_clear().env("LD_PRELOAD", driver_spy::path());
     command.env("TIR_CACHE", env!("CARGO_TARGET_TMPDIR")).current_dir(env!("CARGO_TARGET_TMPDIR"));
     command
 }
@@ -38,7 +38,7 @@ fn examples<'a>(text: &'a str, words: &str) -> Vec<&'a str> {
 #[test]
 fn hopper_runs_everything_but_what_needs_blackwell() {
     let (succeeded, text) = run(&mut command(&["--deadline", "3600"]));
-    assert!(succeeded && text.starts_with("Stand-in (GPU 1, sm_90), 6 multiprocessors"), "{text}");
+    assert!(succeeded && text.starts_with("tir simulator (GPU 1, sm_90), 6 multiprocessors"), "{text}");
     let lines = |words| examples(&text, words);
     assert_eq!(lines("no code"), ["gemm_blackwell", "gemm_blackwell", "gemm_fp4", "gemm_fp4"]);
     assert_eq!(

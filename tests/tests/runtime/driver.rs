@@ -1,8 +1,8 @@
-//! What the driver is asked, as the stand-in's journal has it.
+//! What the driver is asked, as the spy's journal has it.
 
 use std::sync::Arc;
 
-use stand_in_driver::take_journal;
+use driver_spy::take_journal;
 use tir::prelude::*;
 use tir::runtime::cudarc::driver::CudaContext;
 use tir::runtime::{Device, Error, L2Promotion, OobFill, Swizzle, TensorDataType, TensorMap};
@@ -24,11 +24,11 @@ fn add_for(target: Target) -> Compiled {
 
 #[test]
 fn the_default_is_a_gpu_that_runs_the_target_and_else_the_simulator() {
-    stand_in_driver::install();
+    driver_spy::install();
     // SAFETY: nothing is launched.
     let name = |target| unsafe { Device::for_target(target) }.to_string();
-    assert_eq!(name(Target::Sm80), "Stand-in (GPU 0, sm_86)");
-    assert_eq!(name(Target::Sm100a), "Stand-in (GPU 2, sm_100)");
+    assert_eq!(name(Target::Sm80), "tir simulator (GPU 0, sm_86)");
+    assert_eq!(name(Target::Sm100a), "tir simulator (GPU 2, sm_100)");
     assert_eq!(name(Target::Sm103a), "the simulator");
     // SAFETY: nothing is launched.
     assert_fails(unsafe { Device::gpu(4) }, "no GPU: GPU 4 was asked for, and there are 4");
@@ -51,13 +51,13 @@ fn a_library_that_is_no_driver_is_an_error() {
 }
 
 #[test]
-fn without_the_stand_in_there_is_a_real_gpu_or_a_reason() {
+fn without_the_spy_there_is_a_real_gpu_or_a_reason() {
     if !is_child() {
         return assert_passes(spawn_self(&[]));
     }
     // SAFETY: nothing is launched.
     match unsafe { Device::gpu(0) } {
-        Ok(real) => assert!(!real.to_string().contains("Stand-in")),
+        Ok(real) => assert!(!real.to_string().contains("tir simulator")),
         Err(error) => assert!(matches!(&error, Error::NoGpu(why) if why.contains("cu")), "{error}"),
     }
 }
@@ -71,7 +71,7 @@ fn a_kernel_that_faults_is_an_error_at_the_next_wait() {
     let device = gpu(1);
     let x = device.zeros::<i32>(4).unwrap();
     load(&device, &compile(add)).call("f", (&x, &x, &x, 5_u32)).unwrap();
-    assert_fails(x.read(), "CUDA_ERROR_LAUNCH_FAILED");
+    assert_fails(x.read(), "CUDA_ERROR_ILLEGAL_ADDRESS");
 }
 
 #[test]
@@ -183,7 +183,7 @@ fn cudarcs_own_context_stream_and_slices_are_used_with_no_copy() {
     let context = CudaContext::new(1).unwrap();
     let stream = context.new_stream().unwrap();
     let reader = context.new_stream().unwrap();
-    // SAFETY: the stand-in checks every access, and the kernel writes only to `sum`.
+    // SAFETY: the driver checks every access, and the kernel writes only to `sum`.
     let device = unsafe { Device::from_cudarc(stream.clone()) }.unwrap();
     let add = load(&device, &compile(add)).function("f").unwrap();
     let a = reader.clone_htod(&[1, 2, 3, 4]).unwrap();
@@ -229,7 +229,7 @@ fn code_is_loaded_as_a_cubin_for_the_gpu_and_else_as_ptx() {
             assert_eq!(loads(&add_for(target).with_line_info(), backend), ["cubin for sm_90"]);
         }
     }
-    // The stand-in declines a cubin that has no line information.
+    // The driver declines a cubin that has no line information.
     assert_eq!(
         loads(&add_for(Target::Sm80), Backend::Direct),
         ["cubin for sm_90 -> CUDA_ERROR_INVALID_IMAGE", "PTX 7.0 for sm_80"]
@@ -264,7 +264,7 @@ fn all_that_is_made_is_given_back() {
     ] {
         assert_eq!(calls(&journal, make).len().max(1), calls(&journal, free).len(), "{make}");
     }
-    assert!(!journal.contains("LAUNCH_FAILED"), "something was freed while in use:{journal}");
+    assert!(!journal.contains("Synchronize ->"), "something was freed while in use:{journal}");
 }
 
 #[test]
@@ -272,7 +272,7 @@ fn a_persistent_example_has_a_block_for_each_multiprocessor() {
     let example = crate::examples::all().into_iter().find(|it| it.name == "gemm_hopper").unwrap();
     let flags = ["--m=1024", "--n=8", "--k=8", "--tile-n=64", "--cluster=1"];
     example.run(&gpu(1), Backend::Direct, &flags).unwrap();
-    let grid = format!("gemm_hopper_kernel [{}, 1, 1]", stand_in_driver::MULTIPROCESSORS);
+    let grid = format!("gemm_hopper_kernel [{}, 1, 1]", driver_spy::MULTIPROCESSORS);
     assert!(take_journal().contains(&grid));
     assert_eq!(Device::simulator().multiprocessors(), None);
 }

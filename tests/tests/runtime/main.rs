@@ -1,6 +1,6 @@
-//! The runtime, on the simulator and on the stand-in driver; and the collectives and atomic updates.
+//! The runtime, on the simulator and through the driver; and the collectives and atomic updates.
 
-#![expect(unsafe_code, reason = "the tests open the stand-in's GPUs")]
+#![expect(unsafe_code, reason = "the tests open the spy's GPUs")]
 
 mod artifacts;
 mod atomic;
@@ -32,11 +32,11 @@ use std::process::{Child, Command, Stdio};
 use tir::prelude::*;
 use tir::runtime::{Device, Program, Result, Simulator};
 
-/// One of the stand-in's GPUs: 0 is sm_86, 1 is sm_90, 2 is sm_100 and 3 is sm_120.
+/// One of the spy's GPUs: 0 is sm_86, 1 is sm_90, 2 is sm_100 and 3 is sm_120.
 fn gpu(ordinal: usize) -> Device {
     tests::tools();
-    stand_in_driver::install();
-    // SAFETY: the stand-in runs kernels on the simulator, which checks every access.
+    driver_spy::install();
+    // SAFETY: the driver runs kernels on the simulator, which checks every access.
     unsafe { Device::gpu(ordinal) }.unwrap()
 }
 

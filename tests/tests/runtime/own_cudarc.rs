@@ -1,7 +1,7 @@
 //! Slices of a `CudaContext` that the user made, on a device that has another.
 //!
-//! The stand-in runs nothing until it is waited for, so a missing wait gives a stale value. A wait
-//! for the whole GPU in another test would hide that, so each test has a process of its own.
+//! The driver reports a missing wait as a race, and the next read fails. A wait for the whole GPU in
+//! another test would hide that, so each test has a process of its own.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ fn in_each_setting(test: impl Fn(&Device, &Function, &Arc<CudaStream>)) {
     }
     let opened = gpu(1);
     let context = || CudaContext::new(1).unwrap();
-    // SAFETY: the stand-in checks every access, and `add` writes only to `sum`.
+    // SAFETY: the driver checks every access, and `add` writes only to `sum`.
     let on_default_stream = unsafe { Device::from_cudarc(context().default_stream()) }.unwrap();
     for device in [opened, on_default_stream] {
         let add = load(&device, &compile(add)).function("f").unwrap();
@@ -115,7 +115,7 @@ fn work_on_a_stream_that_is_dropped_is_not_lost_to_cudarc() {
     }
     let _driver = gpu(1);
     let stream = CudaContext::new(1).unwrap().default_stream();
-    // SAFETY: the stand-in checks every access, and `add` writes only to `sum`.
+    // SAFETY: the driver checks every access, and `add` writes only to `sum`.
     let device = unsafe { Device::from_cudarc(stream.clone()) }.unwrap();
     let add = load(&device, &compile(add)).function("f").unwrap();
     let x = stream.clone_htod(&[21]).unwrap();

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use ptx_toolkit::Ptxas;
-use stand_in_driver::settings::CUDA_VERSION;
-use stand_in_driver::take_journal;
+use driver_spy::settings::CUDA_VERSION;
+use driver_spy::take_journal;
 use tir::prelude::*;
 use tir::runtime::{TensorDataType, TensorMap};
 use tir::{Artifact, Cache, Compiled, FindingKind, Severity, take_warnings};
@@ -30,8 +30,8 @@ fn rerun_with(driver: &str, ptxas: &Ptxas) {
 
 /// Unlike [`gpu`], it installs no tools.
 fn bare_gpu(ordinal: usize) -> tir::runtime::Device {
-    stand_in_driver::install();
-    // SAFETY: the stand-in runs kernels on the simulator, which checks every access.
+    driver_spy::install();
+    // SAFETY: the driver runs kernels on the simulator, which checks every access.
     unsafe { tir::runtime::Device::gpu(ordinal) }.unwrap()
 }
 
@@ -139,7 +139,7 @@ fn nvrtc_does_not_use_the_drivers_cache() {
     if !is_child() {
         tests::tools();
         let folder = tempfile::tempdir().unwrap();
-        std::os::unix::fs::symlink(stand_in_driver::path(), folder.path().join("libcuda.so.1"))
+        std::os::unix::fs::symlink(driver_spy::path(), folder.path().join("libcuda.so.1"))
             .unwrap();
         return assert_passes(spawn_self(&[("LD_LIBRARY_PATH", folder.path().as_ref())]));
     }
@@ -179,7 +179,7 @@ fn a_cuda_12_driver_takes_direct_ptx_and_says_what_nvrtcs_would_need() {
         "the module is PTX 9.5, but this driver reads only up to PTX 8.4",
     );
     assert_fails(through_nvrtc(), "the toolkit of CUDA 12.4 would do, as would `Backend::Direct`");
-    // The stand-in declines any cubin that has no line information.
+    // The driver declines any cubin that has no line information.
     let plain = Module::build("f", add).unwrap().compile(Target::Sm100f).unwrap();
     assert_fails(gpu(2).load(&plain, Backend::Direct), "the toolkit of CUDA 12.9 would do. To");
 }

@@ -1,13 +1,13 @@
-//! The autotuner. On the stand-in a launch takes a fixed time for each block, so the variant with
-//! the largest blocks is the fastest.
+//! The autotuner. On the simulated driver a launch takes a fixed time for each block, and a little
+//! for its instructions, so the variant with the largest blocks is the fastest.
 
 use std::fs;
 use std::path::Path;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use stand_in_driver::settings::FAULTS;
-use stand_in_driver::{BLOCK_TIME, take_journal};
+use driver_spy::settings::FAULTS;
+use driver_spy::take_journal;
 use tir::prelude::*;
 use tir::runtime::{Basis, Device, Result, Tuned, Tuner};
 use tir::{Compiled, FindingKind, take_warnings};
@@ -23,6 +23,9 @@ enum Variant {
 }
 
 use Variant::*;
+
+/// As `docs/driver.md` gives it.
+const BLOCK_TIME: Duration = Duration::from_micros(125);
 
 const USUAL: [Variant; 3] = [Threads(32), Threads(128), Threads(64)];
 
@@ -44,7 +47,7 @@ fn fill(variant: Variant, value: u32) -> tir::Result<Compiled> {
         });
     });
     let target = if variant == ForBlackwell { Target::Sm100a } else { Target::Sm80 };
-    // The stand-in runs a cubin only if it has line information.
+    // The driver runs a cubin only if it has line information.
     Ok(module?.compile(target)?.with_line_info())
 }
 
@@ -88,7 +91,7 @@ impl<'a> Job<'a> {
     }
 }
 
-/// Whether the test should go on, which it does in a process of its own. The stand-in's clock would
+/// Whether the test should go on, which it does in a process of its own. The driver's clock would
 /// otherwise count the launches of other tests.
 fn is_alone() -> bool {
     if !is_child() {
@@ -110,9 +113,9 @@ fn the_fastest_wins_and_is_remembered_with_no_launch() {
         assert_eq!(tuned.trials.len(), 3);
         for (trial, blocks) in tuned.trials.iter().zip([4, 1, 2]) {
             let error = trial.time.clone().unwrap().abs_diff(BLOCK_TIME * blocks);
-            assert!(error < Duration::from_nanos(10), "{tuned}");
+            assert!(error < Duration::from_micros(1), "{tuned}");
         }
-        assert!(tuned.to_string().contains("`Threads(64)` takes 250.0µs"), "{tuned}");
+        assert!(tuned.to_string().contains("`Threads(64)` takes 250."), "{tuned}");
         assert!(take_journal().contains("cuEventElapsedTime"));
 
         let again = job.run().unwrap();

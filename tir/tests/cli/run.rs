@@ -67,7 +67,7 @@ fn it_writes_each_buffer_however_the_launch_file_was_saved() {
 fn it_runs_through_a_driver_too() {
     let on_gpu = |folder: &Folder| {
         let mut command = folder.command(&RUN.map(|word| if word == "sim" { "gpu" } else { word }));
-        let output = command.env("LD_PRELOAD", stand_in_driver::path()).output().unwrap();
+        let output = command.env("LD_PRELOAD", driver_spy::path()).output().unwrap();
         (output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap())
     };
     let good = folder(PTX, LAUNCH);
@@ -75,7 +75,7 @@ fn it_runs_through_a_driver_too() {
     assert_eq!(good.read("out/words.bin"), words([1, 12, 23]));
 
     let (status, message) = on_gpu(&folder(PTX, LAUNCH.replace("[3, 1, 1]", "[4, 1, 1]")));
-    assert!(status == 1 && message.contains("CUDA_ERROR_LAUNCH_FAILED"), "{message}");
+    assert!(status == 1 && message.contains("CUDA_ERROR_ILLEGAL_ADDRESS"), "{message}");
     let (status, message) = on_gpu(&folder(&PTX.replace("sm_80", "sm_90a"), LAUNCH));
     assert!(status == 2 && message.contains("code for sm_90a does not run on"), "{message}");
 }

@@ -1,0 +1,16 @@
+//! The library through its C interface, as a program would load it.
+
+#![cfg(target_os = "linux")]
+#![expect(unsafe_code, reason = "the driver is a C library")]
+
+#[macro_use]
+mod harness;
+
+mod code;
+mod faults;
+mod graphs;
+mod images;
+mod memory;
+mod programs;
+mod streams;
+mod symbols;
