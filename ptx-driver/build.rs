@@ -31,6 +31,9 @@ fn link() {
     println!("cargo::rustc-link-arg=-Wl,-soname,libcuda.so.1");
     // Some programs close the library and open it again, and expect their handles to last.
     println!("cargo::rustc-link-arg=-Wl,-z,nodelete");
+    // An executable with the driver's name would find itself when it looks for the driver.
+    println!("cargo::rustc-link-arg-examples=-Wl,-soname,example");
+    println!("cargo::rustc-link-arg-tests=-Wl,-soname,test");
 }
 
 fn stamp() -> Result<(), Box<dyn Error>> {

@@ -4,6 +4,8 @@
 
 #![expect(unsafe_code, reason = "cudarc's launch is unsafe")]
 
+use std::error::Error;
+
 use cudarc::driver::{CudaContext, LaunchConfig, PushKernelArg};
 use cudarc::nvrtc::{CompileOptions, compile_ptx_with_opts};
 
@@ -15,8 +17,12 @@ const SOURCE: &str = r#"extern "C" __global__ void saxpy(float a, const float* x
 
 const COUNT: u16 = 1000;
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let is_faulty = std::env::args().any(|argument| argument == "--faulty");
+fn main() -> Result<(), Box<dyn Error>> {
+    run(std::env::args().any(|argument| argument == "--faulty"))
+}
+
+/// Prints the sum of the result.
+pub fn run(is_faulty: bool) -> Result<(), Box<dyn Error>> {
     let options = CompileOptions {
         name: Some("saxpy.cu".to_owned()),
         options: vec!["-lineinfo".to_owned(), format!("-DFAULTY={is_faulty}")],

@@ -27,7 +27,12 @@ const HOPPER: &str = ".version 8.0
 }
 ";
 
-fn launch_with(kernel: CUfunction, blocks: u32, id: CUlaunchAttributeID, value: [u32; 3]) -> CUresult {
+fn launch_with(
+    kernel: CUfunction,
+    blocks: u32,
+    id: CUlaunchAttributeID,
+    value: [u32; 3],
+) -> CUresult {
     let mut attribute = sys::CUlaunchAttribute { id, ..zeroed() };
     attribute.value.clusterDim.x = value[0];
     attribute.value.clusterDim.y = value[1];
@@ -57,7 +62,9 @@ fn shared_memory_and_large_clusters_need_their_opt_ins() {
     let program = || {
         let (shape, seen) = hopper(c"shape");
         assert_eq!(read(seen), [3, 4]);
-        let allow = |bytes| code!(cuFuncSetAttribute(shape, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes));
+        let allow = |bytes| {
+            code!(cuFuncSetAttribute(shape, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes))
+        };
         let fitting = |bytes| get!(cuOccupancyMaxActiveBlocksPerMultiprocessor(shape, 256, bytes));
         assert_eq!(try_launch(shape, 1, 47 << 10, DEFAULT, &[]), CUDA_SUCCESS);
         assert_eq!(try_launch(shape, 1, 48 << 10, DEFAULT, &[]), CUDA_ERROR_INVALID_VALUE);
@@ -67,7 +74,8 @@ fn shared_memory_and_large_clusters_need_their_opt_ins() {
         assert_eq!(try_launch(shape, 1, 226 << 10, DEFAULT, &[]), CUDA_SUCCESS);
         assert_eq!(read(seen), [1, 226 << 10]);
 
-        let clustered = || launch_with(shape, 16, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, [16, 1, 1]);
+        let clustered =
+            || launch_with(shape, 16, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, [16, 1, 1]);
         assert_eq!(clustered(), CUDA_ERROR_INVALID_CLUSTER_SIZE);
         ok!(cuFuncSetAttribute(shape, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1));
         assert_eq!((clustered(), read(seen)), (CUDA_SUCCESS, [16, 0]));
@@ -80,7 +88,8 @@ fn a_cooperative_launch_must_fit() {
     let program = || {
         let (shape, _) = hopper(c"shape");
         let most = 132 * get!(cuOccupancyMaxActiveBlocksPerMultiprocessor(shape, 1, 0)) as u32;
-        let codes = [most, most + 1].map(|it| launch_with(shape, it, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, [1, 0, 0]));
+        let codes = [most, most + 1]
+            .map(|it| launch_with(shape, it, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, [1, 0, 0]));
         assert_eq!(codes, [CUDA_SUCCESS, CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE]);
         let mut block = 0;
         let grid = get!(cuOccupancyMaxPotentialBlockSize(&raw mut block, shape, None, 0, 0));
@@ -128,9 +137,20 @@ fn a_librarys_kernel_runs_in_any_context_of_any_gpu() {
     let program = || {
         ok!(cuInit(0));
         let ptx = format!("{KERNELS}\0");
-        let library = get!(cuLibraryLoadData(ptx.as_ptr().cast(), null_mut(), null_mut(), 0, null_mut(), null_mut(), 0));
+        let library = get!(cuLibraryLoadData(
+            ptx.as_ptr().cast(),
+            null_mut(),
+            null_mut(),
+            0,
+            null_mut(),
+            null_mut(),
+            0
+        ));
         let kernel = get!(cuLibraryGetKernel(library, c"count".as_ptr()));
-        assert_eq!(code!(cuLibraryGetKernel(&mut null_mut(), library, c"no".as_ptr())), CUDA_ERROR_NOT_FOUND);
+        assert_eq!(
+            code!(cuLibraryGetKernel(&mut null_mut(), library, c"no".as_ptr())),
+            CUDA_ERROR_NOT_FOUND
+        );
         for device in [0, 1, 1] {
             get!(cuCtxCreate_v4(null_mut(), 0, device));
             let total = upload(&[0]);
@@ -166,12 +186,27 @@ fn a_tensor_map_works_with_bit_85_either_way_and_at_another_address() {
             ))
         };
         let first = upload(&[0; 12]);
-        assert_eq!([encode(first, 20), encode(first, 32)], [CUDA_ERROR_INVALID_VALUE, CUDA_SUCCESS]);
+        assert_eq!(
+            [encode(first, 20), encode(first, 32)],
+            [CUDA_ERROR_INVALID_VALUE, CUDA_SUCCESS]
+        );
         for tensor in [first, upload(&[0; 12])] {
             ok!(cuTensorMapReplaceAddress(&raw mut map, tensor as *mut c_void));
             map.opaque[1] ^= u64::from(tensor == first) << (85 - 64);
             let mut arguments = [(&raw mut map).cast()];
-            ok!(cuLaunchKernel(put, 1, 1, 1, 1, 1, 1, 0, DEFAULT, arguments.as_mut_ptr(), null_mut()));
+            ok!(cuLaunchKernel(
+                put,
+                1,
+                1,
+                1,
+                1,
+                1,
+                1,
+                0,
+                DEFAULT,
+                arguments.as_mut_ptr(),
+                null_mut()
+            ));
             assert_eq!(read(tensor + 28), [0, !0, !0, !0, !0]);
         }
     };

@@ -28,13 +28,24 @@ fn a_fault_is_printed_at_once_and_fails_the_next_wait_until_a_reset() {
 #[test]
 fn each_kind_of_fault_has_the_code_of_a_gpu() {
     for (body, kind, code) in [
-        ("ld.global.u32 %r, [%x+2]; st.global.u32 [%x], %r;", "misaligned", CUDA_ERROR_MISALIGNED_ADDRESS),
+        (
+            "ld.global.u32 %r, [%x+2]; st.global.u32 [%x], %r;",
+            "misaligned",
+            CUDA_ERROR_MISALIGNED_ADDRESS,
+        ),
         ("trap;", "trap", CUDA_ERROR_LAUNCH_FAILED),
         ("mov.u32 %r, %tid.x; st.global.u32 [%x], %r;", "race", CUDA_ERROR_LAUNCH_FAILED),
-        ("mov.u32 %r, 0; again: add.u32 %r, %r, 1; bra again;", "step_limit", CUDA_ERROR_LAUNCH_TIMEOUT),
+        (
+            "mov.u32 %r, 0; again: add.u32 %r, %r, 1; bra again;",
+            "step_limit",
+            CUDA_ERROR_LAUNCH_TIMEOUT,
+        ),
         // Only the copy back shows that it matters.
-        ("ld.shared.u32 %r, [s]; mov.u32 %t, %tid.x; mad.wide.u32 %x, %t, 4, %x; st.global.u32 [%x], %r;",
-            "uninitialized_shared_read", CUDA_ERROR_LAUNCH_FAILED),
+        (
+            "ld.shared.u32 %r, [s]; mov.u32 %t, %tid.x; mad.wide.u32 %x, %t, 4, %x; st.global.u32 [%x], %r;",
+            "uninitialized_shared_read",
+            CUDA_ERROR_LAUNCH_FAILED,
+        ),
     ] {
         let program = || {
             let ptx = format!(
@@ -81,17 +92,22 @@ fn a_saved_launch_repeats_its_fault() {
         let table = upload(&[0, 0, target as u32, (target >> 32) as u32, 8, 0]);
         assert_eq!(try_launch(chase, 1, 200_001, DEFAULT, &[table + 8, distance]), CUDA_SUCCESS);
     };
-    let settings = Settings { seed: 3, save_faults: Some(folder.path().join("new")), ..Settings::default() };
+    let settings =
+        Settings { seed: 3, save_faults: Some(folder.path().join("new")), ..Settings::default() };
     run_with(settings, program, |report| {
         report.says(&["byte 16 of the 16-byte buffer", "PTX line 13"]);
         let command = report.err.split_once("tir run ").unwrap().1;
         let file = LaunchFile::open(command.trim_end().strip_suffix(" --seed 3").unwrap()).unwrap();
         assert_eq!(Vec::from_iter(file.buffers.iter().map(|it| it.bytes)), [8, 16, 24]);
-        let Err(launch_file::Error::Simulator(error)) = file.run(&mut ptx_sim::Device::new()) else {
+        let Err(launch_file::Error::Simulator(error)) = file.run(&mut ptx_sim::Device::new())
+        else {
             panic!("it does not fault");
         };
         let fault = error.fault().unwrap();
-        assert!(fault.message.contains("byte 16 of `buffer1`") && fault.place.line == 13, "{fault}");
+        assert!(
+            fault.message.contains("byte 16 of `buffer1`") && fault.place.line == 13,
+            "{fault}"
+        );
     });
 }
 
@@ -99,7 +115,9 @@ fn a_saved_launch_repeats_its_fault() {
 fn a_folder_that_cannot_be_written_does_not_hide_the_fault() {
     let settings = Settings { save_faults: Some(library().join("below")), ..Settings::default() };
     let program = || launch(function(KERNELS, c"count"), 1, DEFAULT, &[0]);
-    run_with(settings, program, |report| _ = report.says(&["out_of_bounds", "is not saved: cannot write"]));
+    run_with(settings, program, |report| {
+        _ = report.says(&["out_of_bounds", "is not saved: cannot write"])
+    });
 }
 
 #[test]

@@ -49,9 +49,11 @@ fn a_capture_refuses_what_a_gpu_refuses() {
         let x = upload(&[0]);
         let main = blocking();
         let spoilt = Err(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-        let waits = || assert_eq!(code!(cuStreamSynchronize(main)), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+        let waits =
+            || assert_eq!(code!(cuStreamSynchronize(main)), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
         assert_eq!(try_capture(main, waits), spoilt);
-        let uses_legacy = || assert_eq!(code!(cuMemsetD8_v2(x, 0, 1)), CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+        let uses_legacy =
+            || assert_eq!(code!(cuMemsetD8_v2(x, 0, 1)), CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
         assert_eq!(try_capture(main, uses_legacy), spoilt);
         let side = non_blocking();
         let forks = || {
@@ -86,8 +88,16 @@ fn two_nodes(x: u64) -> (CUgraph, CUgraphNode, CUgraphNode) {
     let mut pointers = pointers(&arguments);
     let kernel = kernel_node(function(KERNELS, c"add"), &mut pointers);
     let add = get!(cuGraphAddKernelNode_v2(graph, null(), 0, &raw const kernel));
-    let memset = sys::CUDA_MEMSET_NODE_PARAMS { dst: x, pitch: 0, value: 5, elementSize: 4, width: 1, height: 1 };
-    let set = get!(cuGraphAddMemsetNode(graph, null(), 0, &raw const memset, get!(cuCtxGetCurrent())));
+    let memset = sys::CUDA_MEMSET_NODE_PARAMS {
+        dst: x,
+        pitch: 0,
+        value: 5,
+        elementSize: 4,
+        width: 1,
+        height: 1,
+    };
+    let set =
+        get!(cuGraphAddMemsetNode(graph, null(), 0, &raw const memset, get!(cuCtxGetCurrent())));
     (graph, add, set)
 }
 
@@ -121,14 +131,20 @@ fn nodes_run_in_the_order_of_their_edges_and_can_be_changed() {
         let arguments = [x + 4, from];
         let mut pointers = pointers(&arguments);
         kernel.kernelParams = pointers.as_mut_ptr();
-        assert_eq!(code!(cuGraphExecKernelNodeSetParams_v2(executable, set, &raw const kernel)), CUDA_ERROR_INVALID_VALUE);
+        assert_eq!(
+            code!(cuGraphExecKernelNodeSetParams_v2(executable, set, &raw const kernel)),
+            CUDA_ERROR_INVALID_VALUE
+        );
         ok!(cuGraphExecKernelNodeSetParams_v2(executable, add, &raw const kernel));
         ok!(cuGraphNodeSetEnabled(executable, set, 0));
         ok!(cuGraphLaunch(executable, DEFAULT));
         assert_eq!(read(x), [6, 7]);
 
         ok!(cuGraphAddDependencies_v2(graph, &raw const add, &raw const set, null(), 1));
-        assert_eq!(code!(cuGraphInstantiateWithFlags(&mut null_mut(), graph, 0)), CUDA_ERROR_INVALID_VALUE);
+        assert_eq!(
+            code!(cuGraphInstantiateWithFlags(&mut null_mut(), graph, 0)),
+            CUDA_ERROR_INVALID_VALUE
+        );
     };
     run(program, |report| _ = report.has_faults(&[]).says(&["another kind", "has a cycle"]));
 }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::env;
 pub use std::ffi::{CStr, c_void};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 pub use std::ptr::{null, null_mut};
 
@@ -41,7 +41,7 @@ macro_rules! get {
 const PROGRAM: &str = "TIR_TEST_CHILD";
 
 pub struct Report {
-    pub status: Option<i32>,
+    status: Option<i32>,
     pub out: String,
     pub err: String,
     /// The lines of the log of faults.
@@ -72,21 +72,26 @@ pub fn library() -> PathBuf {
     env::current_exe().unwrap().with_file_name("libptx_driver.so")
 }
 
-/// Runs a command as `tir exec` would, with one more folder of libraries if one is given.
-pub fn exec(command: &mut Command, settings: Settings, libraries: Option<&Path>) -> Report {
+/// Runs a command as `tir exec` would, on a machine that has NVRTC.
+fn exec(command: &mut Command, settings: Settings) -> Report {
     let folder = tempfile::tempdir().unwrap();
     for name in ["libcuda.so", "libcuda.so.1"] {
         std::os::unix::fs::symlink(library(), folder.path().join(name)).unwrap();
     }
     let log = folder.path().join("faults");
     Settings { fault_log: Some(log.clone()), ..settings }.apply(command);
-    let path = env::join_paths([folder.path()].into_iter().chain(libraries)).unwrap();
+    let nvrtc = ptx_toolkit::install().unwrap().join("lib");
+    let path = env::join_paths([folder.path(), &nvrtc]).unwrap();
     let output = command.env("LD_LIBRARY_PATH", path).output().unwrap();
     Report {
         status: output.status.code(),
         out: String::from_utf8(output.stdout).unwrap(),
         err: String::from_utf8(output.stderr).unwrap(),
-        faults: std::fs::read_to_string(log).unwrap_or_default().lines().map(String::from).collect(),
+        faults: std::fs::read_to_string(log)
+            .unwrap_or_default()
+            .lines()
+            .map(String::from)
+            .collect(),
     }
 }
 
@@ -104,7 +109,7 @@ pub fn run_bare(settings: Settings, program: impl FnOnce(), check: impl FnOnce(&
         Err(_) => {
             let mut command = Command::new(env::current_exe().unwrap());
             command.args(["--exact", "--nocapture", std::thread::current().name().unwrap()]);
-            let report = exec(command.env(PROGRAM, &number), settings, None);
+            let report = exec(command.env(PROGRAM, &number), settings);
             assert_eq!(report.status, Some(ENDED), "program {number}: {}", report.err);
             check(&report);
         }
@@ -191,7 +196,13 @@ pub fn pointers(arguments: &[u64]) -> Vec<*mut c_void> {
 }
 
 /// One block, whose arguments all have 64 bits.
-pub fn try_launch(kernel: CUfunction, threads: u32, shared: u32, stream: CUstream, arguments: &[u64]) -> CUresult {
+pub fn try_launch(
+    kernel: CUfunction,
+    threads: u32,
+    shared: u32,
+    stream: CUstream,
+    arguments: &[u64],
+) -> CUresult {
     let mut pointers = pointers(arguments);
     let pointers = pointers.as_mut_ptr();
     code!(cuLaunchKernel(kernel, 1, 1, 1, threads, 1, 1, shared, stream, pointers, null_mut()))

@@ -5,11 +5,13 @@ use ptx_toolkit::Ptxas;
 use crate::harness::*;
 
 fn cubin(ptxas: Ptxas, target: Target) -> Vec<u8> {
-    ptxas.assemble(KERNELS, target).unwrap().cubin
+    // With line information in its input, ptxas would keep the PTX unasked.
+    let lines = KERNELS.lines().filter(|line| !line.contains(".loc") && !line.contains(".file"));
+    ptxas.assemble(&Vec::from_iter(lines).join("\n"), target).unwrap().cubin
 }
 
+/// The harness has installed it.
 fn pinned() -> Ptxas {
-    ptx_toolkit::install().unwrap();
     Ptxas::find().unwrap()
 }
 
@@ -57,7 +59,13 @@ fn a_caller_with_a_log_gets_the_reason_there() {
         let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values = [log.as_mut_ptr().cast(), 9 as *mut c_void];
         let image = c"hello".as_ptr().cast();
-        let code = code!(cuModuleLoadDataEx(&mut null_mut(), image, 2, options.as_mut_ptr(), values.as_mut_ptr()));
+        let code = code!(cuModuleLoadDataEx(
+            &mut null_mut(),
+            image,
+            2,
+            options.as_mut_ptr(),
+            values.as_mut_ptr()
+        ));
         assert_eq!((code, &log), (CUDA_ERROR_INVALID_IMAGE, b"it is no\0\xff"));
     });
 }
@@ -132,7 +140,18 @@ fn the_linker_compiles_one_module() {
         ok!(cuLinkCreate_v2(0, null_mut(), null_mut(), &raw mut linker));
         let kind = sys::CUjitInputType::CU_JIT_INPUT_PTX;
         let ptx = KERNELS.as_ptr().cast_mut().cast();
-        let add = || code!(cuLinkAddData_v2(linker, kind, ptx, KERNELS.len(), null(), 0, null_mut(), null_mut()));
+        let add = || {
+            code!(cuLinkAddData_v2(
+                linker,
+                kind,
+                ptx,
+                KERNELS.len(),
+                null(),
+                0,
+                null_mut(),
+                null_mut()
+            ))
+        };
         assert_eq!([add(), add()], [CUDA_SUCCESS, CUDA_ERROR_NOT_SUPPORTED]);
         let mut image = null_mut();
         let mut size = 0;

@@ -2,6 +2,7 @@
 
 #![cfg(target_os = "linux")]
 #![expect(unsafe_code, reason = "the driver is a C library")]
+#![expect(unused_unsafe, reason = "one call of the driver is often the argument of another")]
 
 #[macro_use]
 mod harness;

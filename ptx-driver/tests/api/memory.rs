@@ -39,7 +39,10 @@ fn a_context_takes_what_it_owns_with_it() {
         let foreign = function(KERNELS, c"count");
         let inner = get!(cuCtxCreate_v4(null_mut(), 0, 0));
         let stream = blocking();
-        assert_eq!(try_launch(foreign, 1, 0, stream, &[upload(&[0; 64])]), CUDA_ERROR_INVALID_HANDLE);
+        assert_eq!(
+            try_launch(foreign, 1, 0, stream, &[upload(&[0; 64])]),
+            CUDA_ERROR_INVALID_HANDLE
+        );
         assert_eq!(free(), before - 256);
         ok!(cuCtxDestroy_v2(inner));
         assert_eq!((get!(cuCtxGetCurrent()), free()), (outer, before));
@@ -58,11 +61,16 @@ fn the_host_and_kernels_share_pinned_managed_and_registered_memory() {
         let mut own = vec![0_u32; 2];
         let own = own.as_mut_ptr().cast::<c_void>();
         ok!(cuMemHostRegister_v2(own, 8, 0));
-        assert_eq!(code!(cuMemHostRegister_v2(own, 4, 0)), CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
+        assert_eq!(
+            code!(cuMemHostRegister_v2(own, 4, 0)),
+            CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED
+        );
         let pinned = get!(cuMemHostAlloc(8, 0));
         let managed = get!(cuMemAllocManaged(8, 1));
         let registered = get!(cuMemHostGetDevicePointer_v2(own, 0));
-        for (host, device) in [(pinned, pinned as u64), (managed as *mut c_void, managed), (own, registered)] {
+        for (host, device) in
+            [(pinned, pinned as u64), (managed as *mut c_void, managed), (own, registered)]
+        {
             let host = host.cast::<[u32; 2]>();
             // SAFETY: each allocation has two words.
             unsafe { host.write([5, 0]) };
@@ -93,7 +101,10 @@ fn a_pointer_says_what_it_is() {
         assert_eq!(ask(CU_POINTER_ATTRIBUTE_HOST_POINTER, device), None);
         let stack = (&raw const device) as u64;
         let types = [device, pinned, stack].map(|it| ask(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, it));
-        assert_eq!(types, [Some(CU_MEMORYTYPE_DEVICE as u64), Some(CU_MEMORYTYPE_HOST as u64), None]);
+        assert_eq!(
+            types,
+            [Some(CU_MEMORYTYPE_DEVICE as u64), Some(CU_MEMORYTYPE_HOST as u64), None]
+        );
     });
 }
 

@@ -22,6 +22,10 @@ impl Scene {
     }
 }
 
+fn pinned_word() -> *mut c_void {
+    get!(cuMemAllocHost_v2(4))
+}
+
 type Make = fn() -> CUstream;
 
 fn legacy() -> CUstream {
@@ -134,8 +138,16 @@ fn copies_memsets_and_frees_race_with_kernels_and_the_report_names_both() {
     type Second = fn(&Scene, CUstream);
     let cases: [(Second, &str, &str); 4] = [
         (|it, on| ok!(cuMemsetD32Async(it.x + 8, 0, 1, on)), "a memset on stream 0x", "byte 8 of"),
-        (|it, on| ok!(cuMemcpyDtoDAsync_v2(it.x, it.x + 4, 4, on)), "a copy from device to device", "byte 0 of"),
-        (|it, on| ok!(cuMemcpyDtoHAsync_v2(get!(cuMemAllocHost_v2(4)), it.y + 4, 4, on)), "device to host", "byte 4 of"),
+        (
+            |it, on| ok!(cuMemcpyDtoDAsync_v2(it.x, it.x + 4, 4, on)),
+            "a copy from device to device",
+            "byte 0 of",
+        ),
+        (
+            |it, on| ok!(cuMemcpyDtoHAsync_v2(pinned_word(), it.y + 4, 4, on)),
+            "device to host",
+            "byte 4 of",
+        ),
         (|it, on| ok!(cuMemFreeAsync(it.x, on)), "cuMemFreeAsync on stream", "frees it"),
     ];
     for (second, name, detail) in cases {
@@ -193,7 +205,7 @@ fn events_time_work_and_a_host_function_runs_in_its_turn() {
     }
     let program = || {
         let Scene { add, x, y } = Scene::new();
-        let word = get!(cuMemAllocHost_v2(4));
+        let word = pinned_word();
         let stream = non_blocking();
         let [start, end] = [(); 2].map(|()| get!(cuEventCreate(0)));
         ok!(cuEventRecord(start, stream));

@@ -6,8 +6,8 @@ use std::fs;
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Command, Stdio};
 
-use serde_json::{Value, json};
 use driver_spy::settings::{ARITHMETIC, CRASHES, FAULTS, HANGS, IDLES};
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 fn command(arguments: &[&str]) -> Command {
@@ -38,7 +38,10 @@ fn examples<'a>(text: &'a str, words: &str) -> Vec<&'a str> {
 #[test]
 fn hopper_runs_everything_but_what_needs_blackwell() {
     let (succeeded, text) = run(&mut command(&["--deadline", "3600"]));
-    assert!(succeeded && text.starts_with("tir simulator (GPU 1, sm_90), 6 multiprocessors"), "{text}");
+    assert!(
+        succeeded && text.starts_with("tir simulator (GPU 1, sm_90), 6 multiprocessors"),
+        "{text}"
+    );
     let lines = |words| examples(&text, words);
     assert_eq!(lines("no code"), ["gemm_blackwell", "gemm_blackwell", "gemm_fp4", "gemm_fp4"]);
     assert_eq!(

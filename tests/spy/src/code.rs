@@ -5,12 +5,14 @@ use std::ptr;
 
 use cudarc::driver::sys::CUlaunchAttributeID::*;
 use cudarc::driver::sys::CUresult::{self, *};
-use cudarc::driver::sys::{CUDA_KERNEL_NODE_PARAMS, CUfunction, CUfunction_attribute, CUlaunchConfig};
+use cudarc::driver::sys::{
+    CUDA_KERNEL_NODE_PARAMS, CUfunction, CUfunction_attribute, CUlaunchConfig,
+};
 use ptx_table::tensor_map::TensorMap;
 
+use crate::note;
 use crate::settings::{self, CRASHES, FAULTS, HANGS, IDLES};
 use crate::tensor_map::BIT_85;
-use crate::note;
 
 /// Notes what an image is, and says whether a driver of the chosen version would take it. One of
 /// CUDA 12 is free to decline the cubins of CUDA 13.
@@ -23,7 +25,8 @@ unsafe fn note_image(image: *const u8) -> bool {
     unsafe {
         if *image != 0x7f {
             let ptx = CStr::from_ptr(image.cast()).to_string_lossy();
-            let directive = |name| ptx.lines().find_map(|line| line.strip_prefix(name)).unwrap_or("?");
+            let directive =
+                |name| ptx.lines().find_map(|line| line.strip_prefix(name)).unwrap_or("?");
             note(format_args!("PTX {} for {}", directive(".version "), directive(".target ")));
             return true;
         }
@@ -38,7 +41,12 @@ unsafe fn note_image(image: *const u8) -> bool {
 /// # Safety
 ///
 /// `pointers` has a pointer to the bytes of each of the function's parameters.
-unsafe fn note_launch(function: CUfunction, [grid, block]: [[u32; 3]; 2], shared: u32, pointers: *mut *mut c_void) {
+unsafe fn note_launch(
+    function: CUfunction,
+    [grid, block]: [[u32; 3]; 2],
+    shared: u32,
+    pointers: *mut *mut c_void,
+) {
     let mut name = c"?".as_ptr();
     let mut offset = 0_usize;
     let mut size = 0_usize;
@@ -49,7 +57,9 @@ unsafe fn note_launch(function: CUfunction, [grid, block]: [[u32; 3]; 2], shared
         note(format_args!("{name} {grid:?} {block:?} shared {shared}"));
         misbehave(&name);
         for at in 0.. {
-            if real!(cuFuncGetParamInfo(function, at, &raw mut offset, &raw mut size)) != CUDA_SUCCESS {
+            if real!(cuFuncGetParamInfo(function, at, &raw mut offset, &raw mut size))
+                != CUDA_SUCCESS
+            {
                 break;
             }
             if size == TensorMap::BYTES {

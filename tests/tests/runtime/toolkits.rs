@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use ptx_toolkit::Ptxas;
 use driver_spy::settings::CUDA_VERSION;
 use driver_spy::take_journal;
+use ptx_toolkit::Ptxas;
 use tir::prelude::*;
 use tir::runtime::{TensorDataType, TensorMap};
 use tir::{Artifact, Cache, Compiled, FindingKind, Severity, take_warnings};
@@ -139,8 +139,7 @@ fn nvrtc_does_not_use_the_drivers_cache() {
     if !is_child() {
         tests::tools();
         let folder = tempfile::tempdir().unwrap();
-        std::os::unix::fs::symlink(driver_spy::path(), folder.path().join("libcuda.so.1"))
-            .unwrap();
+        std::os::unix::fs::symlink(driver_spy::path(), folder.path().join("libcuda.so.1")).unwrap();
         return assert_passes(spawn_self(&[("LD_LIBRARY_PATH", folder.path().as_ref())]));
     }
     compile(add).assemble(Backend::Nvrtc).unwrap();
