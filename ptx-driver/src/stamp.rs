@@ -5,6 +5,9 @@ use std::ffi::{CStr, c_char};
 /// The folder of this package, on the machine that built it.
 pub const SOURCE: &str = env!("CARGO_MANIFEST_DIR");
 
+/// The folder in which cargo put the library.
+pub const BUILT_IN: &str = concat!(env!("OUT_DIR"), "/../../../deps");
+
 /// Cargo's profile, `dev` or `release`.
 pub const PROFILE: &str = env!("PTX_DRIVER_PROFILE");
 

@@ -9,7 +9,6 @@ use std::process::{Child, Command, Stdio};
 use crate::{Folder, Run};
 
 const TIR: &str = env!("CARGO_BIN_EXE_tir");
-const LIBRARY: &str = "libptx_driver.so";
 
 /// A folder with a cache of its own.
 struct User(Folder);
@@ -32,6 +31,22 @@ impl User {
 
     fn shell(&self, script: &str) -> Command {
         self.exec(TIR, &["/bin/sh", "-c", script])
+    }
+
+    /// Copies `file` here, with three other letters for the profile in its stamp. Another process
+    /// writes it, since a file that this one had open for writing could be too busy to run.
+    fn install(&self, file: &Path, profile: &str) {
+        let version = env!("CARGO_PKG_VERSION");
+        let edit = format!("s/{version} dev /{version} {profile} /g");
+        let script = r#"LC_ALL=C sed "$0" "$1" > "$2" && chmod +x "$2""#;
+        let copy = self.0.0.path().join(file.file_name().unwrap());
+        Run::of(Command::new("sh").args(["-c", script, &edit]).arg(file).arg(copy)).says(0, &[]);
+    }
+
+    /// Runs `script` under the `tir` that was installed here.
+    fn without_cargo(&self, script: &str) -> Run {
+        let mut command = self.exec(self.path("tir"), &["/bin/sh", "-c", script]);
+        Run::of(command.env("PATH", self.path("absent")))
     }
 
     /// Starts `script`, and waits until it has printed a line.
@@ -99,26 +114,31 @@ fn the_folder_is_stable_and_comes_first() {
 }
 
 #[test]
-fn only_the_library_of_this_build_is_used() {
+fn the_end_of_the_program_is_seen_whatever_we_inherit() {
     let user = User::new();
-    // Another process copies it, since a file that this one had open for writing could be busy.
-    assert!(Command::new("cp").arg(TIR).arg(user.path("tir")).status().unwrap().success());
-    let without_cargo = || {
-        let mut command = user.exec(user.path("tir"), &["/bin/echo", "ran"]);
-        Run::of(command.env("PATH", user.path("absent")))
-    };
-    let refusal = ["no driver library: cannot run `cargo`", "cargo install"];
-    without_cargo().says(2, &refusal);
+    for option in ["--ignore-signal=CHLD", "--block-signal=CHLD"] {
+        let mut env = Command::new("env");
+        env.args([option, TIR, "exec", "--", "sh", "-c", "sleep 0.1; exit 3"]);
+        Run::of(env.env("TIR_CACHE", user.path("cache"))).says(3, &[]);
+    }
+}
 
-    let mut library = fs::read(Path::new(TIR).with_file_name("deps").join(LIBRARY)).unwrap();
-    fs::write(user.path(LIBRARY), &library).unwrap();
-    without_cargo().says(0, &["ran"]);
+#[test]
+fn an_installed_tir_keeps_the_library_that_cargo_left() {
+    let user = User::new();
+    user.install(Path::new(TIR), "dev");
+    let script = r#"/bin/readlink "$TRITON_LIBCUDA_PATH/libcuda.so.1""#;
+    user.without_cargo(script).says(0, &["/cache/exec/"]);
+}
 
-    // The same version, built from other source.
-    let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
-    let before_digest = format!("{} {profile} ", env!("CARGO_PKG_VERSION")).into_bytes();
-    let start = library.windows(before_digest.len()).position(|bytes| bytes == before_digest);
-    library[start.unwrap() + before_digest.len()] ^= 1;
-    fs::write(user.path(LIBRARY), &library).unwrap();
-    without_cargo().says(2, &refusal);
+#[test]
+#[cfg(debug_assertions)] // An optimised `tir` need not hold its stamp as text.
+fn a_library_of_another_build_is_never_used() {
+    let user = User::new();
+    let library = Path::new(TIR).with_file_name("deps").join("libptx_driver.so");
+    user.install(Path::new(TIR), "new");
+    user.install(&library, "old");
+    user.without_cargo("true").says(2, &["no driver library: cannot run `cargo`", "cargo install"]);
+    user.install(&library, "new");
+    user.without_cargo("echo ran").says(0, &["ran"]);
 }

@@ -2,9 +2,9 @@
 
 #![expect(unsafe_code, reason = "the standard library does not send signals")]
 
-use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitCode, ExitStatus};
+use std::{io, mem, ptr};
 
 use libc::{SIGCHLD, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, c_ulong};
 use signal_hook::iterator::SignalsInfo;
@@ -13,6 +13,7 @@ use signal_hook::low_level::emulate_default_handler;
 
 /// Runs `command` to its end, and hands it the signals that we are sent meanwhile.
 pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
+    let mut signals = watch_for_children()?;
     // SIGKILL cannot be handed on, so the kernel is asked to do it.
     let end_with_parent = || {
         // SAFETY: the call takes only numbers.
@@ -23,8 +24,9 @@ pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
     let mut child = unsafe { command.pre_exec(end_with_parent) }.spawn()?;
 
     // These are caught only now, so that the program inherits any that `nohup` has us ignore.
-    let caught = [SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
-    let mut signals = SignalsInfo::<WithRawSiginfo>::new(caught)?;
+    for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2] {
+        signals.add_signal(signal)?;
+    }
     loop {
         if let Some(status) = child.try_wait()? {
             return Ok(status);
@@ -39,6 +41,18 @@ pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
             }
         }
     }
+}
+
+/// Catches SIGCHLD, even if whoever started us had it ignored or blocked.
+fn watch_for_children() -> io::Result<SignalsInfo<WithRawSiginfo>> {
+    // SAFETY: a set of signals is plain bits, and the calls get a pointer to a live one.
+    unsafe {
+        let mut set = mem::zeroed();
+        libc::sigemptyset(&mut set);
+        libc::sigaddset(&mut set, SIGCHLD);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, ptr::null_mut());
+    }
+    SignalsInfo::new([SIGCHLD])
 }
 
 /// Gives the program's exit code. If a signal ended the program, the same signal ends this process.

@@ -1,9 +1,9 @@
 //! Finds the driver library that belongs to this `tir`, or builds it.
 //!
 //! The command depends on `ptx-driver`, so cargo builds the two together. But `cargo install` keeps
-//! only executables, and then the library is built again, once, from the same source. A library
-//! is used only if it has the stamp that this `tir` was compiled with, which is a digest of that
-//! source.
+//! only executables, so the library is then copied from cargo's folder if that is still there, or
+//! else built again from the same source. A library is used only if it has the stamp that this
+//! `tir` was compiled with, which is a digest of that source.
 
 use std::ffi::{CStr, c_char};
 use std::fmt::Display;
@@ -11,16 +11,16 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use ptx_driver::stamp::{PROFILE, SOURCE, STAMP};
+use ptx_driver::stamp::{BUILT_IN, PROFILE, SOURCE, STAMP};
 use serde_json::Value;
 
 use super::cannot;
-use crate::console;
 use crate::report::Failure;
+use crate::{console, files};
 
 const FILE: &str = "libptx_driver.so";
 
-/// The library's path. If it has to be built it is kept in `folder`, which the caller has locked.
+/// The library's path. An installed `tir` keeps it in `folder`, which the caller has locked.
 pub fn get(executable: &Path, folder: &Path) -> Result<PathBuf, Failure> {
     let kept = folder.join(FILE);
     let in_checkout = executable.with_file_name("deps").join(FILE);
@@ -29,15 +29,26 @@ pub fn get(executable: &Path, folder: &Path) -> Result<PathBuf, Failure> {
         return Ok(found);
     }
 
+    // `cargo install --path` leaves it in the checkout, where the next build would replace it.
+    let left_behind = Path::new(BUILT_IN).join(FILE);
+    if is_ours(&left_behind) {
+        return keep(&left_behind, kept);
+    }
+
     // A build that is interrupted goes on from here the next time.
     let scratch = folder.join("build");
     let built = build(&scratch)?;
     if !is_ours(&built) {
         return Err(missing(format!("`{SOURCE}` has changed since this `tir` was built")));
     }
-    fs::rename(built, &kept).map_err(cannot("write", &kept))?;
+    let kept = keep(&built, kept)?;
     fs::remove_dir_all(&scratch).map_err(cannot("remove", &scratch))?;
     Ok(kept)
+}
+
+fn keep(library: &Path, place: PathBuf) -> Result<PathBuf, Failure> {
+    files::write(&place, &fs::read(library).map_err(cannot("read", library))?)?;
+    Ok(place)
 }
 
 #[expect(unsafe_code, reason = "the stamp is read by loading the library")]
