@@ -39,8 +39,8 @@ pub(super) unsafe fn read_axes(
     strides: *const i64,
 ) -> Option<(Vec<i64>, Option<Vec<i64>>)> {
     let rank = usize::try_from(rank).ok()?;
-    // SAFETY: the pointer is not null, so the caller vouches for it.
     let read = |at: *const i64| {
+        // SAFETY: the pointer is not null, so the caller vouches for it.
         (!at.is_null()).then(|| unsafe { std::slice::from_raw_parts(at, rank) }.to_vec())
     };
     let shape = if rank == 0 { Vec::new() } else { read(shape)? };
