@@ -116,6 +116,11 @@ impl Out<c_void> {
     pub fn cast<T>(self) -> Out<T> {
         Out(self.0.cast())
     }
+
+    /// The field at this offset, in a struct that the reference says is here.
+    pub fn field(self, offset: usize) -> Self {
+        Self(self.0.wrapping_byte_add(offset))
+    }
 }
 
 impl Out<u8> {

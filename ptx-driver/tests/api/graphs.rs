@@ -148,3 +148,46 @@ fn nodes_run_in_the_order_of_their_edges_and_can_be_changed() {
     };
     run(program, |report| _ = report.has_faults(&[]).says(&["another kind", "has a cycle"]));
 }
+
+#[test]
+fn one_call_adds_any_kind_of_node() {
+    use sys::CUgraphNodeType::*;
+    run_quietly(|| {
+        let x = upload(&[0]);
+        let graph = get!(cuGraphCreate(0));
+        let mut last = get!(cuGraphAddEmptyNode(graph, null(), 0));
+        let mut append = |type_, fill: &dyn Fn(&mut sys::CUgraphNodeParams)| {
+            let mut node = sys::CUgraphNodeParams { type_, ..zeroed() };
+            fill(&mut node);
+            last = get!(cuGraphAddNode_v2(graph, &raw const last, null(), 1, &raw mut node));
+            node.__bindgen_anon_1
+        };
+        let allocated =
+            append(CU_GRAPH_NODE_TYPE_MEM_ALLOC, &|it| it.__bindgen_anon_1.alloc.bytesize = 4);
+        // SAFETY: it is a node of that kind.
+        let scratch = unsafe { allocated.alloc.dptr };
+        append(CU_GRAPH_NODE_TYPE_MEMSET, &|it| {
+            it.__bindgen_anon_1.memset = sys::CUDA_MEMSET_NODE_PARAMS_v2 {
+                dst: scratch,
+                value: 7,
+                elementSize: 4,
+                width: 1,
+                height: 1,
+                ..zeroed()
+            };
+        });
+        append(CU_GRAPH_NODE_TYPE_MEMCPY, &|it| {
+            let device = sys::CUmemorytype::CU_MEMORYTYPE_DEVICE;
+            it.__bindgen_anon_1.memcpy.copyParams.srcMemoryType = device;
+            it.__bindgen_anon_1.memcpy.copyParams.srcDevice = scratch;
+            it.__bindgen_anon_1.memcpy.copyParams.dstMemoryType = device;
+            it.__bindgen_anon_1.memcpy.copyParams.dstDevice = x;
+            it.__bindgen_anon_1.memcpy.copyParams.WidthInBytes = 4;
+            it.__bindgen_anon_1.memcpy.copyParams.Height = 1;
+            it.__bindgen_anon_1.memcpy.copyParams.Depth = 1;
+        });
+        append(CU_GRAPH_NODE_TYPE_MEM_FREE, &|it| it.__bindgen_anon_1.free.dptr = scratch);
+        ok!(cuGraphLaunch(get!(cuGraphInstantiateWithFlags(graph, 0)), DEFAULT));
+        assert_eq!(read(x), [7]);
+    });
+}

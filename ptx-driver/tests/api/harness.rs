@@ -231,6 +231,6 @@ pub fn order(earlier: CUstream, later: CUstream) {
 }
 
 pub fn zeroed<T>() -> T {
-    // SAFETY: the tests use it for the API's structs, whose enums they set before any use.
+    // SAFETY: the tests use it for types of the API in which zeros are a value.
     unsafe { std::mem::MaybeUninit::zeroed().assume_init() }
 }

@@ -148,3 +148,24 @@ fn a_mistake_is_named() {
         );
     }
 }
+
+#[test]
+fn buffers_under_memory_keep_their_addresses() {
+    let launch = r#"{"module": "k.ptx", "block": 1, "gpu": "sm_90",
+        "params": [{"kind": "scalar", "hex": "0400000038000000"}, {"kind": "scalar", "hex": "01020304"}],
+        "memory": [{"name": "a", "address": "0x3800000000", "bytes": 8},
+                   {"name": "b", "address": "0x1800000000", "bytes": 1}]}"#;
+    let edited = |old, new| run(launch.replace(old, new).as_bytes(), KERNEL.as_bytes());
+    assert_eq!(edited("", "").unwrap(), [0, 0, 0, 0, 1, 2, 3, 4, 0]);
+    for (old, new, message) in [
+        ("0400000038", "0400000028", "in a buffer that was freed"),
+        ("0x1800000000", "0x1800000004", "memory[1]: no buffer can start at `0x1800000004`"),
+        ("0x1800000000", "0xfffffff800000000", "no buffer can start at"),
+        ("0x1800000000", "0x3800000000", "an earlier buffer is also at 0x3800000000"),
+        (r#""bytes": 1"#, r#""bytes": 1, "variable": "v""#, "the module has no variable `v`"),
+        ("sm_90", "sm_75", "code for sm_80 does not run on sm_75"),
+        ("sm_90", "hopper", "`gpu`: unknown target"),
+    ] {
+        assert_contains(edited(old, new).unwrap_err(), message);
+    }
+}

@@ -1,6 +1,7 @@
 //! Graphs, and the edges between their nodes.
 
 mod capture;
+mod description;
 mod executable;
 mod node;
 

@@ -1,10 +1,10 @@
-//! The kinds of node. Each can be added, changed in its graph, and changed in an executable graph.
+//! Nodes. Each can be added, changed in its graph, and changed in an executable graph.
 
 use sys::CUgraphNodeType::{self, *};
 
+use super::description::*;
 use crate::calls::launch::{self, Arguments, AttributeValue};
 use crate::calls::memory::{Copy3d, Memset};
-use crate::calls::stream::HostFunction;
 use crate::engine::{Launch, Work};
 use crate::prelude::*;
 
@@ -41,124 +41,18 @@ impl Work {
     }
 }
 
-/// The first version of `CUDA_KERNEL_NODE_PARAMS`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct KernelNode {
-    function: Handle,
-    grid: [u32; 3],
-    block: [u32; 3],
-    shared_bytes: u32,
-    arguments: Arguments,
-}
-
-/// The second, which may have a library's kernel in place of the function.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct KernelNodeV2 {
-    first: KernelNode,
-    kernel: Handle,
-    context: Handle,
-}
-
-const _: () = assert!(size_of::<KernelNodeV2>() == size_of::<sys::CUDA_KERNEL_NODE_PARAMS>());
-
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct HostNode {
-    function: Option<HostFunction>,
-    data: usize,
-}
-
-/// What a call passes to say what a node does.
-trait Description {
-    /// `old` is what the node did until now, if it exists.
-    fn work(self, driver: &mut Driver, old: Option<&Work>) -> Outcome<Work>;
-}
-
-impl Description for KernelNodeV2 {
-    fn work(self, driver: &mut Driver, old: Option<&Work>) -> Outcome<Work> {
-        let KernelNode { function, grid, block, shared_bytes, arguments } = self.first;
-        let mut config = launch::shape(grid, block, shared_bytes);
-        if let Some(Work::Launch(Launch { config: old, .. })) = old {
-            config.cluster = old.cluster;
-            config.cooperative = old.cooperative;
-            config.programmatic = old.programmatic;
-        }
-        let (code, context) = match function {
-            Handle::NULL => (self.kernel, self.context),
-            function => (function, Handle::NULL),
-        };
-        let context = driver.given_context(context)?;
-        driver.prepare(context, code, config, arguments).map(Work::Launch)
-    }
-}
-
-impl Description for KernelNode {
-    fn work(self, driver: &mut Driver, old: Option<&Work>) -> Outcome<Work> {
-        KernelNodeV2 { first: self, kernel: Handle::NULL, context: Handle::NULL }.work(driver, old)
-    }
-}
-
-impl Description for Copy3d {
-    fn work(self, driver: &mut Driver, _: Option<&Work>) -> Outcome<Work> {
-        driver.box_copy(self).and_then(not_empty)
-    }
-}
-
-impl Description for Memset {
-    fn work(self, driver: &mut Driver, _: Option<&Work>) -> Outcome<Work> {
-        driver.fill(self).and_then(not_empty)
-    }
-}
-
-impl Description for HostNode {
-    fn work(self, _: &mut Driver, _: Option<&Work>) -> Outcome<Work> {
-        Ok(Work::Call((self.function.ok_or(CUDA_ERROR_INVALID_VALUE)?, self.data)))
-    }
-}
-
-impl<T: Description + Copy> Description for In<T> {
-    fn work(self, driver: &mut Driver, old: Option<&Work>) -> Outcome<Work> {
-        self.get()?.work(driver, old)
-    }
-}
-
-#[repr(transparent)]
-struct Child(Handle);
-
-impl Description for Child {
-    fn work(self, driver: &mut Driver, _: Option<&Work>) -> Outcome<Work> {
-        driver.steps(self.0).map(Work::Graph)
-    }
-}
-
-#[repr(transparent)]
-struct Recorded(Handle);
-
-impl Description for Recorded {
-    fn work(self, driver: &mut Driver, _: Option<&Work>) -> Outcome<Work> {
-        driver.events.get(self.0).map(|_| Work::Record(self.0))
-    }
-}
-
-#[repr(transparent)]
-struct Awaited(Handle);
-
-impl Description for Awaited {
-    fn work(self, driver: &mut Driver, _: Option<&Work>) -> Outcome<Work> {
-        driver.events.get(self.0).map(|_| Work::Wait(self.0))
-    }
-}
-
-fn not_empty(work: Work) -> Outcome<Work> {
-    match work {
-        Work::Nothing => Err(CUDA_ERROR_INVALID_VALUE.because("the node would touch no bytes")),
-        work => Ok(work),
-    }
-}
-
 impl Driver {
+    fn add_described(
+        &mut self,
+        result: Out<Handle>,
+        graph: Handle,
+        after: Vec<Handle>,
+        description: impl Description,
+    ) -> Outcome {
+        let work = description.work(self, None)?;
+        result.set(self.add_node(graph, after, work)?)
+    }
+
     /// The work that takes the place of `old`, which must be of the same kind.
     fn changed(&mut self, old: Work, description: impl Description) -> Outcome<Work> {
         let new = description.work(self, Some(&old))?;
@@ -166,6 +60,11 @@ impl Driver {
             true => Ok(new),
             false => Err(CUDA_ERROR_INVALID_VALUE.because("the node is of another kind")),
         }
+    }
+
+    fn change(&mut self, node: Handle, description: impl Description) -> Outcome {
+        let work = self.changed(self.nodes.get(node)?.work.clone(), description)?;
+        self.nodes.get_mut(node).map(|node| node.work = work)
     }
 
     fn launch_of(&mut self, node: Handle) -> Outcome<&mut Launch> {
@@ -201,13 +100,11 @@ macro_rules! nodes {
     ($($description:ty: $add:ident $set:ident $set_in_executable:ident,)*) => {$(
         export! {
             fn $add(driver, node: Out<Handle>, graph: Handle, after: In<Handle>, count: usize, what: $description) {
-                let work = what.work(driver, None)?;
-                node.set(driver.add_node(graph, after.take(count)?, work)?)
+                driver.add_described(node, graph, after.take(count)?, what)
             }
 
             fn $set(driver, node: Handle, what: $description) {
-                let work = driver.changed(driver.nodes.get(node)?.work.clone(), what)?;
-                driver.nodes.get_mut(node).map(|node| node.work = work)
+                driver.change(node, what)
             }
 
             fn $set_in_executable(driver, executable: Handle, node: Handle, what: $description) {
@@ -225,6 +122,7 @@ nodes! {
     In<Copy3d>: cuGraphAddMemcpyNode cuGraphMemcpyNodeSetParams cuGraphExecMemcpyNodeSetParams,
     In<Memset>: cuGraphAddMemsetNode cuGraphMemsetNodeSetParams cuGraphExecMemsetNodeSetParams,
     In<HostNode>: cuGraphAddHostNode cuGraphHostNodeSetParams cuGraphExecHostNodeSetParams,
+    AnyNode: cuGraphAddNode cuGraphNodeSetParams cuGraphExecNodeSetParams,
     Recorded: cuGraphAddEventRecordNode cuGraphEventRecordNodeSetEvent cuGraphExecEventRecordNodeSetEvent,
     Awaited: cuGraphAddEventWaitNode cuGraphEventWaitNodeSetEvent cuGraphExecEventWaitNodeSetEvent,
 }
@@ -235,8 +133,31 @@ export! {
     }
 
     fn cuGraphAddChildGraphNode(driver, node: Out<Handle>, graph: Handle, after: In<Handle>, count: usize, child: Child) {
-        let work = child.work(driver, None)?;
-        node.set(driver.add_node(graph, after.take(count)?, work)?)
+        driver.add_described(node, graph, after.take(count)?, child)
+    }
+
+    fn cuGraphAddMemAllocNode(driver, node: Out<Handle>, graph: Handle, after: In<Handle>, count: usize, what: Allocated) {
+        driver.add_described(node, graph, after.take(count)?, what)
+    }
+
+    fn cuGraphAddMemFreeNode(driver, node: Out<Handle>, graph: Handle, after: In<Handle>, count: usize, what: Freed) {
+        driver.add_described(node, graph, after.take(count)?, what)
+    }
+
+    fn cuGraphAddNode_v2(
+        driver, node: Out<Handle>, graph: Handle, after: In<Handle>, _edges: usize, count: usize, what: AnyNode,
+    ) {
+        driver.add_described(node, graph, after.take(count)?, what)
+    }
+
+    fn cuGraphAddNode_v3(
+        driver, node: Out<Handle>, graph: Handle, after: In<Handle>, _edges: usize, count: usize, what: AnyNode,
+    ) {
+        driver.add_described(node, graph, after.take(count)?, what)
+    }
+
+    fn cuGraphNodeSetParams_v2(driver, node: Handle, what: AnyNode) {
+        driver.change(node, what)
     }
 
     fn cuGraphNodeGetType(driver, node: Handle, kind: Out<CUgraphNodeType>) {

@@ -25,6 +25,13 @@ impl Driver {
         own.map(|allocation| allocation.size).sum()
     }
 
+    /// Memory that a node will say when to use.
+    pub fn allocate_for_graph(&mut self, size: u64) -> Outcome<u64> {
+        let context = self.current()?;
+        let pool = self.gpus[self.contexts.get(context)?.gpu].default_pool;
+        self.allocate(context, size, Kind::Pooled(pool))
+    }
+
     fn allocate_from(
         &mut self,
         pool: Handle,
