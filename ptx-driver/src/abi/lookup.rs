@@ -101,7 +101,9 @@ export! {
         status: Out<CUdriverProcAddressQueryResult>,
     ) {
         let found = find(&name.get()?, version, flags);
-        status.offer(found.map_or(CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND, |_| CU_GET_PROC_ADDRESS_SUCCESS));
+        status.offer(
+            found.map_or(CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND, |_| CU_GET_PROC_ADDRESS_SUCCESS),
+        );
         function.set(found.unwrap_or(ptr::null_mut()))
     }
 

@@ -183,7 +183,14 @@ export! {
         driver.create_context(context, flags, device)
     }
 
-    fn cuCtxCreate_v3(driver, context: Out<Handle>, _affinities: usize, _count: i32, flags: u32, device: i32) {
+    fn cuCtxCreate_v3(
+        driver,
+        context: Out<Handle>,
+        _affinities: usize,
+        _count: i32,
+        flags: u32,
+        device: i32,
+    ) {
         driver.create_context(context, flags, device)
     }
 
@@ -289,6 +296,9 @@ export! {
     }
 
     fn cuCtxDisablePeerAccess(driver, peer: Handle) {
-        require(driver.context(Handle::NULL)?.peers.remove(&peer), CUDA_ERROR_PEER_ACCESS_NOT_ENABLED)
+        require(
+            driver.context(Handle::NULL)?.peers.remove(&peer),
+            CUDA_ERROR_PEER_ACCESS_NOT_ENABLED,
+        )
     }
 }

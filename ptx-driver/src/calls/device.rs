@@ -152,7 +152,9 @@ export! {
 
     fn cuDeviceGetAttribute(driver, value: Out<u32>, attribute: u32, device: i32) {
         let ordinal = driver.ordinal(device)?;
-        value.set(driver.gpus[ordinal].attribute(attribute, ordinal).ok_or(CUDA_ERROR_INVALID_VALUE)?)
+        value.set(
+            driver.gpus[ordinal].attribute(attribute, ordinal).ok_or(CUDA_ERROR_INVALID_VALUE)?,
+        )
     }
 
     fn cuDeviceComputeCapability(driver, major: Out<u32>, minor: Out<u32>, device: i32) {

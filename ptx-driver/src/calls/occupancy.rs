@@ -41,7 +41,8 @@ export! {
         shared_bytes: u64,
     ) {
         require(threads > 0, CUDA_ERROR_INVALID_VALUE)?;
-        blocks.set(driver.function(function)?.resident_blocks(threads.cast_unsigned(), shared_bytes))
+        blocks
+            .set(driver.function(function)?.resident_blocks(threads.cast_unsigned(), shared_bytes))
     }
 
     fn cuOccupancyMaxPotentialBlockSize + WithFlags(
@@ -53,31 +54,52 @@ export! {
         shared_bytes: u64,
         limit: u32,
     ) {
-        let (threads, blocks) = driver.function(function)?.best_block(callback, shared_bytes, limit);
+        let (threads, blocks) =
+            driver.function(function)?.best_block(callback, shared_bytes, limit);
         grid.set(blocks * MULTIPROCESSORS)?;
         block.set(threads)
     }
 
-    fn cuOccupancyAvailableDynamicSMemPerBlock(driver, bytes: Out<u64>, function: Handle, blocks: u32, threads: u32) {
+    fn cuOccupancyAvailableDynamicSMemPerBlock(
+        driver,
+        bytes: Out<u64>,
+        function: Handle,
+        blocks: u32,
+        threads: u32,
+    ) {
         let function = driver.function(function)?;
         let mut sizes = (0..=u64::from(function.max_dynamic_bytes)).rev();
         let most = sizes.find(|&size| function.resident_blocks(threads, size) >= blocks);
         bytes.set(most.ok_or(CUDA_ERROR_INVALID_VALUE)?)
     }
 
-    fn cuOccupancyMaxActiveClusters(driver, clusters: Out<u32>, function: Handle, given: In<GivenConfig>) {
+    fn cuOccupancyMaxActiveClusters(
+        driver,
+        clusters: Out<u32>,
+        function: Handle,
+        given: In<GivenConfig>,
+    ) {
         let config = given.get()?.read()?.config;
         let function = driver.function(function)?;
         let cluster = config.cluster.or(function.required_cluster()).unwrap_or([1; 3]);
         let blocks = cluster.into_iter().fold(1, u32::saturating_mul);
-        require((1..=function.max_cluster_blocks()).contains(&blocks), CUDA_ERROR_INVALID_CLUSTER_SIZE)?;
+        require(
+            (1..=function.max_cluster_blocks()).contains(&blocks),
+            CUDA_ERROR_INVALID_CLUSTER_SIZE,
+        )?;
         clusters.set(function.resident_in(config) * MULTIPROCESSORS / blocks)
     }
 
-    fn cuOccupancyMaxPotentialClusterSize(driver, blocks: Out<u32>, function: Handle, given: In<GivenConfig>) {
+    fn cuOccupancyMaxPotentialClusterSize(
+        driver,
+        blocks: Out<u32>,
+        function: Handle,
+        given: In<GivenConfig>,
+    ) {
         let config = given.get()?.read()?.config;
         let function = driver.function(function)?;
-        let required = function.required_cluster().map(|it| it.into_iter().fold(1, u32::saturating_mul));
+        let required =
+            function.required_cluster().map(|it| it.into_iter().fold(1, u32::saturating_mul));
         let most = required.unwrap_or(function.max_cluster_blocks());
         blocks.set(if function.resident_in(config) > 0 { most } else { 0 })
     }

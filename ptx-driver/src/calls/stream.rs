@@ -156,7 +156,10 @@ export! {
 
     fn cuStreamDestroy + _v2(driver, stream: Handle) {
         let kind = driver.streams.get(stream)?.kind;
-        require(matches!(kind, StreamKind::Blocking | StreamKind::NonBlocking), CUDA_ERROR_INVALID_HANDLE)?;
+        require(
+            matches!(kind, StreamKind::Blocking | StreamKind::NonBlocking),
+            CUDA_ERROR_INVALID_HANDLE,
+        )?;
         driver.streams.remove(stream).map(drop)
     }
 
@@ -197,16 +200,28 @@ export! {
     }
 
     // The second version adds a last argument, which says how to wait.
-    fn cuLaunchHostFunc + _ptsz + _v2 + _v2_ptsz(driver, stream: Handle, function: Option<HostFunction>, data: usize) {
+    fn cuLaunchHostFunc + _ptsz + _v2 + _v2_ptsz(
+        driver,
+        stream: Handle,
+        function: Option<HostFunction>,
+        data: usize,
+    ) {
         driver.call_back(stream, function, data)
     }
 
-    fn cuStreamAddCallback + _ptsz(driver, stream: Handle, callback: Option<StreamCallback>, data: usize, flags: u32) {
+    fn cuStreamAddCallback + _ptsz(
+        driver,
+        stream: Handle,
+        callback: Option<StreamCallback>,
+        data: usize,
+        flags: u32,
+    ) {
         let callback = callback.filter(|_| flags == 0).ok_or(CUDA_ERROR_INVALID_VALUE)?;
         let own = driver.resolve(stream)?;
         driver.forbid_in_capture(own)?;
         // Unlike a host function, it is called after a fault too, and is told of it.
-        let status = driver.wait_for_stream(own).map_or_else(|failure| failure.code, |()| CUDA_SUCCESS);
+        let status =
+            driver.wait_for_stream(own).map_or_else(|failure| failure.code, |()| CUDA_SUCCESS);
         // SAFETY: the program gave the function with this argument, to be called so.
         unsafe { callback(stream, status, data) };
         Ok(())

@@ -65,12 +65,30 @@ fn give(result: Out<Encoded>, encoded: Result<Encoded, TensorMapError>) -> Outco
 
 export! {
     fn cuTensorMapEncodeTiled(
-        _, result: Out<Encoded>, data_type: u32, rank: u32, address: u64, dimensions: In<u64>, strides: In<u64>,
+        _,
+        result: Out<Encoded>,
+        data_type: u32,
+        rank: u32,
+        address: u64,
+        dimensions: In<u64>,
+        strides: In<u64>,
         box_dim: In<u32>,
-        element_strides: In<u32>, interleave: u32, swizzle: u32, l2_promotion: u32, oob_fill: u32,
+        element_strides: In<u32>,
+        interleave: u32,
+        swizzle: u32,
+        l2_promotion: u32,
+        oob_fill: u32,
     ) {
         let tensor = Tensor {
-            data_type, rank, dimensions, strides, element_strides, interleave, swizzle, l2_promotion, oob_fill,
+            data_type,
+            rank,
+            dimensions,
+            strides,
+            element_strides,
+            interleave,
+            swizzle,
+            l2_promotion,
+            oob_fill,
         };
         let mut map = tensor.read()?;
         map.box_dim = box_dim.take(rank as usize)?;
@@ -78,12 +96,33 @@ export! {
     }
 
     fn cuTensorMapEncodeIm2col(
-        _, result: Out<Encoded>, data_type: u32, rank: u32, address: u64, dimensions: In<u64>, strides: In<u64>,
-        lower_corner: In<i32>, upper_corner: In<i32>, channels: u32, pixels: u32,
-        element_strides: In<u32>, interleave: u32, swizzle: u32, l2_promotion: u32, oob_fill: u32,
+        _,
+        result: Out<Encoded>,
+        data_type: u32,
+        rank: u32,
+        address: u64,
+        dimensions: In<u64>,
+        strides: In<u64>,
+        lower_corner: In<i32>,
+        upper_corner: In<i32>,
+        channels: u32,
+        pixels: u32,
+        element_strides: In<u32>,
+        interleave: u32,
+        swizzle: u32,
+        l2_promotion: u32,
+        oob_fill: u32,
     ) {
         let tensor = Tensor {
-            data_type, rank, dimensions, strides, element_strides, interleave, swizzle, l2_promotion, oob_fill,
+            data_type,
+            rank,
+            dimensions,
+            strides,
+            element_strides,
+            interleave,
+            swizzle,
+            l2_promotion,
+            oob_fill,
         };
         let mut map = Im2colMap::over(tensor.read()?, channels, pixels);
         let axes = (rank as usize).saturating_sub(2);
@@ -93,12 +132,34 @@ export! {
     }
 
     fn cuTensorMapEncodeIm2colWide(
-        _, result: Out<Encoded>, data_type: u32, rank: u32, address: u64, dimensions: In<u64>, strides: In<u64>,
-        lower_corner: i32, upper_corner: i32, channels: u32, pixels: u32,
-        element_strides: In<u32>, interleave: u32, mode: u32, swizzle: u32, l2_promotion: u32, oob_fill: u32,
+        _,
+        result: Out<Encoded>,
+        data_type: u32,
+        rank: u32,
+        address: u64,
+        dimensions: In<u64>,
+        strides: In<u64>,
+        lower_corner: i32,
+        upper_corner: i32,
+        channels: u32,
+        pixels: u32,
+        element_strides: In<u32>,
+        interleave: u32,
+        mode: u32,
+        swizzle: u32,
+        l2_promotion: u32,
+        oob_fill: u32,
     ) {
         let tensor = Tensor {
-            data_type, rank, dimensions, strides, element_strides, interleave, swizzle, l2_promotion, oob_fill,
+            data_type,
+            rank,
+            dimensions,
+            strides,
+            element_strides,
+            interleave,
+            swizzle,
+            l2_promotion,
+            oob_fill,
         };
         let mut map = Im2colMap::over(tensor.read()?, channels, pixels);
         map.lower_corner = vec![lower_corner];

@@ -91,7 +91,13 @@ fn impostor(kernel: &str) -> Option<CString> {
 }
 
 export! {
-    fn cuModuleLoadDataEx(module: usize, image: *const u8, count: u32, options: usize, values: usize) {
+    fn cuModuleLoadDataEx(
+        module: usize,
+        image: *const u8,
+        count: u32,
+        options: usize,
+        values: usize,
+    ) {
         match note_image(image) {
             true => real!(cuModuleLoadDataEx(module, image, count, options, values)),
             false => CUDA_ERROR_INVALID_IMAGE,
@@ -112,7 +118,12 @@ export! {
         real!(cuFuncSetAttribute(function, attribute, value))
     }
 
-    fn cuLaunchKernelEx(config: *const CUlaunchConfig, function: CUfunction, pointers: *mut *mut c_void, extra: usize) {
+    fn cuLaunchKernelEx(
+        config: *const CUlaunchConfig,
+        function: CUfunction,
+        pointers: *mut *mut c_void,
+        extra: usize,
+    ) {
         let given = *config;
         for attribute in (0..given.numAttrs as usize).map(|at| *given.attrs.add(at)) {
             match attribute.id {
@@ -121,7 +132,10 @@ export! {
                     note(format_args!("cluster {:?}", [shape.x, shape.y, shape.z]));
                 }
                 CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION => {
-                    note(format_args!("programmatic {}", attribute.value.programmaticStreamSerializationAllowed));
+                    note(format_args!(
+                        "programmatic {}",
+                        attribute.value.programmaticStreamSerializationAllowed
+                    ));
                 }
                 other => note(format_args!("{other:?}")),
             }
@@ -132,7 +146,11 @@ export! {
         real!(cuLaunchKernelEx(config, function, pointers, extra))
     }
 
-    fn cuGraphExecKernelNodeSetParams_v2(graph: usize, node: usize, kernel: *const CUDA_KERNEL_NODE_PARAMS) {
+    fn cuGraphExecKernelNodeSetParams_v2(
+        graph: usize,
+        node: usize,
+        kernel: *const CUDA_KERNEL_NODE_PARAMS,
+    ) {
         let given = *kernel;
         let grid = [given.gridDimX, given.gridDimY, given.gridDimZ];
         let block = [given.blockDimX, given.blockDimY, given.blockDimZ];

@@ -194,7 +194,13 @@ export! {
         count.set(driver.function(function)?.kernel.parameters().len())
     }
 
-    fn cuFuncGetParamInfo(driver, function: Handle, index: usize, offset: Out<usize>, size: Out<usize>) {
+    fn cuFuncGetParamInfo(
+        driver,
+        function: Handle,
+        index: usize,
+        offset: Out<usize>,
+        size: Out<usize>,
+    ) {
         driver.function(function)?.parameter(index, offset, size)
     }
 

@@ -80,7 +80,8 @@ export! {
         values: In<Out<u8>>,
         count: u32,
     ) {
-        ErrorLog::among(count, options, values)?.take(driver.load_library(library, Image::at(image)))
+        ErrorLog::among(count, options, values)?
+            .take(driver.load_library(library, Image::at(image)))
     }
 
     fn cuLibraryLoadFromFile(
@@ -110,15 +111,24 @@ export! {
     }
 
     fn cuLibraryEnumerateKernels(driver, kernels: Out<Handle>, count: u32, library: Handle) {
-        let names = driver.kernel_names(driver.any_module(library)?)?.into_iter().take(count as usize);
-        kernels.fill(names.map(|name| driver.kernel_named(library, &name)).collect::<Outcome<Vec<_>>>()?)
+        let names =
+            driver.kernel_names(driver.any_module(library)?)?.into_iter().take(count as usize);
+        kernels.fill(
+            names.map(|name| driver.kernel_named(library, &name)).collect::<Outcome<Vec<_>>>()?,
+        )
     }
 
     fn cuLibraryGetModule(driver, module: Out<Handle>, library: Handle) {
         module.set(driver.module_here(library)?)
     }
 
-    fn cuLibraryGetGlobal(driver, address: Out<u64>, bytes: Out<usize>, library: Handle, name: Text) {
+    fn cuLibraryGetGlobal(
+        driver,
+        address: Out<u64>,
+        bytes: Out<usize>,
+        library: Handle,
+        name: Text,
+    ) {
         let module = driver.module_here(library)?;
         driver.global(module, name, address, bytes)
     }
@@ -140,7 +150,13 @@ export! {
         count.set(driver.any_function(kernel)?.kernel.parameters().len())
     }
 
-    fn cuKernelGetParamInfo(driver, kernel: Handle, index: usize, offset: Out<usize>, size: Out<usize>) {
+    fn cuKernelGetParamInfo(
+        driver,
+        kernel: Handle,
+        index: usize,
+        offset: Out<usize>,
+        size: Out<usize>,
+    ) {
         driver.any_function(kernel)?.parameter(index, offset, size)
     }
 

@@ -24,7 +24,13 @@ impl Driver {
 
 // An input's kind is plain from its bytes, and the options that follow change nothing.
 export! {
-    fn cuLinkCreate + _v2(driver, _count: u32, _options: usize, _values: usize, linker: Out<Handle>) {
+    fn cuLinkCreate + _v2(
+        driver,
+        _count: u32,
+        _options: usize,
+        _values: usize,
+        linker: Out<Handle>,
+    ) {
         linker.set(driver.linkers.add(Linker::default()))
     }
 

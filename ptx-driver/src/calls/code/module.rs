@@ -121,10 +121,18 @@ export! {
 
     fn cuModuleEnumerateFunctions(driver, functions: Out<Handle>, count: u32, module: Handle) {
         let names = driver.kernel_names(module)?.into_iter().take(count as usize);
-        functions.fill(names.map(|name| driver.function_named(module, &name)).collect::<Outcome<Vec<_>>>()?)
+        functions.fill(
+            names.map(|name| driver.function_named(module, &name)).collect::<Outcome<Vec<_>>>()?,
+        )
     }
 
-    fn cuModuleGetGlobal_v2(driver, address: Out<u64>, bytes: Out<usize>, module: Handle, name: Text) {
+    fn cuModuleGetGlobal_v2(
+        driver,
+        address: Out<u64>,
+        bytes: Out<usize>,
+        module: Handle,
+        name: Text,
+    ) {
         driver.global(module, name, address, bytes)
     }
 

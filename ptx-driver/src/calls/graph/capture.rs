@@ -199,31 +199,58 @@ export! {
         driver.tell_of_capture(stream, status, NO_DETAILS)
     }
 
-    fn cuStreamGetCaptureInfo + _ptsz(driver, stream: Handle, status: Out<CUstreamCaptureStatus>, id: Out<u64>) {
+    fn cuStreamGetCaptureInfo + _ptsz(
+        driver,
+        stream: Handle,
+        status: Out<CUstreamCaptureStatus>,
+        id: Out<u64>,
+    ) {
         driver.tell_of_capture(stream, status, Details { id, ..NO_DETAILS })
     }
 
     fn cuStreamGetCaptureInfo_v2 + _ptsz(
-        driver, stream: Handle, status: Out<CUstreamCaptureStatus>, id: Out<u64>, graph: Out<Handle>,
-        tips: Out<*const Handle>, count: Out<usize>,
+        driver,
+        stream: Handle,
+        status: Out<CUstreamCaptureStatus>,
+        id: Out<u64>,
+        graph: Out<Handle>,
+        tips: Out<*const Handle>,
+        count: Out<usize>,
     ) {
         driver.tell_of_capture(stream, status, Details { id, graph, tips, count })
     }
 
     fn cuStreamGetCaptureInfo_v3 + _ptsz(
-        driver, stream: Handle, status: Out<CUstreamCaptureStatus>, id: Out<u64>, graph: Out<Handle>,
-        tips: Out<*const Handle>, edges: Out<*const u64>, count: Out<usize>,
+        driver,
+        stream: Handle,
+        status: Out<CUstreamCaptureStatus>,
+        id: Out<u64>,
+        graph: Out<Handle>,
+        tips: Out<*const Handle>,
+        edges: Out<*const u64>,
+        count: Out<usize>,
     ) {
         edges.offer(std::ptr::null());
         driver.tell_of_capture(stream, status, Details { id, graph, tips, count })
     }
 
-    fn cuStreamUpdateCaptureDependencies + _ptsz(driver, stream: Handle, nodes: In<Handle>, count: usize, flags: u32) {
+    fn cuStreamUpdateCaptureDependencies + _ptsz(
+        driver,
+        stream: Handle,
+        nodes: In<Handle>,
+        count: usize,
+        flags: u32,
+    ) {
         driver.set_tips(stream, nodes.take(count)?, flags)
     }
 
     fn cuStreamUpdateCaptureDependencies_v2 + _ptsz(
-        driver, stream: Handle, nodes: In<Handle>, _edges: usize, count: usize, flags: u32,
+        driver,
+        stream: Handle,
+        nodes: In<Handle>,
+        _edges: usize,
+        count: usize,
+        flags: u32,
     ) {
         driver.set_tips(stream, nodes.take(count)?, flags)
     }

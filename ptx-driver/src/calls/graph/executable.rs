@@ -81,10 +81,19 @@ export! {
         driver.instantiate(executable, graph, 0)
     }
 
-    fn cuGraphInstantiateWithParams + _ptsz(driver, executable: Out<Handle>, graph: Handle, how: Out<Instantiation>) {
+    fn cuGraphInstantiateWithParams + _ptsz(
+        driver,
+        executable: Out<Handle>,
+        graph: Handle,
+        how: Out<Instantiation>,
+    ) {
         let given = how.given().get()?;
         let outcome = driver.instantiate(executable, graph, given.flags);
-        let result = if outcome.is_ok() { CUDA_GRAPH_INSTANTIATE_SUCCESS } else { CUDA_GRAPH_INSTANTIATE_ERROR };
+        let result = if outcome.is_ok() {
+            CUDA_GRAPH_INSTANTIATE_SUCCESS
+        } else {
+            CUDA_GRAPH_INSTANTIATE_ERROR
+        };
         how.set(Instantiation { faulty_node: Handle::NULL, result: result as u32, ..given })?;
         outcome
     }
@@ -106,17 +115,32 @@ export! {
         driver.executables.get(executable).map(drop)
     }
 
-    fn cuGraphExecUpdate(driver, executable: Handle, graph: Handle, node: Out<Handle>, result: Out<CUgraphExecUpdateResult>) {
+    fn cuGraphExecUpdate(
+        driver,
+        executable: Handle,
+        graph: Handle,
+        node: Out<Handle>,
+        result: Out<CUgraphExecUpdateResult>,
+    ) {
         let verdict = driver.update(executable, graph)?;
         node.offer(Handle::NULL);
         result.offer(verdict);
         require_updated(verdict)
     }
 
-    fn cuGraphExecUpdate_v2(driver, executable: Handle, graph: Handle, info: Out<sys::CUgraphExecUpdateResultInfo>) {
+    fn cuGraphExecUpdate_v2(
+        driver,
+        executable: Handle,
+        graph: Handle,
+        info: Out<sys::CUgraphExecUpdateResultInfo>,
+    ) {
         let result = driver.update(executable, graph)?;
         let none = std::ptr::null_mut();
-        info.offer(sys::CUgraphExecUpdateResultInfo { result, errorNode: none, errorFromNode: none });
+        info.offer(sys::CUgraphExecUpdateResultInfo {
+            result,
+            errorNode: none,
+            errorFromNode: none,
+        });
         require_updated(result)
     }
 

@@ -145,7 +145,11 @@ export! {
         let clone = driver.graphs.add(Graph::default());
         let mut nodes = Vec::new();
         for step in steps {
-            let node = driver.add_node(clone, step.after.iter().map(|&it| nodes[it]).collect(), step.work)?;
+            let node = driver.add_node(
+                clone,
+                step.after.iter().map(|&it| nodes[it]).collect(),
+                step.work,
+            )?;
             driver.nodes.get_mut(node)?.original = Some(step.node);
             nodes.push(node);
         }
@@ -153,7 +157,8 @@ export! {
     }
 
     fn cuGraphNodeFindInClone(driver, result: Out<Handle>, original: Handle, clone: Handle) {
-        let found = driver.nodes.matching(|node| node.graph == clone && node.original == Some(original));
+        let found =
+            driver.nodes.matching(|node| node.graph == clone && node.original == Some(original));
         result.set(*found.first().ok_or(CUDA_ERROR_INVALID_VALUE)?)
     }
 
@@ -165,19 +170,45 @@ export! {
         driver.graphs.get_mut(graph).map(|graph| graph.nodes.retain(|&own| own != node))
     }
 
-    fn cuGraphAddDependencies(driver, graph: Handle, from: In<Handle>, to: In<Handle>, count: usize) {
+    fn cuGraphAddDependencies(
+        driver,
+        graph: Handle,
+        from: In<Handle>,
+        to: In<Handle>,
+        count: usize,
+    ) {
         driver.connect(graph, [from, to], count, true)
     }
 
-    fn cuGraphAddDependencies_v2(driver, graph: Handle, from: In<Handle>, to: In<Handle>, _data: usize, count: usize) {
+    fn cuGraphAddDependencies_v2(
+        driver,
+        graph: Handle,
+        from: In<Handle>,
+        to: In<Handle>,
+        _data: usize,
+        count: usize,
+    ) {
         driver.connect(graph, [from, to], count, true)
     }
 
-    fn cuGraphRemoveDependencies(driver, graph: Handle, from: In<Handle>, to: In<Handle>, count: usize) {
+    fn cuGraphRemoveDependencies(
+        driver,
+        graph: Handle,
+        from: In<Handle>,
+        to: In<Handle>,
+        count: usize,
+    ) {
         driver.connect(graph, [from, to], count, false)
     }
 
-    fn cuGraphRemoveDependencies_v2(driver, graph: Handle, from: In<Handle>, to: In<Handle>, _data: usize, count: usize) {
+    fn cuGraphRemoveDependencies_v2(
+        driver,
+        graph: Handle,
+        from: In<Handle>,
+        to: In<Handle>,
+        _data: usize,
+        count: usize,
+    ) {
         driver.connect(graph, [from, to], count, false)
     }
 
@@ -187,14 +218,31 @@ export! {
 
     fn cuGraphGetRootNodes(driver, graph: Handle, nodes: Out<Handle>, count: Out<usize>) {
         driver.graphs.get(graph)?;
-        give_list(&driver.nodes.matching(|node| node.graph == graph && node.after.is_empty()), nodes, count)
+        give_list(
+            &driver.nodes.matching(|node| node.graph == graph && node.after.is_empty()),
+            nodes,
+            count,
+        )
     }
 
-    fn cuGraphGetEdges(driver, graph: Handle, from: Out<Handle>, to: Out<Handle>, count: Out<usize>) {
+    fn cuGraphGetEdges(
+        driver,
+        graph: Handle,
+        from: Out<Handle>,
+        to: Out<Handle>,
+        count: Out<usize>,
+    ) {
         driver.give_all_edges(graph, [from, to], Out::NULL, count)
     }
 
-    fn cuGraphGetEdges_v2(driver, graph: Handle, from: Out<Handle>, to: Out<Handle>, data: Out<u64>, count: Out<usize>) {
+    fn cuGraphGetEdges_v2(
+        driver,
+        graph: Handle,
+        from: Out<Handle>,
+        to: Out<Handle>,
+        data: Out<u64>,
+        count: Out<usize>,
+    ) {
         driver.give_all_edges(graph, [from, to], data, count)
     }
 
@@ -202,7 +250,13 @@ export! {
         give_list(&driver.nodes.get(node)?.after, nodes, count)
     }
 
-    fn cuGraphNodeGetDependencies_v2(driver, node: Handle, nodes: Out<Handle>, data: Out<u64>, count: Out<usize>) {
+    fn cuGraphNodeGetDependencies_v2(
+        driver,
+        node: Handle,
+        nodes: Out<Handle>,
+        data: Out<u64>,
+        count: Out<usize>,
+    ) {
         give_edges(&driver.nodes.get(node)?.after, nodes, data, count)
     }
 
@@ -210,7 +264,13 @@ export! {
         give_list(&driver.dependents(node)?, nodes, count)
     }
 
-    fn cuGraphNodeGetDependentNodes_v2(driver, node: Handle, nodes: Out<Handle>, data: Out<u64>, count: Out<usize>) {
+    fn cuGraphNodeGetDependentNodes_v2(
+        driver,
+        node: Handle,
+        nodes: Out<Handle>,
+        data: Out<u64>,
+        count: Out<usize>,
+    ) {
         give_edges(&driver.dependents(node)?, nodes, data, count)
     }
 }

@@ -128,30 +128,69 @@ nodes! {
 }
 
 export! {
-    fn cuGraphAddEmptyNode(driver, node: Out<Handle>, graph: Handle, after: In<Handle>, count: usize) {
+    fn cuGraphAddEmptyNode(
+        driver,
+        node: Out<Handle>,
+        graph: Handle,
+        after: In<Handle>,
+        count: usize,
+    ) {
         node.set(driver.add_node(graph, after.take(count)?, Work::Nothing)?)
     }
 
-    fn cuGraphAddChildGraphNode(driver, node: Out<Handle>, graph: Handle, after: In<Handle>, count: usize, child: Child) {
+    fn cuGraphAddChildGraphNode(
+        driver,
+        node: Out<Handle>,
+        graph: Handle,
+        after: In<Handle>,
+        count: usize,
+        child: Child,
+    ) {
         driver.add_described(node, graph, after.take(count)?, child)
     }
 
-    fn cuGraphAddMemAllocNode(driver, node: Out<Handle>, graph: Handle, after: In<Handle>, count: usize, what: Allocated) {
+    fn cuGraphAddMemAllocNode(
+        driver,
+        node: Out<Handle>,
+        graph: Handle,
+        after: In<Handle>,
+        count: usize,
+        what: Allocated,
+    ) {
         driver.add_described(node, graph, after.take(count)?, what)
     }
 
-    fn cuGraphAddMemFreeNode(driver, node: Out<Handle>, graph: Handle, after: In<Handle>, count: usize, what: Freed) {
+    fn cuGraphAddMemFreeNode(
+        driver,
+        node: Out<Handle>,
+        graph: Handle,
+        after: In<Handle>,
+        count: usize,
+        what: Freed,
+    ) {
         driver.add_described(node, graph, after.take(count)?, what)
     }
 
     fn cuGraphAddNode_v2(
-        driver, node: Out<Handle>, graph: Handle, after: In<Handle>, _edges: usize, count: usize, what: AnyNode,
+        driver,
+        node: Out<Handle>,
+        graph: Handle,
+        after: In<Handle>,
+        _edges: usize,
+        count: usize,
+        what: AnyNode,
     ) {
         driver.add_described(node, graph, after.take(count)?, what)
     }
 
     fn cuGraphAddNode_v3(
-        driver, node: Out<Handle>, graph: Handle, after: In<Handle>, _edges: usize, count: usize, what: AnyNode,
+        driver,
+        node: Out<Handle>,
+        graph: Handle,
+        after: In<Handle>,
+        _edges: usize,
+        count: usize,
+        what: AnyNode,
     ) {
         driver.add_described(node, graph, after.take(count)?, what)
     }

@@ -210,7 +210,14 @@ export! {
         driver.copy_on(stream, driver.row_copy((Device, to), (Device, from), bytes)?)
     }
 
-    fn cuMemcpyPeer + _ptds(driver, to: u64, to_context: Handle, from: u64, from_context: Handle, bytes: u64) {
+    fn cuMemcpyPeer + _ptds(
+        driver,
+        to: u64,
+        to_context: Handle,
+        from: u64,
+        from_context: Handle,
+        bytes: u64,
+    ) {
         // It is ordered with all the work of both sides, before and after.
         let contexts = [driver.given_context(to_context)?, driver.given_context(from_context)?];
         contexts.into_iter().try_for_each(|context| driver.wait_for_context(context))?;

@@ -147,7 +147,11 @@ export! {
     }
 
     fn cuMemFreeHost(driver, pointer: u64) {
-        if pointer == 0 { Ok(()) } else { driver.wait_and_free(pointer, |kind| matches!(kind, Kind::Pinned { .. })) }
+        if pointer == 0 {
+            Ok(())
+        } else {
+            driver.wait_and_free(pointer, |kind| matches!(kind, Kind::Pinned { .. }))
+        }
     }
 
     fn cuMemHostRegister + _v2(driver, pointer: u64, bytes: u64, flags: u32) {
@@ -155,12 +159,16 @@ export! {
     }
 
     fn cuMemHostUnregister(driver, pointer: u64) {
-        require(driver.memory.by_host.contains_key(&pointer), CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED)?;
+        require(
+            driver.memory.by_host.contains_key(&pointer),
+            CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED,
+        )?;
         driver.wait_and_free(pointer, |kind| matches!(kind, Kind::Registered { .. }))
     }
 
     fn cuMemHostGetDevicePointer_v2(driver, address: Out<u64>, pointer: u64, _flags: u32) {
-        let found = driver.memory.locate(pointer).filter(|(start, it, _)| it.on_host(*start).is_some());
+        let found =
+            driver.memory.locate(pointer).filter(|(start, it, _)| it.on_host(*start).is_some());
         address.set(found.map(|(start, _, offset)| start + offset).ok_or(CUDA_ERROR_INVALID_VALUE)?)
     }
 
@@ -184,7 +192,13 @@ export! {
         driver.take_hint(address, bytes)
     }
 
-    fn cuStreamAttachMemAsync + _ptsz(driver, stream: Handle, address: u64, bytes: u64, _flags: u32) {
+    fn cuStreamAttachMemAsync + _ptsz(
+        driver,
+        stream: Handle,
+        address: u64,
+        bytes: u64,
+        _flags: u32,
+    ) {
         driver.resolve(stream)?;
         driver.take_hint(address, bytes)
     }

@@ -154,10 +154,19 @@ export! {
         address.set(driver.allocate(context, bytes, Kind::Device)?)
     }
 
-    fn cuMemAllocPitch_v2(driver, address: Out<u64>, pitch: Out<u64>, width: u64, height: u64, element_bytes: u32) {
+    fn cuMemAllocPitch_v2(
+        driver,
+        address: Out<u64>,
+        pitch: Out<u64>,
+        width: u64,
+        height: u64,
+        element_bytes: u32,
+    ) {
         require([4, 8, 16].contains(&element_bytes), CUDA_ERROR_INVALID_VALUE)?;
         let context = driver.current()?;
-        let row = width.checked_next_multiple_of(PITCH_ALIGNMENT.into()).ok_or(CUDA_ERROR_OUT_OF_MEMORY)?;
+        let row = width
+            .checked_next_multiple_of(PITCH_ALIGNMENT.into())
+            .ok_or(CUDA_ERROR_OUT_OF_MEMORY)?;
         pitch.set(row)?;
         address.set(driver.allocate(context, row.saturating_mul(height), Kind::Device)?)
     }

@@ -82,7 +82,13 @@ export! {
         facts.give(attribute, value)
     }
 
-    fn cuPointerGetAttributes(driver, count: u32, attributes: In<u32>, values: In<Out<c_void>>, pointer: u64) {
+    fn cuPointerGetAttributes(
+        driver,
+        count: u32,
+        attributes: In<u32>,
+        values: In<Out<c_void>>,
+        pointer: u64,
+    ) {
         let facts = driver.facts(pointer).unwrap_or_default();
         (0..count as usize).try_for_each(|at| facts.give(attributes.at(at)?, values.at(at)?))
     }

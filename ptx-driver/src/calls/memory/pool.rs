@@ -59,7 +59,13 @@ export! {
         driver.allocate_from(driver.gpus[gpu].pool, address, bytes, stream)
     }
 
-    fn cuMemAllocFromPoolAsync + _ptsz(driver, address: Out<u64>, bytes: u64, pool: Handle, stream: Handle) {
+    fn cuMemAllocFromPoolAsync + _ptsz(
+        driver,
+        address: Out<u64>,
+        bytes: u64,
+        pool: Handle,
+        stream: Handle,
+    ) {
         driver.allocate_from(pool, address, bytes, stream)
     }
 
