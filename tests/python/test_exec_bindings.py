@@ -64,3 +64,7 @@ def test_a_cubin_with_no_ptx_says_why_it_cannot_run(tir):
 
 def test_the_runtime_api_says_why_it_cannot_run(tir):
     tir.exec(sys.executable, PROGRAMS / "runtime_api.py").says(1, "runtime API", "cudaError")
+
+
+def test_a_step_limit_stops_a_kernel(tir):
+    tir.exec(*REVERSE, options=["--step-limit", "5"]).says(1, "error[step_limit]")

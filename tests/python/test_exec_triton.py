@@ -74,3 +74,11 @@ def test_a_real_cubin_runs_from_the_ptx_inside_it(tir):
     own_ptxas = ["env", "-u", "TRITON_PTXAS_PATH", "-u", "TRITON_PTXAS_BLACKWELL_PATH"]
     run = tir.exec(*own_ptxas, sys.executable, CACHED, "launch")
     assert run.says(1, "error[out_of_bounds]").out == "cubin\n"
+
+
+def test_strict_makes_a_warning_a_fault(tir):
+    def run(*options):
+        return tir.exec(sys.executable, MATMUL, "host", options=["--gpu", "sm_100", *options])
+
+    assert "warning[missing_fence]" in run().says(0, "correct").err
+    run("--strict").says(1, "error[missing_fence]", MATMUL.name)

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::scratch::{cargo, output, root};
 
 /// What the tests run or load.
-const TARGETS: &[[&str; 2]] = &[["--bin", "tir"]];
+const TARGETS: &[[&str; 2]] = &[["--bin", "tir"], ["--example", "cudarc_saxpy"]];
 
 pub fn run(arguments: &[String]) -> Result<()> {
     let tests = root().join("tests/python");
