@@ -5,6 +5,7 @@ use Modifier::*;
 use super::atomic_tracing::Operands;
 use super::load_store::{take_element, take_semantics};
 use crate::machine::{Semantics, Transfer};
+use crate::memory::number;
 use crate::prelude::*;
 use crate::race::Scope;
 
@@ -66,8 +67,6 @@ impl Update {
             Self::CompareAndSwap if memory == b => memory.copy_from_slice(c),
             Self::CompareAndSwap => {}
             Self::Reduce(_, width, functions) => {
-                let number =
-                    |bytes: &[u8]| bytes.iter().rfold(0, |n, byte| n << 8 | u64::from(*byte));
                 let f = functions[usize::from(at.region == Region::Global)];
                 for (old, b) in memory.chunks_mut(width).zip(b.chunks(width)) {
                     old.copy_from_slice(&f(number(old), number(b)).to_le_bytes()[..width]);
@@ -91,8 +90,23 @@ fn update(d: &mut Decoder) -> Decoded {
         let [b, c] = [&b, &c].map(|sources| warp.pack(sources, width));
         update.require_operand(warp, b.undefined())?;
         warp.inspect_access(Touch::Atomic, address.space, &addresses, b.length);
-        let is_result_used = reads && !warp.launch.program.discarded_atoms.contains(&warp.pc);
+        let is_result_used = reads && warp.is_result_read();
         let mut old = Transfer::new(b.length);
+        let is_defined = (b.undefined() | c.undefined()).lanes() == 0;
+        if is_defined && warp.meets_only_in_atomics(address.space, &addresses, b.length, semantics) {
+            match update {
+                Update::Reduce(_, width, [_, operation]) if !is_result_used => {
+                    warp.queue_reductions(&addresses, &b, width, operation)?;
+                }
+                _ => warp.update_in_turn(&addresses, b.length, is_result_used, |lane, bytes| {
+                    old.bytes_mut(lane).copy_from_slice(bytes);
+                    let at = Location::global(addresses[lane]);
+                    update.apply(at, bytes, b.bytes(lane), c.bytes(lane));
+                })?,
+            }
+            warp.unpack(&old, &destinations, width, false);
+            return Ok(());
+        }
         let mut confirmed = 0;
         for lane in lanes_of(warp.active) {
             let at = warp.locate_in_lane(lane, address.space, addresses[lane], b.length)?;

@@ -23,7 +23,7 @@ pub(super) fn malloc(
         let mut block = Arena::default();
         warp.world.headroom.note(size_of::<Arena>());
         block.make_room(size, &mut warp.world.headroom)?;
-        warp.launch.reset(&mut block, size, Cause::HeapMemory);
+        warp.launch.reset(&mut block, size, Cause::HeapMemory, false);
         warp.world.pool(warp.launch)?.insert(address, block);
         addresses[lane] = address;
     }

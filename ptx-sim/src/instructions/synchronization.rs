@@ -27,7 +27,7 @@ pub(super) static MODELS: &[Model] = &[
     Model::new("membar.proxy", proxy_fence),
     Model::new("griddepcontrol", |d| match d.take_any(&[Wait, LaunchDependents]) {
         Some(Wait) => always(|warp| warp.wait_for_predecessor()),
-        _ => always(|warp| warp.launch_dependents()),
+        _ => Ok(Instruction::new(|warp| warp.launch_dependents())),
     })
     .note("a grid ends before the next starts, and the two are checked as if they overlapped"),
     Model::new("clusterlaunchcontrol.try_cancel", try_cancel),
@@ -126,7 +126,7 @@ fn try_cancel(d: &mut Decoder) -> Decoded {
     let to_all = d.take(MulticastClusterAll);
     let [response, mbarrier] = d.addresses()?;
     Ok(Instruction::new(move |warp| {
-        warp.world.require_serial()?;
+        warp.world.communicate()?;
         if warp.units(warp.rank()).has_failed_to_cancel {
             return Err(invalid(
                 "the block asks to cancel a cluster after it has seen such a request fail",

@@ -5,16 +5,41 @@
 
 use ptx_table::Space;
 
-use super::{Mask, Semantics, Transfer, WARP, Warp, lanes_of};
+use super::{Mask, Semantics, Transfer, WARP, Warp, lanes_of, mask_where};
 use crate::fault::Outcome;
 use crate::memory::{Holes, Location, Region};
-use crate::race::Scope;
+use crate::numeric::vectorized;
+use crate::race::{Proxy, Scope};
 
-/// How many of `lanes` in a row, from `first` on, have addresses that are `step` apart.
+/// The lanes whose address follows from that of the lane before.
+struct Runs {
+    /// It is that of the next bytes.
+    adjacent: Mask,
+    /// It is the same.
+    repeated: Mask,
+}
+
+impl Runs {
+    /// For accesses of `length` bytes.
+    #[inline]
+    fn new(addresses: &[u64; WARP], length: usize) -> Self {
+        let mut runs = Self { adjacent: 0, repeated: 0 };
+        vectorized(
+            #[inline(always)]
+            || {
+                let step = |lane: usize| addresses[lane].wrapping_sub(addresses[lane.max(1) - 1]);
+                runs.adjacent = mask_where(|lane| step(lane) == length as u64);
+                runs.repeated = mask_where(|lane| step(lane) == 0);
+            },
+        );
+        runs
+    }
+}
+
+/// How many lanes in a row there are from `first` on, if each after it must be one of `followers`.
 #[inline]
-fn run_length(lanes: Mask, first: usize, addresses: &[u64; WARP], step: usize) -> usize {
-    let neighbours = addresses[first..][..(lanes >> first).trailing_ones() as usize].windows(2);
-    1 + neighbours.take_while(|pair| pair[1].wrapping_sub(pair[0]) == step as u64).count()
+fn run_length(followers: Mask, first: usize) -> usize {
+    1 + (followers >> first >> 1).trailing_ones() as usize
 }
 
 #[inline]
@@ -55,10 +80,23 @@ impl Warp<'_> {
     ) -> Outcome {
         let mut lanes = self.active;
         let length = transfer.length;
+        let runs = Runs::new(addresses, length);
+        let is_weak = semantics.scope == Scope::Weak;
         while let Some(lane) = lanes_of(lanes).next() {
             let at = self.locate_in_lane(lane, space, addresses[lane], length)?;
+            if is_weak && (semantics.proxy == Proxy::Generic || at.region == Region::Global) {
+                let count = run_length(lanes & runs.adjacent, lane);
+                let span = transfer.span(lane, count);
+                if self.read_simply(at, &mut transfer.data[span]) {
+                    let last = lane + count - 1;
+                    let repeats = run_length(lanes & runs.repeated, last);
+                    transfer.broadcast(last, repeats);
+                    lanes = without(lanes, last, repeats);
+                    continue;
+                }
+            }
             let alike = self.alike(lanes, lane, at, semantics);
-            let count = run_length(alike, lane, addresses, length);
+            let count = run_length(alike & runs.adjacent, lane);
             if count > 1 {
                 let span = transfer.span(lane, count);
                 let mut memory = self.memory(lane).through(semantics.proxy).across_lanes(length);
@@ -67,7 +105,7 @@ impl Warp<'_> {
                     continue;
                 }
             }
-            let count = run_length(alike, lane, addresses, 0);
+            let count = run_length(alike & runs.repeated, lane);
             let rest = without(lanes, lane, count);
             let memory = self.memory(lane).through(semantics.proxy).strong(semantics.scope);
             let holes = memory.in_lanes(lanes & !rest).read(at, transfer.bytes_mut(lane))?;
@@ -94,9 +132,17 @@ impl Warp<'_> {
         let mut lanes = self.active;
         let length = transfer.length;
         let undefined = transfer.undefined();
+        let runs = Runs::new(addresses, length);
         while let Some(lane) = lanes_of(lanes).next() {
             let at = self.locate_in_lane(lane, space, addresses[lane], length)?;
-            let count = run_length(self.alike(lanes, lane, at, semantics), lane, addresses, length);
+            if semantics.scope == Scope::Weak && undefined.lanes() == 0 {
+                let count = run_length(lanes & runs.adjacent, lane);
+                if self.write_simply(at, &transfer.data[transfer.span(lane, count)]) {
+                    lanes = without(lanes, lane, count);
+                    continue;
+                }
+            }
+            let count = run_length(self.alike(lanes, lane, at, semantics) & runs.adjacent, lane);
             if count > 1 && undefined.lanes() == 0 {
                 let data = &transfer.data[transfer.span(lane, count)];
                 if self.memory(lane).across_lanes(length).write(at, data, &Holes::NONE).is_ok() {

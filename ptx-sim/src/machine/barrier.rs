@@ -20,6 +20,8 @@ pub(crate) struct Release {
     pub(crate) warps: u32,
     /// Whether it waited for every warp of the block that had not exited.
     pub(crate) is_for_all: bool,
+    /// Whether some warp arrived and went on without waiting.
+    pub(crate) has_passers: bool,
 }
 
 /// Filled when the barrier opens.
@@ -57,17 +59,19 @@ pub(crate) struct Barriers {
 impl Block {
     /// Opens the barriers that wait for no one else.
     fn open_barriers(&mut self, launch: &Launch) -> Outcome {
-        if self.barriers.open_complete(self.live_warps)? {
-            self.age_exchanges(launch);
+        let Some(all_waited) = self.barriers.open_complete(self.live_warps)? else { return Ok(()) };
+        self.age_exchanges(launch);
+        if all_waited {
+            self.shared.end_phase();
         }
         Ok(())
     }
 }
 
 impl Barriers {
-    /// Returns whether one of them was for the whole block.
-    fn open_complete(&mut self, live_warps: u32) -> Outcome<bool> {
-        let mut is_for_all = false;
+    /// If one of them was for the whole block, it returns whether every warp waited there.
+    fn open_complete(&mut self, live_warps: u32) -> Outcome<Option<bool>> {
+        let mut all_waited = None;
         let is_complete = |gathering: &mut Gathering| match gathering.wants {
             Arrival::Warps(warps) => warps & live_warps & !gathering.warps == 0,
             Arrival::Count(count) => gathering.count >= count,
@@ -76,13 +80,13 @@ impl Barriers {
             if gathering.wants == Arrival::Warps(u32::MAX) {
                 gathering.release.clock.join(&self.exited);
                 gathering.release.is_for_all = true;
-                is_for_all = true;
+                all_waited = Some(!gathering.release.has_passers);
             }
             gathering.release.warps = gathering.warps;
             self.rules.note_opening(gathering.number)?;
             gathering.ticket.get_or_init(|| gathering.release);
         }
-        Ok(is_for_all)
+        Ok(all_waited)
     }
 
     /// Faults if warps gave a barrier different counts. It is for when no more can arrive.
@@ -170,6 +174,7 @@ impl Warp<'_> {
         gathering.count += 1;
         gathering.release.clock.join(&own.clock);
         gathering.release.votes.iter_mut().zip(own.votes).for_each(|(all, own)| *all += own);
+        gathering.release.has_passers |= own.has_passers;
         let ticket = gathering.ticket.clone();
         block.open_barriers(self.launch)?;
         Ok(ticket)

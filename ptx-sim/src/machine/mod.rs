@@ -1,6 +1,7 @@
 //! The simulated machine: warps, blocks and clusters, and what instructions do to them.
 
 mod access;
+mod assumptions;
 mod asynchronous;
 mod barrier;
 mod barrier_rules;
@@ -20,6 +21,7 @@ mod warning;
 mod warp;
 mod word;
 
+pub(crate) use assumptions::{Assumptions, Setback};
 pub(crate) use asynchronous::{Agent, Background, Queue, Queues, Stream};
 pub(crate) use barrier::{Arrival, Barriers, ClusterArrivals, ClusterBarrier, Release, Ticket};
 pub(crate) use barrier_rules::NAMED_BARRIERS;

@@ -55,12 +55,22 @@ fn make_room<T>(table: &FxHashMap<Location, T>, warps: usize, room: &mut Headroo
 }
 
 impl Warp<'_> {
-    fn reaches_device(&self, at: Location, semantics: Semantics) -> Outcome<bool> {
+    fn reaches_device(&mut self, at: Location, semantics: Semantics) -> Outcome<bool> {
         let reaches = at.region == Region::Global && semantics.scope == Scope::Device;
         if reaches {
-            self.world.require_serial()?;
+            self.world.communicate()?;
         }
         Ok(reaches)
+    }
+
+    /// Whether anything reads what the instruction loads. Only an `atom` is known to be otherwise.
+    pub(crate) fn is_result_read(&self) -> bool {
+        !self.launch.program.discarded_atoms.contains(&self.pc)
+    }
+
+    /// Whether a relaxed write by `lane` would release what a fence before it has covered.
+    pub(crate) fn has_fenced(&self, lane: usize) -> bool {
+        self.state.order.clock(lane).has(|claim| matches!(claim.stage, Stage::Fenced(_)))
     }
 
     /// Takes in what was released through `at`: now, or at the next fence. A relaxed read that
@@ -72,10 +82,10 @@ impl Warp<'_> {
         semantics: Semantics,
         is_atomic: bool,
     ) -> Outcome {
-        self.poll(at);
         let reaches_device = self.reaches_device(at, semantics)?;
-        if reaches_device {
-            self.world.polls_device = true;
+        if self.is_result_read() {
+            self.poll(at);
+            self.world.polls_device |= reaches_device;
         }
         let rank = self.state.rank;
         let order = &mut self.state.order;
@@ -130,11 +140,10 @@ impl Warp<'_> {
         let has_peers = self.cluster_size() > 1 && semantics.scope >= Scope::Cluster;
         // Even a relaxed write orders execution, which only the fences of `tcgen05` can build on.
         let orders_execution = self.units(self.rank()).has_tensor_accesses();
-        let order = &mut self.state.order;
-        let has_fenced = order.clock(lane).has(|claim| matches!(claim.stage, Stage::Fenced(_)));
-        if !(semantics.releases || has_fenced || has_peers || orders_execution) {
+        if !(semantics.releases || self.has_fenced(lane) || has_peers || orders_execution) {
             return Ok(());
         }
+        let order = &mut self.state.order;
         let time = order.time();
         let mut release = |distance: Scope| {
             order.release_as(1 << lane, |claim| match semantics.releases {

@@ -7,11 +7,11 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use rustc_hash::FxHashMap;
 
 use super::{Background, Barriers, Cause, ClusterBarrier, Geometry, Mbarrier, Stream, Warnings};
-use super::{Released, Visits};
+use super::{Assumptions, Released, Setback, Visits};
 use crate::fault::{FaultKind, Outcome, Violation};
 use crate::inspect::{Inspector, Plan};
 use crate::memory::{
-    Arena, Footprint, Headroom, Heap, LaunchRecord, Location, Overlay, Pool, RacedLoads,
+    Arena, Atomics, Reduction, Footprint, Headroom, Heap, LaunchRecord, Location, Overlay, Pool, RacedLoads,
     SharedLayout,
 };
 use crate::pointers::Pointers;
@@ -78,10 +78,12 @@ impl Launch<'_> {
     }
 
     /// Gives `arena` `size` undefined bytes that no thread has touched.
-    pub(crate) fn reset(&self, arena: &mut Arena, size: usize, cause: Cause) {
+    pub(crate) fn reset(&self, arena: &mut Arena, size: usize, cause: Cause, is_simple: bool) {
         arena.forget(0..size, self.fill, self.checks.then_some(cause));
-        if self.checks {
-            arena.watch();
+        match (self.checks, is_simple) {
+            (true, true) => arena.clear_marks(),
+            (true, false) => arena.watch(),
+            (false, _) => {}
         }
     }
 }
@@ -106,14 +108,19 @@ pub(crate) struct World {
     /// What each cluster has printed.
     pub(crate) output: BTreeMap<u32, Vec<u8>>,
     pub(crate) warnings: Warnings,
-    /// Whether other host threads run clusters of the launch too.
-    pub(crate) is_parallel: bool,
+    pub(crate) assumptions: Assumptions,
+    /// The first assumption that has proved wrong.
+    pub(crate) setback: Option<Setback>,
+    /// Where relaxed atomics go, if clusters are independent and update memory in their order.
+    pub(crate) atomics: Option<Arc<Atomics>>,
+    /// Those of its cluster that have yet to get there.
+    pub(crate) reductions: Vec<Reduction>,
     pub(crate) inspector: Option<Box<Inspector>>,
 }
 
 impl World {
     /// For one of so many host threads.
-    pub(crate) fn new(threads: usize) -> Self {
+    pub(crate) fn new(threads: usize, assumptions: Assumptions) -> Self {
         Self {
             headroom: Headroom::new(threads),
             global: Overlay::default(),
@@ -126,25 +133,34 @@ impl World {
             polls_device: false,
             output: BTreeMap::new(),
             warnings: Warnings::default(),
-            is_parallel: threads > 1,
+            assumptions,
+            setback: None,
+            atomics: None,
+            reductions: Vec::new(),
             inspector: None,
         }
     }
 
     /// The memory of `malloc`, which all clusters share.
     pub(crate) fn pool(&mut self, launch: &Launch) -> Outcome<&mut Pool> {
-        self.require_serial()?;
+        self.communicate()?;
         Ok(self.pool.get_or_insert_with(|| launch.pool.for_launch(launch.checks)))
     }
 
-    /// Precedes a step whose outcome depends on the order of clusters. Any fault on parallel host
-    /// threads makes the launch start again on one, so this one is never reported.
+    /// Precedes a step whose outcome depends on the order of clusters.
     #[inline]
-    pub(crate) fn require_serial(&self) -> Outcome {
-        match self.is_parallel {
-            true => Err(Violation::new(FaultKind::Unsupported, "clusters communicate")),
+    pub(crate) fn communicate(&mut self) -> Outcome {
+        match self.assumptions.clusters_are_independent {
+            true => Err(self.set_back(Setback::Communication)),
             false => Ok(()),
         }
+    }
+
+    /// Gives up the attempt. The violation only ends it, and is never reported.
+    #[cold]
+    pub(crate) fn set_back(&mut self, setback: Setback) -> Violation {
+        self.setback.get_or_insert(setback);
+        Violation::new(FaultKind::Unsupported, "the launch must start again")
     }
 }
 

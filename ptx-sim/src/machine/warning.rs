@@ -55,7 +55,7 @@ impl World {
             return Err(violation);
         }
         if violation.0.earlier.is_some_and(|earlier| earlier.cluster != site(&violation).cluster) {
-            self.require_serial()?;
+            self.communicate()?;
         }
         self.warnings.add(violation);
         Ok(())

@@ -27,7 +27,10 @@ impl Transfer {
         warp.inspect(|it, warp| it.matrix(warp, rows, size));
         let mut tile = Tile::zeros(rows.len() * size);
         for (row, &at) in rows.iter().enumerate() {
-            tile.read(row * size..(row + 1) * size, &mut warp.memory(row), at)?;
+            let bytes = row * size..(row + 1) * size;
+            if !warp.read_simply(at, &mut tile.bytes[bytes.clone()]) {
+                tile.read(bytes, &mut warp.memory(row), at)?;
+            }
         }
         Ok(tile)
     }

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Headroom, Hole, Holes, pages};
+use super::marks::Marks;
+use super::{Headroom, Hole, Holes, pages, replace};
 use crate::fault::Outcome;
 use crate::machine::Cause;
 use crate::race::{Actor, Conflict, PAGE, Shadow};
@@ -14,8 +15,10 @@ pub(crate) struct Arena {
     undefined: Vec<u8>,
     /// Why each byte has undefined bits, if it does.
     causes: Vec<Cause>,
-    /// Empty when races are not looked for.
+    /// Empty unless races are looked for in full.
     shadows: Vec<Shadow>,
+    /// Empty unless races are looked for on the assumption that it is used simply.
+    marks: Vec<Marks>,
 }
 
 impl Arena {
@@ -57,21 +60,53 @@ impl Arena {
         self.shadows.resize(self.bytes.len().div_ceil(PAGE), Shadow::default());
     }
 
+    /// Looks for any use that is not simple from now on, with no access remembered.
+    pub(crate) fn clear_marks(&mut self) {
+        self.marks.clear();
+        self.marks.resize(self.bytes.len().div_ceil(PAGE), Marks::default());
+    }
+
+    pub(super) fn is_marked(&self) -> bool {
+        !self.marks.is_empty()
+    }
+
+    /// Follows a barrier that orders all accesses so far before all that are to come.
+    pub(crate) fn end_phase(&mut self) {
+        self.marks.fill(Marks::default());
+    }
+
+    /// Notes a read, and says whether it is simple.
+    #[inline(always)]
+    pub(super) fn mark_read(&mut self, offset: usize, length: usize) -> bool {
+        !self.is_marked() || pages(offset, length).all(|(page, bytes, _)| self.marks[page].read(&bytes))
+    }
+
+    /// Notes a write, and says whether it is simple.
+    #[inline(always)]
+    pub(super) fn mark_written(&mut self, offset: usize, length: usize) -> bool {
+        !self.is_marked() || pages(offset, length).all(|(page, bytes, _)| self.marks[page].write(&bytes))
+    }
+
     /// Stops looking for races.
     pub(super) fn unwatch(&mut self) {
         self.shadows = Vec::new();
     }
 
-    #[inline]
-    pub(super) fn peek(&self, offset: usize, data: &mut [u8]) -> Holes {
+    /// Fills `data`, and says whether all of it is defined.
+    #[inline(always)]
+    pub(super) fn peek_defined(&self, offset: usize, data: &mut [u8]) -> bool {
         let bytes = offset..offset + data.len();
         data.copy_from_slice(&self.bytes[bytes.clone()]);
-        match self.undefined.get(bytes.clone()) {
-            Some(bits) if bits.iter().fold(0, |any, bits| any | bits) != 0 => {
-                bytes.map(|at| Hole::new(self.undefined[at], self.causes[at])).collect()
-            }
-            _ => Holes::NONE,
+        self.undefined.get(bytes).is_none_or(|bits| bits.iter().fold(0, |any, bits| any | bits) == 0)
+    }
+
+    #[inline]
+    pub(super) fn peek(&self, offset: usize, data: &mut [u8]) -> Holes {
+        if self.peek_defined(offset, data) {
+            return Holes::NONE;
         }
+        let bytes = offset..offset + data.len();
+        bytes.map(|at| Hole::new(self.undefined[at], self.causes[at])).collect()
     }
 
     #[inline]
@@ -100,7 +135,6 @@ impl Arena {
         actor: &Actor,
         room: &mut Headroom,
     ) -> Result<bool, Conflict> {
-        let whole = offset..offset + data.len();
         if !self.shadows.is_empty() {
             for (page, bytes, at) in pages(offset, data.len()) {
                 self.shadows[page].write(bytes, &actor.at(at), room, |cell| {
@@ -109,15 +143,23 @@ impl Arena {
                 })?;
             }
         }
-        if let Some(bits) = self.undefined.get_mut(whole.clone()) {
-            bits.fill(0);
+        let changed = self.put(offset, data);
+        if let Some(bits) = self.undefined.get_mut(offset..offset + data.len()) {
             for (at, hole) in holes.iter() {
                 bits[at] = hole.bits;
                 self.causes[offset + at] = hole.cause;
             }
         }
-        let changed = self.bytes[whole.clone()] != *data;
-        self.bytes[whole].copy_from_slice(data);
         Ok(changed)
+    }
+
+    /// Stores defined bytes, and returns whether they changed.
+    #[inline(always)]
+    pub(super) fn put(&mut self, offset: usize, data: &[u8]) -> bool {
+        let bytes = offset..offset + data.len();
+        if let Some(bits) = self.undefined.get_mut(bytes.clone()) {
+            bits.fill(0);
+        }
+        replace(&mut self.bytes[bytes], data)
     }
 }

@@ -64,6 +64,28 @@ pub(super) struct Marks {
 }
 
 impl Marks {
+    /// Notes a read, and says whether the bytes are still used simply: none has been written.
+    #[inline(always)]
+    pub(super) fn read(&mut self, bytes: &Range<usize>) -> bool {
+        let mut clashes = 0;
+        for (word, bits) in words(bytes) {
+            clashes |= self.written.0[word] & bits;
+            self.read.0[word] |= bits;
+        }
+        clashes == 0
+    }
+
+    /// Notes a write, and says whether the bytes are still used simply: none was accessed before.
+    #[inline(always)]
+    pub(super) fn write(&mut self, bytes: &Range<usize>) -> bool {
+        let mut clashes = 0;
+        for (word, bits) in words(bytes) {
+            clashes |= (self.written.0[word] | self.read.0[word]) & bits;
+            self.written.0[word] |= bits;
+        }
+        clashes == 0
+    }
+
     /// Whether one has a byte as written that the other has at all.
     pub(super) fn conflict_with(&self, other: &Self) -> bool {
         self.written.meets(&other.written)

@@ -1,6 +1,7 @@
 //! State spaces, and checked access to them.
 
 mod arena;
+mod atomics;
 mod conflict;
 mod guesses;
 mod headroom;
@@ -14,9 +15,11 @@ mod pool;
 mod port;
 mod predecessor;
 mod raced_loads;
+mod simple;
 mod undefined;
 
 pub(crate) use arena::Arena;
+pub(crate) use atomics::{Atomics, Reduction, number};
 pub(crate) use conflict::name;
 pub(crate) use headroom::Headroom;
 pub(crate) use heap::{Allocation, Heap};
@@ -37,7 +40,7 @@ use crate::race::PAGE;
 
 /// Splits `length` bytes at `offset` by page: its number, the bytes in it, and their index in the
 /// whole.
-#[inline]
+#[inline(always)]
 fn pages(offset: usize, length: usize) -> impl Iterator<Item = (usize, Range<usize>, usize)> {
     let mut done = 0;
     std::iter::from_fn(move || {
@@ -47,4 +50,12 @@ fn pages(offset: usize, length: usize) -> impl Iterator<Item = (usize, Range<usi
         done += end - start;
         (at < length).then_some(((offset + at) / PAGE, start..end, at))
     })
+}
+
+/// Copies `new` over `old`, and says whether they differed.
+#[inline(always)]
+fn replace(old: &mut [u8], new: &[u8]) -> bool {
+    let differs = old != new;
+    old.copy_from_slice(new);
+    differs
 }

@@ -6,10 +6,11 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::marks::{Bits, Marks};
 use super::undefined::{Store, UndefinedByte, UndefinedPage};
-use super::{Allocation, Headroom, Heap, Hole, Holes, pages};
+use super::{Allocation, Headroom, Heap, Hole, Holes, pages, replace};
 use crate::fault::Outcome;
 use crate::race::{Actor, Clock, Conflict, PAGE, Shadow};
 
@@ -20,16 +21,37 @@ struct Page {
     marks: Marks,
     /// The bytes of its strong accesses, if it has any.
     strong: Option<Box<Bits>>,
-    shadow: Shadow,
+    /// Absent while the page is used simply, or with checks off.
+    shadow: Option<Box<Shadow>>,
     /// If the launch released some writes to the next, those that it did not.
     unreleased: Option<Box<Bits>>,
 }
 
 impl Page {
+    /// Precedes an access by `actor` that its shadow must judge.
     #[inline]
-    fn note_strength(&mut self, bytes: &Range<usize>, actor: &Actor) {
+    fn prepare(&mut self, bytes: &Range<usize>, actor: &Actor, room: &mut Headroom) {
         if actor.access.is_strong() {
             self.strong.get_or_insert_default().insert(bytes);
+        }
+        if self.shadow.is_none() {
+            room.note(size_of::<Shadow>());
+        }
+    }
+
+    /// Its bytes, if it is page `number` of `allocation`.
+    #[inline(always)]
+    fn contents<'a>(&'a self, allocation: &'a Allocation, number: usize) -> &'a [u8] {
+        if self.copy.is_empty() { &allocation.bytes[number * PAGE..] } else { &self.copy }
+    }
+
+    /// Precedes a write.
+    #[inline(always)]
+    fn make_copy(&mut self, allocation: &Allocation, number: usize, room: &mut Headroom) {
+        if self.copy.is_empty() {
+            let original = &allocation.bytes[number * PAGE..];
+            self.copy = original[..PAGE.min(original.len())].to_vec();
+            room.note(PAGE);
         }
     }
 
@@ -51,7 +73,7 @@ pub(crate) struct Overlay {
 }
 
 /// A place in an allocation, as [`Heap::find`] gives it.
-pub(super) type Found<'a> = (usize, &'a Allocation, usize);
+pub(crate) type Found<'a> = (usize, &'a Allocation, usize);
 
 impl Overlay {
     /// Precedes an access of `length` bytes.
@@ -74,7 +96,7 @@ impl Overlay {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn page(&mut self, slot: usize, page: usize, room: &mut Headroom) -> &mut Page {
         self.slots[slot][page].get_or_insert_with(|| {
             room.note(size_of::<Page>());
@@ -93,13 +115,12 @@ impl Overlay {
     ) -> Result<(), Conflict> {
         for (number, bytes, at) in pages(offset, data.len()) {
             let page = self.page(slot, number, room);
-            let original = &allocation.bytes[number * PAGE..];
-            let source = if page.copy.is_empty() { original } else { &page.copy };
+            let source = page.contents(allocation, number);
             data[at..][..bytes.len()].copy_from_slice(&source[bytes.clone()]);
             page.marks.read.insert(&bytes);
             if let Some(actor) = actor {
-                page.note_strength(&bytes, actor);
-                page.shadow.read(bytes, &actor.at(at), room)?;
+                page.prepare(&bytes, actor, room);
+                page.shadow.get_or_insert_default().read(bytes, &actor.at(at), room)?;
             }
         }
         Ok(())
@@ -118,22 +139,68 @@ impl Overlay {
         for (number, bytes, at) in pages(offset, data.len()) {
             let page = self.page(slot, number, room);
             let new = &data[at..][..bytes.len()];
-            if page.copy.is_empty() {
-                let original = &allocation.bytes[number * PAGE..];
-                page.copy = original[..PAGE.min(original.len())].to_vec();
-                room.note(PAGE);
-            }
+            page.make_copy(allocation, number, room);
             if let Some(actor) = actor {
-                page.note_strength(&bytes, actor);
-                page.shadow.write(bytes.clone(), &actor.at(at), room, |cell| {
+                page.prepare(&bytes, actor, room);
+                page.shadow.get_or_insert_default().write(bytes.clone(), &actor.at(at), room, |cell| {
                     page.copy[cell.clone()] == new[cell.start - bytes.start..][..cell.len()]
                 })?;
             }
             page.marks.written.insert(&bytes);
-            changed |= page.copy[bytes.clone()] != *new;
-            page.copy[bytes].copy_from_slice(new);
+            changed |= replace(&mut page.copy[bytes], new);
         }
         Ok(changed)
+    }
+
+    /// Reads into `data`, and says whether the bytes are still used simply.
+    #[inline(always)]
+    pub(super) fn read_marking(
+        &mut self,
+        (slot, allocation, offset): Found,
+        data: &mut [u8],
+        room: &mut Headroom,
+    ) -> bool {
+        // No byte that is read simply has been written.
+        data.copy_from_slice(&allocation.bytes[offset..][..data.len()]);
+        pages(offset, data.len())
+            .all(|(number, bytes, _)| self.page(slot, number, room).marks.read(&bytes))
+    }
+
+    /// Returns whether the bytes changed, if they are still used simply.
+    #[inline(always)]
+    pub(super) fn write_marking(
+        &mut self,
+        (slot, allocation, offset): Found,
+        data: &[u8],
+        room: &mut Headroom,
+    ) -> Option<bool> {
+        let mut changed = false;
+        for (number, bytes, at) in pages(offset, data.len()) {
+            let page = self.page(slot, number, room);
+            page.make_copy(allocation, number, room);
+            page.marks.write(&bytes).then_some(())?;
+            let new = &data[at..][..bytes.len()];
+            changed |= replace(&mut page.copy[bytes], new);
+        }
+        Some(changed)
+    }
+
+    /// Changes `length` aligned bytes, as an atomic does. Returns whether they are now different.
+    pub(super) fn update(
+        &mut self,
+        (slot, allocation, offset): Found,
+        length: usize,
+        room: &mut Headroom,
+        change: impl FnOnce(&mut [u8]),
+    ) -> bool {
+        let bytes = offset % PAGE..offset % PAGE + length;
+        let page = self.page(slot, offset / PAGE, room);
+        page.make_copy(allocation, offset / PAGE, room);
+        page.marks.written.insert(&bytes);
+        page.strong.get_or_insert_default().insert(&bytes);
+        let mut new = SmallVec::<[u8; 32]>::from_slice(&page.copy[bytes.clone()]);
+        change(&mut new);
+        replace(&mut page.copy[bytes], &new)
     }
 
     /// Whether an access to this allocation may meet an undefined bit.
@@ -208,6 +275,12 @@ impl Overlay {
             .any(|(number, bytes, _)| page(number).is_some_and(|it| test(it, &bytes)))
     }
 
+    pub(crate) fn has_accessed(&self, found: Found, length: usize) -> bool {
+        self.any_page(found, length, |page, bytes| {
+            page.marks.read.meets_range(bytes) || page.marks.written.meets_range(bytes)
+        })
+    }
+
     pub(super) fn has_read(&self, found: Found, length: usize) -> bool {
         self.any_page(found, length, |page, bytes| page.marks.read.meets_range(bytes))
     }
@@ -238,7 +311,8 @@ impl Overlay {
     pub(super) fn note_released(&mut self, clock: &Clock) {
         for page in self.slots.iter_mut().flatten().flatten() {
             let unreleased = page.unreleased.insert(Box::default());
-            page.shadow.writes_outside(clock).for_each(|bytes| unreleased.insert(&bytes));
+            let writes = page.shadow.iter().flat_map(|shadow| shadow.writes_outside(clock));
+            writes.for_each(|bytes| unreleased.insert(&bytes));
         }
     }
 
@@ -256,7 +330,7 @@ impl Overlay {
             let Some(allocation) = heap.slot_mut(slot) else { continue };
             for (target, page) in allocation.bytes.chunks_mut(PAGE).zip(pages) {
                 let Some(page) = page else { continue };
-                page.shadow = Shadow::default();
+                page.shadow = None;
                 let copy = std::mem::take(&mut page.copy);
                 let runs = target.chunks_mut(64).zip(copy.chunks(64)).zip(page.marks.written.0);
                 for ((target, source), written) in runs {

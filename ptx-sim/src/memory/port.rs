@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::undefined::Store;
 use super::{Allocation, Arena, Headroom, Holes, Location, Pool, Region, conflict};
 use crate::fault::{FaultKind, Outcome, Violation};
-use crate::machine::{Block, Cause, Launch, Mask, World};
+use crate::machine::{Block, Cause, Launch, Mask, Setback, World};
 use crate::race::{Access, Action, Actor, Conflict, Proxy, Role, Scope};
 
 const TENSOR_BYTES: usize = 128 * 512 * 4;
@@ -122,10 +122,16 @@ impl<'a> Port<'a> {
                 let found = self.launch.heap.find(at.offset, length);
                 let found = found.ok_or_else(|| self.out_of_bounds("read", at, length))?;
                 self.follow_predecessor(&actor, length)?;
-                let World { global, headroom, isolated, .. } = self.world;
+                let World { global, headroom, isolated, assumptions, .. } = self.world;
                 global.make_room(found, length, headroom)?;
-                let actor = Actor { isolated, ..actor };
-                let read = global.read(found, data, is_seen.then_some(&actor), headroom);
+                let read = if !assumptions.buffer_is_simple(found.0) {
+                    let actor = Actor { isolated, ..actor };
+                    global.read(found, data, is_seen.then_some(&actor), headroom)
+                } else if !actor.access.is_strong() && global.read_marking(found, data, headroom) {
+                    Ok(())
+                } else {
+                    return Err(self.world.set_back(Setback::Buffer(found.0)));
+                };
                 read.map(|()| global.holes(found, length))
             }
             Region::Parameters => {
@@ -140,6 +146,9 @@ impl<'a> Port<'a> {
                 let Some((arena, offset, room)) = self.arena(at, length, false) else {
                     return Err(self.out_of_bounds("read", at, length));
                 };
+                if is_seen && arena.is_marked() && !(is_plain(&actor) && arena.mark_read(offset, length)) {
+                    return Err(self.world.set_back(Setback::SharedMemory));
+                }
                 let noted =
                     if is_seen { arena.note_read(offset, length, &actor, room) } else { Ok(()) };
                 noted.map(|()| arena.peek(offset, data))
@@ -181,11 +190,18 @@ impl<'a> Port<'a> {
                     return Err(self.read_only(at));
                 }
                 self.follow_predecessor(&actor, length)?;
-                let World { global, headroom, isolated, .. } = self.world;
+                let World { global, headroom, isolated, assumptions, .. } = self.world;
                 global.make_room(found, length, headroom)?;
-                let actor = Actor { isolated, ..actor };
-                let written =
-                    global.write(found, data, self.launch.checks.then_some(&actor), headroom);
+                let written = if !assumptions.buffer_is_simple(found.0) {
+                    let actor = Actor { isolated, ..actor };
+                    global.write(found, data, self.launch.checks.then_some(&actor), headroom)
+                } else if !actor.access.is_strong()
+                    && let Some(changed) = global.write_marking(found, data, headroom)
+                {
+                    Ok(changed)
+                } else {
+                    return Err(self.world.set_back(Setback::Buffer(found.0)));
+                };
                 if written.is_ok() && (!holes.is_empty() || global.may_be_undefined(found.1)) {
                     self.keep_holes(found, length, holes);
                 }
@@ -199,6 +215,9 @@ impl<'a> Port<'a> {
                 let Some((arena, offset, room)) = self.arena(at, length, true) else {
                     return Err(self.out_of_bounds("write", at, length));
                 };
+                if arena.is_marked() && !(is_plain(&actor) && arena.mark_written(offset, length)) {
+                    return Err(self.world.set_back(Setback::SharedMemory));
+                }
                 arena.write(offset, data, holes, &actor, room)
             }
         };
@@ -323,7 +342,7 @@ impl<'a> Port<'a> {
                 stacks.get_mut(self.actor.access.lane()).filter(|_| fits)?
             }
             Region::Global => {
-                // On parallel host threads this fails, and the launch starts again on one.
+                // If clusters are taken to be independent, this fails, and the launch starts again.
                 self.world.pool(launch).ok()?;
                 let (block, offset) = self.world.pool.as_mut()?.find(at.offset)?;
                 let fits = offset + length <= block.bytes.len();
@@ -393,6 +412,15 @@ impl<'a> Port<'a> {
         let violation = self.conflict(conflict, actor).at(site, 1 << conflict.lane);
         self.world.warn(violation, self.launch)
     }
+}
+
+/// Whether it is a thread's weak access to the shared memory of its own block, as data. A barrier of
+/// the block is all that such accesses need between them.
+fn is_plain(actor: &Actor) -> bool {
+    let Access { agent, warp, rank, scope, proxy, role, .. } = actor.access;
+    agent == warp
+        && actor.at.region == Region::Shared(rank)
+        && (scope, proxy, role) == (Scope::Weak, Proxy::Generic, Role::Data)
 }
 
 impl Launch<'_> {

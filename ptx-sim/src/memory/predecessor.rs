@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 
 use super::{Location, Overlay, Port, name};
 use crate::fault::{FaultKind, Outcome, Violation};
-use crate::machine::{FULL, Warp, World};
+use crate::machine::{FULL, Setback, Warp, World};
 use crate::race::{Access, Actor, Claim, Clock, Custom, Grounds, Scope};
 
 /// What the flags of the launch before have released. Which writes those were is no longer known,
@@ -155,12 +155,15 @@ impl Warp<'_> {
     }
 
     /// `griddepcontrol.launch_dependents`, which passes on what has been fenced for the device.
-    pub(crate) fn launch_dependents(&mut self) {
+    pub(crate) fn launch_dependents(&mut self) -> Outcome {
         let order = &mut self.state.order;
         let fenced = order.release_as(self.active, |claim| claim.released_by_fence(Scope::Device));
-        self.world
-            .released_to_dependents
-            .get_or_insert_default()
-            .publish(&fenced, self.cluster.index);
+        if !fenced.is_empty() && self.world.assumptions.has_simple_buffers() {
+            // Only a shadow tells which writes those are.
+            return Err(self.world.set_back(Setback::AllBuffers));
+        }
+        let released = self.world.released_to_dependents.get_or_insert_default();
+        released.publish(&fenced, self.cluster.index);
+        Ok(())
     }
 }

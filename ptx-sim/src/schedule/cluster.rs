@@ -50,7 +50,8 @@ impl Resident {
             let mut shared = std::mem::take(&mut block.shared);
             let room = shared.make_room(launch.shared.size(), &mut world.headroom);
             room.map_err(|violation| violation.at(Site { cluster: index, warp: 0, pc }, FULL))?;
-            launch.reset(&mut shared, launch.shared.size(), Cause::SharedMemory);
+            let is_simple = world.assumptions.shared_memory_is_simple;
+            launch.reset(&mut shared, launch.shared.size(), Cause::SharedMemory, is_simple);
             // The reserved bytes are the system's, and no kernel's to initialise.
             shared.forget(0..SharedLayout::RESERVED.end.min(launch.shared.size()), 0, None);
             let live_warps = u32::MAX >> (32 - warps);

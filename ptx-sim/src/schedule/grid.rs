@@ -1,12 +1,12 @@
-//! Runs the clusters of a grid.
+//! Runs the clusters of a grid, in one attempt at a launch.
 //!
 //! Clusters start in order, and one starts before another has ended only when that one waits for
-//! it, or under a seed. A launch first tries all host threads, each with a private view of global
-//! memory. If clusters turn out to communicate, or one faults, it starts again on a single thread.
-//! Results and faults thus never depend on the host's timing.
+//! it, or under a seed.
 
 use std::collections::BTreeMap;
 use std::hash::Hasher;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use rustc_hash::{FxHashSet, FxHasher};
@@ -16,8 +16,8 @@ use super::report;
 use super::warp::Pause;
 use crate::fault::{Fault, FaultKind, Outcome};
 use crate::inspect::{Plan, Seen};
-use crate::machine::{Launch, Warnings, World};
-use crate::memory::{Footprint, Headroom, Overlay, Pool, RacedLoads};
+use crate::machine::{Assumptions, Launch, Setback, Warnings, World};
+use crate::memory::{Atomics, Footprint, Overlay, Pool, RacedLoads};
 use crate::program::{Instruction, Routine};
 use crate::{Options, Progress, limits};
 
@@ -25,8 +25,6 @@ use crate::{Options, Progress, limits};
 const SEEDED_CLUSTERS: usize = 8;
 /// After this many rounds of polling with no cluster starting, more start: they may be what is polled.
 const POLLING_ROUNDS: u32 = 1024;
-/// A race that so many passes have not shown to be harmless is an error.
-const RACED_LOAD_PASSES: u32 = 16;
 /// How many instructions pass between reports of progress.
 const REPORT_STEPS: u64 = 1 << 18;
 
@@ -43,12 +41,14 @@ pub(crate) struct Ending {
 }
 
 /// What the host threads of one attempt share.
-struct Attempt<'a> {
+pub(super) struct Attempt<'a> {
     launch: &'a Launch<'a>,
     kernel: &'a Routine,
     options: &'a Options,
+    assumptions: Assumptions,
     /// How many host threads it has.
     threads: usize,
+    atomics: Option<Arc<Atomics>>,
     /// The kernel's first `ret`, which is blamed for what a block leaves behind.
     exit_pc: u32,
     /// A cluster at whose end it stops.
@@ -67,151 +67,113 @@ struct Round {
     steps: u64,
 }
 
-pub(crate) fn run(launch: &Launch, kernel: &Routine, options: &Options) -> Ending {
-    let is_return =
-        |pc: &u32| matches!(launch.program.ops[*pc as usize].instruction, Instruction::Return);
-    let exit_pc = (kernel.entry.unwrap_or_default()..).find(is_return).unwrap_or_default();
-    let attempt = |threads| {
+impl<'a> Attempt<'a> {
+    pub(super) fn new(
+        launch: &'a Launch<'a>,
+        kernel: &'a Routine,
+        options: &'a Options,
+        assumptions: Assumptions,
+    ) -> Self {
+        let is_return =
+            |pc: &u32| matches!(launch.program.ops[*pc as usize].instruction, Instruction::Return);
+        let exit_pc = (kernel.entry.unwrap_or_default()..).find(is_return).unwrap_or_default();
         launch.next_cluster.store(0, Relaxed);
-        let (is_abandoned, clusters, steps) = Default::default();
-        Attempt {
+        Self {
             launch,
             kernel,
             options,
-            threads,
+            assumptions,
+            threads: 1,
+            atomics: None,
             exit_pc,
             until: None,
-            is_abandoned,
-            clusters,
-            steps,
+            is_abandoned: false.into(),
+            clusters: 0.into(),
+            steps: 0.into(),
         }
-    };
-    // With checks off, nothing would notice that a seed's interleaving matters.
-    if launch.geometry.clusters() > 1 && (options.checks || options.seed == 0) {
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-        let threads = if options.threads == 0 { cores() } else { options.threads };
-        let threads = threads.min(launch.geometry.clusters() as usize);
-        if threads > 1
-            && !launch.inspection.as_ref().is_some_and(Plan::needs_one_thread)
-            && Headroom::allows_threads(threads)
-            && let Some(ending) = attempt(threads).in_parallel()
-        {
-            return ending;
-        }
-    }
-    let mut ending = attempt(1).work();
-    if let Err(race) = &ending.result
-        && race.kind == FaultKind::Race
-        && !launch.strict
-    {
-        let clusters = [&race.place].into_iter().chain(&race.earlier);
-        let last = clusters.map(|place| launch.geometry.cluster_of(place.block)).max();
-        let first = last.filter(|_| launch.geometry.clusters() > 1);
-        return follow_raced_loads(first, |until| Attempt { until, ..attempt(1) })
-            .unwrap_or(ending);
-    }
-    if let Err(fault) = &mut ending.result
-        && fault.kind == FaultKind::UninitializedSharedRead
-    {
-        // The write may only have come too late, or be that of a `tcgen05.alloc` which one block of
-        // a pair leaves out. Then that is the better report.
-        launch.tolerates_undefined.store(true, Relaxed);
-        let options = Options { step_limit: options.step_limit / 8, ..options.clone() };
-        let until = Some(launch.geometry.cluster_of(fault.place.block));
-        let second = Attempt { options: &options, until, ..attempt(1) };
-        if let Err(cause) = second.work().result
-            && matches!(cause.kind, FaultKind::Race | FaultKind::TensorMemory)
-        {
-            *fault = cause;
-        }
-    }
-    ending
-}
-
-/// Runs the launch again until it is known whether its races are of loads that do no harm. See
-/// [`RacedLoads`]. Most races are mistakes, so it first runs only `until` a cluster has ended.
-fn follow_raced_loads<'a>(
-    mut until: Option<u32>,
-    attempt: impl Fn(Option<u32>) -> Attempt<'a>,
-) -> Option<Ending> {
-    let mut loads = RacedLoads::default();
-    for _ in 0..RACED_LOAD_PASSES {
-        let pass = attempt(until);
-        loads.start_pass();
-        let mut world = World { raced_loads: Some(loads), ..World::new(1) };
-        let outcome = pass.run_clusters(&mut world);
-        loads = world.raced_loads.take()?;
-        if loads.end_pass() || (outcome.is_ok() && until.take().is_some()) {
-            continue;
-        }
-        let outcome = outcome.and_then(|()| loads.require_only_seeds());
-        let outcome = outcome
-            .and_then(|()| loads.doubting().map_or(Ok(()), |loads| doubt(loads, &attempt(None))));
-        if outcome.is_ok() && loads.start_trusting_guesses() {
-            continue;
-        }
-        let outcome = outcome.and_then(|()| loads.into_warnings(&mut world, pass.launch));
-        return Some(pass.end(world, outcome));
-    }
-    None
-}
-
-/// Runs the launch with wrong guesses, and faults if it uses one.
-fn doubt(loads: RacedLoads, attempt: &Attempt) -> Outcome {
-    let mut world = World { raced_loads: Some(loads), ..World::new(1) };
-    let outcome = attempt.run_clusters(&mut world);
-    world.raced_loads.map_or(Ok(()), |loads| loads.judge_doubt(outcome))
-}
-
-impl Attempt<'_> {
-    fn in_parallel(&self) -> Option<Ending> {
-        let endings: Vec<Ending> = std::thread::scope(|scope| {
-            // A thread that the host refuses leaves its share to the others.
-            let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, || self.work()).ok();
-            let helpers: Vec<_> = (1..self.threads).filter_map(spawn).collect();
-            let own = self.work();
-            let joined = helpers.into_iter().map(|helper| helper.join());
-            let joined =
-                joined.map(|ending| ending.unwrap_or_else(|e| std::panic::resume_unwind(e)));
-            joined.chain([own]).collect()
-        });
-        let (footprint, output, warnings) = Default::default();
-        let mut all = Ending {
-            footprint,
-            pool: None,
-            output,
-            warnings,
-            seen: Seen::default(),
-            result: Ok(self.steps.load(Relaxed)),
-        };
-        for Ending { footprint, pool: _, output, warnings, seen, result } in endings {
-            let conflicts =
-                |view: &Overlay| all.footprint.views.iter().any(|other| other.conflicts_with(view));
-            if result.is_err() || footprint.views.iter().any(conflicts) {
-                return None;
-            }
-            all.footprint.merge(footprint);
-            all.output.extend(output);
-            all.warnings.merge(warnings);
-            all.seen.merge(seen);
-        }
-        Some(all)
     }
 
-    /// One host thread's share.
-    fn work(&self) -> Ending {
-        let mut world = World::new(self.threads);
+    /// Makes it stop at the end of a cluster.
+    pub(super) fn until(self, until: Option<u32>) -> Self {
+        Self { until, ..self }
+    }
+
+    pub(super) fn launch(&self) -> &'a Launch<'a> {
+        self.launch
+    }
+
+    /// Runs it on this host thread, where it assumes nothing.
+    pub(super) fn alone(&self) -> Ending {
+        let mut world = World::new(1, self.assumptions.clone());
         let outcome = self.run_clusters(&mut world);
         self.end(world, outcome)
     }
 
-    fn end(&self, mut world: World, outcome: Outcome) -> Ending {
+    /// Runs it on so many host threads, unless it has a setback.
+    pub(super) fn on_threads(mut self, threads: usize) -> Result<Ending, Setback> {
+        self.threads = threads;
+        // A seed interleaves clusters, so their atomics have another order.
+        let is_in_order = self.assumptions.clusters_are_independent && self.options.seed == 0;
+        self.atomics = is_in_order.then(|| Arc::new(Atomics::new(threads)));
+        let shares: Vec<_> = std::thread::scope(|scope| {
+            // A thread that the host refuses leaves its share to the others.
+            let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, || self.share()).ok();
+            let helpers: Vec<_> = (1..threads).filter_map(spawn).collect();
+            let own = self.share();
+            let joined = helpers.into_iter().map(|helper| helper.join());
+            let joined = joined.map(|share| share.unwrap_or_else(|panic| resume_unwind(panic)));
+            joined.chain([own]).collect()
+        });
+        // One thread's setback can make another fault, on a value that came out of turn.
+        let setbacks = shares.iter().filter_map(|share| share.as_ref().err().copied());
+        if let Some(setback) = setbacks.min_by_key(|setback| *setback == Setback::Fault) {
+            return Err(setback);
+        }
+        let mut all = Ending {
+            footprint: Footprint::default(),
+            pool: None,
+            output: BTreeMap::new(),
+            warnings: Warnings::default(),
+            seen: Seen::default(),
+            result: Ok(self.steps.load(Relaxed)),
+        };
+        all.footprint.views.extend(self.atomics.map(|atomics| atomics.take_view()));
+        for Ending { footprint, pool, output, warnings, seen, result: _ } in shares.into_iter().flatten() {
+            let conflicts =
+                |view: &Overlay| all.footprint.views.iter().any(|other| other.conflicts_with(view));
+            if footprint.views.iter().any(conflicts) {
+                return Err(Setback::Communication);
+            }
+            all.footprint.merge(footprint);
+            all.pool = pool;
+            all.output.extend(output);
+            all.warnings.merge(warnings);
+            all.seen.merge(seen);
+        }
+        Ok(all)
+    }
+
+    /// One host thread's share.
+    fn share(&self) -> Result<Ending, Setback> {
+        let atomics = self.atomics.clone();
+        let mut world = World { atomics, ..World::new(self.threads, self.assumptions.clone()) };
+        // No other thread may wait for ever for this one's cluster, even after a panic.
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.run_clusters(&mut world)));
+        if matches!(outcome, Ok(Ok(()))) && world.setback.is_none() {
+            return Ok(self.end(world, Ok(())));
+        }
+        self.is_abandoned.store(true, Relaxed);
+        self.atomics.iter().for_each(|atomics| atomics.abandon());
+        if let Err(panic) = outcome {
+            resume_unwind(panic);
+        }
+        Err(world.setback.unwrap_or(Setback::Fault))
+    }
+
+    pub(super) fn end(&self, mut world: World, outcome: Outcome) -> Ending {
         let result = match outcome {
             Ok(()) => Ok(self.steps.load(Relaxed)),
-            Err(violation) => {
-                self.is_abandoned.store(true, Relaxed);
-                Err(report::fault(violation, self.launch))
-            }
+            Err(violation) => Err(report::fault(violation, self.launch)),
         };
         Ending {
             footprint: Footprint::of(&mut world),
@@ -237,12 +199,12 @@ impl Attempt<'_> {
             as usize
     }
 
-    fn run_clusters(&self, world: &mut World) -> Outcome {
+    pub(super) fn run_clusters(&self, world: &mut World) -> Outcome {
         let Self { launch, kernel, options, .. } = *self;
         world.inspector = launch.inspection.as_ref().map(Plan::inspector);
         let capacity = self.capacity();
         let mut random = fastrand::Rng::with_seed(options.seed);
-        let usual = if options.seed == 0 || world.is_parallel { 1 } else { SEEDED_CLUSTERS };
+        let usual = if options.seed == 0 || self.threads > 1 { 1 } else { SEEDED_CLUSTERS };
         let mut residents = Vec::<Resident>::new();
         let mut spare = Vec::new();
         let mut wanted = usual;
@@ -256,6 +218,7 @@ impl Attempt<'_> {
                 let mut resident: Resident = spare.pop().unwrap_or_default();
                 resident.start(index, options.seed, kernel, world, launch)?;
                 residents.push(resident);
+                world.polls_device &= !world.assumptions.clusters_are_independent;
                 stall = Stall::default();
                 polling_rounds = 0;
             }
@@ -275,6 +238,9 @@ impl Attempt<'_> {
             polling_rounds += u32::from(polls);
             let is_stalled = liveliest <= Pause::Spinning;
             let needs_more = world.polls_device && (is_stalled || polling_rounds > POLLING_ROUNDS);
+            if needs_more {
+                world.communicate()?;
+            }
             wanted = if needs_more { 2 * residents.len() } else { usual };
             if !is_stalled {
                 stall = Stall::default();
@@ -310,6 +276,9 @@ impl Attempt<'_> {
             round.polls |= pause == Some(Pause::Polling);
             if pause.is_none() {
                 resident.finish(self.exit_pc, launch)?;
+                if let Some(atomics) = &world.atomics {
+                    atomics.end_cluster(resident.cluster.index, &mut world.reductions, launch.heap)?;
+                }
                 world.inspector.iter_mut().for_each(|it| it.end_cluster(resident.cluster.index));
                 let keeps_reads =
                     world.raced_loads.as_ref().is_some_and(RacedLoads::needs_every_read);

@@ -120,7 +120,8 @@ impl Flow {
         warp.state.order.synchronize(FULL);
         warp.check_turn(number, !only_arrives)?;
         let clock = warp.state.order.release(FULL);
-        let ticket = warp.arrive(number, wants, Release { clock, votes, ..Release::default() })?;
+        let own = Release { clock, votes, has_passers: only_arrives, ..Release::default() };
+        let ticket = warp.arrive(number, wants, own)?;
         warp.inspect(|it, warp| it.enter_barrier(warp, &ticket, !only_arrives));
         match only_arrives {
             true => self.step_all(warp),
@@ -143,7 +144,7 @@ impl Flow {
     /// Says whether the warp is free to run, after moving it past a barrier that has opened.
     pub(super) fn pass_barrier(&mut self, warp: &mut Warp) -> Outcome<bool> {
         let Some(ticket) = &self.ticket else { return Ok(true) };
-        let Some(Release { clock, votes: [ayes, noes], warps, is_for_all }) = ticket.get() else {
+        let Some(Release { clock, votes: [ayes, noes], warps, is_for_all, .. }) = ticket.get() else {
             return Ok(false);
         };
         warp.state.order.acquire(FULL, clock);

@@ -1,5 +1,6 @@
 //! Who runs when: the lanes of a warp, the warps of a cluster, and the clusters of a grid.
 //!
+//! - `attempts` runs a launch again, with fewer assumptions, until its result can be trusted.
 //! - `grid` starts clusters in order, on one host thread or several, and finds deadlocks.
 //! - `cluster` gives each of its warps a *turn*. A turn for all of them is a *round*.
 //! - `warp` runs a turn. A warp's lanes are divided into *strands*, each at one operation.
@@ -20,6 +21,7 @@
 //!   which every warp waits or polls in vain, shows that nothing can go on by itself.
 //! - A cluster's schedule depends only on the seed, on its index, and on what it reads.
 
+mod attempts;
 mod cluster;
 mod grid;
 mod meeting;
@@ -27,5 +29,5 @@ mod report;
 mod strand;
 mod warp;
 
-pub(crate) use grid::run;
+pub(crate) use attempts::run;
 pub(crate) use report::describe_warnings;
