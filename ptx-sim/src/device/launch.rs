@@ -195,7 +195,7 @@ impl Device {
         self.report_warnings(&kernel.module, warnings);
         self.launches += 1;
         ending.footprint.views.iter_mut().for_each(|view| view.commit(&mut self.heap));
-        self.last_launch = self.options.checks.then_some(ending.footprint);
+        self.last_launch = Some(ending.footprint);
         self.heap.remove(workspace);
         if let Some(pool) = ending.pool {
             self.pool = pool;

@@ -84,7 +84,7 @@ impl Device {
         self.trace.take()
     }
 
-    /// What the last launch did to global memory, even if it faulted. It is empty with checks off.
+    /// What the last launch did to global memory, even if it faulted.
     #[doc(hidden)]
     pub fn last_accesses(&self) -> Vec<Accessed> {
         self.last_launch.as_ref().map(Footprint::accesses).unwrap_or_default()

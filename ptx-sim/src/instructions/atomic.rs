@@ -93,7 +93,8 @@ fn update(d: &mut Decoder) -> Decoded {
         let is_result_used = reads && warp.is_result_read();
         let mut old = Transfer::new(b.length);
         let is_defined = (b.undefined() | c.undefined()).lanes() == 0;
-        if is_defined && warp.meets_only_in_atomics(address.space, &addresses, b.length, semantics) {
+        if is_defined && warp.meets_only_in_atomics(address.space, &addresses, b.length, semantics)
+        {
             match update {
                 Update::Reduce(_, width, [_, operation]) if !is_result_used => {
                     warp.queue_reductions(&addresses, &b, width, operation)?;

@@ -3,7 +3,7 @@
 use Modifier::{And, B4e, Clamp, Ecl, Ecr, F4e, L, Or, Pred, R, Rc8, Rc16, Shiftamt, Wrap};
 
 use super::exact::{Integer, exact, partial};
-use super::tracing::{bitwise, write_traced};
+use super::tracing::{bitwise, traced3};
 use crate::prelude::*;
 
 pub(super) static MODELS: &[Model] = &[
@@ -35,33 +35,15 @@ fn moving<T: Value, const N: usize>(
     destination: Operand,
     sources: [Operand; N],
     data: usize,
-    f: impl Fn([T; N]) -> T + Send + Sync + 'static,
+    f: impl Fn([T; N]) -> T + Copy + Send + Sync + 'static,
 ) -> Instruction {
-    Instruction::new(move |warp| {
-        let (read, undefined) = read_all::<T, N>(warp, sources);
-        let result = Lanes::from_fn(undefined, |lane| f(in_lane(&read, lane)));
-        let widened = |bits: [u64; 4]| {
-            let result = f(tabulate(|at| T::from_words(|word| bits[at].word(word))));
-            u64::from_words(|word| result.word(word))
-        };
-        write_traced(warp, destination, &result, &sources, &|bits| bitwise(bits, data, &widened));
-        Ok(())
-    })
-}
-
-#[inline]
-fn read_all<T: Value, const N: usize>(
-    warp: &Warp,
-    sources: [Operand; N],
-) -> ([Lanes<T>; N], Undefined) {
-    let read = sources.map(|source| warp.read::<T>(source));
-    let undefined = read.iter().fold(Undefined::NONE, |all, lanes| all | lanes.undefined);
-    (read, undefined)
-}
-
-#[inline]
-fn in_lane<T: Value, const N: usize>(sources: &[Lanes<T>; N], lane: usize) -> [T; N] {
-    tabulate(|at| sources[at][lane])
+    let [a, b, c] = std::array::from_fn(|at| sources.get(at).copied().unwrap_or(Operand::SINK));
+    let widened = move |bits: [u64; 4]| {
+        let result = f(tabulate(|at| T::from_words(|word| bits[at].word(word))));
+        u64::from_words(|word| result.word(word))
+    };
+    let on_lanes = move |a, b, c| f(tabulate(|at| [a, b, c][at]));
+    traced3([destination, a, b, c], on_lanes, move |bits| bitwise(bits, data, &widened))
 }
 
 /// `f` on whole masks of lanes. A lane is undefined only if its result depends on what is.
@@ -77,7 +59,7 @@ pub(super) fn combine_predicates(
     (result, (a_undefined | b_undefined).in_lanes(changed))
 }
 
-fn logic(d: &mut Decoder, f: impl Fn(u64, u64) -> u64 + Send + Sync + 'static) -> Decoded {
+fn logic(d: &mut Decoder, f: impl Fn(u64, u64) -> u64 + Copy + Send + Sync + 'static) -> Decoded {
     let destination = d.arguments[0].operand;
     let a = d.operand("a")?;
     let b = d.optional("b").unwrap_or(Operand::SINK);
@@ -136,6 +118,7 @@ fn shr(d: &mut Decoder) -> Decoded {
     Ok(match (ty.bits, ty.is_signed) {
         (32, false) => moving(to, [a, b], 1, |[a, b]: [u32; 2]| a.unbounded_shr(b)),
         (32, true) => moving(to, [a, b], 1, |[a, b]: [i32; 2]| a.unbounded_shr(b as u32)),
+        (64, false) => moving(to, [a, b], 1, |[a, b]: [u64; 2]| a.unbounded_shr(b as u32)),
         _ => moving(to, [a, b], 1, move |[a, b]: [u64; 2]| {
             ty.wrap(a.into()).unbounded_shr(b as u32) as u64
         }),

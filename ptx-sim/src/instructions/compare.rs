@@ -57,11 +57,15 @@ fn compare<T: Value + Ord>(
     relation: Relation,
     [a, b]: [Operand; 2],
 ) -> (Mask, Undefined) {
-    let (a, b) = (warp.read::<T>(a), warp.read::<T>(b));
-    let less = mask_where(|at| a[at] < b[at]);
-    let equal = mask_where(|at| a[at] == b[at]);
+    let (left, right) = (warp.view::<T>(a), warp.view::<T>(b));
+    let less = mask_where(|lane| left.get(lane) < right.get(lane));
+    let equal = mask_where(|lane| left.get(lane) == right.get(lane));
+    let undefined = match left.is_defined && right.is_defined {
+        true => Undefined::NONE,
+        false => warp.undefined_in(a, T::BYTES) | warp.undefined_in(b, T::BYTES),
+    };
     let cases = [less, equal, !less & !equal].into_iter().zip(relation.0);
-    (cases.map(|(lanes, holds)| lanes * Mask::from(holds)).sum(), a.undefined | b.undefined)
+    (cases.map(|(lanes, holds)| lanes * Mask::from(holds)).sum(), undefined)
 }
 
 impl Test {

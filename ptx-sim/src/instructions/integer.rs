@@ -67,19 +67,11 @@ fn word_sum<const TIMES: u32>(
     [d, a, b]: [Operand; 3],
     rule: fn(Bits, Bits) -> Bits,
 ) -> Instruction {
-    Instruction::new(move |warp| {
-        let left = warp.read::<u32>(a);
-        let right = warp.read::<u32>(b);
-        let result = Lanes::from_fn(left.undefined | right.undefined, |lane| {
-            left[lane].wrapping_add(right[lane].wrapping_mul(TIMES))
+    let sum = |a: u32, b: u32, ()| a.wrapping_add(b.wrapping_mul(TIMES));
+    Instruction::lanewise([d, a, b, Operand::SINK], sum, move |warp, result| {
+        warp.write_sum([d, a, b], TIMES, |warp| {
+            write_traced(warp, d, result, &[a, b], &|[a, b, ..]| rule(a, b).undefined);
         });
-        match result.undefined.lanes() {
-            0 => warp.write(d, &result),
-            _ => warp.write_sum([d, a, b], TIMES, |warp| {
-                write_traced(warp, d, &result, &[a, b], &|[a, b, ..]| rule(a, b).undefined);
-            }),
-        }
-        Ok(())
     })
 }
 

@@ -4,6 +4,7 @@ use Modifier::*;
 
 use super::{hint, invalid};
 use crate::machine::{Semantics, Transfer};
+use crate::memory::number;
 use crate::prelude::*;
 use crate::race::{Proxy, Scope};
 
@@ -66,7 +67,20 @@ fn load(d: &mut Decoder) -> Decoded {
     let destinations = d.vector("d");
     let [address] = d.addresses()?;
     let is_signed = ty.register_type().is_some_and(Type::is_signed);
+    let parameter = match destinations[..] {
+        [destination] if destination.bytes as usize == width && width <= 8 => {
+            parameter_offset(d, address, width).map(|offset| (destination, offset))
+        }
+        _ => None,
+    };
     Ok(Instruction::new(move |warp| {
+        // Most kernels start with several of these, which are the same for all threads.
+        if let Some((destination, offset)) = parameter
+            && let Some(bytes) = warp.launch.parameters.get(offset..offset + width)
+        {
+            warp.write_uniform(destination, number(bytes));
+            return Ok(());
+        }
         let mut transfer = Transfer::new(destinations.len() * width);
         let addresses = warp.addresses(address)?;
         warp.confine_load(address, &addresses, &mut transfer)?;
@@ -75,6 +89,14 @@ fn load(d: &mut Decoder) -> Decoded {
         warp.unpack(&transfer, &destinations, width, is_signed);
         Ok(())
     }))
+}
+
+/// Where in the kernel's parameters a constant address is, if it is aligned for `length` bytes.
+fn parameter_offset(d: &Decoder, address: Address, length: usize) -> Option<usize> {
+    let constant = d.arguments[usize::from(address.place)].address?;
+    let at = Location::resolve(address.space, constant.wrapping_add_signed(address.offset), 0, 0);
+    let at = at.and_then(|at| at.aligned(length)).ok()?;
+    (at.region == Region::Parameters).then_some(at.offset as usize)
 }
 
 fn store(d: &mut Decoder) -> Decoded {

@@ -27,7 +27,7 @@ pub(crate) use load_store::take_semantics;
 pub(crate) use operand::{element_address, sum};
 pub(crate) use special::read_special;
 pub(crate) use system::system_call;
-pub(crate) use tracing::write_traced;
+pub(crate) use tracing::{Bits, traced3, write_traced};
 
 use crate::prelude::*;
 

@@ -17,7 +17,10 @@ fn mov(d: &mut Decoder) -> Decoded {
         }),
         (&[to], &[from]) => Instruction::new(move |warp| {
             for word in 0..to.words() {
-                warp.write_exact(to, word, &warp.read_exact(from, word));
+                match warp.is_defined(from, word) {
+                    true => warp.write_defined(to, word, &{ *warp.row(from, word) }),
+                    false => warp.write_exact(to, word, &warp.read_exact(from, word)),
+                }
             }
             Ok(())
         }),

@@ -1,13 +1,12 @@
 //! Special registers.
 
-use ptx_table::{Special, SpecialRegister};
+use ptx_table::{Special, SpecialRegister, Variation};
 
+use crate::limits::MULTIPROCESSORS;
 use crate::memory::{SharedLayout, window};
 use crate::prelude::*;
 use crate::program::Unmodelled;
 
-/// As many as an H100 has. Blocks are dealt to them in order.
-const MULTIPROCESSORS: u32 = 132;
 /// What a read of a clock takes, so that a timed loop soon ends.
 const CLOCK_READ_CYCLES: u64 = 16;
 
@@ -19,23 +18,23 @@ pub(crate) fn read_special(destination: Operand, register: SpecialRegister) -> D
     let read = reading(register.special).ok_or_else(|| Unmodelled(format!("`{register}`")))?;
     let part = register.part.unwrap_or(0).into();
     let variation = register.variation();
+    let words = move |warp: &Warp, part| match (register.special, variation) {
+        (Special::Tid, _) => warp.launch.geometry.thread_ids(warp.state.index.into(), part),
+        (_, Variation::Thread) => tabulate(|lane| read(warp, lane, part) as u32),
+        (_, _) => [read(warp, 0, part) as u32; WARP],
+    };
+    let ty = register.ty();
+    let is_vector = register.is_vector();
     Ok(Instruction::new(move |warp| {
-        let lanes = |warp: &Warp, part| match variation {
-            ptx_table::Variation::Thread => {
-                Lanes::from_fn(Undefined::NONE, |at| read(warp, at, part))
-            }
-            _ => Lanes::splat(read(warp, 0, part)),
-        };
         warp.cluster.cycles += CLOCK_READ_CYCLES;
-        if register.is_vector() {
-            for word in 0..4 {
-                let values = lanes(warp, word).values.map(|value| value as u32);
-                warp.write_word(destination, word, &Lanes { values, undefined: Undefined::NONE });
+        match ty {
+            _ if is_vector => {
+                (0..4).for_each(|word| warp.write_defined(destination, word, &words(warp, word)));
             }
-        } else if register.ty() == Type::Pred {
-            warp.write(destination, &Lanes::splat(read(warp, 0, part) != 0));
-        } else {
-            warp.write(destination, &lanes(warp, part));
+            Type::Pred => warp.write(destination, &Lanes::splat(read(warp, 0, part) != 0)),
+            // No register that varies within a warp has more than a word.
+            _ if destination.words() > 1 => warp.write_uniform(destination, read(warp, 0, part)),
+            _ => warp.write_defined(destination, 0, &words(warp, part)),
         }
         Ok(())
     }))

@@ -159,29 +159,20 @@ pub(super) fn traced2<T: Value>(
     f: impl Fn(T, T) -> T + Send + Sync + 'static,
     rule: fn(Bits, Bits) -> Bits,
 ) -> Instruction {
-    Instruction::new(move |warp| {
-        let left = warp.read::<T>(a);
-        let right = warp.read::<T>(b);
-        let undefined = left.undefined | right.undefined;
-        let result = Lanes::from_fn(undefined, |lane| f(left[lane], right[lane]));
-        write_traced(warp, d, &result, &[a, b], &|[a, b, ..]| rule(a, b).undefined);
-        Ok(())
-    })
+    traced3(
+        [d, a, b, Operand::SINK],
+        move |a, b, ()| f(a, b),
+        move |[a, b, ..]| rule(a, b).undefined,
+    )
 }
 
 /// `d = f(a, b, c)`, with a rule.
-pub(super) fn traced3<T: Value, D: Value>(
-    [d, a, b, c]: [Operand; 4],
-    f: impl Fn(T, T, D) -> D + Send + Sync + 'static,
+pub(crate) fn traced3<A: Value, B: Value, C: Value, D: Value>(
+    operands: [Operand; 4],
+    f: impl Fn(A, B, C) -> D + Send + Sync + 'static,
     rule: impl Fn([Bits; 4]) -> u64 + Send + Sync + 'static,
 ) -> Instruction {
-    Instruction::new(move |warp| {
-        let left = warp.read::<T>(a);
-        let right = warp.read::<T>(b);
-        let third = warp.read::<D>(c);
-        let undefined = left.undefined | right.undefined | third.undefined;
-        let result = Lanes::from_fn(undefined, |lane| f(left[lane], right[lane], third[lane]));
-        write_traced(warp, d, &result, &[a, b, c], &rule);
-        Ok(())
+    Instruction::lanewise(operands, f, move |warp, result| {
+        write_traced(warp, operands[0], result, &operands[1..], &rule);
     })
 }

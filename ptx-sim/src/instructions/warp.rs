@@ -5,6 +5,7 @@ use Modifier::{
 };
 
 use crate::machine::{Word, mask_where};
+use crate::numeric::vectorized;
 use crate::prelude::*;
 use crate::program::{Collective, Exchange};
 
@@ -57,24 +58,53 @@ fn shfl(d: &mut Decoder) -> Decoded {
     let inputs = vec![(d.operand("a")?, 0), (d.operand("b")?, 0), (d.operand("c")?, 0)];
     collective(d, inputs, move |members, inputs| {
         let (a, b, c) = (&inputs[0], &inputs[1], &inputs[2]);
-        let sources: [Option<usize>; WARP] = tabulate(|lane| {
-            let (lane, b, segment) = (lane as i32, b[lane] as i32 & 31, c[lane] as i32 >> 8 & 31);
-            let bound = lane & segment | c[lane as usize] as i32 & 31 & !segment;
-            let source = match mode {
-                Some(Up) => return (lane - b >= bound).then_some((lane - b) as usize),
-                Some(Down) => lane + b,
-                Some(Bfly) => lane ^ b,
-                _ => lane & segment | b & !segment,
-            };
-            (source <= bound).then_some(source as usize)
-        });
-        let source = |lane: usize| sources[lane].unwrap_or(lane);
-        let absent = members & mask_where(|lane| members >> source(lane) & 1 == 0);
+        let mut sources = [0; WARP];
+        let mut in_range = 0;
+        let mut absent = 0;
+        vectorized(
+            #[inline(always)]
+            || {
+                in_range = match mode {
+                    Some(Up) => find_sources(&mut sources, b, c, true, |lane, b, _| lane - b),
+                    Some(Down) => find_sources(&mut sources, b, c, false, |lane, b, _| lane + b),
+                    Some(Bfly) => find_sources(&mut sources, b, c, false, |lane, b, _| lane ^ b),
+                    _ => find_sources(&mut sources, b, c, false, |lane, b, segment| {
+                        lane & segment | b & !segment
+                    }),
+                };
+                absent = members & mask_where(|lane| members >> (sources[lane] % 32) & 1 == 0);
+            },
+        );
         let control = b.undefined() | c.undefined();
-        let mut moved = a.shuffled(source);
-        moved.spoil(Undefined::new(absent, Cause::AbsentLane) | control);
-        (moved, mask_where(|lane| sources[lane].is_some()), control)
+        let mut moved = a.shuffled(|lane| sources[lane] as usize % WARP);
+        if absent | control.lanes() != 0 {
+            moved.spoil(Undefined::new(absent, Cause::AbsentLane) | control);
+        }
+        (moved, in_range, control)
     })
+}
+
+/// Sets the lane that each lane of a `shfl` reads, and returns those whose source is in range. The
+/// others read themselves. `source` takes the lane, its `b` and its mask of segments.
+#[inline(always)]
+fn find_sources(
+    sources: &mut [u32; WARP],
+    b: &Word,
+    c: &Word,
+    goes_up: bool,
+    source: impl Fn(i32, i32, i32) -> i32,
+) -> Mask {
+    let mut in_range = [0; WARP];
+    for at in 0..WARP {
+        let lane = at as i32;
+        let segment = c[at] as i32 >> 8 & 31;
+        let bound = lane & segment | c[at] as i32 & 31 & !segment;
+        let source = source(lane, b[at] as i32 & 31, segment);
+        let is_in_range = if goes_up { source >= bound } else { source <= bound };
+        sources[at] = (if is_in_range { source } else { lane }) as u32;
+        in_range[at] = u32::from(is_in_range);
+    }
+    mask_where(|lane| in_range[lane] != 0)
 }
 
 fn vote(d: &mut Decoder) -> Decoded {

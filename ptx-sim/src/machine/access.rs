@@ -27,9 +27,13 @@ impl Runs {
         vectorized(
             #[inline(always)]
             || {
-                let step = |lane: usize| addresses[lane].wrapping_sub(addresses[lane.max(1) - 1]);
-                runs.adjacent = mask_where(|lane| step(lane) == length as u64);
-                runs.repeated = mask_where(|lane| step(lane) == 0);
+                let mut steps = [u32::MAX; WARP];
+                for (step, pair) in steps[1..].iter_mut().zip(addresses.windows(2)) {
+                    let wide = pair[1].wrapping_sub(pair[0]);
+                    *step = if (wide >> 32) as u32 == 0 { wide as u32 } else { u32::MAX };
+                }
+                runs.adjacent = mask_where(|lane| steps[lane] == length as u32);
+                runs.repeated = mask_where(|lane| steps[lane] == 0);
             },
         );
         runs
@@ -49,7 +53,7 @@ fn without(lanes: Mask, first: usize, count: usize) -> Mask {
 
 impl Warp<'_> {
     /// Where one lane's address points, which must be a multiple of `alignment`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn locate_in_lane(
         &self,
         lane: usize,

@@ -1,6 +1,6 @@
 //! The shape of a launch.
 
-use super::{WARP, tabulate};
+use super::{Row, WARP, tabulate};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Geometry {
@@ -14,13 +14,17 @@ pub(crate) struct Geometry {
 }
 
 fn coordinates(index: u32, [x, y, _]: [u32; 3]) -> [u32; 3] {
-    [index % x, index / x % y, index / x / y]
+    // Division is slow, and most extents are along one axis.
+    if index < x { [index, 0, 0] } else { [index % x, index / x % y, index / x / y] }
 }
 
 impl Geometry {
     /// The grid's extent in clusters.
     pub(crate) fn cluster_grid(&self) -> [u32; 3] {
-        tabulate(|axis| self.grid[axis] / self.cluster[axis])
+        match self.cluster {
+            [1, 1, 1] => self.grid,
+            _ => tabulate(|axis| self.grid[axis] / self.cluster[axis]),
+        }
     }
 
     pub(crate) fn clusters(&self) -> u64 {
@@ -57,6 +61,15 @@ impl Geometry {
         let cluster = self.cluster_id(cluster);
         let within = self.block_in_cluster(rank);
         tabulate(|axis| cluster[axis] * self.cluster[axis] + within[axis])
+    }
+
+    /// One component of the index of each thread of a warp; 0 for the fourth.
+    pub(crate) fn thread_ids(&self, warp: u32, axis: usize) -> Row {
+        if self.block[1..] == [1, 1] {
+            let first = warp * WARP as u32;
+            return tabulate(|lane| if axis == 0 { first + lane as u32 } else { 0 });
+        }
+        tabulate(|lane| self.thread_id(warp, lane).get(axis).copied().unwrap_or(0))
     }
 
     /// `warp` counts within the block.

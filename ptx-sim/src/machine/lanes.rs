@@ -23,7 +23,7 @@ pub(crate) fn lanes_of(mut mask: Mask) -> impl Iterator<Item = usize> + Clone {
 
 /// `array::from_fn`, for generic code. That one has so many layers that its hundreds of instances
 /// would be a seventh of this crate's code, and it is slow when not optimised.
-#[inline]
+#[inline(always)]
 pub(crate) fn tabulate<T: Copy + Default, const N: usize>(
     mut value: impl FnMut(usize) -> T,
 ) -> [T; N] {
@@ -36,18 +36,25 @@ pub(crate) fn tabulate<T: Copy + Default, const N: usize>(
     values
 }
 
-/// The lanes for which `test` holds.
-#[inline]
-pub(crate) fn mask_where(test: impl Fn(usize) -> bool) -> Mask {
-    mask_of(tabulate(|lane| test(lane).into()))
-}
+/// Each lane's bit. Taking it from a table vectorises, where a shift does not.
+pub(super) const BITS: [Mask; WARP] = {
+    let mut bits = [0; WARP];
+    let mut lane = 0;
+    while lane < WARP {
+        bits[lane] = 1 << lane;
+        lane += 1;
+    }
+    bits
+};
 
-#[inline]
-fn mask_of(holds: [u8; WARP]) -> Mask {
-    /// Multiplying by this gathers the lowest bits of eight bytes in the top one.
-    const GATHER: u64 = 0x0102_0408_1020_4080;
-    let eight = |at: usize| u64::from_le_bytes(holds.as_chunks().0[at]).wrapping_mul(GATHER) >> 56;
-    Mask::from_le_bytes(tabulate(|at| eight(at) as u8))
+/// The lanes for which `test` holds.
+#[inline(always)]
+pub(crate) fn mask_where(test: impl Fn(usize) -> bool) -> Mask {
+    let mut mask = 0;
+    for (lane, bit) in BITS.iter().enumerate() {
+        mask |= bit & Mask::from(test(lane)).wrapping_neg();
+    }
+    mask
 }
 
 /// Splits `lanes` into groups that have the same value.
@@ -71,7 +78,7 @@ pub(crate) struct Lanes<T> {
 }
 
 impl<T: Copy + Default> Lanes<T> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn from_fn(undefined: Undefined, value: impl FnMut(usize) -> T) -> Self {
         Self { values: tabulate(value), undefined }
     }
@@ -153,6 +160,19 @@ macro_rules! floats {
 }
 
 floats!(f32: u32, f64: u64);
+
+/// A source that an instruction lacks.
+impl Value for () {
+    const BYTES: usize = 0;
+
+    #[inline(always)]
+    fn from_words(_: impl Fn(usize) -> u32) -> Self {}
+
+    #[inline(always)]
+    fn word(self, _: usize) -> u32 {
+        0
+    }
+}
 
 impl Value for bool {
     const BYTES: usize = 0;

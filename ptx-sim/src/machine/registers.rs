@@ -2,9 +2,11 @@
 
 use std::array;
 use std::hash::Hasher;
+use std::marker::PhantomData;
 
 use rustc_hash::FxHashMap;
 
+use super::lanes::BITS;
 use super::sums::{KnownSums, Sums};
 use super::{
     Cause, FULL, Lanes, Mask, Undefined, Value, WARP, Warp, Word, lanes_of, mask_where, tabulate,
@@ -23,7 +25,11 @@ pub(crate) struct Registers {
     pub(super) rows: Vec<Row>,
     /// A predicate lives here, as a mask, under its row's index.
     pub(super) predicates: Vec<Mask>,
-    pub(super) undefined: Vec<Undefined>,
+    /// By row, the lanes that have an undefined bit.
+    doubtful: Vec<Mask>,
+    /// By row, what is undefined in those lanes. It may be stale in the others, so that a write of
+    /// a defined value has only a mask to change.
+    undefined: Vec<Undefined>,
     /// By row, the bits that are defined though their byte has an undefined one. Only kernels with
     /// bit-fields and the like have any.
     spared: FxHashMap<usize, Row>,
@@ -33,7 +39,7 @@ pub(crate) struct Registers {
 impl Registers {
     /// Precedes its growth to so many rows.
     pub(super) fn make_room(&self, rows: usize, room: &mut Headroom) -> Outcome {
-        room.take_growth(self.rows.capacity(), rows, size_of::<(Row, Mask, Undefined)>())
+        room.take_growth(self.rows.capacity(), rows, size_of::<(Row, Mask, Mask, Undefined)>())
     }
 
     /// Starts a frame for `lanes`, in which every word holds `fill`.
@@ -48,6 +54,7 @@ impl Registers {
         if self.rows.len() < rows.end {
             self.rows.resize(rows.end, row);
             self.predicates.resize(rows.end, predicate);
+            self.doubtful.resize(rows.end, FULL);
             self.undefined.resize(rows.end, Undefined::UNWRITTEN);
         }
     }
@@ -55,6 +62,7 @@ impl Registers {
     pub(crate) fn clear(&mut self) {
         self.rows.clear();
         self.predicates.clear();
+        self.doubtful.clear();
         self.undefined.clear();
         self.spared.clear();
         self.sums.clear();
@@ -62,8 +70,9 @@ impl Registers {
 
     /// Makes the rows that `is_chosen` defined in `lanes`.
     pub(crate) fn define(&mut self, lanes: Mask, is_chosen: impl Fn(Undefined) -> bool) {
-        let chosen = self.undefined.iter_mut().filter(|row| is_chosen(**row));
-        chosen.for_each(|row| *row = row.within(!lanes));
+        let rows = self.doubtful.iter_mut().zip(&self.undefined);
+        let chosen = rows.filter(|(doubtful, undefined)| is_chosen(undefined.within(**doubtful)));
+        chosen.for_each(|(doubtful, _)| *doubtful &= !lanes);
     }
 
     pub(crate) fn hash(&self, hasher: &mut impl Hasher) {
@@ -71,13 +80,32 @@ impl Registers {
         hasher.write(bytemuck::cast_slice(&self.predicates));
     }
 
+    /// Follows a write to `lanes` of a row.
     #[inline]
     fn mark(&mut self, row: usize, undefined: Undefined, lanes: Mask) {
-        let known = &mut self.undefined[row];
-        *known = undefined.within(lanes).bytewise(known.within(!lanes));
-        if !self.spared.is_empty() {
-            self.spare(row, &ZEROS, lanes);
+        self.mark_defined(row, lanes);
+        if undefined.lanes() & lanes != 0 {
+            self.mark_undefined(row, undefined.within(lanes));
         }
+    }
+
+    #[inline(always)]
+    fn mark_defined(&mut self, row: usize, lanes: Mask) {
+        self.doubtful[row] &= !lanes;
+        if !(self.spared.is_empty() && self.sums.is_empty()) {
+            self.forget_details(row, lanes);
+        }
+    }
+
+    #[cold]
+    fn mark_undefined(&mut self, row: usize, undefined: Undefined) {
+        self.undefined[row] = undefined.bytewise(self.undefined[row].within(self.doubtful[row]));
+        self.doubtful[row] |= undefined.lanes();
+    }
+
+    #[cold]
+    fn forget_details(&mut self, row: usize, lanes: Mask) {
+        self.spare(row, &ZEROS, lanes);
         self.sums.forget(row, lanes);
     }
 
@@ -92,26 +120,41 @@ impl Registers {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn blend(row: &mut Row, new: &Row, lanes: Mask) {
-    if lanes == FULL {
-        *row = *new;
-    } else {
-        for (lane, (old, new)) in row.iter_mut().zip(new).enumerate() {
-            *old = if lanes & 1 << lane != 0 { *new } else { *old };
+    #[inline(never)]
+    fn blend_some(row: &mut Row, new: &Row, lanes: Mask) {
+        for ((old, new), bit) in row.iter_mut().zip(new).zip(BITS) {
+            *old = if lanes & bit != 0 { *new } else { *old };
         }
+    }
+    if lanes == FULL { *row = *new } else { blend_some(row, new, lanes) }
+}
+
+/// An operand of up to 64 bits, where it lies.
+pub(crate) struct View<'a, T> {
+    rows: [&'a Row; 2],
+    /// Whether its rows are defined in every active lane.
+    pub(crate) is_defined: bool,
+    value: PhantomData<T>,
+}
+
+impl<T: Value> View<'_, T> {
+    #[inline(always)]
+    pub(crate) fn get(&self, lane: usize) -> T {
+        T::from_words(|word| self.rows[word][lane])
     }
 }
 
 impl Warp<'_> {
-    #[inline]
+    #[inline(always)]
     fn index(&self, operand: Operand) -> usize {
         self.frame.rows as usize + operand.row as usize
     }
 
     /// One word of an operand; zero past its width.
-    #[inline]
-    fn row(&self, operand: Operand, word: usize) -> &Row {
+    #[inline(always)]
+    pub(crate) fn row(&self, operand: Operand, word: usize) -> &Row {
         match operand.storage {
             _ if word >= operand.words() => &ZEROS,
             Storage::Register => &self.state.registers.rows[self.index(operand) + word],
@@ -120,16 +163,44 @@ impl Warp<'_> {
         }
     }
 
-    /// What is undefined in one word of an operand, in the active lanes.
-    #[inline]
-    fn undefined(&self, operand: Operand, word: usize) -> Undefined {
-        if operand.storage != Storage::Register || word >= operand.words() {
-            return Undefined::NONE;
-        }
-        self.state.registers.undefined[self.index(operand) + word].within(self.active)
+    /// Whether one word of an operand is defined in every active lane.
+    #[inline(always)]
+    pub(crate) fn is_defined(&self, operand: Operand, word: usize) -> bool {
+        operand.storage != Storage::Register
+            || word >= operand.words()
+            || self.state.registers.doubtful[self.index(operand) + word] & self.active == 0
     }
 
-    /// An operand's value. Up to 32 bits, undefined bytes are kept apart.
+    /// What is undefined in one word of an operand, in the active lanes.
+    #[inline(always)]
+    fn undefined(&self, operand: Operand, word: usize) -> Undefined {
+        if self.is_defined(operand, word) {
+            return Undefined::NONE;
+        }
+        let Registers { doubtful, undefined, .. } = &self.state.registers;
+        let row = self.index(operand) + word;
+        undefined[row].within(doubtful[row] & self.active)
+    }
+
+    /// What is undefined in the low `bytes` of an operand. Up to 32 bits, bytes are kept apart.
+    #[inline]
+    pub(crate) fn undefined_in(&self, operand: Operand, bytes: usize) -> Undefined {
+        let low = self.undefined(operand, 0).permute(|byte| (byte < bytes).then_some(byte));
+        (1..bytes.div_ceil(4)).fold(low, |all, word| all | self.undefined(operand, word))
+    }
+
+    #[inline(always)]
+    pub(crate) fn view<T: Value>(&self, operand: Operand) -> View<'_, T> {
+        const { assert!(T::BYTES <= 8) };
+        let mut view = View { rows: [&ZEROS; 2], is_defined: true, value: PhantomData };
+        for word in 0..T::BYTES.div_ceil(4) {
+            view.rows[word] = self.row(operand, word);
+            view.is_defined &= self.is_defined(operand, word);
+        }
+        view
+    }
+
+    /// An operand's value.
     pub(crate) fn read<T: Value>(&self, operand: Operand) -> Lanes<T> {
         if T::BYTES == 0 {
             let (mask, undefined) = self.read_predicate(operand);
@@ -138,10 +209,25 @@ impl Warp<'_> {
         let words = T::BYTES.div_ceil(4);
         let rows: [&Row; 4] =
             array::from_fn(|word| if word < words { self.row(operand, word) } else { &ZEROS });
-        let low = self.undefined(operand, 0).permute(|byte| (byte < T::BYTES).then_some(byte));
-        let undefined = (1..words).fold(low, |all, word| all | self.undefined(operand, word));
-        // Unlike `tabulate`, this writes straight into the result, and reads are the hottest path.
+        let undefined = self.undefined_in(operand, T::BYTES);
+        // Unlike `tabulate`, this writes straight into the result.
         Lanes { values: array::from_fn(|lane| T::from_words(|word| rows[word][lane])), undefined }
+    }
+
+    /// Sets one word of a register to defined values in the active lanes, if it has that word.
+    #[inline(always)]
+    pub(crate) fn write_defined(&mut self, operand: Operand, word: usize, row: &Row) {
+        if operand.storage == Storage::Register && word < operand.words() {
+            let at = self.index(operand) + word;
+            blend(&mut self.state.registers.rows[at], row, self.active);
+            self.state.registers.mark_defined(at, self.active);
+        }
+    }
+
+    /// Sets a register to the same number in each active lane.
+    pub(crate) fn write_uniform(&mut self, operand: Operand, value: u64) {
+        self.write_defined(operand, 0, &[value.word(0); WARP]);
+        self.write_defined(operand, 1, &[value.word(1); WARP]);
     }
 
     /// Sets a register in the active lanes. A sink takes anything.
@@ -163,6 +249,7 @@ impl Warp<'_> {
     }
 
     /// One word of an operand, for a plain copy.
+    #[inline(always)]
     pub(crate) fn read_word(&self, operand: Operand, word: usize) -> Lanes<u32> {
         Lanes { values: *self.row(operand, word), undefined: self.undefined(operand, word) }
     }
@@ -175,10 +262,15 @@ impl Warp<'_> {
     /// As [`read_word`](Self::read_word), with each undefined bit.
     #[inline(always)]
     pub(crate) fn read_exact(&self, operand: Operand, word: usize) -> Word {
-        let lanes = self.read_word(operand, word);
-        if lanes.undefined.lanes() == 0 {
-            return lanes.into();
+        match self.is_defined(operand, word) {
+            true => Lanes { values: *self.row(operand, word), undefined: Undefined::NONE }.into(),
+            false => self.read_undefined(operand, word),
         }
+    }
+
+    #[cold]
+    fn read_undefined(&self, operand: Operand, word: usize) -> Word {
+        let lanes = self.read_word(operand, word);
         let row = self.index(operand) + word;
         let Registers { spared, sums, .. } = &self.state.registers;
         Word { lanes, spared: spared.get(&row).copied().map(Box::new), sums: sums.of(row) }
@@ -187,6 +279,14 @@ impl Warp<'_> {
     /// As [`write_word`](Self::write_word), with each undefined bit.
     #[inline]
     pub(crate) fn write_exact(&mut self, operand: Operand, word: usize, value: &Word) {
+        match value.undefined().lanes() {
+            0 => self.write_defined(operand, word, &value.lanes.values),
+            _ => self.write_undefined(operand, word, value),
+        }
+    }
+
+    #[cold]
+    fn write_undefined(&mut self, operand: Operand, word: usize, value: &Word) {
         self.write_word(operand, word, &value.lanes);
         if operand.storage != Storage::Register || word >= operand.words() {
             return;
@@ -230,6 +330,7 @@ impl Warp<'_> {
     }
 
     /// One word of an operand as a [`Word`]; a predicate is 0 or 1.
+    #[inline(always)]
     pub(crate) fn read_any(&self, operand: Operand, word: usize) -> Word {
         if operand.bytes != 0 {
             return self.read_exact(operand, word);
@@ -256,7 +357,7 @@ impl Warp<'_> {
     }
 
     /// The lanes in which a predicate holds.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read_predicate(&self, operand: Operand) -> (Mask, Undefined) {
         let mask = match operand.storage {
             Storage::Register => self.state.registers.predicates[self.index(operand)],
@@ -292,9 +393,12 @@ impl Warp<'_> {
         operand: Operand,
         role: &str,
     ) -> Outcome<T> {
-        let values = self.read_defined::<T>(operand, role)?;
-        let first = values[self.first_lane()];
-        match lanes_of(self.active).find(|&lane| values[lane] != first) {
+        let values = self.view::<T>(operand);
+        if !values.is_defined {
+            self.require_defined(self.undefined_in(operand, T::BYTES), role)?;
+        }
+        let first = values.get(self.first_lane());
+        match lanes_of(self.active & mask_where(|lane| values.get(lane) != first)).next() {
             None => Ok(first),
             Some(lane) => {
                 let message = format!("{role} must be the same in every lane");

@@ -6,13 +6,13 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use rustc_hash::FxHashMap;
 
-use super::{Background, Barriers, Cause, ClusterBarrier, Geometry, Mbarrier, Stream, Warnings};
 use super::{Assumptions, Released, Setback, Visits};
+use super::{Background, Barriers, Cause, ClusterBarrier, Geometry, Mbarrier, Stream, Warnings};
 use crate::fault::{FaultKind, Outcome, Violation};
 use crate::inspect::{Inspector, Plan};
 use crate::memory::{
-    Arena, Atomics, Reduction, Footprint, Headroom, Heap, LaunchRecord, Location, Overlay, Pool, RacedLoads,
-    SharedLayout,
+    Arena, Atomics, Footprint, Headroom, Heap, LaunchRecord, Location, Overlay, Pool, RacedLoads,
+    Reduction, SharedLayout,
 };
 use crate::pointers::Pointers;
 use crate::program::Program;

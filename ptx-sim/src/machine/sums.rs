@@ -81,15 +81,12 @@ impl KnownSums {
         }
     }
 
-    #[inline]
-    pub(super) fn forget(&mut self, row: usize, lanes: Mask) {
-        if !self.by_row.is_empty() {
-            self.forget_known(row, lanes);
-        }
+    #[inline(always)]
+    pub(super) fn is_empty(&self) -> bool {
+        self.by_row.is_empty()
     }
 
-    #[cold]
-    fn forget_known(&mut self, row: usize, lanes: Mask) {
+    pub(super) fn forget(&mut self, row: usize, lanes: Mask) {
         let Some(known) = self.by_row.get_mut(&row) else { return };
         lanes_of(lanes).for_each(|lane| known[lane] = Sum::default());
         if known.iter().all(Sum::is_empty) {

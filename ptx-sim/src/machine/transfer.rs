@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Cause, Lanes, Row, Undefined, WARP, Warp, Word, tabulate};
+use super::{Cause, Row, Undefined, WARP, Warp, Word};
 use crate::memory::{Hole, Holes};
 use crate::program::Operand;
 
@@ -22,7 +22,7 @@ pub(crate) struct Transfer {
     undefined: Undefined,
 }
 
-/// The same few bytes of each lane. They do not cross an aligned word.
+/// The same one, two or four bytes of each lane.
 #[derive(Clone, Copy)]
 struct Field {
     /// The bytes of a lane.
@@ -32,39 +32,52 @@ struct Field {
 }
 
 impl Field {
-    /// The aligned word in which a lane's field is, and the bits below it there.
-    #[inline]
-    fn place(self, lane: usize) -> (usize, usize) {
-        let at = (lane * self.pitch + self.offset) % size_of::<Bytes>();
-        (at / 4, at % 4 * 8)
-    }
-
-    #[inline]
-    fn mask(self) -> u32 {
-        u32::MAX >> (32 - 8 * self.width)
-    }
-
-    #[inline]
-    fn read(self, bytes: &Bytes) -> Row {
-        tabulate(|lane| {
-            let (word, shift) = self.place(lane);
-            u32::from_le_bytes(bytes.as_chunks().0[word]) >> shift & self.mask()
-        })
-    }
-
-    /// The field must hold only zeros so far.
-    #[inline]
-    fn write(self, bytes: &mut Bytes, row: &Row) {
-        for (lane, value) in row.iter().enumerate() {
-            let (word, shift) = self.place(lane);
-            let bytes = &mut bytes.as_chunks_mut().0[word];
-            *bytes = (u32::from_le_bytes(*bytes) | (value & self.mask()) << shift).to_le_bytes();
+    /// Calls `visit` with each lane and its bytes. Their number and distance are constants in the
+    /// usual cases, so that the loop becomes a plain copy.
+    #[inline(always)]
+    fn for_each(self, mut visit: impl FnMut(usize, Range<usize>)) {
+        #[inline(always)]
+        fn each(field: Field, visit: &mut impl FnMut(usize, Range<usize>)) {
+            for lane in 0..WARP {
+                let start = lane * field.pitch + field.offset;
+                visit(lane, start..start + field.width);
+            }
         }
+        match (self.pitch, self.width) {
+            (4, 4) => each(Self { pitch: 4, offset: 0, width: 4 }, &mut visit),
+            (2, 2) => each(Self { pitch: 2, offset: 0, width: 2 }, &mut visit),
+            (1, 1) => each(Self { pitch: 1, offset: 0, width: 1 }, &mut visit),
+            (8, 4) => each(Self { pitch: 8, offset: self.offset % 8, width: 4 }, &mut visit),
+            (16, 4) => each(Self { pitch: 16, offset: self.offset % 16, width: 4 }, &mut visit),
+            (_, 4) => each(Self { width: 4, ..self }, &mut visit),
+            (_, 2) => each(Self { width: 2, ..self }, &mut visit),
+            (_, _) => each(Self { width: 1, ..self }, &mut visit),
+        }
+    }
+
+    fn read(self, bytes: &Bytes, row: &mut Row) {
+        self.for_each(
+            #[inline(always)]
+            |lane, span| {
+                let mut word = [0; 4];
+                word[..span.len()].copy_from_slice(&bytes[span]);
+                row[lane] = u32::from_le_bytes(word);
+            },
+        );
+    }
+
+    fn write(self, bytes: &mut Bytes, row: &Row) {
+        self.for_each(
+            #[inline(always)]
+            |lane, span| {
+                bytes[span.clone()].copy_from_slice(&row[lane].to_le_bytes()[..span.len()])
+            },
+        );
     }
 }
 
 impl Transfer {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(length: usize) -> Self {
         Self { length, data: [0; _], undefined_bits: None, undefined: Undefined::NONE }
     }
@@ -88,12 +101,18 @@ impl Transfer {
     /// Gives `lanes` lanes, from `first` on, the bytes of the first.
     #[inline]
     pub(super) fn broadcast(&mut self, first: usize, lanes: usize) {
+        fn repeat<const N: usize>(run: &mut [u8]) {
+            let (each, _) = run.as_chunks_mut::<N>();
+            each.fill(each[0]);
+        }
         let span = self.span(first, lanes);
-        let mut done = self.length;
         let run = &mut self.data[span];
-        while done < run.len() {
-            run.copy_within(..done.min(run.len() - done), done);
-            done *= 2;
+        match self.length {
+            _ if lanes == 1 => {}
+            4 => repeat::<4>(run),
+            8 => repeat::<8>(run),
+            16 => repeat::<16>(run),
+            length => (length..run.len()).for_each(|at| run[at] = run[at - length]),
         }
     }
 
@@ -137,19 +156,29 @@ impl Transfer {
     #[inline(always)]
     pub(crate) fn word(&self, offset: usize, width: usize) -> Word {
         let field = Field { pitch: self.length, offset, width };
-        let values = field.read(&self.data);
-        match &self.undefined_bits {
-            None => Lanes { values, undefined: Undefined::NONE }.into(),
-            Some(bits) => Word::new(values, &field.read(bits), self.undefined),
+        let mut word = Word::ZERO;
+        field.read(&self.data, &mut word.lanes.values);
+        if let Some(bytes) = &self.undefined_bits {
+            let mut bits = [0; WARP];
+            field.read(bytes, &mut bits);
+            word = Word::new(word.lanes.values, &bits, self.undefined);
         }
+        word
     }
 
-    /// Puts the low `width` bytes of a word at `offset`, where there are only zeros so far.
+    /// Puts the low `width` bytes of a word at `offset`, where nothing was put before.
     #[inline]
     pub(crate) fn set_word(&mut self, offset: usize, width: usize, word: &Word) {
         let field = Field { pitch: self.length, offset, width };
         field.write(&mut self.data, &word.lanes.values);
-        let undefined = word.undefined().permute(|byte| (byte < width).then_some(byte));
+        if word.undefined().lanes() != 0 {
+            self.set_undefined(field, word);
+        }
+    }
+
+    #[cold]
+    fn set_undefined(&mut self, field: Field, word: &Word) {
+        let undefined = word.undefined().permute(|byte| (byte < field.width).then_some(byte));
         if undefined.lanes() != 0 {
             field.write(self.undefined_bits_mut(), &word.undefined_bits());
             // Padding must not pass a worse cause off as its own.
@@ -163,15 +192,20 @@ impl Transfer {
 
 impl Warp<'_> {
     /// The low `width` bytes of each of `sources`, one after the other.
+    #[inline(always)]
     pub(crate) fn pack(&self, sources: &[Operand], width: usize) -> Transfer {
         let mut transfer = Transfer::new(sources.len() * width);
+        self.pack_into(&mut transfer, sources, width);
+        transfer
+    }
+
+    fn pack_into(&self, transfer: &mut Transfer, sources: &[Operand], width: usize) {
         for (element, &source) in sources.iter().enumerate() {
             for word in 0..width.div_ceil(4) {
                 let offset = element * width + 4 * word;
                 transfer.set_word(offset, width.min(4), &self.read_exact(source, word));
             }
         }
-        transfer
     }
 
     /// Gives each of `destinations` the next `width` bytes, extended to fill it.
@@ -193,7 +227,7 @@ impl Warp<'_> {
                 top = match (4 * word < width, is_signed) {
                     (true, _) => transfer.word(element * width + 4 * word, 4),
                     (false, true) => top.rearranged(|bits| (bits as i32 >> 31) as u32),
-                    (false, false) => Word::default(),
+                    (false, false) => Word::ZERO,
                 };
                 self.write_exact(destination, word, &top);
             }

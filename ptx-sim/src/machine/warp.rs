@@ -2,6 +2,7 @@
 
 use super::{
     Cluster, ClusterArrivals, FULL, Launch, Mask, Queues, Registers, Undefined, WARP, World,
+    tabulate,
 };
 use crate::fault::{FaultKind, Outcome, Site, Violation};
 use crate::memory::{Arena, Location, Port};
@@ -102,14 +103,18 @@ impl Warp<'_> {
 
     /// Each lane's address, within the operand's space. An access must also be
     /// [confined](Self::confine).
+    #[inline(always)]
     pub(crate) fn addresses(&self, address: Address) -> Outcome<[u64; WARP]> {
-        let bases = self.read_defined::<u64>(address.base, "an address")?;
+        let bases = self.view::<u64>(address.base);
+        if !bases.is_defined {
+            self.require_defined(self.undefined_in(address.base, 8), "an address")?;
+        }
         let width = if address.base.words() == 1 { u32::MAX.into() } else { u64::MAX };
-        Ok(bases.map(|base| base.wrapping_add_signed(address.offset) & width))
+        Ok(tabulate(|lane| bases.get(lane).wrapping_add_signed(address.offset) & width))
     }
 
     /// Where an address of `space` points.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn locate(&self, space: ptx_table::Space, address: u64) -> Outcome<Location> {
         Location::resolve(space, address, self.rank(), self.cluster_size())
     }

@@ -18,6 +18,12 @@ pub(crate) struct Word {
 }
 
 impl Word {
+    pub(crate) const ZERO: Self = Self {
+        lanes: Lanes { values: [0; WARP], undefined: Undefined::NONE },
+        spared: None,
+        sums: None,
+    };
+
     /// `values`, of which exactly `bits` are undefined, for the same reason as `reason`.
     pub(crate) fn new(values: Row, bits: &Row, reason: Undefined) -> Self {
         let undefined = reason.in_bytes_of(bits);
@@ -52,12 +58,17 @@ impl Word {
     }
 
     /// Each lane of the result is the lane that `source` names.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn shuffled(&self, source: impl Fn(usize) -> usize) -> Self {
         let values = tabulate(|lane| self[source(lane)]);
         if self.undefined().lanes() == 0 {
             return Lanes { values, undefined: Undefined::NONE }.into();
         }
+        self.shuffled_undefined(values, &source)
+    }
+
+    #[cold]
+    fn shuffled_undefined(&self, values: Row, source: &dyn Fn(usize) -> usize) -> Self {
         let bits = self.undefined_bits();
         let sums = self.sums.as_ref().map(|sums| Box::new(tabulate(|lane| sums[source(lane)])));
         Self { sums, ..Self::new(values, &tabulate(|lane| bits[source(lane)]), self.undefined()) }
@@ -105,15 +116,9 @@ impl Word {
 
 /// Takes each undefined byte as wholly undefined.
 impl From<Lanes<u32>> for Word {
-    #[inline]
+    #[inline(always)]
     fn from(lanes: Lanes<u32>) -> Self {
         Self { lanes, spared: None, sums: None }
-    }
-}
-
-impl Default for Word {
-    fn default() -> Self {
-        Lanes { values: [0; WARP], undefined: Undefined::NONE }.into()
     }
 }
 

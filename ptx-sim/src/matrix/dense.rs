@@ -69,6 +69,12 @@ impl Matrix {
         self.places_in_k.get(row * self.columns + column).map_or(column, |&k| k.into())
     }
 
+    /// All its elements, and the scales of their equal blocks.
+    #[inline(always)]
+    pub(super) fn scaled(&self) -> (&[f64], &[f64]) {
+        (&self.values, if self.scales.is_empty() { &[1.0] } else { &self.scales })
+    }
+
     /// The elements of a row, and the scales of its blocks.
     #[inline(always)]
     pub(super) fn scaled_row(&self, row: usize) -> (&[f64], &[f64]) {
@@ -140,9 +146,18 @@ impl Matrix {
         for (elements, register) in fragment.registers(element.bits).zip(registers) {
             for (index, places) in elements.iter().enumerate() {
                 let shift = index as u32 * element.bits;
-                for (&place, &bits) in places.iter().zip(&register.values) {
-                    matrix.values[usize::from(place)] = element.decode(bits.into() >> shift);
-                }
+                vectorized(
+                    #[inline(always)]
+                    || {
+                        let values: [f64; WARP] =
+                            element.decode_all(|lane| register[lane].into() >> shift);
+                        let all = &mut matrix.values[..];
+                        places
+                            .iter()
+                            .zip(&values)
+                            .for_each(|(&place, value)| all[usize::from(place)] = *value);
+                    },
+                );
                 let bytes = &register.undefined.bytes[bytes_of(index, element.bits)];
                 for lane in lanes_of(bytes.iter().fold(0, |any, byte| any | byte)) {
                     matrix.mark_undefined(places[lane].into(), Some(register.undefined));
@@ -162,9 +177,16 @@ impl Matrix {
         fragment.registers(element.bits).map(move |elements| {
             let mut register = Lanes::splat(0);
             for (index, places) in elements.iter().enumerate() {
+                let values = tabulate(|lane| self.values[usize::from(places[lane])]);
+                for (all, bits) in
+                    register.values.iter_mut().zip(&element.encode_all(&values, saturate))
+                {
+                    *all |= bits << (index as u32 * element.bits);
+                }
+                if self.undefined.is_empty() {
+                    continue;
+                }
                 for (lane, &place) in places.iter().enumerate() {
-                    let bits = element.encode(self.values[usize::from(place)], saturate);
-                    register.values[lane] |= bits << (index as u32 * element.bits);
                     if let Some(reason) = self.reason(place.into()) {
                         let own = |byte| bytes_of(index, element.bits).contains(&byte).then_some(0);
                         register.undefined =

@@ -82,6 +82,28 @@ impl Element {
         }
     }
 
+    /// [`decode`](Self::decode) for `N` containers. Each arm is a loop that vectorises.
+    #[inline(always)]
+    pub(crate) fn decode_all<const N: usize>(self, bits: impl Fn(usize) -> u64) -> [f64; N] {
+        match self.kind {
+            Kind::Float(Format::F32) => tabulate(|at| Format::F32.decode(bits(at))),
+            Kind::Float(Format::F16) => tabulate(|at| Format::F16.decode(bits(at))),
+            Kind::Float(Format::BF16) => tabulate(|at| Format::BF16.decode(bits(at))),
+            _ => tabulate(|at| self.decode(bits(at))),
+        }
+    }
+
+    /// [`encode`](Self::encode) for each lane.
+    #[inline(always)]
+    pub(crate) fn encode_all(self, values: &[f64; WARP], saturate: bool) -> [u64; WARP] {
+        match self.kind {
+            Kind::Float(Format::F32) => {
+                tabulate(|at| Format::F32.encode(values[at], Rounding::NearestEven))
+            }
+            _ => tabulate(|at| self.encode(values[at], saturate)),
+        }
+    }
+
     /// The container at the low end of `bits`, with the padding of [`Self::in_bytes`] added.
     pub(crate) fn pad(self, bits: u64) -> u64 {
         bits << self.in_bytes().shift

@@ -37,6 +37,16 @@ impl Transfer {
 
     /// Registers past those that the matrix needs repeat it, as `wmma`'s do for `.f16`.
     fn write_registers(&self, warp: &mut Warp, tile: &Tile) {
+        if tile.holes.is_empty() && matches!(self.bits, 16 | 32) {
+            let all = self.fragment.registers(self.bits);
+            let count = all.len();
+            for (first, elements) in all.enumerate() {
+                let row = tile.word(elements);
+                let registers = self.registers.iter().skip(first).step_by(count);
+                registers.for_each(|&register| warp.write_defined(register, 0, &row));
+            }
+            return;
+        }
         for (&register, lanes) in
             self.registers.iter().zip(tile.scatter(&self.fragment, self.bits).cycle())
         {
@@ -103,7 +113,11 @@ impl SharedRows {
         let addresses = warp.accessed(self.address, self.transfer.row_bytes(), verb);
         warp.active = FULL;
         let addresses = addresses?;
-        (0..count).map(|lane| self.locate(warp, lane, addresses[lane])).collect()
+        let mut rows = Vec::with_capacity(count);
+        for (lane, &address) in addresses[..count].iter().enumerate() {
+            rows.push(self.locate(warp, lane, address)?);
+        }
+        Ok(rows)
     }
 
     fn locate(&self, warp: &Warp, lane: usize, address: u64) -> Outcome<Location> {
@@ -191,8 +205,9 @@ pub(super) fn wmma(decoder: &mut Decoder) -> Decoded {
             Some(stride) => warp.read_uniform::<u32>(stride, "the stride of a matrix")?.into(),
             None => transfer.fragment.columns as u64,
         };
-        let row = |row| start.plus(row * stride * u64::from(bits) / 8).aligned(alignment);
-        let rows = (0..transfer.fragment.rows as u64).map(row).collect::<Outcome<Vec<_>>>()?;
+        let row = |row| start.plus(row * stride * u64::from(bits) / 8);
+        let rows: Vec<_> = (0..transfer.fragment.rows as u64).map(row).collect();
+        rows.iter().try_for_each(|at| at.aligned(alignment).map(drop))?;
         let extent = rows[rows.len() - 1].offset.wrapping_sub(start.offset);
         let verb = if stores { Verb::Write } else { Verb::Read };
         warp.confine(address, &addresses, |_| extent + transfer.row_bytes() as u64, verb)?;

@@ -51,13 +51,43 @@ fn inverse(power: f64) -> f64 {
     f64::from_bits((2 * 1f64.to_bits()).wrapping_sub(power.to_bits()))
 }
 
-/// An element of A, with its scale applied.
+/// Elements of A with their scales applied, each row in the order in which it is added.
 #[derive(Clone, Copy)]
-struct Left {
-    value: f64,
-    weight: f64,
-    /// The row of B that it multiplies.
-    k: usize,
+struct Left<'a> {
+    values: &'a [f64],
+    weights: &'a [f64],
+    /// The row of B that each multiplies.
+    places_in_k: &'a [u8],
+}
+
+impl Left<'_> {
+    #[inline(always)]
+    fn len(self) -> usize {
+        self.values.len()
+    }
+
+    /// Up to `length` of them, from `first` on.
+    #[inline(always)]
+    fn part(self, first: usize, length: usize) -> Self {
+        let part = first..self.len().min(first + length);
+        Self {
+            values: &self.values[part.clone()],
+            weights: &self.weights[part.clone()],
+            places_in_k: &self.places_in_k[part],
+        }
+    }
+
+    #[inline(always)]
+    fn chunks(self, length: usize) -> impl Iterator<Item = Self> {
+        (0..self.len()).step_by(length).map(move |first| self.part(first, length))
+    }
+
+    /// Each one's value and weight, and the elements of B that it multiplies.
+    #[inline(always)]
+    fn with<'b>(self, right: &'b [Right]) -> impl Iterator<Item = (f64, f64, &'b Right)> {
+        let all = self.values.iter().zip(self.weights).zip(self.places_in_k);
+        all.map(|((&value, &weight), &k)| (value, weight, &right[usize::from(k)]))
+    }
 }
 
 /// Neighbouring elements of a row of B, with their scales applied.
@@ -120,13 +150,23 @@ impl TensorCore {
         vectorized(
             #[inline(always)]
             || {
-                let left = left_factors(a, self.weigher(self.a, summation), summation);
+                let (values, weights, places_in_k) =
+                    &left_factors(a, self.weigher(self.a, summation), summation);
+                let left = Left { values, weights, places_in_k };
+                // A row's blocks depend on each other, so the host overlaps those of different rows.
+                let step = match summation {
+                    Summation::Blocks(adder) => adder.products,
+                    Summation::Widened(_) | Summation::Scalar(_) => a.columns,
+                };
                 let mut right = vec![Right::default(); b.columns];
                 for first in (0..b.rows).step_by(COLUMNS) {
                     fill_right_factors(&mut right, b, first, self.weigher(self.b, summation));
-                    for (row, left) in left.chunks_exact(a.columns).enumerate() {
-                        let sums = &mut sums[row * b.rows + first..].as_chunks_mut().0[0];
-                        *sums = add(summation, format, *sums, left, &right);
+                    for k in (0..a.columns).step_by(step) {
+                        for row in 0..a.rows {
+                            let left = left.part(row * a.columns + k, step.min(a.columns - k));
+                            let sums = &mut sums[row * b.rows + first..].as_chunks_mut().0[0];
+                            *sums = add(summation, format, *sums, left, &right);
+                        }
                     }
                 }
             },
@@ -134,33 +174,48 @@ impl TensorCore {
     }
 }
 
-/// The elements of `a`, each row in the order in which it is added.
+/// The parts of the [`Left`] of `a`.
 #[inline(always)]
-fn left_factors(a: &Matrix, weigher: Weigher, summation: Summation) -> Vec<Left> {
-    let mut factors = Vec::with_capacity(a.rows * a.columns);
-    for row in 0..a.rows {
-        let (values, scales) = a.scaled_row(row);
-        let length = values.len() / scales.len();
-        for (block, &scale) in scales.iter().enumerate() {
-            let first = block * length;
-            for (k, &value) in (first..).zip(&values[first..][..length]) {
-                factors.push(Left { value: value * scale, weight: weigher.weigh(value, scale), k });
-            }
+fn left_factors(
+    a: &Matrix,
+    weigher: Weigher,
+    summation: Summation,
+) -> (Vec<f64>, Vec<f64>, Vec<u8>) {
+    let count = a.rows * a.columns;
+    let mut values = vec![0.0; count];
+    let mut weights = vec![0.0; count];
+    let (elements, scales) = a.scaled();
+    let length = count / scales.len();
+    let blocks = values.chunks_exact_mut(length).zip(weights.chunks_exact_mut(length));
+    for (((values, weights), elements), &scale) in
+        blocks.zip(elements.chunks_exact(length)).zip(scales)
+    {
+        for ((value, weight), &element) in values.iter_mut().zip(weights).zip(elements) {
+            *value = element * scale;
+            *weight = weigher.weigh(element, scale);
         }
     }
-    for (factor, &k) in factors.iter_mut().zip(&a.places_in_k) {
-        factor.k = k.into();
-    }
+    let places_in_k = match a.places_in_k.is_empty() {
+        true => Vec::from_iter((0..a.columns).map(|k| k as u8)).repeat(a.rows),
+        false => a.places_in_k.clone(),
+    };
     match summation {
-        Summation::Blocks(_) | Summation::Scalar(_) => factors,
-        Summation::Widened(_) => {
-            let pairs = factors.chunks_exact(a.columns).flat_map(|row| {
-                let every_other = |first| row.chunks_exact(2).skip(first).step_by(2);
-                every_other(0).chain(every_other(1))
-            });
-            pairs.flatten().copied().collect()
-        }
+        Summation::Blocks(_) | Summation::Scalar(_) => (values, weights, places_in_k),
+        Summation::Widened(_) => (
+            alternate_pairs(&values, a.columns),
+            alternate_pairs(&weights, a.columns),
+            alternate_pairs(&places_in_k, a.columns),
+        ),
     }
+}
+
+/// Each row of so many `columns`, with every other pair first, and then the rest.
+fn alternate_pairs<T: Copy>(elements: &[T], columns: usize) -> Vec<T> {
+    let pairs = elements.chunks_exact(columns).flat_map(|row| {
+        let every_other = |first| row.chunks_exact(2).skip(first).step_by(2);
+        every_other(0).chain(every_other(1))
+    });
+    pairs.flatten().copied().collect()
 }
 
 /// Sets `right` to the columns of B from `first` on. `b` holds them as its rows.
@@ -178,22 +233,12 @@ fn fill_right_factors(right: &mut [Right], b: &Matrix, first: usize, weigher: We
     }
 }
 
-/// `c` plus the products of a row of A with some columns of B.
+/// `c` plus the products of a block of A, or else of a whole row, with some columns of B.
 #[inline(always)]
-fn add(
-    summation: Summation,
-    format: Format,
-    c: Columns,
-    left: &[Left],
-    right: &[Right],
-) -> Columns {
+fn add(summation: Summation, format: Format, c: Columns, left: Left, right: &[Right]) -> Columns {
     let mut sums = c;
     match summation {
-        Summation::Blocks(adder) => {
-            for block in left.chunks(adder.products) {
-                sums = add_block(adder, format, sums, block, right);
-            }
-        }
+        Summation::Blocks(adder) => sums = add_block(adder, format, sums, left, right),
         Summation::Widened(adder) => {
             let mut products = [0.0; COLUMNS];
             for block in left.chunks(left.len() / 2) {
@@ -207,8 +252,8 @@ fn add(
         Summation::Scalar(length) => {
             for (column, sum) in sums.iter_mut().enumerate() {
                 for run in left.chunks(length) {
-                    let chain = run.iter().fold(-0.0, |chain, a| {
-                        (a.value as f32).mul_add(right[a.k].values[column] as f32, chain)
+                    let chain = run.with(right).fold(-0.0, |chain, (a, _, b)| {
+                        (a as f32).mul_add(b.values[column] as f32, chain)
                     });
                     *sum = (*sum as f32 + chain).into();
                 }
@@ -223,31 +268,28 @@ fn add_block(
     adder: BlockAdder,
     format: Format,
     c: Columns,
-    left: &[Left],
+    left: Left,
     right: &[Right],
 ) -> Columns {
     let least_normal = format.least_normal();
     let least = power_of_two(adder.least_exponent);
     let mut greatest = each(|at| greater(weight(c[at], least_normal), least));
-    for a in left {
-        let weights = &right[a.k].weights;
-        greatest = each(|at| greater(a.weight * weights[at], greatest[at]));
+    for (_, weight, b) in left.with(right) {
+        greatest = each(|at| greater(weight * b.weights[at], greatest[at]));
     }
     let unit = each(|at| greatest[at] * power_of_two(-adder.fraction_bits));
     let per_unit = each(|at| inverse(unit[at]));
     // It starts from a positive zero, so that a sum of zero is never negative.
     let mut units = each(|at| 0.0 + (c[at] * per_unit[at]).trunc());
     if adder.products_per_term == 1 {
-        for a in left {
-            let values = &right[a.k].values;
-            units = each(|at| units[at] + (a.value * values[at] * per_unit[at]).trunc());
+        for (a, _, b) in left.with(right) {
+            units = each(|at| units[at] + (a * b.values[at] * per_unit[at]).trunc());
         }
     } else {
         for group in left.chunks(adder.products_per_term) {
             let mut term = [0.0; COLUMNS];
-            for a in group {
-                let values = &right[a.k].values;
-                term = each(|at| term[at] + a.value * values[at]);
+            for (a, _, b) in group.with(right) {
+                term = each(|at| term[at] + a * b.values[at]);
             }
             units = each(|at| units[at] + (term[at] * per_unit[at]).trunc());
         }

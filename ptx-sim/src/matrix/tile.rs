@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::fragment::bytes_of;
 use super::{Element, Fragment};
+use crate::machine::Row;
 use crate::prelude::*;
 
 /// Packed elements, in rows that follow each other with no gap.
@@ -123,6 +124,18 @@ impl Tile {
             }
             register
         })
+    }
+
+    /// One register of a fragment whose elements are words, or pairs of halves. It ignores holes.
+    #[inline]
+    pub(super) fn word(&self, elements: &[[u16; WARP]]) -> Row {
+        let (words, _) = self.bytes.as_chunks();
+        let (halves, _) = self.bytes.as_chunks();
+        let half = |place: u16| u32::from(u16::from_le_bytes(halves[usize::from(place)]));
+        match elements {
+            [places] => tabulate(|lane| u32::from_le_bytes(words[usize::from(places[lane])])),
+            _ => tabulate(|lane| half(elements[0][lane]) | half(elements[1][lane]) << 16),
+        }
     }
 
     /// What `registers` hold as `fragment`, in elements of whole bytes.

@@ -78,13 +78,15 @@ impl Arena {
     /// Notes a read, and says whether it is simple.
     #[inline(always)]
     pub(super) fn mark_read(&mut self, offset: usize, length: usize) -> bool {
-        !self.is_marked() || pages(offset, length).all(|(page, bytes, _)| self.marks[page].read(&bytes))
+        !self.is_marked()
+            || pages(offset, length).all(|(page, bytes, _)| self.marks[page].read(&bytes))
     }
 
     /// Notes a write, and says whether it is simple.
     #[inline(always)]
     pub(super) fn mark_written(&mut self, offset: usize, length: usize) -> bool {
-        !self.is_marked() || pages(offset, length).all(|(page, bytes, _)| self.marks[page].write(&bytes))
+        !self.is_marked()
+            || pages(offset, length).all(|(page, bytes, _)| self.marks[page].write(&bytes))
     }
 
     /// Stops looking for races.
@@ -97,7 +99,9 @@ impl Arena {
     pub(super) fn peek_defined(&self, offset: usize, data: &mut [u8]) -> bool {
         let bytes = offset..offset + data.len();
         data.copy_from_slice(&self.bytes[bytes.clone()]);
-        self.undefined.get(bytes).is_none_or(|bits| bits.iter().fold(0, |any, bits| any | bits) == 0)
+        self.undefined
+            .get(bytes)
+            .is_none_or(|bits| bits.iter().fold(0, |any, bits| any | bits) == 0)
     }
 
     #[inline]

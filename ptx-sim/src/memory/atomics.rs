@@ -124,8 +124,10 @@ impl Atomics {
         let mut ledger = self.lock();
         ledger.sleepers += 1;
         let is_early = |ledger: &mut Ledger| ledger.turn < cluster && !ledger.is_abandoned;
-        ledger =
-            self.turn_has_passed.wait_while(ledger, is_early).unwrap_or_else(PoisonError::into_inner);
+        ledger = self
+            .turn_has_passed
+            .wait_while(ledger, is_early)
+            .unwrap_or_else(PoisonError::into_inner);
         ledger.sleepers -= 1;
         ledger.apply(heap, queue)?;
         Ok(ledger)
@@ -179,7 +181,8 @@ impl Warp<'_> {
         length: usize,
         semantics: Semantics,
     ) -> bool {
-        let is_relaxed = semantics.scope == Scope::Device && !semantics.acquires && !semantics.releases;
+        let is_relaxed =
+            semantics.scope == Scope::Device && !semantics.acquires && !semantics.releases;
         let may_share = is_relaxed && self.world.atomics.is_some();
         let active = self.active;
         let is_apart = |lane: usize| {
@@ -206,7 +209,8 @@ impl Warp<'_> {
         let length = reductions.len() + WARP * operands.length / width;
         headroom.take_growth(reductions.capacity(), length, size_of::<Reduction>())?;
         for lane in lanes_of(self.active) {
-            let elements = (addresses[lane]..).step_by(width).zip(operands.bytes(lane).chunks(width));
+            let elements =
+                (addresses[lane]..).step_by(width).zip(operands.bytes(lane).chunks(width));
             reductions.extend(elements.map(|(address, operand)| Reduction {
                 address,
                 operand: number(operand),
@@ -241,7 +245,8 @@ impl Warp<'_> {
         let atomics = atomics.as_ref().expect("`meets_only_in_atomics` has found them");
         let mut ledger = atomics.take_turn(self.cluster.index, reductions, heap)?;
         lanes_of(self.active).try_for_each(|lane| {
-            let changed = ledger.update(heap, addresses[lane], length, |bytes| change(lane, bytes))?;
+            let changed =
+                ledger.update(heap, addresses[lane], length, |bytes| change(lane, bytes))?;
             *changes += u64::from(changed);
             Ok(())
         })

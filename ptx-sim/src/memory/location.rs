@@ -69,17 +69,23 @@ impl Location {
     }
 
     /// Itself, if it is a multiple of `alignment`, which is a power of two.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn aligned(self, alignment: usize) -> Outcome<Self> {
         if self.offset & (alignment as u64 - 1) == 0 {
-            return Ok(self);
+            Ok(self)
+        } else {
+            Err(self.misaligned(alignment))
         }
+    }
+
+    #[cold]
+    fn misaligned(self, alignment: usize) -> Violation {
         let message = format!("{self} is not a multiple of {alignment} bytes");
-        Err(Violation::new(FaultKind::Misaligned, message))
+        Violation::new(FaultKind::Misaligned, message)
     }
 
     /// Where `address` points for a thread in the block of `rank`, in a cluster of `blocks`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn resolve(space: Space, address: u64, rank: u8, blocks: usize) -> Outcome<Self> {
         let (space, address) = match (space, address - address % window::SIZE) {
             (Space::Generic, window::SHARED) => (Space::SharedCluster, address % window::SIZE),

@@ -142,9 +142,12 @@ impl Overlay {
             page.make_copy(allocation, number, room);
             if let Some(actor) = actor {
                 page.prepare(&bytes, actor, room);
-                page.shadow.get_or_insert_default().write(bytes.clone(), &actor.at(at), room, |cell| {
-                    page.copy[cell.clone()] == new[cell.start - bytes.start..][..cell.len()]
-                })?;
+                page.shadow.get_or_insert_default().write(
+                    bytes.clone(),
+                    &actor.at(at),
+                    room,
+                    |cell| page.copy[cell.clone()] == new[cell.start - bytes.start..][..cell.len()],
+                )?;
             }
             page.marks.written.insert(&bytes);
             changed |= replace(&mut page.copy[bytes], new);

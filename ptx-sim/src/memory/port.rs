@@ -146,7 +146,10 @@ impl<'a> Port<'a> {
                 let Some((arena, offset, room)) = self.arena(at, length, false) else {
                     return Err(self.out_of_bounds("read", at, length));
                 };
-                if is_seen && arena.is_marked() && !(is_plain(&actor) && arena.mark_read(offset, length)) {
+                if is_seen
+                    && arena.is_marked()
+                    && !(is_plain(&actor) && arena.mark_read(offset, length))
+                {
                     return Err(self.world.set_back(Setback::SharedMemory));
                 }
                 let noted =

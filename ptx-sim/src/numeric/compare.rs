@@ -134,8 +134,14 @@ pub(super) fn testp(decoder: &mut Decoder) -> Decoded {
     });
     let test = test.ok_or_else(|| decoder.unmodelled("this property"))?;
     let format = Packed::take(decoder)?.format;
-    Ok(Instruction::map1(decoder.operands()?, move |bits: u64| {
-        let value = format.decode(bits);
-        test(value, value != 0.0 && format.is_tiny(bits))
+    let [p, a] = decoder.operands()?;
+    Ok(Instruction::new(move |warp| {
+        let bits = warp.read::<u64>(a);
+        let holds = |lane: usize| {
+            let value = format.decode(bits[lane]);
+            test(value, value != 0.0 && format.is_tiny(bits[lane]))
+        };
+        warp.write(p, &Lanes::from_fn(bits.undefined, holds));
+        Ok(())
     }))
 }

@@ -170,7 +170,7 @@ impl Format {
     }
 
     /// Rounds `value` into this format. A format with no infinity saturates.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn encode(self, value: f64, rounding: Rounding) -> u64 {
         if self == Self::F64 {
             return value.to_bits();

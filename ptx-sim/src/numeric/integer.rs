@@ -1,7 +1,7 @@
 //! Conversions between integers.
 
 use super::packed::{read_bits, write_bits};
-use crate::instructions::write_traced;
+use crate::instructions::{Bits, traced3, write_traced};
 use crate::prelude::*;
 
 /// An integer type of 2 to 64 bits.
@@ -52,14 +52,10 @@ pub(super) fn convert(decoder: &mut Decoder, to: Integer, from: Integer) -> Deco
             Ok(())
         }));
     }
-    Ok(Instruction::new(move |warp| {
-        // Compilers pick one half of a register this way, whatever the other holds.
-        let source = read_bits(warp, a, from.bits.min(to.bits));
-        let convert = |bits| to.extend(from.extend(bits));
-        let result = Lanes::from_fn(source.undefined, |lane| convert(source[lane]));
-        write_traced(warp, d, &result, &[a], &|[a, ..]| convert(a.undefined));
-        Ok(())
-    }))
+    let convert = move |bits| to.extend(from.extend(bits));
+    // Compilers pick one half of a register this way, whatever the other holds.
+    let rule = move |[a, ..]: [Bits; 4]| convert(a.undefined);
+    Ok(traced3([d, a, Operand::SINK, Operand::SINK], move |a, (), ()| convert(a), rule))
 }
 
 pub(super) fn pack(decoder: &mut Decoder) -> Decoded {

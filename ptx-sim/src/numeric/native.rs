@@ -1,7 +1,7 @@
 //! Arithmetic that the host does as PTX does, a whole warp at a time.
 
+use super::Format;
 use super::arithmetic::Operation;
-use super::{Format, vectorized};
 use crate::prelude::*;
 
 /// `operation`, rounded to nearest in a scalar `format`, if the host has it.
@@ -38,20 +38,6 @@ fn flush_result(value: f32, doubled: f32) -> f32 {
     if doubled.abs() < 2.0 * f32::MIN_POSITIVE { 0f32.copysign(value) } else { canonical(value) }
 }
 
-fn fused<T: Copy, F: Fn(T, T, T) -> T>(a: &mut [T; WARP], b: &[T; WARP], c: &[T; WARP], fma: F) {
-    // As parameters, the arrays are known not to overlap.
-    #[inline(always)]
-    fn each<T: Copy>(a: &mut [T; WARP], b: &[T; WARP], c: &[T; WARP], fma: impl Fn(T, T, T) -> T) {
-        for lane in 0..WARP {
-            a[lane] = fma(a[lane], b[lane], c[lane]);
-        }
-    }
-    vectorized(
-        #[inline(always)]
-        || each(a, b, c, fma),
-    );
-}
-
 macro_rules! precision {
     ($name:ident: $ty:ty) => {
         /// Applies `input` to each source, and `output` to the result and to its double.
@@ -83,25 +69,14 @@ macro_rules! precision {
                 (Operation::Sqrt, &[d, a]) => {
                     Instruction::map1([d, a], move |a| doubling(input(a).sqrt()))
                 }
-                (Operation::Fma, &[d, a, b, c]) => Instruction::new(move |warp| {
-                    // Taking them out of a tuple would copy each.
-                    let mut a = warp.read(a);
-                    let b = warp.read(b);
-                    let c = warp.read(c);
-                    fused(
-                        &mut a.values,
-                        &b.values,
-                        &c.values,
-                        #[inline(always)]
-                        |a, b, c| {
-                            let doubled = (2.0 * input(a)).mul_add(input(b), 2.0 * input(c));
-                            output(input(a).mul_add(input(b), input(c)), doubled)
-                        },
-                    );
-                    a.undefined |= b.undefined | c.undefined;
-                    warp.write(d, &a);
-                    Ok(())
-                }),
+                (Operation::Fma, &[d, a, b, c]) => Instruction::map3(
+                    [d, a, b, c],
+                    #[inline(always)]
+                    move |a, b, c| {
+                        let doubled = (2.0 * input(a)).mul_add(input(b), 2.0 * input(c));
+                        output(input(a).mul_add(input(b), input(c)), doubled)
+                    },
+                ),
                 _ => return None,
             })
         }

@@ -58,7 +58,14 @@ impl Stray<'_> {
 
 impl<'a> Warp<'a> {
     /// Carries out, in the active lanes, the flows that the operation at `pc` has for `moment`.
+    #[inline]
     pub(crate) fn follow_pointers(&mut self, pc: u32, moment: Moment) {
+        if self.launch.pointers.need_following() {
+            self.follow(pc, moment);
+        }
+    }
+
+    fn follow(&mut self, pc: u32, moment: Moment) {
         if let Some(&equality) = self.launch.pointers.equalities.get(&pc) {
             self.equate(equality);
         }

@@ -51,6 +51,8 @@ pub(crate) struct Argument {
     pub(crate) offset: i64,
     /// Its bits, if it is a constant.
     pub(crate) constant: Option<u64>,
+    /// The address of the variable that it names, if that is the same for all threads.
+    pub(crate) address: Option<u64>,
     pub(crate) decoration: Decoration,
 }
 

@@ -4,7 +4,7 @@ use ptx_table::{Form, Modifier};
 
 use super::Operand;
 use crate::fault::Outcome;
-use crate::machine::{Lanes, Mask, Queue, Undefined, Value, Warp, Word};
+use crate::machine::{Mask, Queue, Undefined, Warp, Word};
 
 type Body<T> = Box<dyn Fn(&mut Warp) -> Outcome<T> + Send + Sync>;
 
@@ -103,29 +103,5 @@ impl Instruction {
         attempt: impl Fn(&mut Warp) -> Outcome<bool> + Send + Sync + 'static,
     ) -> Self {
         Self::Retry { waits_for, attempt: Box::new(attempt) }
-    }
-
-    /// `d = f(a)`. This and its siblings call `f` for inactive lanes too, so it must not panic.
-    pub(crate) fn map1<A: Value, D: Value>(
-        [d, a]: [Operand; 2],
-        f: impl Fn(A) -> D + Send + Sync + 'static,
-    ) -> Self {
-        Self::new(move |warp| {
-            let a = warp.read::<A>(a);
-            let undefined = a.undefined.in_lanes(a.undefined.lanes());
-            warp.write(d, &Lanes::from_fn(undefined, |lane| f(a[lane])));
-            Ok(())
-        })
-    }
-
-    pub(crate) fn map2<A: Value, B: Value, D: Value>(
-        [d, a, b]: [Operand; 3],
-        f: impl Fn(A, B) -> D + Send + Sync + 'static,
-    ) -> Self {
-        Self::new(move |warp| {
-            let (a, b) = (warp.read::<A>(a), warp.read::<B>(b));
-            warp.write(d, &Lanes::from_fn(a.undefined | b.undefined, |lane| f(a[lane], b[lane])));
-            Ok(())
-        })
     }
 }

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use super::{Argument, Call, Callee, Decoded, Home, Instruction, Op, Operand, Program, Routine};
 use super::{Slot, Storage, Unmodelled, decoder, function_address, order, variables};
 use crate::instructions;
-use crate::machine::{Lanes, Row, WARP, Warp};
+use crate::machine::{Row, Value, WARP, Warp};
 use crate::memory::{Heap, window};
 
 pub(crate) fn lower(
@@ -213,7 +213,10 @@ impl Lowering<'_> {
             true => self.sum(operand, std::mem::take(&mut offset)),
             false => operand,
         };
-        Ok(Argument { operand, offset, constant, decoration })
+        let is_fixed = term.variable().is_some() && operand.storage == Storage::Constant;
+        let rows = is_fixed.then(|| &self.code.constants[operand.row as usize..]);
+        let address = rows.map(|rows| u64::from_words(|word| rows[word][0]));
+        Ok(Argument { operand, offset, constant, address, decoration })
     }
 
     /// A spare register that holds `register + constant`.
@@ -258,9 +261,7 @@ impl Lowering<'_> {
     ) -> Operand {
         let spare = self.new_register(8);
         let compute = Instruction::new(move |warp| {
-            let address = start.wrapping_add(address(warp).into());
-            warp.write_word(spare, 0, &Lanes::splat(address as u32));
-            warp.write_word(spare, 1, &Lanes::splat((address >> 32) as u32));
+            warp.write_uniform(spare, start.wrapping_add(address(warp).into()));
             Ok(())
         });
         self.push(compute, None, false);

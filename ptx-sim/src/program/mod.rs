@@ -5,6 +5,7 @@ mod coverage;
 mod decoder;
 mod discarded;
 mod instruction;
+mod lanewise;
 mod lower;
 mod operand;
 mod order;

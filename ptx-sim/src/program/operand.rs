@@ -26,7 +26,7 @@ impl Operand {
     pub(crate) const SINK: Self = Self { storage: Storage::Sink, row: 0, bytes: 0, negated: false };
 
     /// How many rows it takes.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn words(self) -> usize {
         usize::from(self.bytes).div_ceil(4).max(1)
     }

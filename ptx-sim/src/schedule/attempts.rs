@@ -21,7 +21,8 @@ const RACED_LOAD_PASSES: u32 = 16;
 pub(crate) fn run(launch: &Launch, kernel: &Routine, options: &Options) -> Ending {
     let mut assumptions = first_assumptions(launch, options);
     while assumptions != Assumptions::NONE {
-        let threads = if assumptions.clusters_are_independent { threads(launch, options) } else { 1 };
+        let threads =
+            if assumptions.clusters_are_independent { threads(launch, options) } else { 1 };
         match Attempt::new(launch, kernel, options, assumptions.clone()).on_threads(threads) {
             Ok(ending) => return ending,
             Err(setback) => assumptions = assumptions.after(setback),
@@ -63,8 +64,7 @@ fn run_plainly(launch: &Launch, kernel: &Routine, options: &Options) -> Ending {
         let clusters = [&race.place].into_iter().chain(&race.earlier);
         let last = clusters.map(|place| launch.geometry.cluster_of(place.block)).max();
         let first = last.filter(|_| launch.geometry.clusters() > 1);
-        return follow_raced_loads(first, |until| attempt().until(until))
-            .unwrap_or(ending);
+        return follow_raced_loads(first, |until| attempt().until(until)).unwrap_or(ending);
     }
     if let Err(fault) = &mut ending.result
         && fault.kind == FaultKind::UninitializedSharedRead

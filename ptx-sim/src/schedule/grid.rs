@@ -138,7 +138,9 @@ impl<'a> Attempt<'a> {
             result: Ok(self.steps.load(Relaxed)),
         };
         all.footprint.views.extend(self.atomics.map(|atomics| atomics.take_view()));
-        for Ending { footprint, pool, output, warnings, seen, result: _ } in shares.into_iter().flatten() {
+        for Ending { footprint, pool, output, warnings, seen, result: _ } in
+            shares.into_iter().flatten()
+        {
             let conflicts =
                 |view: &Overlay| all.footprint.views.iter().any(|other| other.conflicts_with(view));
             if footprint.views.iter().any(conflicts) {
@@ -277,7 +279,11 @@ impl<'a> Attempt<'a> {
             if pause.is_none() {
                 resident.finish(self.exit_pc, launch)?;
                 if let Some(atomics) = &world.atomics {
-                    atomics.end_cluster(resident.cluster.index, &mut world.reductions, launch.heap)?;
+                    atomics.end_cluster(
+                        resident.cluster.index,
+                        &mut world.reductions,
+                        launch.heap,
+                    )?;
                 }
                 world.inspector.iter_mut().for_each(|it| it.end_cluster(resident.cluster.index));
                 let keeps_reads =

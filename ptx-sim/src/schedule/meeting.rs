@@ -10,6 +10,7 @@ use crate::machine::{
     Arrival, FULL, Lanes, Mask, NAMED_BARRIERS, Queue, Release, Undefined, WARP, Warp, Word,
     groups, lanes_of,
 };
+use crate::pointers::Moment;
 use crate::program::{Barrier, BarrierAction, Collective, Instruction};
 use crate::race::Custom;
 
@@ -71,7 +72,7 @@ impl Flow {
             involved.map(|strand| strand.split_off(strand.lanes & lanes)).collect();
         self.strands.retain(|strand| strand.lanes != 0);
 
-        let mut inputs: [Word; 3] = Default::default();
+        let mut inputs = [Word::ZERO; 3];
         for strand in &members {
             let Instruction::Collective(own) = focus(warp, strand, FULL) else { continue };
             for (input, &(operand, word)) in inputs.iter_mut().zip(&own.inputs) {
@@ -87,12 +88,7 @@ impl Flow {
             strand.step(warp.launch.program);
             self.add(strand);
         }
-        // Like a barrier of the block, one of all live lanes orders those that have exited too.
-        let lanes = if lanes == warp.state.live { FULL } else { lanes };
-        match collective.orders_memory {
-            true => warp.state.order.synchronize(lanes),
-            false => warp.state.order.converge(lanes, Custom::Collective),
-        }
+        order_members(warp, collective, lanes);
     }
 
     /// Counts the warp as arrived, if all its strands are at the same barrier.
@@ -144,7 +140,8 @@ impl Flow {
     /// Says whether the warp is free to run, after moving it past a barrier that has opened.
     pub(super) fn pass_barrier(&mut self, warp: &mut Warp) -> Outcome<bool> {
         let Some(ticket) = &self.ticket else { return Ok(true) };
-        let Some(Release { clock, votes: [ayes, noes], warps, is_for_all, .. }) = ticket.get() else {
+        let Some(Release { clock, votes: [ayes, noes], warps, is_for_all, .. }) = ticket.get()
+        else {
             return Ok(false);
         };
         warp.state.order.acquire(FULL, clock);
@@ -174,6 +171,38 @@ impl Flow {
 
     fn step_all(&mut self, warp: &Warp) {
         self.strands.iter_mut().for_each(|strand| strand.step(warp.launch.program));
+    }
+}
+
+/// Carries out a collective that all live lanes have reached together, and says so, if they are all
+/// its members. No strand then has to wait.
+pub(super) fn exchange_at_once(warp: &mut Warp, collective: &Collective) -> bool {
+    warp.active = warp.state.live;
+    let members = warp.read_uniform::<Mask>(collective.members, "a member mask");
+    if !members.is_ok_and(|members| warp.active & !members == 0) {
+        return false;
+    }
+    warp.follow_pointers(warp.pc, Moment::Statement);
+    let mut inputs = [Word::ZERO; 3];
+    for (input, &(operand, word)) in inputs.iter_mut().zip(&collective.inputs) {
+        match operand.bytes != 0 && warp.is_defined(operand, word) {
+            true => input.lanes.values = *warp.row(operand, word),
+            false => *input = warp.read_any(operand, word),
+        }
+    }
+    let (value, holds, undefined) = &(collective.exchange)(warp.active, &inputs);
+    warp.write_exact(collective.value, 0, value);
+    warp.write_predicate(collective.predicate, *holds, *undefined);
+    order_members(warp, collective, warp.active);
+    true
+}
+
+fn order_members(warp: &mut Warp, collective: &Collective, lanes: Mask) {
+    // Like a barrier of the block, one of all live lanes orders those that have exited too.
+    let lanes = if lanes == warp.state.live { FULL } else { lanes };
+    match collective.orders_memory {
+        true => warp.state.order.synchronize(lanes),
+        false => warp.state.order.converge(lanes, Custom::Collective),
     }
 }
 

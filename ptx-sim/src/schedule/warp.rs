@@ -2,6 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 
+use super::meeting::exchange_at_once;
 use super::strand::{Caller, Spin, State, Strand};
 use crate::fault::{FaultKind, Outcome, Violation};
 use crate::limits;
@@ -228,7 +229,6 @@ fn advance<const IS_INSPECTED: bool>(
     (warp.pc, warp.frame) = (strand.pc, strand.frame);
     let mut op = &ops[strand.pc as usize];
     strand.spin.watched = None;
-    let follows_pointers = warp.launch.pointers.need_following();
     let checks_wgmma = warp.launch.checks && !warp.launch.program.wgmma_uses.is_empty();
     let stop = loop {
         if std::mem::take(&mut strand.is_lapping)
@@ -254,12 +254,15 @@ fn advance<const IS_INSPECTED: bool>(
                 warp.active = lanes;
                 converge_if_aligned(op, warp);
                 body(warp)?;
-                if follows_pointers {
-                    warp.follow_pointers(warp.pc, Moment::Statement);
-                }
+                warp.follow_pointers(warp.pc, Moment::Statement);
                 warp.pc + 1
             }
             Instruction::Branch(target) if lanes == strand.lanes => *target,
+            Instruction::Collective(it)
+                if lanes == warp.state.live && exchange_at_once(warp, it) =>
+            {
+                warp.pc + 1
+            }
             _ => break Stop::At(lanes),
         };
         let next = &ops[warp.pc as usize];
