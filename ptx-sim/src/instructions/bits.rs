@@ -42,8 +42,13 @@ fn moving<T: Value, const N: usize>(
         let result = f(tabulate(|at| T::from_words(|word| bits[at].word(word))));
         u64::from_words(|word| result.word(word))
     };
-    let on_lanes = move |a, b, c| f(tabulate(|at| [a, b, c][at]));
-    traced3([destination, a, b, c], on_lanes, move |bits| bitwise(bits, data, &widened))
+    let operands = [destination, a, b, c];
+    let rule = move |bits| bitwise(bits, data, &widened);
+    if const { N == 3 } {
+        traced3(operands, move |a, b, c| f(tabulate(|at| [a, b, c][at])), rule)
+    } else {
+        traced3(operands, move |a, b, ()| f(tabulate(|at| [a, b][at])), rule)
+    }
 }
 
 /// `f` on whole masks of lanes. A lane is undefined only if its result depends on what is.

@@ -8,7 +8,7 @@ use super::bits::combine_predicates;
 use super::exact::{Integer, elementwise};
 use super::tracing::read_bits;
 use crate::machine::mask_where;
-use crate::numeric::{Format, Rounding};
+use crate::numeric::{Format, Rounding, vectorized};
 use crate::prelude::*;
 
 pub(super) static MODELS: &[Model] = &[
@@ -58,8 +58,13 @@ fn compare<T: Value + Ord>(
     [a, b]: [Operand; 2],
 ) -> (Mask, Undefined) {
     let (left, right) = (warp.view::<T>(a), warp.view::<T>(b));
-    let less = mask_where(|lane| left.get(lane) < right.get(lane));
-    let equal = mask_where(|lane| left.get(lane) == right.get(lane));
+    let (less, equal) = vectorized(
+        #[inline(always)]
+        || {
+            let less = mask_where(|lane| left.get(lane) < right.get(lane));
+            (less, mask_where(|lane| left.get(lane) == right.get(lane)))
+        },
+    );
     let undefined = match left.is_defined && right.is_defined {
         true => Undefined::NONE,
         false => warp.undefined_in(a, T::BYTES) | warp.undefined_in(b, T::BYTES),

@@ -3,7 +3,7 @@
 use Modifier::*;
 
 use super::{hint, invalid};
-use crate::machine::{Semantics, Transfer};
+use crate::machine::{Plain, Semantics, Transfer};
 use crate::memory::number;
 use crate::prelude::*;
 use crate::race::{Proxy, Scope};
@@ -73,12 +73,21 @@ fn load(d: &mut Decoder) -> Decoded {
         }
         _ => None,
     };
+    let is_weak = semantics.scope == Scope::Weak;
+    let extends = is_signed && width < 4;
+    // Shared memory is simple only for the generic proxy.
+    let is_usual =
+        is_weak && !extends && (proxy == Proxy::Generic || address.space == Space::Global);
+    let plain = Plain::new(address, &destinations, width).filter(|_| is_usual);
     Ok(Instruction::new(move |warp| {
         // Most kernels start with several of these, which are the same for all threads.
         if let Some((destination, offset)) = parameter
             && let Some(bytes) = warp.launch.parameters.get(offset..offset + width)
         {
             warp.write_uniform(destination, number(bytes));
+            return Ok(());
+        }
+        if plain.as_ref().is_some_and(|plain| warp.load_window(plain)) {
             return Ok(());
         }
         let mut transfer = Transfer::new(destinations.len() * width);
@@ -106,7 +115,11 @@ fn store(d: &mut Decoder) -> Decoded {
     let [address] = d.addresses()?;
     let space = address.space;
     let has_sinks = sources.iter().any(|source| source.is_sink());
+    let plain = Plain::new(address, &sources, width).filter(|_| semantics.scope == Scope::Weak);
     Ok(Instruction::new(move |warp| {
+        if plain.as_ref().is_some_and(|plain| warp.store_window(plain)) {
+            return Ok(());
+        }
         let addresses = warp.addresses(address)?;
         warp.inspect_access(Touch::Plain, space, &addresses, sources.len() * width);
         if !has_sinks {

@@ -15,13 +15,13 @@ fn mov(d: &mut Decoder) -> Decoded {
             warp.write_predicate(to, mask, undefined);
             Ok(())
         }),
+        (&[to], &[from]) if to.words() == 1 => Instruction::lanewise(
+            [to, from, Operand::SINK, Operand::SINK],
+            |a: u32, (), ()| a,
+            move |warp, _| copy(warp, to, from),
+        ),
         (&[to], &[from]) => Instruction::new(move |warp| {
-            for word in 0..to.words() {
-                match warp.is_defined(from, word) {
-                    true => warp.write_defined(to, word, &{ *warp.row(from, word) }),
-                    false => warp.write_exact(to, word, &warp.read_exact(from, word)),
-                }
-            }
+            copy(warp, to, from);
             Ok(())
         }),
         _ => {
@@ -35,4 +35,10 @@ fn mov(d: &mut Decoder) -> Decoded {
             })
         }
     })
+}
+
+fn copy(warp: &mut Warp, to: Operand, from: Operand) {
+    for word in 0..to.words() {
+        warp.write_exact(to, word, &warp.read_exact(from, word));
+    }
 }

@@ -4,10 +4,10 @@ use Modifier::{
     Abs, Add, All, And, Any, Ballot, Bfly, Down, F32, Idx, Max, Min, NaN, Or, Uni, Up, Xor,
 };
 
-use crate::machine::{Word, mask_where};
+use crate::machine::{Row, Word, mask_where};
 use crate::numeric::vectorized;
 use crate::prelude::*;
-use crate::program::{Collective, Exchange};
+use crate::program::{Collective, Exchange, Router};
 
 pub(super) static MODELS: &[Model] = &[
     Model::new("bar.warp.sync", |d| collective(d, vec![], |_, _| value(Lanes::splat(0)))),
@@ -41,6 +41,7 @@ fn collective(
         value: destination(false),
         predicate: destination(true),
         exchange: Box::new(exchange),
+        route: None,
     })))
 }
 
@@ -54,57 +55,58 @@ fn shared(undefined: Undefined) -> Undefined {
 }
 
 fn shfl(d: &mut Decoder) -> Decoded {
-    let mode = d.take_any(&[Up, Down, Bfly, Idx]);
+    let route: Router = match d.take_any(&[Up, Down, Bfly, Idx]) {
+        Some(Up) => |b, c, sources| find_sources(b, c, sources, true, |lane, b, _| lane - b),
+        Some(Down) => |b, c, sources| find_sources(b, c, sources, false, |lane, b, _| lane + b),
+        Some(Bfly) => |b, c, sources| find_sources(b, c, sources, false, |lane, b, _| lane ^ b),
+        _ => |b, c, sources| {
+            find_sources(b, c, sources, false, |lane, b, segment| lane & segment | b & !segment)
+        },
+    };
     let inputs = vec![(d.operand("a")?, 0), (d.operand("b")?, 0), (d.operand("c")?, 0)];
-    collective(d, inputs, move |members, inputs| {
+    let mut shuffle = collective(d, inputs, move |members, inputs| {
         let (a, b, c) = (&inputs[0], &inputs[1], &inputs[2]);
         let mut sources = [0; WARP];
-        let mut in_range = 0;
-        let mut absent = 0;
-        vectorized(
-            #[inline(always)]
-            || {
-                in_range = match mode {
-                    Some(Up) => find_sources(&mut sources, b, c, true, |lane, b, _| lane - b),
-                    Some(Down) => find_sources(&mut sources, b, c, false, |lane, b, _| lane + b),
-                    Some(Bfly) => find_sources(&mut sources, b, c, false, |lane, b, _| lane ^ b),
-                    _ => find_sources(&mut sources, b, c, false, |lane, b, segment| {
-                        lane & segment | b & !segment
-                    }),
-                };
-                absent = members & mask_where(|lane| members >> (sources[lane] % 32) & 1 == 0);
-            },
-        );
+        let in_range = route(&b.lanes.values, &c.lanes.values, &mut sources);
+        let source = |lane: usize| sources[lane] as usize;
+        let absent = members & mask_where(|lane| members >> source(lane) & 1 == 0);
         let control = b.undefined() | c.undefined();
-        let mut moved = a.shuffled(|lane| sources[lane] as usize % WARP);
-        if absent | control.lanes() != 0 {
-            moved.spoil(Undefined::new(absent, Cause::AbsentLane) | control);
-        }
+        let mut moved = a.shuffled(source);
+        moved.spoil(Undefined::new(absent, Cause::AbsentLane) | control);
         (moved, in_range, control)
-    })
+    })?;
+    if let Instruction::Collective(collective) = &mut shuffle {
+        collective.route = Some(route);
+    }
+    Ok(shuffle)
 }
 
 /// Sets the lane that each lane of a `shfl` reads, and returns those whose source is in range. The
 /// others read themselves. `source` takes the lane, its `b` and its mask of segments.
 #[inline(always)]
 fn find_sources(
-    sources: &mut [u32; WARP],
-    b: &Word,
-    c: &Word,
+    b: &Row,
+    c: &Row,
+    sources: &mut Row,
     goes_up: bool,
     source: impl Fn(i32, i32, i32) -> i32,
 ) -> Mask {
-    let mut in_range = [0; WARP];
-    for at in 0..WARP {
-        let lane = at as i32;
-        let segment = c[at] as i32 >> 8 & 31;
-        let bound = lane & segment | c[at] as i32 & 31 & !segment;
-        let source = source(lane, b[at] as i32 & 31, segment);
-        let is_in_range = if goes_up { source >= bound } else { source <= bound };
-        sources[at] = (if is_in_range { source } else { lane }) as u32;
-        in_range[at] = u32::from(is_in_range);
-    }
-    mask_where(|lane| in_range[lane] != 0)
+    vectorized(
+        #[inline(always)]
+        || {
+            let segment = |lane: usize| c[lane] as i32 >> 8 & 31;
+            let bound =
+                |lane: usize| lane as i32 & segment(lane) | c[lane] as i32 & 31 & !segment(lane);
+            let source = |lane: usize| source(lane as i32, b[lane] as i32 & 31, segment(lane));
+            let is_in_range = |lane| {
+                if goes_up { source(lane) >= bound(lane) } else { source(lane) <= bound(lane) }
+            };
+            let in_range = mask_where(is_in_range);
+            *sources =
+                tabulate(|lane| if is_in_range(lane) { source(lane) as u32 } else { lane as u32 });
+            in_range
+        },
+    )
 }
 
 fn vote(d: &mut Decoder) -> Decoded {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::barrier_rules::{BarrierRules, NAMED_BARRIERS};
-use super::{Block, Launch, Mask, WARP, Warp, lanes_of};
+use super::{Block, Launch, Mask, WARP, Warp, lanes_of, mask_where};
 use crate::fault::{FaultKind, Outcome, Violation};
 use crate::inspect::Meeting;
 use crate::race::{Access, Clock, Scope, Stage};
@@ -152,7 +152,7 @@ pub(crate) struct ClusterArrivals {
 }
 
 impl Warp<'_> {
-    /// Counts the warp as arrived at one of its block's barriers.
+    /// Counts the warp as arrived at one of its block's barriers. A named one takes all that it knows.
     pub(crate) fn arrive(&mut self, number: u32, wants: Arrival, own: Release) -> Outcome<Ticket> {
         let first = self.moment();
         let block = &mut self.cluster.blocks[usize::from(self.state.rank)];
@@ -172,7 +172,9 @@ impl Warp<'_> {
         let gathering = &mut open[at];
         gathering.warps |= 1 << self.state.index;
         gathering.count += 1;
-        gathering.release.clock.join(&own.clock);
+        if number < NAMED_BARRIERS {
+            self.state.order.release_into(&mut gathering.release.clock);
+        }
         gathering.release.votes.iter_mut().zip(own.votes).for_each(|(all, own)| *all += own);
         gathering.release.has_passers |= own.has_passers;
         let ticket = gathering.ticket.clone();
@@ -231,17 +233,16 @@ impl Warp<'_> {
     pub(crate) fn exit(&mut self) -> Outcome {
         let arrivals = &self.state.cluster_arrivals;
         let barrier = &mut self.cluster.barrier;
-        let due = lanes_of(self.active).filter(|&lane| arrivals.counts[lane] <= barrier.phase);
-        let due = due.count() as u32;
+        let due = self.active & mask_where(|lane| arrivals.counts[lane] <= barrier.phase);
         barrier.live -= self.active.count_ones();
-        barrier.count(due);
+        barrier.count(due.count_ones());
         self.state.live &= !self.active;
         self.world.changes += 1;
         if self.state.live == 0 {
             self.abandon_queues();
             let block = &mut self.cluster.blocks[usize::from(self.state.rank)];
             block.live_warps &= !(1 << self.state.index);
-            block.barriers.exited.join(&self.state.order.release(super::FULL));
+            self.state.order.release_into(&mut block.barriers.exited);
             block.open_barriers(self.launch)?;
         }
         Ok(())

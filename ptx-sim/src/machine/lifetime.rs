@@ -68,7 +68,7 @@ impl Warp<'_> {
     pub(crate) fn note_exit(&mut self) {
         if self.state.live == 0 && self.launch.checks {
             let visits = &mut self.cluster.blocks[usize::from(self.state.rank)].visits;
-            visits.known.join(&self.state.order.release(FULL));
+            self.state.order.release_into(&mut visits.known);
             visits.exit_pc = self.pc;
         }
     }

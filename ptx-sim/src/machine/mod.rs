@@ -19,6 +19,7 @@ mod transfer;
 mod undefined;
 mod warning;
 mod warp;
+mod window;
 mod word;
 
 pub(crate) use assumptions::{Assumptions, Setback};
@@ -30,10 +31,11 @@ pub(crate) use lanes::{FULL, Lanes, Mask, Value, WARP, groups, lanes_of, mask_wh
 pub(crate) use lifetime::Visits;
 pub(crate) use mbarrier::Mbarrier;
 pub(crate) use ordering::{Released, Semantics};
-pub(crate) use registers::{Registers, Row};
+pub(crate) use registers::{Registers, Row, Stored};
 pub(crate) use state::{Block, Cluster, Launch, STACK_START, World};
 pub(crate) use transfer::Transfer;
 pub(crate) use undefined::{Cause, Undefined};
 pub(crate) use warning::{WarningKey, Warnings};
 pub(crate) use warp::{Frame, Warp, WarpState};
+pub(crate) use window::Plain;
 pub(crate) use word::Word;

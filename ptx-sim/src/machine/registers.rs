@@ -13,23 +13,49 @@ use super::{
 };
 use crate::fault::{Outcome, Violation};
 use crate::memory::Headroom;
+use crate::numeric::vectorized;
 use crate::program::{Operand, Storage};
 
 pub(crate) type Row = [u32; WARP];
 
-static ZEROS: Row = [0; WARP];
+/// One word of a register or constant, with what is undefined in it.
+#[derive(Clone, Copy)]
+#[repr(align(32))]
+pub(crate) struct Stored {
+    pub(crate) row: Row,
+    /// The lanes that have an undefined bit.
+    pub(super) doubtful: Mask,
+    /// The value, if it is a predicate.
+    predicate: Mask,
+    /// What is undefined in the doubtful lanes. It may be stale in the others, so that a write of a
+    /// defined value has only a mask to change.
+    undefined: Undefined,
+}
+
+impl Stored {
+    pub(crate) const fn constant(word: u32) -> Self {
+        let predicate = if word != 0 { FULL } else { 0 };
+        Self { row: [word; WARP], doubtful: 0, predicate, undefined: Undefined::NONE }
+    }
+
+    #[inline(always)]
+    fn undefined_in(&self, lanes: Mask) -> Undefined {
+        match self.doubtful & lanes {
+            0 => Undefined::NONE,
+            doubtful => self.undefined.within(doubtful),
+        }
+    }
+}
+
+/// What a sink holds, and any operand past its width.
+static ZERO: Stored = Stored::constant(0);
 
 /// The rows of every frame. Lanes in different calls share rows, as they never share a lane.
 #[derive(Default)]
 pub(crate) struct Registers {
-    pub(super) rows: Vec<Row>,
-    /// A predicate lives here, as a mask, under its row's index.
-    pub(super) predicates: Vec<Mask>,
-    /// By row, the lanes that have an undefined bit.
-    doubtful: Vec<Mask>,
-    /// By row, what is undefined in those lanes. It may be stale in the others, so that a write of
-    /// a defined value has only a mask to change.
-    undefined: Vec<Undefined>,
+    rows: Vec<Stored>,
+    /// Whether `spared` or `sums` may have an entry.
+    has_details: bool,
     /// By row, the bits that are defined though their byte has an undefined one. Only kernels with
     /// bit-fields and the like have any.
     spared: FxHashMap<usize, Row>,
@@ -39,7 +65,7 @@ pub(crate) struct Registers {
 impl Registers {
     /// Precedes its growth to so many rows.
     pub(super) fn make_room(&self, rows: usize, room: &mut Headroom) -> Outcome {
-        room.take_growth(self.rows.capacity(), rows, size_of::<(Row, Mask, Mask, Undefined)>())
+        room.take_growth(self.rows.capacity(), rows, size_of::<Stored>())
     }
 
     /// Starts a frame for `lanes`, in which every word holds `fill`.
@@ -47,88 +73,95 @@ impl Registers {
         let row = [fill; WARP];
         let predicate = if fill & 1 != 0 { FULL } else { 0 };
         for at in rows.start..rows.end.min(self.rows.len()) {
-            blend(&mut self.rows[at], &row, lanes);
-            self.predicates[at] = self.predicates[at] & !lanes | predicate & lanes;
+            let stored = &mut self.rows[at];
+            blend(&mut stored.row, &row, lanes);
+            stored.predicate = stored.predicate & !lanes | predicate & lanes;
             self.mark(at, Undefined::UNWRITTEN, lanes);
         }
-        if self.rows.len() < rows.end {
-            self.rows.resize(rows.end, row);
-            self.predicates.resize(rows.end, predicate);
-            self.doubtful.resize(rows.end, FULL);
-            self.undefined.resize(rows.end, Undefined::UNWRITTEN);
-        }
+        let fresh = Stored { row, doubtful: FULL, predicate, undefined: Undefined::UNWRITTEN };
+        let count = rows.end.saturating_sub(self.rows.len());
+        self.rows.reserve(count);
+        vectorized(
+            #[inline(always)]
+            || (0..count).for_each(|_| self.rows.push(fresh)),
+        );
     }
 
     pub(crate) fn clear(&mut self) {
         self.rows.clear();
-        self.predicates.clear();
-        self.doubtful.clear();
-        self.undefined.clear();
+        self.has_details = false;
         self.spared.clear();
         self.sums.clear();
     }
 
     /// Makes the rows that `is_chosen` defined in `lanes`.
     pub(crate) fn define(&mut self, lanes: Mask, is_chosen: impl Fn(Undefined) -> bool) {
-        let rows = self.doubtful.iter_mut().zip(&self.undefined);
-        let chosen = rows.filter(|(doubtful, undefined)| is_chosen(undefined.within(**doubtful)));
-        chosen.for_each(|(doubtful, _)| *doubtful &= !lanes);
+        let chosen = self.rows.iter_mut().filter(|stored| is_chosen(stored.undefined_in(FULL)));
+        chosen.for_each(|stored| stored.doubtful &= !lanes);
     }
 
     pub(crate) fn hash(&self, hasher: &mut impl Hasher) {
-        hasher.write(bytemuck::cast_slice(&self.rows));
-        hasher.write(bytemuck::cast_slice(&self.predicates));
+        for stored in &self.rows {
+            hasher.write(bytemuck::cast_slice(&stored.row));
+            hasher.write_u32(stored.predicate);
+        }
     }
 
     /// Follows a write to `lanes` of a row.
-    #[inline]
+    #[inline(always)]
     fn mark(&mut self, row: usize, undefined: Undefined, lanes: Mask) {
-        self.mark_defined(row, lanes);
+        self.rows[row].doubtful &= !lanes;
+        if self.has_details {
+            self.forget_details(row, lanes);
+        }
         if undefined.lanes() & lanes != 0 {
             self.mark_undefined(row, undefined.within(lanes));
         }
     }
 
-    #[inline(always)]
-    fn mark_defined(&mut self, row: usize, lanes: Mask) {
-        self.doubtful[row] &= !lanes;
-        if !(self.spared.is_empty() && self.sums.is_empty()) {
-            self.forget_details(row, lanes);
-        }
-    }
-
     #[cold]
     fn mark_undefined(&mut self, row: usize, undefined: Undefined) {
-        self.undefined[row] = undefined.bytewise(self.undefined[row].within(self.doubtful[row]));
-        self.doubtful[row] |= undefined.lanes();
+        let stored = &mut self.rows[row];
+        stored.undefined = undefined.bytewise(stored.undefined_in(FULL));
+        stored.doubtful |= undefined.lanes();
     }
 
     #[cold]
     fn forget_details(&mut self, row: usize, lanes: Mask) {
-        self.spare(row, &ZEROS, lanes);
+        self.spare(row, &ZERO.row, lanes);
         self.sums.forget(row, lanes);
+        self.has_details = !(self.spared.is_empty() && self.sums.is_empty());
     }
 
     /// Says which bits of a row's undefined bytes are defined, in `lanes`.
     #[cold]
     fn spare(&mut self, row: usize, bits: &Row, lanes: Mask) {
-        let mut spared = self.spared.remove(&row).unwrap_or(ZEROS);
+        let mut spared = self.spared.remove(&row).unwrap_or(ZERO.row);
         blend(&mut spared, bits, lanes);
-        if spared != ZEROS {
+        if spared != ZERO.row {
             self.spared.insert(row, spared);
+            self.has_details = true;
         }
+    }
+
+    /// The sums, to add to.
+    fn sums_mut(&mut self) -> &mut KnownSums {
+        self.has_details = true;
+        &mut self.sums
     }
 }
 
 #[inline(always)]
 fn blend(row: &mut Row, new: &Row, lanes: Mask) {
     #[inline(never)]
-    fn blend_some(row: &mut Row, new: &Row, lanes: Mask) {
-        for ((old, new), bit) in row.iter_mut().zip(new).zip(BITS) {
-            *old = if lanes & bit != 0 { *new } else { *old };
-        }
+    fn blend_some(row: &mut Row, new: Row, lanes: Mask) {
+        vectorized(
+            #[inline(always)]
+            || *row = tabulate(|lane| if lanes & BITS[lane] != 0 { new[lane] } else { row[lane] }),
+        );
     }
-    if lanes == FULL { *row = *new } else { blend_some(row, new, lanes) }
+    // A copy for the rare case lets `new` stay in the host's registers in the usual one.
+    if lanes == FULL { *row = *new } else { blend_some(row, *new, lanes) }
 }
 
 /// An operand of up to 64 bits, where it lies.
@@ -154,32 +187,26 @@ impl Warp<'_> {
 
     /// One word of an operand; zero past its width.
     #[inline(always)]
-    pub(crate) fn row(&self, operand: Operand, word: usize) -> &Row {
+    pub(super) fn stored(&self, operand: Operand, word: usize) -> &Stored {
         match operand.storage {
-            _ if word >= operand.words() => &ZEROS,
+            _ if word > 0 && word >= operand.words() => &ZERO,
             Storage::Register => &self.state.registers.rows[self.index(operand) + word],
             Storage::Constant => &self.launch.program.constants[operand.row as usize + word],
-            Storage::Sink => &ZEROS,
+            Storage::Sink => &ZERO,
         }
     }
 
-    /// Whether one word of an operand is defined in every active lane.
+    /// One word of an operand, if it is defined in every active lane.
     #[inline(always)]
-    pub(crate) fn is_defined(&self, operand: Operand, word: usize) -> bool {
-        operand.storage != Storage::Register
-            || word >= operand.words()
-            || self.state.registers.doubtful[self.index(operand) + word] & self.active == 0
+    pub(crate) fn defined_row(&self, operand: Operand, word: usize) -> Option<&Row> {
+        let stored = self.stored(operand, word);
+        (stored.doubtful & self.active == 0).then_some(&stored.row)
     }
 
     /// What is undefined in one word of an operand, in the active lanes.
     #[inline(always)]
     fn undefined(&self, operand: Operand, word: usize) -> Undefined {
-        if self.is_defined(operand, word) {
-            return Undefined::NONE;
-        }
-        let Registers { doubtful, undefined, .. } = &self.state.registers;
-        let row = self.index(operand) + word;
-        undefined[row].within(doubtful[row] & self.active)
+        self.stored(operand, word).undefined_in(self.active)
     }
 
     /// What is undefined in the low `bytes` of an operand. Up to 32 bits, bytes are kept apart.
@@ -192,12 +219,10 @@ impl Warp<'_> {
     #[inline(always)]
     pub(crate) fn view<T: Value>(&self, operand: Operand) -> View<'_, T> {
         const { assert!(T::BYTES <= 8) };
-        let mut view = View { rows: [&ZEROS; 2], is_defined: true, value: PhantomData };
-        for word in 0..T::BYTES.div_ceil(4) {
-            view.rows[word] = self.row(operand, word);
-            view.is_defined &= self.is_defined(operand, word);
-        }
-        view
+        let low = if T::BYTES > 0 { self.stored(operand, 0) } else { &ZERO };
+        let high = if T::BYTES > 4 { self.stored(operand, 1) } else { &ZERO };
+        let is_defined = (low.doubtful | high.doubtful) & self.active == 0;
+        View { rows: [&low.row, &high.row], is_defined, value: PhantomData }
     }
 
     /// An operand's value.
@@ -208,7 +233,9 @@ impl Warp<'_> {
         }
         let words = T::BYTES.div_ceil(4);
         let rows: [&Row; 4] =
-            array::from_fn(|word| if word < words { self.row(operand, word) } else { &ZEROS });
+            array::from_fn(
+                |word| if word < words { &self.stored(operand, word).row } else { &ZERO.row },
+            );
         let undefined = self.undefined_in(operand, T::BYTES);
         // Unlike `tabulate`, this writes straight into the result.
         Lanes { values: array::from_fn(|lane| T::from_words(|word| rows[word][lane])), undefined }
@@ -217,17 +244,24 @@ impl Warp<'_> {
     /// Sets one word of a register to defined values in the active lanes, if it has that word.
     #[inline(always)]
     pub(crate) fn write_defined(&mut self, operand: Operand, word: usize, row: &Row) {
-        if operand.storage == Storage::Register && word < operand.words() {
-            let at = self.index(operand) + word;
-            blend(&mut self.state.registers.rows[at], row, self.active);
-            self.state.registers.mark_defined(at, self.active);
+        if operand.storage == Storage::Register && (word == 0 || word < operand.words()) {
+            let (at, lanes) = (self.index(operand) + word, self.active);
+            let registers = &mut self.state.registers;
+            let stored = &mut registers.rows[at];
+            stored.doubtful &= !lanes;
+            blend(&mut stored.row, row, lanes);
+            if registers.has_details {
+                registers.forget_details(at, lanes);
+            }
         }
     }
 
     /// Sets a register to the same number in each active lane.
     pub(crate) fn write_uniform(&mut self, operand: Operand, value: u64) {
         self.write_defined(operand, 0, &[value.word(0); WARP]);
-        self.write_defined(operand, 1, &[value.word(1); WARP]);
+        if operand.words() > 1 {
+            self.write_defined(operand, 1, &[value.word(1); WARP]);
+        }
     }
 
     /// Sets a register in the active lanes. A sink takes anything.
@@ -251,7 +285,7 @@ impl Warp<'_> {
     /// One word of an operand, for a plain copy.
     #[inline(always)]
     pub(crate) fn read_word(&self, operand: Operand, word: usize) -> Lanes<u32> {
-        Lanes { values: *self.row(operand, word), undefined: self.undefined(operand, word) }
+        Lanes { values: self.stored(operand, word).row, undefined: self.undefined(operand, word) }
     }
 
     /// Sets one word of a register, if it has that word.
@@ -262,9 +296,9 @@ impl Warp<'_> {
     /// As [`read_word`](Self::read_word), with each undefined bit.
     #[inline(always)]
     pub(crate) fn read_exact(&self, operand: Operand, word: usize) -> Word {
-        match self.is_defined(operand, word) {
-            true => Lanes { values: *self.row(operand, word), undefined: Undefined::NONE }.into(),
-            false => self.read_undefined(operand, word),
+        match self.defined_row(operand, word) {
+            Some(row) => Lanes { values: *row, undefined: Undefined::NONE }.into(),
+            None => self.read_undefined(operand, word),
         }
     }
 
@@ -296,7 +330,7 @@ impl Warp<'_> {
             self.state.registers.spare(row, spared, self.active);
         }
         if let Some(sums) = &value.sums {
-            self.state.registers.sums.set(row, sums, self.active);
+            self.state.registers.sums_mut().set(row, sums, self.active);
         }
     }
 
@@ -312,7 +346,7 @@ impl Warp<'_> {
         let [left, right] = [a, b].map(|operand| {
             let row = self.index(operand);
             let undefined = self.undefined(operand, 0).lanes();
-            self.state.registers.sums.name(row, undefined)
+            self.state.registers.sums_mut().name(row, undefined)
         });
         write(self);
         let row = self.index(d);
@@ -326,7 +360,7 @@ impl Warp<'_> {
         });
         let cancelled = undefined & mask_where(|lane| sums[lane].is_empty());
         registers.mark(row, Undefined::NONE, cancelled);
-        registers.sums.set(row, &sums, undefined & !cancelled);
+        registers.sums_mut().set(row, &sums, undefined & !cancelled);
     }
 
     /// One word of an operand as a [`Word`]; a predicate is 0 or 1.
@@ -343,7 +377,7 @@ impl Warp<'_> {
     fn write_row(&mut self, operand: Operand, word: usize, row: &Row, undefined: Undefined) {
         if operand.storage == Storage::Register && word < operand.words() {
             let at = self.index(operand) + word;
-            blend(&mut self.state.registers.rows[at], row, self.active);
+            blend(&mut self.state.registers.rows[at].row, row, self.active);
             self.mark(at, undefined);
         }
     }
@@ -359,18 +393,16 @@ impl Warp<'_> {
     /// The lanes in which a predicate holds.
     #[inline(always)]
     pub(crate) fn read_predicate(&self, operand: Operand) -> (Mask, Undefined) {
-        let mask = match operand.storage {
-            Storage::Register => self.state.registers.predicates[self.index(operand)],
-            Storage::Constant | Storage::Sink => Mask::from(self.row(operand, 0)[0] != 0) * FULL,
-        };
-        (if operand.negated { !mask } else { mask }, self.undefined(operand, 0))
+        let stored = self.stored(operand, 0);
+        let mask = if operand.negated { !stored.predicate } else { stored.predicate };
+        (mask, stored.undefined_in(self.active))
     }
 
     #[inline]
     pub(crate) fn write_predicate(&mut self, operand: Operand, mask: Mask, undefined: Undefined) {
         if operand.storage == Storage::Register {
             let at = self.index(operand);
-            let old = &mut self.state.registers.predicates[at];
+            let old = &mut self.state.registers.rows[at].predicate;
             *old = *old & !self.active | mask & self.active;
             self.mark(at, undefined.in_lanes(undefined.lanes()));
         }

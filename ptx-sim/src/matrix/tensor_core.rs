@@ -36,7 +36,9 @@ pub(crate) struct TensorCore {
 #[inline(always)]
 fn weight(value: f64, least: f64) -> f64 {
     let power = f64::from_bits(value.to_bits() & f64::INFINITY.to_bits());
-    if (power > 0.0) & (power < f64::INFINITY) { greater(power, least) } else { 0.0 }
+    // A test for zero and infinity themselves would not vectorise.
+    let finite = if power < power_of_two(1000) { power } else { 0.0 };
+    if finite > power_of_two(-1000) { greater(finite, least) } else { 0.0 }
 }
 
 /// `f64::max`, without the cost of its rules for NaNs.

@@ -78,15 +78,21 @@ impl Arena {
     /// Notes a read, and says whether it is simple.
     #[inline(always)]
     pub(super) fn mark_read(&mut self, offset: usize, length: usize) -> bool {
-        !self.is_marked()
-            || pages(offset, length).all(|(page, bytes, _)| self.marks[page].read(&bytes))
+        let mut is_simple = true;
+        for (page, bytes, _) in pages(offset, length) {
+            is_simple &= self.marks.get_mut(page).is_none_or(|marks| marks.read(&bytes));
+        }
+        is_simple
     }
 
     /// Notes a write, and says whether it is simple.
     #[inline(always)]
     pub(super) fn mark_written(&mut self, offset: usize, length: usize) -> bool {
-        !self.is_marked()
-            || pages(offset, length).all(|(page, bytes, _)| self.marks[page].write(&bytes))
+        let mut is_simple = true;
+        for (page, bytes, _) in pages(offset, length) {
+            is_simple &= self.marks.get_mut(page).is_none_or(|marks| marks.write(&bytes));
+        }
+        is_simple
     }
 
     /// Stops looking for races.

@@ -165,8 +165,11 @@ impl Overlay {
     ) -> bool {
         // No byte that is read simply has been written.
         data.copy_from_slice(&allocation.bytes[offset..][..data.len()]);
-        pages(offset, data.len())
-            .all(|(number, bytes, _)| self.page(slot, number, room).marks.read(&bytes))
+        let mut is_simple = true;
+        for (number, bytes, _) in pages(offset, data.len()) {
+            is_simple &= self.page(slot, number, room).marks.read(&bytes);
+        }
+        is_simple
     }
 
     /// Returns whether the bytes changed, if they are still used simply.

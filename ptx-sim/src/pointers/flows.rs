@@ -133,7 +133,7 @@ impl Reader<'_> {
     fn rows(&self, operand: &Written) -> Option<Operand> {
         let Term::Register(id) = operand.term else { return None };
         let rows = self.program.routines[self.function.index()].registers[id.index()];
-        Some(Operand { negated: operand.decoration.not, ..rows })
+        Some(rows.with_negation(operand.decoration.not))
     }
 
     /// The operand as a value, in which a variable's name is its address.
@@ -205,7 +205,7 @@ impl Reader<'_> {
                 }
                 ("selp", [a, b, predicate]) if self.rows(predicate).is_some() => {
                     let holds = self.rows(predicate);
-                    let fails = holds.map(|it| Operand { negated: !it.negated, ..it });
+                    let fails = holds.map(|it| it.with_negation(!it.negated));
                     for (choice, condition) in [(a, holds), (b, fails)] {
                         let choice = self.value(choice);
                         self.copy(Moment::Statement, to, choice).condition = condition;

@@ -152,6 +152,19 @@ impl<'a> Warp<'a> {
         Ok(())
     }
 
+    /// Whether `length` bytes at `start` are plainly within the bounds of `address`, if it has any.
+    #[inline]
+    pub(crate) fn is_surely_confined(&self, address: Address, start: u64, length: u64) -> bool {
+        match self.bounded(address) {
+            None => true,
+            Some(Source::Fixed(provenance)) => provenance.origin().is_none_or(|origin| {
+                let bounds = self.launch.pointers.origins.bounds(origin);
+                bounds.parts[0].holds(start & bounds.mask(), length)
+            }),
+            Some(Source::Cell(_)) => false,
+        }
+    }
+
     /// The provenance of `address`, if it may have bounds.
     #[inline]
     fn bounded(&self, address: Address) -> Option<Source> {

@@ -49,10 +49,10 @@ fn with(mut spelling: Spelling, slot: &Slot, value: Option<Modifier>) -> Spellin
 
 fn argument(leaf: &Leaf) -> Argument {
     let bytes = (leaf.ty.bits() / 8) as u8;
-    let operand = Operand { storage: Storage::Register, row: 0, bytes, negated: false };
+    let operand = Operand::new(Storage::Register, 0, bytes);
     let constant = (0..=256).find(|value| leaf.range.contains(*value)).map(|value| value as u64);
     let constant = constant.filter(|_| leaf.allows.intersects(Allows::IMMEDIATE | Allows::LABEL));
-    Argument { operand, offset: 0, constant, decoration: Decoration::NONE }
+    Argument { operand, offset: 0, constant, address: None, decoration: Decoration::NONE }
 }
 
 /// What is not modelled among an entry's forms.

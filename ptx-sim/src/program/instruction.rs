@@ -4,7 +4,7 @@ use ptx_table::{Form, Modifier};
 
 use super::Operand;
 use crate::fault::Outcome;
-use crate::machine::{Mask, Queue, Undefined, Warp, Word};
+use crate::machine::{Mask, Queue, Row, Undefined, Warp, Word};
 
 type Body<T> = Box<dyn Fn(&mut Warp) -> Outcome<T> + Send + Sync>;
 
@@ -45,7 +45,12 @@ pub(crate) struct Collective {
     pub(crate) value: Operand,
     pub(crate) predicate: Operand,
     pub(crate) exchange: Exchanger,
+    /// If it only moves its first input between lanes, how it does so.
+    pub(crate) route: Option<Router>,
 }
+
+/// From the other two inputs, it sets the lane that each lane reads, and returns the predicate.
+pub(crate) type Router = fn(&Row, &Row, &mut Row) -> Mask;
 
 /// Takes the members that have not exited, and their inputs.
 type Exchanger = Box<dyn Fn(Mask, &[Word]) -> Exchange + Send + Sync>;

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use super::{Argument, Call, Callee, Decoded, Home, Instruction, Op, Operand, Program, Routine};
 use super::{Slot, Storage, Unmodelled, decoder, function_address, order, variables};
 use crate::instructions;
-use crate::machine::{Row, Value, WARP, Warp};
+use crate::machine::{Stored, Value, Warp};
 use crate::memory::{Heap, window};
 
 pub(crate) fn lower(
@@ -53,7 +53,7 @@ pub(crate) fn lower(
 struct Code {
     ops: Vec<Op>,
     origins: Vec<(Span, Option<Location>)>,
-    constants: Vec<Row>,
+    constants: Vec<Stored>,
     pooled: FxHashMap<u64, u32>,
 }
 
@@ -105,34 +105,40 @@ impl Lowering<'_> {
             targets.iter_mut().for_each(|target| *target = starts[*target as usize]);
         }
         order::rank(&mut self.code.ops, &starts, &ptx_program::ControlFlow::of(function));
+        order::find_straights(&mut self.code.ops[entry..]);
         self.routine.entry = Some(entry as u32);
         self.routine.registers = self.registers;
     }
 
     fn push(&mut self, instruction: Instruction, guard: Option<Operand>, is_aligned: bool) {
-        self.code.ops.push(Op { instruction, guard, is_aligned, rank: Default::default() });
+        self.code.ops.push(Op {
+            instruction,
+            guard,
+            is_aligned,
+            rank: Default::default(),
+            straight: 0,
+        });
         self.code.origins.push(self.origin);
     }
 
     fn new_register(&mut self, bytes: u8) -> Operand {
-        let operand =
-            Operand { storage: Storage::Register, row: self.spare, bytes, negated: false };
+        let operand = Operand::new(Storage::Register, self.spare, bytes);
         self.spare += operand.words() as u32;
         self.routine.rows = self.routine.rows.max(self.spare);
         operand
     }
 
     fn register(&self, id: RegisterId, negated: bool) -> Operand {
-        Operand { negated, ..self.registers[id.index()] }
+        self.registers[id.index()].with_negation(negated)
     }
 
     fn constant(&mut self, bits: u64, bytes: u8) -> Operand {
         let Code { constants, pooled, .. } = self.code;
         let row = *pooled.entry(bits).or_insert_with(|| {
-            constants.extend([[bits as u32; WARP], [(bits >> 32) as u32; WARP]]);
+            constants.extend([0, 1].map(|word| Stored::constant(bits.word(word))));
             constants.len() as u32 - 2
         });
-        Operand { storage: Storage::Constant, row, bytes: bytes.min(8), negated: false }
+        Operand::new(Storage::Constant, row, bytes.min(8))
     }
 
     fn statement(&mut self, statement: &Statement) -> Decoded<()> {
@@ -194,7 +200,7 @@ impl Lowering<'_> {
                 let bytes = if special.is_vector() { 16 } else { bytes_of(special.ty()) };
                 let spare = self.new_register(bytes);
                 self.push(instructions::read_special(spare, special)?, None, false);
-                Operand { negated: decoration.not, ..spare }
+                spare.with_negation(decoration.not)
             }
             Term::Function(id) => self.constant(function_address(self.module.definition(id)), 8),
             Term::Element { array, index } => {
@@ -215,7 +221,7 @@ impl Lowering<'_> {
         };
         let is_fixed = term.variable().is_some() && operand.storage == Storage::Constant;
         let rows = is_fixed.then(|| &self.code.constants[operand.row as usize..]);
-        let address = rows.map(|rows| u64::from_words(|word| rows[word][0]));
+        let address = rows.map(|rows| u64::from_words(|word| rows[word].row[0]));
         Ok(Argument { operand, offset, constant, address, decoration })
     }
 

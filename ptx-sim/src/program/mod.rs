@@ -14,7 +14,7 @@ mod variables;
 
 pub(crate) use decoder::{Argument, Decoded, Decoder, Model, Unmodelled};
 pub(crate) use instruction::{
-    Barrier, BarrierAction, Call, Callee, Collective, Exchange, Instruction, Slot,
+    Barrier, BarrierAction, Call, Callee, Collective, Exchange, Instruction, Router, Slot,
 };
 pub(crate) use lower::lower;
 pub(crate) use operand::{Address, Operand, Storage};
@@ -22,7 +22,7 @@ use ptx_program::{FunctionId, Location, SourcePosition, Span, VariableId};
 pub(crate) use variables::{Home, function_address, lay_out};
 
 use crate::SourceLine;
-use crate::machine::Row;
+use crate::machine::Stored;
 
 /// One step of a warp.
 pub(crate) struct Op {
@@ -31,6 +31,8 @@ pub(crate) struct Op {
     /// Whether the whole warp must execute it together.
     pub(crate) is_aligned: bool,
     pub(crate) rank: order::Rank,
+    /// How many operations from here on only run and lead to the next, with no guard or meeting.
+    pub(crate) straight: u32,
 }
 
 /// A kernel or function.
@@ -68,7 +70,7 @@ pub(crate) struct Program {
     pub(crate) ops: Vec<Op>,
     /// For each operation, where it came from.
     origins: Vec<(Span, Option<Location>)>,
-    pub(crate) constants: Vec<Row>,
+    pub(crate) constants: Vec<Stored>,
     /// The operations that are an `atom` whose result nothing reads.
     pub(crate) discarded_atoms: rustc_hash::FxHashSet<u32>,
     pub(crate) wgmma_uses: crate::units::RegisterUses,

@@ -18,17 +18,28 @@ pub(crate) struct Operand {
     pub(crate) row: u32,
     /// Its width; 0 for a predicate.
     pub(crate) bytes: u8,
+    /// How many rows it takes.
+    words: u8,
     /// `!p`, which reading applies.
     pub(crate) negated: bool,
 }
 
 impl Operand {
-    pub(crate) const SINK: Self = Self { storage: Storage::Sink, row: 0, bytes: 0, negated: false };
+    pub(crate) const SINK: Self = Self::new(Storage::Sink, 0, 0);
 
-    /// How many rows it takes.
+    pub(crate) const fn new(storage: Storage, row: u32, bytes: u8) -> Self {
+        let words = if bytes == 0 { 1 } else { bytes.div_ceil(4) };
+        Self { storage, row, bytes, words, negated: false }
+    }
+
+    /// The same predicate, read as its opposite if `negated`.
+    pub(crate) fn with_negation(self, negated: bool) -> Self {
+        Self { negated, ..self }
+    }
+
     #[inline(always)]
     pub(crate) fn words(self) -> usize {
-        usize::from(self.bytes).div_ceil(4).max(1)
+        self.words.into()
     }
 
     pub(crate) fn is_sink(self) -> bool {

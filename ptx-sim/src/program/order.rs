@@ -6,7 +6,7 @@
 
 use ptx_program::{ControlFlow, Visit};
 
-use super::Op;
+use super::{Instruction, Op};
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Rank {
@@ -33,6 +33,18 @@ pub(super) fn rank(ops: &mut [Op], starts: &[u32], graph: &ControlFlow) {
                     op.rank = Rank { own: last, lap: last };
                 }
             }
+        }
+    }
+}
+
+/// Finds the runs of a ranked routine in which the scheduler has nothing to decide.
+pub(super) fn find_straights(ops: &mut [Op]) {
+    for at in (1..ops.len()).rev() {
+        let [op, next] = &mut ops[at - 1..=at] else { unreachable!("the range has two") };
+        let only_runs =
+            matches!(op.instruction, Instruction::Run(_)) && op.guard.is_none() && !op.is_aligned;
+        if only_runs && next.rank.own > op.rank.own {
+            op.straight = next.straight + 1;
         }
     }
 }

@@ -76,6 +76,11 @@ impl Order {
     /// What `rule` makes of all that `lanes` have done or know of, up to and including this time.
     pub(crate) fn past(&self, lanes: Mask, rule: impl Fn(Claim) -> Option<Claim>) -> Clock {
         let mut past = Clock::default();
+        self.add_past(&mut past, lanes, rule);
+        past
+    }
+
+    fn add_past(&self, past: &mut Clock, lanes: Mask, rule: impl Fn(Claim) -> Option<Claim>) {
         for view in self.views.iter().filter(|view| view.lanes & lanes != 0) {
             for (claim, times) in view.clock.claims() {
                 let own = if claim == Claim::ORDERED { self.time } else { times.own };
@@ -87,12 +92,17 @@ impl Order {
             }
             past.join_events(&view.clock);
         }
-        past
     }
 
     /// All that `lanes` have done or know of.
     pub(crate) fn release(&mut self, lanes: Mask) -> Clock {
         self.release_as(lanes, Some)
+    }
+
+    /// Adds all that the warp has done or knows of to `clock`.
+    pub(crate) fn release_into(&mut self, clock: &mut Clock) {
+        self.add_past(clock, FULL, Some);
+        self.tick();
     }
 
     /// What `rule` makes of all that `lanes` have done or know of.

@@ -49,12 +49,13 @@ impl Agents {
         self.partial(agent).map_or(0, |times| mask_where(|lane| time <= times[lane]))
     }
 
+    #[inline]
     fn include(&mut self, agent: u16, lanes: Mask, time: u32) {
         if time <= self.whole(agent) {
             return;
         }
         if lanes == FULL {
-            self.whole.resize(self.whole.len().max(usize::from(agent) + 1), 0);
+            self.extend_to(usize::from(agent) + 1);
             self.whole[usize::from(agent)] = time;
             self.drop_overtaken();
         } else {
@@ -64,11 +65,10 @@ impl Agents {
     }
 
     fn join(&mut self, other: &Self) {
-        if self.is_empty() {
-            self.whole.clone_from(&other.whole);
-            return self.partial.clone_from(&other.partial);
+        if other.is_empty() {
+            return;
         }
-        self.whole.resize(self.whole.len().max(other.whole.len()), 0);
+        self.extend_to(other.whole.len());
         self.whole.iter_mut().zip(&other.whole).for_each(|(own, other)| *own = (*own).max(*other));
         for (agent, times) in &other.partial {
             let own = self.partial_mut(*agent).iter_mut();
@@ -89,8 +89,20 @@ impl Agents {
         both
     }
 
+    /// Gives it a time for so many agents. It takes room for several, so as to grow seldom.
+    #[inline]
+    fn extend_to(&mut self, agents: usize) {
+        if self.whole.len() < agents {
+            self.whole.resize(agents.next_multiple_of(8), 0);
+        }
+    }
+
+    #[inline]
     fn drop_overtaken(&mut self) {
         let Self { whole, partial } = self;
+        if partial.is_empty() {
+            return;
+        }
         partial.retain(|(agent, times)| {
             let latest = times.iter().fold(0, |latest, time| latest.max(*time));
             whole.get(usize::from(*agent)).is_none_or(|whole| latest > *whole)

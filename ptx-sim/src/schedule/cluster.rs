@@ -85,7 +85,7 @@ impl Resident {
             let cluster = &mut self.cluster;
             let mut warp = Warp { active: live, pc, frame, state, cluster, world, launch };
             warp.enter(kernel).map_err(|violation| violation.at(warp.site(), live))?;
-            *flow = Flow { strands: vec![Strand::new(live, pc, warp.frame)], ..Flow::default() };
+            flow.restart(Strand::new(live, pc, warp.frame));
         }
         Ok(())
     }

@@ -115,8 +115,7 @@ impl Flow {
         }
         warp.state.order.synchronize(FULL);
         warp.check_turn(number, !only_arrives)?;
-        let clock = warp.state.order.release(FULL);
-        let own = Release { clock, votes, has_passers: only_arrives, ..Release::default() };
+        let own = Release { votes, has_passers: only_arrives, ..Release::default() };
         let ticket = warp.arrive(number, wants, own)?;
         warp.inspect(|it, warp| it.enter_barrier(warp, &ticket, !only_arrives));
         match only_arrives {
@@ -178,23 +177,37 @@ impl Flow {
 /// its members. No strand then has to wait.
 pub(super) fn exchange_at_once(warp: &mut Warp, collective: &Collective) -> bool {
     warp.active = warp.state.live;
-    let members = warp.read_uniform::<Mask>(collective.members, "a member mask");
-    if !members.is_ok_and(|members| warp.active & !members == 0) {
+    let Some(masks) = warp.defined_row(collective.members, 0) else { return false };
+    let members = masks[warp.first_lane()];
+    if warp.active & !members != 0 || masks.iter().fold(0, |any, mask| any | mask ^ members) != 0 {
         return false;
     }
     warp.follow_pointers(warp.pc, Moment::Statement);
-    let mut inputs = [Word::ZERO; 3];
-    for (input, &(operand, word)) in inputs.iter_mut().zip(&collective.inputs) {
-        match operand.bytes != 0 && warp.is_defined(operand, word) {
-            true => input.lanes.values = *warp.row(operand, word),
-            false => *input = warp.read_any(operand, word),
+    if shuffle_whole_warp(warp, collective).is_none() {
+        let mut inputs = [Word::ZERO; 3];
+        for (input, &(operand, word)) in inputs.iter_mut().zip(&collective.inputs) {
+            *input = warp.read_any(operand, word);
         }
+        let (value, holds, undefined) = &(collective.exchange)(warp.active, &inputs);
+        warp.write_exact(collective.value, 0, value);
+        warp.write_predicate(collective.predicate, *holds, *undefined);
     }
-    let (value, holds, undefined) = &(collective.exchange)(warp.active, &inputs);
-    warp.write_exact(collective.value, 0, value);
-    warp.write_predicate(collective.predicate, *holds, *undefined);
     order_members(warp, collective, warp.active);
     true
+}
+
+/// Moves values between lanes, if that is all that the collective does, and none is undefined.
+#[inline(always)]
+fn shuffle_whole_warp(warp: &mut Warp, collective: &Collective) -> Option<()> {
+    let route = collective.route.filter(|_| warp.active == FULL)?;
+    let input = |at: usize| warp.defined_row(collective.inputs[at].0, 0);
+    let values = input(0)?;
+    let mut row = [0; WARP];
+    let holds = route(input(1)?, input(2)?, &mut row);
+    row.iter_mut().for_each(|source| *source = values[*source as usize % WARP]);
+    warp.write_defined(collective.value, 0, &row);
+    warp.write_predicate(collective.predicate, holds, Undefined::NONE);
+    Some(())
 }
 
 fn order_members(warp: &mut Warp, collective: &Collective, lanes: Mask) {

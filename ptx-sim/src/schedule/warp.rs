@@ -49,6 +49,14 @@ enum Stop {
 }
 
 impl Flow {
+    /// Makes it that of a new warp.
+    pub(super) fn restart(&mut self, only: Strand) {
+        self.strands.clear();
+        self.strands.push(only);
+        self.ticket = None;
+        self.pause = Pause::default();
+    }
+
     /// Runs for up to `steps` instructions, and takes off those that it used.
     pub(super) fn run(&mut self, warp: &mut Warp, steps: &mut u32) -> Outcome<Pause> {
         let program = warp.launch.program;
@@ -230,6 +238,9 @@ fn advance<const IS_INSPECTED: bool>(
     let mut op = &ops[strand.pc as usize];
     strand.spin.watched = None;
     let checks_wgmma = warp.launch.checks && !warp.launch.program.wgmma_uses.is_empty();
+    // Whether nothing needs to see each operation, and no other strand can be caught up with.
+    let is_unobserved = !(IS_INSPECTED || checks_wgmma || warp.launch.pointers.need_following())
+        && limit == u32::MAX;
     let stop = loop {
         if std::mem::take(&mut strand.is_lapping)
             && let Some(digest) = warp.state.polled.take()
@@ -237,6 +248,12 @@ fn advance<const IS_INSPECTED: bool>(
         {
             strand.spin.watched = warp.state.watched;
             break Stop::Yielded(pause);
+        }
+        if is_unobserved && op.straight > 0 {
+            let count = op.straight.min(*steps - 1);
+            run_straight(warp, strand.lanes, count)?;
+            *steps -= count;
+            op = &ops[warp.pc as usize];
         }
         *steps -= 1;
         warp.active = strand.lanes;
@@ -274,6 +291,19 @@ fn advance<const IS_INSPECTED: bool>(
     };
     (strand.pc, strand.frame) = (warp.pc, warp.frame);
     Ok(stop)
+}
+
+/// Runs so many operations of a [straight](Op::straight).
+#[inline(always)]
+fn run_straight(warp: &mut Warp, lanes: Mask, count: u32) -> Outcome {
+    warp.active = lanes;
+    for op in &warp.launch.program.ops[warp.pc as usize..][..count as usize] {
+        if let Instruction::Run(body) = &op.instruction {
+            body(warp)?;
+        }
+        warp.pc += 1;
+    }
+    Ok(())
 }
 
 /// Judges a lap that has polled, and says if the strand should now let others run.
