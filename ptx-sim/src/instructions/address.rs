@@ -1,5 +1,6 @@
 //! Conversions of addresses, and questions about them.
 
+use super::integer::long_sum;
 use crate::memory::{Heap, window};
 use crate::prelude::*;
 
@@ -32,7 +33,9 @@ fn cvta(d: &mut Decoder) -> Decoded {
         (Space::Const, false) => Instruction::map1(operands, Heap::constant_to_generic),
         _ => {
             let shift = if is_to { start.wrapping_neg() } else { start };
-            Instruction::map1(operands, move |address: u64| address.wrapping_add(shift))
+            Instruction::map1(operands, move |address| {
+                long_sum(address, [shift.word(0), shift.word(1)])
+            })
         }
     })
 }

@@ -53,13 +53,20 @@ fn sum(d: &mut Decoder, sign: i128) -> Decoded {
     }
     let operands = d.operands()?;
     Ok(match (ty.bits, sign) {
-        (64, 1) => traced2(operands, u64::wrapping_add, Bits::plus),
+        (64, 1) => traced2(operands, long_sum, Bits::plus),
         (64, _) => traced2(operands, u64::wrapping_sub, Bits::minus),
         (32, 1) => word_sum::<1>(operands, Bits::plus),
         (32, _) => word_sum::<{ u32::MAX }>(operands, Bits::minus),
         (_, 1) => traced2(operands, u32::wrapping_add, Bits::plus),
         (_, _) => traced2(operands, u32::wrapping_sub, Bits::minus),
     })
+}
+
+/// `u64::wrapping_add`, a word at a time.
+#[inline(always)]
+pub(super) fn long_sum(a: [u32; 2], b: [u32; 2]) -> [u32; 2] {
+    let low = a[0].wrapping_add(b[0]);
+    [low, a[1].wrapping_add(b[1]).wrapping_add(u32::from(low < a[0]))]
 }
 
 /// `a + TIMES * b`, in which undefined words may cancel.

@@ -161,6 +161,21 @@ macro_rules! floats {
 
 floats!(f32: u32, f64: u64);
 
+/// The low and high word of 64 bits. Registers keep them apart, so this is the faster to compute on.
+impl Value for [u32; 2] {
+    const BYTES: usize = 8;
+
+    #[inline(always)]
+    fn from_words(word: impl Fn(usize) -> u32) -> Self {
+        [word(0), word(1)]
+    }
+
+    #[inline(always)]
+    fn word(self, index: usize) -> u32 {
+        self.get(index).copied().unwrap_or(0)
+    }
+}
+
 /// A source that an instruction lacks.
 impl Value for () {
     const BYTES: usize = 0;

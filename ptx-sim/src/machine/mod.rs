@@ -13,6 +13,7 @@ mod mbarrier;
 mod moment;
 mod ordering;
 mod registers;
+mod rows;
 mod state;
 mod sums;
 mod transfer;
@@ -31,7 +32,8 @@ pub(crate) use lanes::{FULL, Lanes, Mask, Value, WARP, groups, lanes_of, mask_wh
 pub(crate) use lifetime::Visits;
 pub(crate) use mbarrier::Mbarrier;
 pub(crate) use ordering::{Released, Semantics};
-pub(crate) use registers::{Registers, Row, Stored};
+pub(crate) use registers::{Registers, Stored};
+pub(crate) use rows::{Row, gather};
 pub(crate) use state::{Block, Cluster, Launch, STACK_START, World};
 pub(crate) use transfer::Transfer;
 pub(crate) use undefined::{Cause, Undefined};

@@ -6,17 +6,15 @@ use std::marker::PhantomData;
 
 use rustc_hash::FxHashMap;
 
-use super::lanes::BITS;
+use super::rows::blend;
 use super::sums::{KnownSums, Sums};
 use super::{
-    Cause, FULL, Lanes, Mask, Undefined, Value, WARP, Warp, Word, lanes_of, mask_where, tabulate,
+    Cause, FULL, Lanes, Mask, Row, Undefined, Value, WARP, Warp, Word, lanes_of, mask_where,
+    tabulate,
 };
 use crate::fault::{Outcome, Violation};
 use crate::memory::Headroom;
-use crate::numeric::vectorized;
 use crate::program::{Operand, Storage};
-
-pub(crate) type Row = [u32; WARP];
 
 /// One word of a register or constant, with what is undefined in it.
 #[derive(Clone, Copy)]
@@ -80,11 +78,13 @@ impl Registers {
         }
         let fresh = Stored { row, doubtful: FULL, predicate, undefined: Undefined::UNWRITTEN };
         let count = rows.end.saturating_sub(self.rows.len());
-        self.rows.reserve(count);
-        vectorized(
-            #[inline(always)]
-            || (0..count).for_each(|_| self.rows.push(fresh)),
-        );
+        let known = self.rows.len();
+        // Doubling copies in few, large pieces.
+        self.rows.extend((count > 0).then_some(fresh));
+        while self.rows.len() < rows.end {
+            let more = (self.rows.len() - known).min(rows.end - self.rows.len());
+            self.rows.extend_from_within(known..known + more);
+        }
     }
 
     pub(crate) fn clear(&mut self) {
@@ -149,19 +149,6 @@ impl Registers {
         self.has_details = true;
         &mut self.sums
     }
-}
-
-#[inline(always)]
-fn blend(row: &mut Row, new: &Row, lanes: Mask) {
-    #[inline(never)]
-    fn blend_some(row: &mut Row, new: Row, lanes: Mask) {
-        vectorized(
-            #[inline(always)]
-            || *row = tabulate(|lane| if lanes & BITS[lane] != 0 { new[lane] } else { row[lane] }),
-        );
-    }
-    // A copy for the rare case lets `new` stay in the host's registers in the usual one.
-    if lanes == FULL { *row = *new } else { blend_some(row, *new, lanes) }
 }
 
 /// An operand of up to 64 bits, where it lies.
@@ -398,7 +385,7 @@ impl Warp<'_> {
         (mask, stored.undefined_in(self.active))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn write_predicate(&mut self, operand: Operand, mask: Mask, undefined: Undefined) {
         if operand.storage == Storage::Register {
             let at = self.index(operand);

@@ -4,22 +4,23 @@
 //! lanes take their bytes from there. Each function says whether it has made the access. If not,
 //! nothing has changed but marks, and the access is made [a run at a time](super::access).
 
-use super::lanes::BITS;
+use bytemuck::{cast_ref, cast_slice, cast_slice_mut};
+
+use super::rows::{Spacing, blend, gather};
 use super::{FULL, Row, WARP, Warp, tabulate};
 use crate::memory::{Location, Region};
-use crate::numeric::vectorized;
 use crate::program::{Address, Operand};
 
 /// The most bytes of a lane.
 const LANE_BYTES: usize = 16;
-const WINDOW_BYTES: usize = WARP * LANE_BYTES;
+const WINDOW_WORDS: usize = WARP * LANE_BYTES / 4;
 
 /// Where the active lanes access their bytes.
 struct Window {
     at: Location,
     length: usize,
-    /// Each lane's distance from the start. An inactive lane has that of an active one.
-    offsets: Row,
+    /// The low word of the address at its start.
+    least: u32,
     /// Whether every lane is active, and has the bytes after those of the lane before.
     is_in_order: bool,
 }
@@ -56,123 +57,98 @@ impl Warp<'_> {
     fn window(&self, access: &Plain) -> Option<Window> {
         let Address { base, offset, space, .. } = access.address;
         let size = access.lane_bytes() as u32;
-        let (low, high) = (self.stored(base, 0), self.stored(base, 1));
-        let first = self.first_lane();
-        let is_active = |lane: usize| self.active & BITS[lane] != 0;
-        let lows: Row =
-            tabulate(|lane| if is_active(lane) { low.row[lane] } else { low.row[first] });
-        let least = lows.iter().fold(u32::MAX, |least, low| least.min(*low));
-        let offsets: Row = tabulate(|lane| lows[lane] - least);
-        let greatest = offsets.iter().fold(0, |greatest, offset| greatest.max(*offset));
-        let strays = (low.doubtful | high.doubtful) & self.active
-            | any(|lane| if is_active(lane) { high.row[lane] ^ high.row[first] } else { 0 })
-            | any(|lane| offsets[lane]) & (size - 1);
-        if strays != 0 || greatest >= size * WARP as u32 || self.world.inspector.is_some() {
+        let (low, high) = (self.defined_row(base, 0)?, self.defined_row(base, 1)?);
+        let Spacing { ends: [least, greatest], is_regular, is_in_order } = match self.active {
+            FULL => Spacing::of(low, high, size),
+            _ => Spacing::of(&self.active_part(low), &self.active_part(high), size),
+        };
+        if !is_regular || greatest - least >= size * WARP as u32 || self.world.inspector.is_some() {
             return None;
         }
-        let length = (greatest + size) as usize;
-        let start =
-            (u64::from(high.row[first]) << 32 | u64::from(least)).wrapping_add_signed(offset);
+        let length = (greatest - least + size) as usize;
+        let start = u64::from(high[self.first_lane()]) << 32 | u64::from(least);
+        let start = start.wrapping_add_signed(offset);
         let start = if base.words() == 1 { start & u64::from(u32::MAX) } else { start };
-        let at = self.locate(space, start).and_then(|at| at.aligned(size as usize)).ok()?;
-        let is_in_order =
-            self.active == FULL && any(|lane| offsets[lane] ^ (lane as u32 * size)) == 0;
-        let window = Window { at, length, offsets, is_in_order };
+        let at = self.locate(space, start).ok()?.aligned(size as usize).ok()?;
+        let window = Window { at, length, least, is_in_order };
         self.is_surely_confined(access.address, start, length as u64).then_some(window)
+    }
+
+    /// A row in which each inactive lane has the value of an active one.
+    fn active_part(&self, row: &Row) -> Row {
+        let mut part = [row[self.first_lane()]; WARP];
+        blend(&mut part, row, self.active);
+        part
     }
 
     /// Loads narrow values with zeros above them.
     pub(crate) fn load_window(&mut self, access: &Plain) -> bool {
-        vectorized(
-            #[inline(always)]
-            || {
-                let Some(Window { at, length, offsets, is_in_order }) = self.window(access) else {
-                    return false;
-                };
-                // Marks on bytes between the lanes' own can cost an attempt at worst. But those of
-                // global memory also tell later launches what this one read.
-                if at.region == Region::Global && !is_in_order && length > access.lane_bytes() {
-                    return false;
-                }
-                let mut bytes = [0; WINDOW_BYTES];
-                if !self.read_simply(at, &mut bytes[..length]) {
-                    return false;
-                }
-                for (index, &(register, word)) in access.words.iter().enumerate() {
-                    let row = match (access.width, is_in_order && access.words.len() == 1) {
-                        (1, true) => gather::<1>(&bytes, |lane| lane),
-                        (2, true) => gather::<2>(&bytes, |lane| lane),
-                        (_, true) => gather::<4>(&bytes, |lane| lane),
-                        (1, false) => gather::<1>(&bytes, |lane| offsets[lane] as usize),
-                        (2, false) => gather::<2>(&bytes, |lane| offsets[lane] as usize / 2),
-                        (_, false) => {
-                            gather::<4>(&bytes, |lane| offsets[lane] as usize / 4 + index)
-                        }
-                    };
-                    self.write_defined(register, word, &row);
-                }
-                true
-            },
-        )
+        let Some(Window { at, length, least, is_in_order }) = self.window(access) else {
+            return false;
+        };
+        let is_uniform = length == access.lane_bytes();
+        // Marks on bytes between the lanes' own can cost an attempt at worst. But those of global
+        // memory also tell later launches what this one read.
+        if at.region == Region::Global && !is_in_order && !is_uniform {
+            return false;
+        }
+        let mut words = [0_u32; WINDOW_WORDS];
+        if !self.read_simply(at, &mut cast_slice_mut(&mut words)[..length]) {
+            return false;
+        }
+        let bytes: &[u8; 4 * WINDOW_WORDS] = cast_ref(&words);
+        let halves: &[u16; 2 * WINDOW_WORDS] = cast_ref(&words);
+        if let ([(register, _)], true) = (&access.words[..], is_in_order) {
+            let row = match access.width {
+                1 => tabulate(|lane| bytes[lane].into()),
+                2 => tabulate(|lane| halves[lane].into()),
+                _ => tabulate(|lane| words[lane]),
+            };
+            self.write_defined(*register, 0, &row);
+            return true;
+        }
+        let low = &self.stored(access.address.base, 0).row;
+        let shift = access.width.trailing_zeros();
+        let mut places: Row = tabulate(|lane| low[lane].wrapping_sub(least) >> shift);
+        let mut row = [0; WARP];
+        for &(register, word) in &access.words {
+            match access.width {
+                1 => gather(&mut row, bytes, &places),
+                2 => gather(&mut row, halves, &places),
+                _ => gather(&mut row, &words, &places),
+            }
+            self.write_defined(register, word, &row);
+            places = tabulate(|lane| places[lane].wrapping_add(1));
+        }
+        true
     }
 
     pub(crate) fn store_window(&mut self, access: &Plain) -> bool {
-        vectorized(
-            #[inline(always)]
-            || {
-                let Some(Window { at, length, is_in_order: true, .. }) = self.window(access) else {
-                    return false;
-                };
-                let mut bytes = [0; WINDOW_BYTES];
-                let count = access.words.len();
-                for (index, &(register, word)) in access.words.iter().enumerate() {
-                    let stored = self.stored(register, word);
-                    match (access.width, count) {
-                        _ if stored.doubtful != 0 => return false,
-                        (1, _) => scatter::<1>(&mut bytes, &stored.row, |lane| lane),
-                        (2, _) => scatter::<2>(&mut bytes, &stored.row, |lane| lane),
-                        (_, 1) => scatter::<4>(&mut bytes, &stored.row, |lane| lane),
-                        (_, _) => {
-                            scatter::<4>(&mut bytes, &stored.row, |lane| lane * count + index)
-                        }
-                    }
+        let Some(Window { at, length, is_in_order, .. }) = self.window(access) else {
+            return false;
+        };
+        if !is_in_order && !self.active.is_power_of_two() {
+            return false;
+        }
+        let mut words = [0_u32; WINDOW_WORDS];
+        let count = access.words.len();
+        for (index, &(register, word)) in access.words.iter().enumerate() {
+            let Some(row) = self.defined_row(register, word) else { return false };
+            match (access.width, count) {
+                (1, _) => {
+                    cast_slice_mut(&mut words)[..WARP].copy_from_slice(&row.map(|it| it as u8))
                 }
-                self.write_simply(at, &bytes[..length])
-            },
+                (2, _) => {
+                    cast_slice_mut(&mut words)[..WARP].copy_from_slice(&row.map(|it| it as u16))
+                }
+                (_, 1) => words[..WARP].copy_from_slice(row),
+                (_, _) => (0..WARP)
+                    .for_each(|lane| words[(lane * count + index) % WINDOW_WORDS] = row[lane]),
+            }
+        }
+        self.write_simply(
+            at,
+            &cast_slice(&words)[self.first_lane() * access.lane_bytes()..][..length],
         )
-    }
-}
-
-/// The bits that are set for some lane.
-#[inline(always)]
-fn any(bits: impl Fn(usize) -> u32) -> u32 {
-    let mut any = 0;
-    for lane in 0..WARP {
-        any |= bits(lane);
-    }
-    any
-}
-
-/// For each lane, the element of `N` bytes that `place` names.
-#[inline(always)]
-fn gather<const N: usize>(bytes: &[u8; WINDOW_BYTES], place: impl Fn(usize) -> usize) -> Row {
-    let (elements, _) = bytes.as_chunks::<N>();
-    tabulate(|lane| {
-        let mut word = [0; 4];
-        word[..N].copy_from_slice(&elements[place(lane) % elements.len()]);
-        u32::from_le_bytes(word)
-    })
-}
-
-/// Puts the low `N` bytes of each lane in the element that `place` names.
-#[inline(always)]
-fn scatter<const N: usize>(
-    bytes: &mut [u8; WINDOW_BYTES],
-    row: &Row,
-    place: impl Fn(usize) -> usize,
-) {
-    let (elements, _) = bytes.as_chunks_mut::<N>();
-    for (lane, value) in row.iter().enumerate() {
-        elements[place(lane) % (WINDOW_BYTES / N)].copy_from_slice(&value.to_le_bytes()[..N]);
     }
 }

@@ -98,7 +98,11 @@ impl Element {
     pub(crate) fn encode_all(self, values: &[f64; WARP], saturate: bool) -> [u64; WARP] {
         match self.kind {
             Kind::Float(Format::F32) => {
-                tabulate(|at| Format::F32.encode(values[at], Rounding::NearestEven))
+                let words: [u32; WARP] = tabulate(|at| (values[at] as f32).to_bits());
+                let is_nan = |word: u32| word as i32 & i32::MAX > f32::INFINITY.to_bits() as i32;
+                let words =
+                    words.map(|word| if is_nan(word) { Format::F32.nan() as u32 } else { word });
+                tabulate(|at| words[at].into())
             }
             _ => tabulate(|at| self.encode(values[at], saturate)),
         }

@@ -76,6 +76,26 @@ impl Fragment {
         })
     }
 
+    /// The same layout with a word for an element, if each register's elements of `bits` each are a
+    /// word of the matrix.
+    pub(super) fn in_words(&self, bits: u32) -> Option<Self> {
+        let count = per_register(bits) as u16;
+        let is_word = |elements: &[[u16; WARP]]| {
+            let first = elements[0];
+            (0..)
+                .zip(elements)
+                .all(|(at, places)| *places == first.map(|place| place / count * count + at))
+        };
+        let words = self.registers(bits).map(|elements| elements[0].map(|place| place / count));
+        let places = words.collect();
+        let columns = self.columns / usize::from(count);
+        (bits < 32 && self.registers(bits).all(is_word)).then_some(Self {
+            rows: self.rows,
+            columns,
+            places,
+        })
+    }
+
     /// For each register, the places of its elements of `bits` each.
     pub(super) fn registers(&self, bits: u32) -> std::slice::Chunks<'_, [u16; WARP]> {
         self.places.chunks(per_register(bits))

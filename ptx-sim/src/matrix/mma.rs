@@ -3,7 +3,7 @@
 use ptx_table::tensor_core::Multiplier;
 
 use super::{Element, Fragment, Matrix, Metadata, Product, Sparsity, take_shape};
-use crate::numeric::{Rounding, read_bits, write_bits};
+use crate::numeric::{Rounding, write_bits};
 use crate::prelude::*;
 
 /// A matrix in registers.
@@ -15,12 +15,17 @@ struct Held {
 
 impl Held {
     fn read(&self, warp: &Warp) -> Matrix {
-        let bits = self.element.bits.max(32);
-        Matrix::gather(
-            &self.fragment,
-            self.element,
-            self.registers.iter().map(|&register| read_bits(warp, register, bits)),
-        )
+        let Self { fragment, element, registers } = self;
+        match element.bits {
+            64 => {
+                Matrix::gather(fragment, *element, registers.iter().map(|&it| warp.read::<u64>(it)))
+            }
+            _ => Matrix::gather(
+                fragment,
+                *element,
+                registers.iter().map(|&it| warp.read_word(it, 0)),
+            ),
+        }
     }
 }
 

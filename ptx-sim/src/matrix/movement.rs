@@ -42,8 +42,9 @@ impl Transfer {
             let count = all.len();
             for (first, elements) in all.enumerate() {
                 let row = tile.word(elements);
-                let registers = self.registers.iter().skip(first).step_by(count);
-                registers.for_each(|&register| warp.write_defined(register, 0, &row));
+                for repeat in self.registers.chunks_exact(count) {
+                    warp.write_defined(repeat[first], 0, &row);
+                }
             }
             return;
         }
@@ -190,7 +191,10 @@ pub(super) fn wmma(decoder: &mut Decoder) -> Decoded {
         _ => (Fragment::accumulator(m, n), is_row),
     };
     let fragment = if as_held { fragment } else { fragment.transposed() };
-    let transfer = Transfer { fragment, bits, registers: decoder.vector("r") };
+    let columns = fragment.columns as u64;
+    let (fragment, moved_bits) =
+        fragment.in_words(bits).map_or((fragment, bits), |words| (words, 32));
+    let transfer = Transfer { fragment, bits: moved_bits, registers: decoder.vector("r") };
     let address = decoder.address("p")?;
     let stride = decoder.optional("stride");
     // The manual asks for a fragment's size, but CUDA allows rows at any multiple of 16 bytes.
@@ -203,7 +207,7 @@ pub(super) fn wmma(decoder: &mut Decoder) -> Decoded {
         let start = warp.locate(address.space, addresses[0])?;
         let stride = match stride {
             Some(stride) => warp.read_uniform::<u32>(stride, "the stride of a matrix")?.into(),
-            None => transfer.fragment.columns as u64,
+            None => columns,
         };
         let row = |row| start.plus(row * stride * u64::from(bits) / 8);
         let rows: Vec<_> = (0..transfer.fragment.rows as u64).map(row).collect();

@@ -53,42 +53,24 @@ fn inverse(power: f64) -> f64 {
     f64::from_bits((2 * 1f64.to_bits()).wrapping_sub(power.to_bits()))
 }
 
-/// Elements of A with their scales applied, each row in the order in which it is added.
+/// Some elements of a row of A with their scales applied, in the order in which they are added, and
+/// the elements of B that each multiplies.
 #[derive(Clone, Copy)]
-struct Left<'a> {
+struct Terms<'a> {
     values: &'a [f64],
     weights: &'a [f64],
-    /// The row of B that each multiplies.
-    places_in_k: &'a [u8],
+    right: &'a [Right],
 }
 
-impl Left<'_> {
-    #[inline(always)]
-    fn len(self) -> usize {
-        self.values.len()
-    }
-
-    /// Up to `length` of them, from `first` on.
-    #[inline(always)]
-    fn part(self, first: usize, length: usize) -> Self {
-        let part = first..self.len().min(first + length);
-        Self {
-            values: &self.values[part.clone()],
-            weights: &self.weights[part.clone()],
-            places_in_k: &self.places_in_k[part],
-        }
-    }
-
+impl Terms<'_> {
     #[inline(always)]
     fn chunks(self, length: usize) -> impl Iterator<Item = Self> {
-        (0..self.len()).step_by(length).map(move |first| self.part(first, length))
-    }
-
-    /// Each one's value and weight, and the elements of B that it multiplies.
-    #[inline(always)]
-    fn with<'b>(self, right: &'b [Right]) -> impl Iterator<Item = (f64, f64, &'b Right)> {
-        let all = self.values.iter().zip(self.weights).zip(self.places_in_k);
-        all.map(|((&value, &weight), &k)| (value, weight, &right[usize::from(k)]))
+        let parts = self
+            .values
+            .chunks(length)
+            .zip(self.weights.chunks(length))
+            .zip(self.right.chunks(length));
+        parts.map(|((values, weights), right)| Self { values, weights, right })
     }
 }
 
@@ -154,20 +136,34 @@ impl TensorCore {
             || {
                 let (values, weights, places_in_k) =
                     &left_factors(a, self.weigher(self.a, summation), summation);
-                let left = Left { values, weights, places_in_k };
                 // A row's blocks depend on each other, so the host overlaps those of different rows.
                 let step = match summation {
                     Summation::Blocks(adder) => adder.products,
                     Summation::Widened(_) | Summation::Scalar(_) => a.columns,
                 };
                 let mut right = vec![Right::default(); b.columns];
+                let mut picked = Vec::new();
                 for first in (0..b.rows).step_by(COLUMNS) {
                     fill_right_factors(&mut right, b, first, self.weigher(self.b, summation));
                     for k in (0..a.columns).step_by(step) {
+                        let length = step.min(a.columns - k);
                         for row in 0..a.rows {
-                            let left = left.part(row * a.columns + k, step.min(a.columns - k));
+                            let own = row * a.columns + k..row * a.columns + k + length;
+                            let right = match places_in_k.get(own.clone()) {
+                                None => &right[k..k + length],
+                                Some(places) => {
+                                    picked.clear();
+                                    picked.extend(places.iter().map(|&k| right[usize::from(k)]));
+                                    &picked
+                                }
+                            };
+                            let terms = Terms {
+                                values: &values[own.clone()],
+                                weights: &weights[own],
+                                right,
+                            };
                             let sums = &mut sums[row * b.rows + first..].as_chunks_mut().0[0];
-                            *sums = add(summation, format, *sums, left, &right);
+                            *sums = add(summation, format, *sums, terms);
                         }
                     }
                 }
@@ -176,7 +172,8 @@ impl TensorCore {
     }
 }
 
-/// The parts of the [`Left`] of `a`.
+/// The values and weights of `a`, each row in the order in which it is added. Then comes the row of B
+/// that each multiplies, unless that is always its own column.
 #[inline(always)]
 fn left_factors(
     a: &Matrix,
@@ -197,18 +194,18 @@ fn left_factors(
             *weight = weigher.weigh(element, scale);
         }
     }
-    let places_in_k = match a.places_in_k.is_empty() {
-        true => Vec::from_iter((0..a.columns).map(|k| k as u8)).repeat(a.rows),
-        false => a.places_in_k.clone(),
-    };
-    match summation {
-        Summation::Blocks(_) | Summation::Scalar(_) => (values, weights, places_in_k),
-        Summation::Widened(_) => (
-            alternate_pairs(&values, a.columns),
-            alternate_pairs(&weights, a.columns),
-            alternate_pairs(&places_in_k, a.columns),
-        ),
+    let mut places_in_k = a.places_in_k.clone();
+    if let Summation::Blocks(_) | Summation::Scalar(_) = summation {
+        return (values, weights, places_in_k);
     }
+    if places_in_k.is_empty() {
+        places_in_k = Vec::from_iter((0..a.columns).map(|k| k as u8)).repeat(a.rows);
+    }
+    (
+        alternate_pairs(&values, a.columns),
+        alternate_pairs(&weights, a.columns),
+        alternate_pairs(&places_in_k, a.columns),
+    )
 }
 
 /// Each row of so many `columns`, with every other pair first, and then the rest.
@@ -237,14 +234,14 @@ fn fill_right_factors(right: &mut [Right], b: &Matrix, first: usize, weigher: We
 
 /// `c` plus the products of a block of A, or else of a whole row, with some columns of B.
 #[inline(always)]
-fn add(summation: Summation, format: Format, c: Columns, left: Left, right: &[Right]) -> Columns {
+fn add(summation: Summation, format: Format, c: Columns, terms: Terms) -> Columns {
     let mut sums = c;
     match summation {
-        Summation::Blocks(adder) => sums = add_block(adder, format, sums, left, right),
+        Summation::Blocks(adder) => sums = add_block(adder, format, sums, terms),
         Summation::Widened(adder) => {
             let mut products = [0.0; COLUMNS];
-            for block in left.chunks(left.len() / 2) {
-                products = add_block(adder, format, products, block, right);
+            for block in terms.chunks(terms.values.len() / 2) {
+                products = add_block(adder, format, products, block);
             }
             // An `f64` has over twice the precision of the format, so rounding twice is safe.
             for (sum, product) in sums.iter_mut().zip(products) {
@@ -253,8 +250,8 @@ fn add(summation: Summation, format: Format, c: Columns, left: Left, right: &[Ri
         }
         Summation::Scalar(length) => {
             for (column, sum) in sums.iter_mut().enumerate() {
-                for run in left.chunks(length) {
-                    let chain = run.with(right).fold(-0.0, |chain, (a, _, b)| {
+                for run in terms.chunks(length) {
+                    let chain = run.values.iter().zip(run.right).fold(-0.0, |chain, (&a, b)| {
                         (a as f32).mul_add(b.values[column] as f32, chain)
                     });
                     *sum = (*sum as f32 + chain).into();
@@ -266,17 +263,11 @@ fn add(summation: Summation, format: Format, c: Columns, left: Left, right: &[Ri
 }
 
 #[inline(always)]
-fn add_block(
-    adder: BlockAdder,
-    format: Format,
-    c: Columns,
-    left: Left,
-    right: &[Right],
-) -> Columns {
+fn add_block(adder: BlockAdder, format: Format, c: Columns, terms: Terms) -> Columns {
     let least_normal = format.least_normal();
     let least = power_of_two(adder.least_exponent);
     let mut greatest = each(|at| greater(weight(c[at], least_normal), least));
-    for (_, weight, b) in left.with(right) {
+    for (weight, b) in terms.weights.iter().zip(terms.right) {
         greatest = each(|at| greater(weight * b.weights[at], greatest[at]));
     }
     let unit = each(|at| greatest[at] * power_of_two(-adder.fraction_bits));
@@ -284,13 +275,13 @@ fn add_block(
     // It starts from a positive zero, so that a sum of zero is never negative.
     let mut units = each(|at| 0.0 + (c[at] * per_unit[at]).trunc());
     if adder.products_per_term == 1 {
-        for (a, _, b) in left.with(right) {
+        for (a, b) in terms.values.iter().zip(terms.right) {
             units = each(|at| units[at] + (a * b.values[at] * per_unit[at]).trunc());
         }
     } else {
-        for group in left.chunks(adder.products_per_term) {
+        for group in terms.chunks(adder.products_per_term) {
             let mut term = [0.0; COLUMNS];
-            for (a, _, b) in group.with(right) {
+            for (a, b) in group.values.iter().zip(group.right) {
                 term = each(|at| term[at] + a * b.values[at]);
             }
             units = each(|at| units[at] + (term[at] * per_unit[at]).trunc());

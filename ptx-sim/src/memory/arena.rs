@@ -105,9 +105,7 @@ impl Arena {
     pub(super) fn peek_defined(&self, offset: usize, data: &mut [u8]) -> bool {
         let bytes = offset..offset + data.len();
         data.copy_from_slice(&self.bytes[bytes.clone()]);
-        self.undefined
-            .get(bytes)
-            .is_none_or(|bits| bits.iter().fold(0, |any, bits| any | bits) == 0)
+        self.undefined.get(bytes).is_none_or(|bits| is_zero(bits))
     }
 
     #[inline]
@@ -172,4 +170,10 @@ impl Arena {
         }
         replace(&mut self.bytes[bytes], data)
     }
+}
+
+#[inline(always)]
+fn is_zero(bytes: &[u8]) -> bool {
+    // A comparison of slices is the host's own, which is fast at every length.
+    bytes.chunks(PAGE).all(|chunk| *chunk == [0; PAGE][..chunk.len()])
 }

@@ -28,6 +28,12 @@ struct Page {
 }
 
 impl Page {
+    #[cold]
+    fn new(room: &mut Headroom) -> Box<Self> {
+        room.note(size_of::<Self>());
+        Box::default()
+    }
+
     /// Precedes an access by `actor` that its shadow must judge.
     #[inline]
     fn prepare(&mut self, bytes: &Range<usize>, actor: &Actor, room: &mut Headroom) {
@@ -77,31 +83,37 @@ pub(crate) type Found<'a> = (usize, &'a Allocation, usize);
 
 impl Overlay {
     /// Precedes an access of `length` bytes.
-    #[inline]
+    #[inline(always)]
     pub(super) fn make_room(
         &mut self,
         (slot, _, offset): Found,
         length: usize,
         room: &mut Headroom,
     ) -> Outcome {
+        let count = (offset + length).div_ceil(PAGE);
+        match self.slots.get(slot) {
+            Some(pages) if pages.len() >= count => Ok(()),
+            Some(_) | None => self.grow(slot, count, room),
+        }
+    }
+
+    /// Makes room for so many pages of a slot.
+    fn grow(&mut self, slot: usize, count: usize, room: &mut Headroom) -> Outcome {
         if self.slots.len() <= slot {
             self.slots.resize_with(slot + 1, Vec::new);
         }
         let pages = &mut self.slots[slot];
-        let count = (offset + length).div_ceil(PAGE);
-        if pages.len() < count {
-            room.take_growth(pages.capacity(), count, size_of::<Option<Box<Page>>>())?;
-            pages.resize_with(count, || None);
-        }
+        room.take_growth(pages.capacity(), count, size_of::<Option<Box<Page>>>())?;
+        pages.resize_with(count, || None);
         Ok(())
     }
 
     #[inline(always)]
     fn page(&mut self, slot: usize, page: usize, room: &mut Headroom) -> &mut Page {
-        self.slots[slot][page].get_or_insert_with(|| {
-            room.note(size_of::<Page>());
-            Box::default()
-        })
+        match &mut self.slots[slot][page] {
+            Some(page) => page,
+            absent => absent.insert(Page::new(room)),
+        }
     }
 
     /// Reads into `data`. With an `actor`, it looks for races.

@@ -30,17 +30,18 @@ impl<'a> Warp<'a> {
     }
 
     /// Fills `data` from `at`, if all of it is defined.
-    #[inline(always)]
     pub(crate) fn read_simply(&mut self, at: Location, data: &mut [u8]) -> bool {
         let offset = at.offset as usize;
         let length = data.len();
         match at.region {
-            Region::Global => self.simple_buffer(at.offset, length).is_some_and(|found| {
+            Region::Global => {
+                let Some(found) = self.simple_buffer(at.offset, length) else { return false };
                 self.world.global.read_marking(found, data, &mut self.world.headroom)
-            }),
-            Region::Shared(_) => self.simple_arena(at, length, false).is_some_and(|arena| {
+            }
+            Region::Shared(_) => {
+                let Some(arena) = self.simple_arena(at, length, false) else { return false };
                 arena.mark_read(offset, length) && arena.peek_defined(offset, data)
-            }),
+            }
             Region::Parameters => {
                 let bytes = self.launch.parameters.get(offset..).and_then(|it| it.get(..length));
                 bytes.map(|bytes| data.copy_from_slice(bytes)).is_some()
@@ -50,7 +51,6 @@ impl<'a> Warp<'a> {
     }
 
     /// Stores `data`, all of which is defined, at `at`.
-    #[inline(always)]
     pub(crate) fn write_simply(&mut self, at: Location, data: &[u8]) -> bool {
         let offset = at.offset as usize;
         let length = data.len();

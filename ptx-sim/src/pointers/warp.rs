@@ -153,7 +153,7 @@ impl<'a> Warp<'a> {
     }
 
     /// Whether `length` bytes at `start` are plainly within the bounds of `address`, if it has any.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_surely_confined(&self, address: Address, start: u64, length: u64) -> bool {
         match self.bounded(address) {
             None => true,

@@ -43,6 +43,7 @@ impl Clock {
         self.claims().any(|(claim, _)| test(claim))
     }
 
+    #[inline]
     pub(super) fn times_mut(&mut self, claim: Claim) -> &mut Times {
         if claim == Claim::ORDERED {
             return &mut self.ordered;

@@ -211,6 +211,7 @@ impl Times {
     }
 
     /// Adds what `lanes` of an agent in the holder's cluster did up to `time`.
+    #[inline]
     pub(super) fn include(&mut self, agent: u16, lanes: Mask, time: u32) {
         self.here.include(agent, lanes, time);
     }

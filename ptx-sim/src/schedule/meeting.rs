@@ -8,7 +8,7 @@ use super::warp::Flow;
 use crate::fault::{FaultKind, Outcome, Violation};
 use crate::machine::{
     Arrival, FULL, Lanes, Mask, NAMED_BARRIERS, Queue, Release, Undefined, WARP, Warp, Word,
-    groups, lanes_of,
+    gather, groups, lanes_of,
 };
 use crate::pointers::Moment;
 use crate::program::{Barrier, BarrierAction, Collective, Instruction};
@@ -202,9 +202,10 @@ fn shuffle_whole_warp(warp: &mut Warp, collective: &Collective) -> Option<()> {
     let route = collective.route.filter(|_| warp.active == FULL)?;
     let input = |at: usize| warp.defined_row(collective.inputs[at].0, 0);
     let values = input(0)?;
+    let mut sources = [0; WARP];
+    let holds = route(input(1)?, input(2)?, &mut sources);
     let mut row = [0; WARP];
-    let holds = route(input(1)?, input(2)?, &mut row);
-    row.iter_mut().for_each(|source| *source = values[*source as usize % WARP]);
+    gather(&mut row, values, &sources);
     warp.write_defined(collective.value, 0, &row);
     warp.write_predicate(collective.predicate, holds, Undefined::NONE);
     Some(())
