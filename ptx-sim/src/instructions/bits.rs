@@ -2,7 +2,7 @@
 
 use Modifier::{And, B4e, Clamp, Ecl, Ecr, F4e, L, Or, Pred, R, Rc8, Rc16, Shiftamt, Wrap};
 
-use super::exact::{Integer, exact, partial};
+use super::exact::{Integer, exact, partial, traced};
 use super::tracing::{bitwise, traced3};
 use crate::prelude::*;
 
@@ -37,6 +37,7 @@ fn moving<T: Value, const N: usize>(
     data: usize,
     f: impl Fn([T; N]) -> T + Copy + Send + Sync + 'static,
 ) -> Instruction {
+    const { assert!(N <= 3) };
     let [a, b, c] = std::array::from_fn(|at| sources.get(at).copied().unwrap_or(Operand::SINK));
     let widened = move |bits: [u64; 4]| {
         let result = f(tabulate(|at| T::from_words(|word| bits[at].word(word))));
@@ -233,17 +234,13 @@ fn bfe(d: &mut Decoder) -> Decoded {
 
 fn bfi(d: &mut Decoder) -> Decoded {
     let bits = Integer::take(d)?.bits;
-    let [destination, a, b, position, length] = d.operands()?;
-    Ok(moving(
-        destination,
-        [a, b, position, length],
-        2,
-        move |[a, b, position, length]: [u64; 4]| {
-            let [position, length] = [position, length].map(|operand| field_operand(operand, bits));
-            let field = (!u64::MAX.unbounded_shl(length)).unbounded_shl(position);
-            b & !field | a.unbounded_shl(position) & field
-        },
-    ))
+    let insert = move |[a, b, position, length]: [u64; 4]| {
+        let [position, length] = [position, length].map(|operand| field_operand(operand, bits));
+        let field = (!u64::MAX.unbounded_shl(length)).unbounded_shl(position);
+        b & !field | a.unbounded_shl(position) & field
+    };
+    let on_numbers = move |sources: [i128; 4]| insert(sources.map(|it| it as u64)).into();
+    traced(d, on_numbers, move |sources| bitwise(sources, 2, &insert))
 }
 
 fn szext(d: &mut Decoder) -> Decoded {

@@ -23,9 +23,8 @@ impl Warp<'_> {
         }
         let local = self.grow_stack(routine.local_bytes.into(), routine.local_alignment)?;
         self.frame = Frame { rows, rows_end: rows + routine.rows, local, ..self.frame };
-        let rows = rows as usize..self.frame.rows_end as usize;
-        self.state.registers.make_room(rows.end, &mut self.world.headroom)?;
-        self.state.registers.open(rows, self.active, self.launch.fill);
+        self.state.registers.make_room(self.frame.rows_end as usize, &mut self.world.headroom)?;
+        self.state.registers.open(rows as usize, routine, self.active, self.launch.fill);
         Ok(())
     }
 

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::fault::{Outcome, Violation};
 use crate::memory::Headroom;
-use crate::program::{Operand, Storage};
+use crate::program::{Operand, Routine, Storage};
 
 /// One word of a register or constant, with what is undefined in it.
 #[derive(Clone, Copy)]
@@ -66,32 +66,35 @@ impl Registers {
         room.take_growth(self.rows.capacity(), rows, size_of::<Stored>())
     }
 
-    /// Starts a frame for `lanes`, in which every word holds `fill`.
-    pub(super) fn open(&mut self, rows: std::ops::Range<usize>, lanes: Mask, fill: u32) {
+    /// Starts a frame for `lanes` at row `first`, in which each word that is read before it is written
+    /// holds `fill`.
+    pub(super) fn open(&mut self, first: usize, routine: &Routine, lanes: Mask, fill: u32) {
+        let end = first + routine.rows as usize;
         let row = [fill; WARP];
         let predicate = if fill & 1 != 0 { FULL } else { 0 };
-        for at in rows.start..rows.end.min(self.rows.len()) {
+        let fresh = Stored { row, doubtful: FULL, predicate, undefined: Undefined::UNWRITTEN };
+        if self.rows.len() < end {
+            self.rows.resize(end, fresh);
+        }
+        // A kernel's frame replaces all that the warp before it left.
+        if let Some(unwritten) = &routine.unwritten_rows {
+            self.has_details = false;
+            self.spared.clear();
+            self.sums.clear();
+            self.rows.truncate(end);
+            for stored in &mut self.rows {
+                (stored.doubtful, stored.predicate, stored.undefined) =
+                    (FULL, predicate, fresh.undefined);
+            }
+            unwritten.iter().for_each(|&at| self.rows[at as usize].row = row);
+            return;
+        }
+        for at in first..end {
             let stored = &mut self.rows[at];
             blend(&mut stored.row, &row, lanes);
             stored.predicate = stored.predicate & !lanes | predicate & lanes;
             self.mark(at, Undefined::UNWRITTEN, lanes);
         }
-        let fresh = Stored { row, doubtful: FULL, predicate, undefined: Undefined::UNWRITTEN };
-        let count = rows.end.saturating_sub(self.rows.len());
-        let known = self.rows.len();
-        // Doubling copies in few, large pieces.
-        self.rows.extend((count > 0).then_some(fresh));
-        while self.rows.len() < rows.end {
-            let more = (self.rows.len() - known).min(rows.end - self.rows.len());
-            self.rows.extend_from_within(known..known + more);
-        }
-    }
-
-    pub(crate) fn clear(&mut self) {
-        self.rows.clear();
-        self.has_details = false;
-        self.spared.clear();
-        self.sums.clear();
     }
 
     /// Makes the rows that `is_chosen` defined in `lanes`.
@@ -205,7 +208,7 @@ impl Warp<'_> {
 
     #[inline(always)]
     pub(crate) fn view<T: Value>(&self, operand: Operand) -> View<'_, T> {
-        const { assert!(T::BYTES <= 8) };
+        const { assert!(T::BYTES <= 8 && T::BYTES == size_of::<T>(), "a view is of a number") };
         let low = if T::BYTES > 0 { self.stored(operand, 0) } else { &ZERO };
         let high = if T::BYTES > 4 { self.stored(operand, 1) } else { &ZERO };
         let is_defined = (low.doubtful | high.doubtful) & self.active == 0;
@@ -417,13 +420,24 @@ impl Warp<'_> {
             self.require_defined(self.undefined_in(operand, T::BYTES), role)?;
         }
         let first = values.get(self.first_lane());
-        match lanes_of(self.active & mask_where(|lane| values.get(lane) != first)).next() {
-            None => Ok(first),
-            Some(lane) => {
-                let message = format!("{role} must be the same in every lane");
-                Err(Violation::new(crate::FaultKind::InvalidOperand, message).in_lane(lane))
-            }
-        }
+        let is_register = operand.storage == Storage::Register;
+        let differ = if is_register { mask_where(|lane| values.get(lane) != first) } else { 0 };
+        self.require_uniform(differ, role).and(Ok(first))
+    }
+
+    /// As [`read_uniform`](Self::read_uniform), for a predicate.
+    pub(crate) fn read_uniform_predicate(&self, operand: Operand, role: &str) -> Outcome<bool> {
+        let (holds, undefined) = self.read_predicate(operand);
+        self.require_defined(undefined, role)?;
+        let first = holds >> self.first_lane() & 1 != 0;
+        self.require_uniform(if first { !holds } else { holds }, role).and(Ok(first))
+    }
+
+    /// Faults if an active lane is one of those that `differ` from the first.
+    fn require_uniform(&self, differ: Mask, role: &str) -> Outcome {
+        let Some(lane) = lanes_of(self.active & differ).next() else { return Ok(()) };
+        let message = format!("{role} must be the same in every lane");
+        Err(Violation::new(crate::FaultKind::InvalidOperand, message).in_lane(lane))
     }
 
     /// Faults if an active lane is undefined; `role` completes "... reaches".

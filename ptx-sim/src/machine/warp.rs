@@ -38,6 +38,36 @@ pub(crate) struct WarpState {
     pub(crate) units: units::WarpState,
 }
 
+impl WarpState {
+    /// Makes it that of a new warp, which has yet to [enter](Warp::enter) its kernel.
+    pub(crate) fn restart(&mut self, id: u16, rank: u8, index: u8, live: Mask) {
+        // Registers and stacks are set as frames open, and keep their memory.
+        let Self {
+            id: _,
+            rank: _,
+            index: _,
+            live: _,
+            registers: _,
+            stacks: _,
+            followed,
+            order,
+            queues,
+            polled,
+            watched,
+            cluster_arrivals,
+            carry,
+            units,
+        } = self;
+        order.restart(id, rank);
+        *followed = Followed::default();
+        *queues = Queues::default();
+        *cluster_arrivals = ClusterArrivals::default();
+        *units = units::WarpState::default();
+        (*polled, *watched, *carry) = (None, None, None);
+        (self.id, self.rank, self.index, self.live) = (id, rank, index, live);
+    }
+}
+
 /// Where a call's registers and local variables are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Frame {

@@ -104,6 +104,12 @@ impl Matrix {
         self.mark_undefined(place, reason);
     }
 
+    /// Sets `N` elements of a row, from `column` on, none of which was undefined.
+    #[inline]
+    pub(crate) fn set_run<const N: usize>(&mut self, row: usize, column: usize, values: [f64; N]) {
+        self.values[row * self.columns + column..][..N].copy_from_slice(&values);
+    }
+
     #[inline]
     fn reason(&self, place: usize) -> Option<Undefined> {
         self.undefined.get(place).copied().flatten()
@@ -144,20 +150,14 @@ impl Matrix {
     ) -> Self {
         let mut matrix = Self::zeros(fragment.rows, fragment.columns);
         for (elements, register) in fragment.registers(element.bits).zip(registers) {
+            vectorized(
+                #[inline(always)]
+                || place(&mut matrix.values, elements, element, &register.values),
+            );
+            if register.undefined.lanes() == 0 {
+                continue;
+            }
             for (index, places) in elements.iter().enumerate() {
-                let shift = index as u32 * element.bits;
-                vectorized(
-                    #[inline(always)]
-                    || {
-                        let values: [f64; WARP] =
-                            element.decode_all(|lane| register[lane].into() >> shift);
-                        let all = &mut matrix.values[..];
-                        places
-                            .iter()
-                            .zip(&values)
-                            .for_each(|(&place, value)| all[usize::from(place)] = *value);
-                    },
-                );
                 let bytes = &register.undefined.bytes[bytes_of(index, element.bits)];
                 for lane in lanes_of(bytes.iter().fold(0, |any, byte| any | byte)) {
                     matrix.mark_undefined(places[lane].into(), Some(register.undefined));
@@ -167,35 +167,31 @@ impl Matrix {
         matrix
     }
 
-    /// The registers that hold it as an accumulator.
-    pub(crate) fn scatter<'a>(
-        &'a self,
-        fragment: &'a Fragment,
-        element: Element,
+    /// Writes it to the `registers` that hold it as an accumulator.
+    pub(crate) fn scatter(
+        &self,
+        warp: &mut Warp,
+        registers: &[Operand],
+        (fragment, element): (&Fragment, Element),
         saturate: bool,
-    ) -> impl Iterator<Item = Lanes<u64>> + 'a {
-        fragment.registers(element.bits).map(move |elements| {
-            let mut register = Lanes::splat(0);
+    ) {
+        for (&register, elements) in registers.iter().zip(fragment.registers(element.bits)) {
+            let mut words = [[0; WARP]; 2];
+            let mut undefined = Undefined::NONE;
             for (index, places) in elements.iter().enumerate() {
                 let values = tabulate(|lane| self.values[usize::from(places[lane])]);
-                for (all, bits) in
-                    register.values.iter_mut().zip(&element.encode_all(&values, saturate))
-                {
-                    *all |= bits << (index as u32 * element.bits);
-                }
-                if self.undefined.is_empty() {
-                    continue;
-                }
-                for (lane, &place) in places.iter().enumerate() {
-                    if let Some(reason) = self.reason(place.into()) {
+                element.encode_into(&mut words, index, &values, saturate);
+                for lane in (0..WARP).take_while(|_| !self.undefined.is_empty()) {
+                    if let Some(reason) = self.reason(places[lane].into()) {
                         let own = |byte| bytes_of(index, element.bits).contains(&byte).then_some(0);
-                        register.undefined =
-                            register.undefined.bytewise(reason.in_lanes(1 << lane).permute(own));
+                        undefined = undefined.bytewise(reason.in_lanes(1 << lane).permute(own));
                     }
                 }
             }
-            register
-        })
+            for (word, values) in words.into_iter().enumerate().take(register.words()) {
+                warp.write_word(register, word, &Lanes { values, undefined });
+            }
+        }
     }
 
     /// Multiplies every element by `factor`.
@@ -240,6 +236,22 @@ impl Matrix {
             .chunks(self.columns)
             .map(|row| row.iter().find_map(|reason| *reason))
             .enumerate()
+    }
+}
+
+/// Puts what each lane of a register holds at its `places` in `matrix`.
+#[inline(always)]
+fn place<T: Copy + Into<u64>>(
+    matrix: &mut [f64],
+    places: &[[u16; WARP]],
+    element: Element,
+    register: &[T; WARP],
+) {
+    for (shift, places) in (0_u32..).step_by(element.bits as usize).zip(places) {
+        let values: [f64; WARP] = element.decode_all(|lane| register[lane].into() >> shift);
+        for lane in 0..WARP {
+            matrix[usize::from(places[lane])] = values[lane];
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The types of matrix elements, and how they sit in registers and memory.
 
+use crate::machine::Row;
 use crate::numeric::{Format, Rounding, decode_ue8m0};
 use crate::prelude::*;
 
@@ -93,18 +94,28 @@ impl Element {
         }
     }
 
-    /// [`encode`](Self::encode) for each lane.
+    /// Puts each lane's [encoded](Self::encode) value at `index` in the `words` of its register.
     #[inline(always)]
-    pub(crate) fn encode_all(self, values: &[f64; WARP], saturate: bool) -> [u64; WARP] {
-        match self.kind {
-            Kind::Float(Format::F32) => {
-                let words: [u32; WARP] = tabulate(|at| (values[at] as f32).to_bits());
-                let is_nan = |word: u32| word as i32 & i32::MAX > f32::INFINITY.to_bits() as i32;
-                let words =
-                    words.map(|word| if is_nan(word) { Format::F32.nan() as u32 } else { word });
-                tabulate(|at| words[at].into())
+    pub(crate) fn encode_into(
+        self,
+        words: &mut [Row; 2],
+        index: usize,
+        values: &[f64; WARP],
+        saturate: bool,
+    ) {
+        if self.kind == Kind::Float(Format::F32) {
+            // This is the same, in a form that vectorises.
+            let is_nan = |word: u32| word as i32 & i32::MAX > f32::INFINITY.to_bits() as i32;
+            for (word, value) in words[0].iter_mut().zip(values) {
+                let bits = (*value as f32).to_bits();
+                *word = if is_nan(bits) { Format::F32.nan() as u32 } else { bits };
             }
-            _ => tabulate(|at| self.encode(values[at], saturate)),
+            return;
+        }
+        for (lane, value) in values.iter().enumerate() {
+            let bits = self.encode(*value, saturate) << (index as u32 * self.bits);
+            words[0][lane] |= bits.word(0);
+            words[1][lane] |= bits.word(1);
         }
     }
 

@@ -3,7 +3,7 @@
 use ptx_table::tensor_core::Multiplier;
 
 use super::{Element, Fragment, Matrix, Metadata, Product, Sparsity, take_shape};
-use crate::numeric::{Rounding, write_bits};
+use crate::numeric::Rounding;
 use crate::prelude::*;
 
 /// A matrix in registers.
@@ -180,11 +180,7 @@ pub(super) fn decode(decoder: &mut Decoder) -> Decoded {
             b_scales.apply(warp, &mut b)?;
         }
         sums.accumulate(&a, &b, product, warp.launch.architecture);
-        for (&register, lanes) in
-            d.registers.iter().zip(sums.scatter(&d.fragment, d.element, saturate))
-        {
-            write_bits(warp, register, lanes.undefined, |lane| lanes[lane]);
-        }
+        sums.scatter(warp, &d.registers, (&d.fragment, d.element), saturate);
         Ok(())
     }))
 }

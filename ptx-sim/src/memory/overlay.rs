@@ -138,7 +138,7 @@ impl Overlay {
         Ok(())
     }
 
-    /// Returns whether the bytes changed.
+    /// Returns whether the bytes changed, or are written for the first time.
     #[inline]
     pub(super) fn write(
         &mut self,
@@ -161,6 +161,8 @@ impl Overlay {
                     |cell| page.copy[cell.clone()] == new[cell.start - bytes.start..][..cell.len()],
                 )?;
             }
+            // A first write counts, as it does in simple memory, where it is not compared.
+            changed |= !page.marks.written.meets_range(&bytes);
             page.marks.written.insert(&bytes);
             changed |= replace(&mut page.copy[bytes], new);
         }
@@ -184,23 +186,26 @@ impl Overlay {
         is_simple
     }
 
-    /// Returns whether the bytes changed, if they are still used simply.
+    /// Writes `data`, and says whether the bytes are still used simply.
     #[inline(always)]
     pub(super) fn write_marking(
         &mut self,
-        (slot, allocation, offset): Found,
+        (slot, _, offset): Found,
         data: &[u8],
         room: &mut Headroom,
-    ) -> Option<bool> {
-        let mut changed = false;
+    ) -> bool {
+        let mut is_simple = true;
         for (number, bytes, at) in pages(offset, data.len()) {
             let page = self.page(slot, number, room);
-            page.make_copy(allocation, number, room);
-            page.marks.write(&bytes).then_some(())?;
-            let new = &data[at..][..bytes.len()];
-            changed |= replace(&mut page.copy[bytes], new);
+            if page.copy.is_empty() {
+                // Nothing reads the other bytes from the copy.
+                page.copy = vec![0; PAGE];
+                room.note(PAGE);
+            }
+            is_simple &= page.marks.write(&bytes);
+            page.copy[bytes.clone()].copy_from_slice(&data[at..][..bytes.len()]);
         }
-        Some(changed)
+        is_simple
     }
 
     /// Changes `length` aligned bytes, as an atomic does. Returns whether they are now different.
@@ -354,6 +359,7 @@ impl Overlay {
                 for ((target, source), written) in runs {
                     match written {
                         u64::MAX => target.copy_from_slice(source),
+                        0 => {}
                         _ => (0..target.len())
                             .filter(|at| written >> at & 1 != 0)
                             .for_each(|at| target[at] = source[at]),

@@ -198,10 +198,8 @@ impl<'a> Port<'a> {
                 let written = if !assumptions.buffer_is_simple(found.0) {
                     let actor = Actor { isolated, ..actor };
                     global.write(found, data, self.launch.checks.then_some(&actor), headroom)
-                } else if !actor.access.is_strong()
-                    && let Some(changed) = global.write_marking(found, data, headroom)
-                {
-                    Ok(changed)
+                } else if !actor.access.is_strong() && global.write_marking(found, data, headroom) {
+                    Ok(true)
                 } else {
                     return Err(self.world.set_back(Setback::Buffer(found.0)));
                 };

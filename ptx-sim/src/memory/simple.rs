@@ -58,7 +58,9 @@ impl<'a> Warp<'a> {
             Region::Global => {
                 let found = self.simple_buffer(at.offset, length).filter(|it| !it.1.is_constant);
                 let World { global, headroom, .. } = &mut *self.world;
-                found.and_then(|found| global.write_marking(found, data, headroom))
+                found
+                    .is_some_and(|found| global.write_marking(found, data, headroom))
+                    .then_some(true)
             }
             Region::Shared(_) => self.simple_arena(at, length, true).and_then(|arena| {
                 arena.mark_written(offset, length).then(|| arena.put(offset, data))

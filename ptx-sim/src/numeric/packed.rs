@@ -54,7 +54,8 @@ pub(crate) fn write_bits(
     value: impl Fn(usize) -> u64,
 ) {
     let active = warp.active;
-    let value = |lane: usize| if active == FULL || active & 1 << lane != 0 { value(lane) } else { 0 };
+    let value =
+        |lane: usize| if active == FULL || active & 1 << lane != 0 { value(lane) } else { 0 };
     if operand.words() > 1 {
         warp.write(operand, &Lanes::from_fn(undefined, value));
     } else {

@@ -10,7 +10,7 @@ use ptx_table::{Form, Leaf, Space, Special, Traits, Type};
 use rustc_hash::FxHashMap;
 
 use super::{Argument, Call, Callee, Decoded, Home, Instruction, Op, Operand, Program, Routine};
-use super::{Slot, Storage, Unmodelled, decoder, function_address, order, variables};
+use super::{Slot, Storage, Unmodelled, decoder, function_address, order, unwritten, variables};
 use crate::instructions;
 use crate::machine::{Stored, Value, Warp};
 use crate::memory::{Heap, window};
@@ -104,7 +104,14 @@ impl Lowering<'_> {
             };
             targets.iter_mut().for_each(|target| *target = starts[*target as usize]);
         }
-        order::rank(&mut self.code.ops, &starts, &ptx_program::ControlFlow::of(function));
+        let graph = ptx_program::ControlFlow::of(function);
+        order::rank(&mut self.code.ops, &starts, &graph);
+        if function.kind == FunctionKind::Entry {
+            let registers = self.registers.iter().zip(unwritten::find(function, &graph));
+            let registers = registers.filter_map(|(register, is_one)| is_one.then_some(register));
+            let rows = registers.flat_map(|it| it.row..it.row + it.words() as u32);
+            self.routine.unwritten_rows = Some(rows.collect());
+        }
         order::find_straights(&mut self.code.ops[entry..]);
         self.routine.entry = Some(entry as u32);
         self.routine.registers = self.registers;

@@ -10,6 +10,7 @@ mod lower;
 mod operand;
 mod order;
 mod paths;
+mod unwritten;
 mod variables;
 
 pub(crate) use decoder::{Argument, Decoded, Decoder, Model, Unmodelled};
@@ -31,7 +32,7 @@ pub(crate) struct Op {
     /// Whether the whole warp must execute it together.
     pub(crate) is_aligned: bool,
     pub(crate) rank: order::Rank,
-    /// How many operations from here on only run and lead to the next, with no guard or meeting.
+    /// How many operations from here on lead to the next, and have no guard or barrier.
     pub(crate) straight: u32,
 }
 
@@ -45,6 +46,8 @@ pub(crate) struct Routine {
     /// For each register of the function, its rows.
     pub(crate) registers: Vec<Operand>,
     pub(crate) rows: u32,
+    /// For a kernel, the rows that a thread might read before it has written them.
+    pub(crate) unwritten_rows: Option<Vec<u32>>,
     pub(crate) local_bytes: u32,
     pub(crate) local_alignment: u32,
     pub(crate) parameters: Vec<Slot>,

@@ -41,8 +41,9 @@ pub(super) fn rank(ops: &mut [Op], starts: &[u32], graph: &ControlFlow) {
 pub(super) fn find_straights(ops: &mut [Op]) {
     for at in (1..ops.len()).rev() {
         let [op, next] = &mut ops[at - 1..=at] else { unreachable!("the range has two") };
-        let only_runs =
-            matches!(op.instruction, Instruction::Run(_)) && op.guard.is_none() && !op.is_aligned;
+        let only_runs = matches!(op.instruction, Instruction::Run(_) | Instruction::Collective(_))
+            && op.guard.is_none()
+            && !op.is_aligned;
         if only_runs && next.rank.own > op.rank.own {
             op.straight = next.straight + 1;
         }

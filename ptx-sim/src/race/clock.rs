@@ -114,9 +114,12 @@ impl Clock {
         Self { ordered: self.ordered.seen_from(cluster), others: others.collect(), ..*self }
     }
 
-    /// Knows only that the block of `rank` has started.
-    pub(super) fn at_start_of(rank: u8) -> Self {
-        Self { started: 1 << rank, ..Self::default() }
+    /// Makes it know only that the block of `rank` has started.
+    pub(super) fn restart(&mut self, rank: u8) {
+        self.ordered.clear();
+        self.others.clear();
+        self.started = 1 << rank;
+        self.follows_predecessor = false;
     }
 
     pub(crate) fn knows_started(&self, rank: u8) -> bool {

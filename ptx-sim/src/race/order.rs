@@ -27,15 +27,19 @@ pub(crate) struct Order {
 
 impl Default for Order {
     fn default() -> Self {
-        Self::new(0, 0)
+        let view = View { lanes: FULL, clock: Clock::default() };
+        Self { agent: 0, time: 1, views: [view].into() }
     }
 }
 
 impl Order {
-    /// For a warp in the block of `rank`.
-    pub(crate) fn new(agent: u16, rank: u8) -> Self {
-        let view = View { lanes: FULL, clock: Clock::at_start_of(rank) };
-        Self { agent, time: 1, views: [view].into() }
+    /// Makes it that of a new warp in the block of `rank`.
+    pub(crate) fn restart(&mut self, agent: u16, rank: u8) {
+        self.agent = agent;
+        self.time = 1;
+        self.views.truncate(1);
+        self.views[0].lanes = FULL;
+        self.views[0].clock.restart(rank);
     }
 
     #[inline]

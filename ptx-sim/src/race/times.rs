@@ -195,6 +195,14 @@ impl Times {
             + Clusters::WAYS * size_of::<Node>()
     }
 
+    /// Empties it, but keeps its memory.
+    pub(super) fn clear(&mut self) {
+        self.here.whole.clear();
+        self.here.partial.clear();
+        self.elsewhere = Clusters::default();
+        self.own = 0;
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.here.is_empty() && self.elsewhere.0.is_none() && self.own == 0
     }

@@ -10,7 +10,6 @@ use crate::machine::{Cause, Cluster, ClusterBarrier, FULL, Frame, Launch, STACK_
 use crate::machine::{WARP, Warp, WarpState, World};
 use crate::memory::SharedLayout;
 use crate::program::Routine;
-use crate::race::Order;
 
 /// The most instructions in a warp's turn.
 const QUANTUM: u32 = 4096;
@@ -75,12 +74,7 @@ impl Resident {
             let rank = u32::from(id) / warps;
             let index = u32::from(id) % warps;
             let live = FULL >> (WARP as u32).saturating_sub(threads - index * WARP as u32);
-            let mut registers = std::mem::take(&mut state.registers);
-            let stacks = std::mem::take(&mut state.stacks);
-            registers.clear();
-            let (rank, index, order) = (rank as u8, index as u8, Order::new(id, rank as u8));
-            *state =
-                WarpState { id, rank, index, live, registers, stacks, order, ..Default::default() };
+            state.restart(id, rank as u8, index as u8, live);
             let frame = Frame { local_end: STACK_START, ..Frame::default() };
             let cluster = &mut self.cluster;
             let mut warp = Warp { active: live, pc, frame, state, cluster, world, launch };

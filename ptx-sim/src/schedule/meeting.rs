@@ -186,7 +186,7 @@ pub(super) fn exchange_at_once(warp: &mut Warp, collective: &Collective) -> bool
     if shuffle_whole_warp(warp, collective).is_none() {
         let mut inputs = [Word::ZERO; 3];
         for (input, &(operand, word)) in inputs.iter_mut().zip(&collective.inputs) {
-            *input = warp.read_any(operand, word);
+            *input = warp.read_any(operand, word).or_else(warp.active, input);
         }
         let (value, holds, undefined) = &(collective.exchange)(warp.active, &inputs);
         warp.write_exact(collective.value, 0, value);

@@ -250,9 +250,7 @@ fn advance<const IS_INSPECTED: bool>(
             break Stop::Yielded(pause);
         }
         if is_unobserved && op.straight > 0 {
-            let count = op.straight.min(*steps - 1);
-            run_straight(warp, strand.lanes, count)?;
-            *steps -= count;
+            *steps -= run_straight(warp, strand.lanes, op.straight.min(*steps - 1))?;
             op = &ops[warp.pc as usize];
         }
         *steps -= 1;
@@ -293,17 +291,21 @@ fn advance<const IS_INSPECTED: bool>(
     Ok(stop)
 }
 
-/// Runs so many operations of a [straight](Op::straight).
-#[inline(always)]
-fn run_straight(warp: &mut Warp, lanes: Mask, count: u32) -> Outcome {
+/// Runs up to so many operations of a [straight](Op::straight), and says how many it did.
+#[inline(never)]
+fn run_straight(warp: &mut Warp, lanes: Mask, most: u32) -> Outcome<u32> {
+    let first = warp.pc;
     warp.active = lanes;
-    for op in &warp.launch.program.ops[warp.pc as usize..][..count as usize] {
-        if let Instruction::Run(body) = &op.instruction {
-            body(warp)?;
+    for (pc, op) in (first + 1..).zip(&warp.launch.program.ops[first as usize..][..most as usize]) {
+        match &op.instruction {
+            Instruction::Run(body) => body(warp)?,
+            Instruction::Collective(it)
+                if lanes == warp.state.live && exchange_at_once(warp, it) => {}
+            _ => break,
         }
-        warp.pc += 1;
+        warp.pc = pc;
     }
-    Ok(())
+    Ok(warp.pc - first)
 }
 
 /// Judges a lap that has polled, and says if the strand should now let others run.

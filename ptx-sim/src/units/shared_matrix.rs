@@ -66,6 +66,11 @@ impl SharedMatrix {
             chunk.holes = read(Location::shared(rank, address), &mut chunk.bytes[..CHUNK_BYTES])?;
             let value = |at: usize| chunk.decode(at * self.element.bits as usize, self.element);
             match self.major {
+                Major::K if self.element.bits == 16 && chunk.holes.is_empty() => {
+                    let (halves, _) = chunk.bytes.as_chunks();
+                    let bits = |at: usize| u16::from_le_bytes(halves[at]).into();
+                    matrix.set_run::<8>(row, column, self.element.decode_all(bits));
+                }
                 Major::K => {
                     (0..self.per_chunk).for_each(|at| matrix.set(row, column + at, value(at)))
                 }

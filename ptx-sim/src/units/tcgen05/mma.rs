@@ -202,7 +202,7 @@ impl Operands {
         };
         let disabled_lanes =
             self.disabled_lanes.iter().map(|&word| warp.read_uniform(word, "a mask of lanes"));
-        let uses_input = warp.read_uniform::<bool>(self.enable_input, "`enable-input-d`")?;
+        let uses_input = warp.read_uniform_predicate(self.enable_input, "`enable-input-d`")?;
         Ok(Multiply {
             variant,
             shape,

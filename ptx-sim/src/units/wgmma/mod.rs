@@ -120,7 +120,7 @@ pub(super) fn mma_async(decoder: &mut Decoder) -> Decoded {
             left = metadata.expand(warp, &left)?;
         }
         let right = b.load(warp, (0..n, k), &mut reads)?;
-        let mut sums = match warp.read_uniform::<bool>(scale_d, "`scale-d`")? {
+        let mut sums = match warp.read_uniform_predicate(scale_d, "`scale-d`")? {
             true => Matrix::gather(
                 &d_fragment,
                 dtype,
@@ -134,9 +134,7 @@ pub(super) fn mma_async(decoder: &mut Decoder) -> Decoded {
         warp.defer(Queue::Warpgroup, move |agent| {
             reads.iter().try_for_each(|matrix| matrix.touch(rank, &mut agent.memory(0)))
         });
-        for (&register, lanes) in d.iter().zip(sums.scatter(&d_fragment, dtype, saturate)) {
-            warp.write(register, &Lanes::from_fn(lanes.undefined, |lane| lanes[lane] as u32));
-        }
+        sums.scatter(warp, &d, (&d_fragment, dtype), saturate);
         Ok(())
     }))
 }
