@@ -247,6 +247,7 @@ impl Warp<'_> {
     }
 
     /// Sets a register to the same number in each active lane.
+    #[inline]
     pub(crate) fn write_uniform(&mut self, operand: Operand, value: u64) {
         self.write_defined(operand, 0, &[value.word(0); WARP]);
         if operand.words() > 1 {

@@ -13,12 +13,16 @@ pub(crate) type Row = [u32; WARP];
 /// Copies `lanes` of `new` into `row`.
 #[inline(always)]
 pub(super) fn blend(row: &mut Row, new: &Row, lanes: Mask) {
-    // A copy for the rare case lets `new` stay in the host's registers in the usual one.
-    if lanes == FULL { *row = *new } else { blend_some(row, *new, lanes) }
+    if lanes == FULL { *row = *new } else { blend_some(row, new, lanes) }
 }
 
 #[inline(never)]
-fn blend_some(row: &mut Row, new: Row, lanes: Mask) {
+fn blend_some(row: &mut Row, new: &Row, lanes: Mask) {
+    if lanes.is_power_of_two() {
+        let lane = lanes.trailing_zeros() as usize % WARP;
+        row[lane] = new[lane];
+        return;
+    }
     for lane in 0..WARP {
         let chosen = u32::from(lanes & BITS[lane] != 0).wrapping_neg();
         row[lane] ^= (row[lane] ^ new[lane]) & chosen;

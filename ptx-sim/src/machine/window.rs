@@ -135,12 +135,10 @@ impl Warp<'_> {
         for (index, &(register, word)) in access.words.iter().enumerate() {
             let Some(row) = self.defined_row(register, word) else { return false };
             match (access.width, count) {
-                (1, _) => {
-                    cast_slice_mut(&mut words)[..WARP].copy_from_slice(&row.map(|it| it as u8))
-                }
-                (2, _) => {
-                    cast_slice_mut(&mut words)[..WARP].copy_from_slice(&row.map(|it| it as u16))
-                }
+                (1, _) => cast_slice_mut(&mut words)[..WARP]
+                    .copy_from_slice(&tabulate::<_, WARP>(|lane| row[lane] as u8)),
+                (2, _) => cast_slice_mut(&mut words)[..WARP]
+                    .copy_from_slice(&tabulate::<_, WARP>(|lane| row[lane] as u16)),
                 (_, 1) => words[..WARP].copy_from_slice(row),
                 (_, _) => (0..WARP)
                     .for_each(|lane| words[(lane * count + index) % WINDOW_WORDS] = row[lane]),

@@ -181,7 +181,10 @@ impl Matrix {
             for (index, places) in elements.iter().enumerate() {
                 let values = tabulate(|lane| self.values[usize::from(places[lane])]);
                 element.encode_into(&mut words, index, &values, saturate);
-                for lane in (0..WARP).take_while(|_| !self.undefined.is_empty()) {
+                if self.undefined.is_empty() {
+                    continue;
+                }
+                for lane in 0..WARP {
                     if let Some(reason) = self.reason(places[lane].into()) {
                         let own = |byte| bytes_of(index, element.bits).contains(&byte).then_some(0);
                         undefined = undefined.bytewise(reason.in_lanes(1 << lane).permute(own));

@@ -8,7 +8,7 @@
 //!
 //! - Every product is exact in an `f64`, with its scales, and is far from overflow and underflow.
 //! - A term that was cut is a whole number of units below 2^47, so their sum is exact in any order.
-//! - An exponent is held as a *weight*: the power of two itself, or 0 for a term that has none.
+//! - An exponent is held as a *weight*: the power of two itself, or 0 for a term that is zero.
 
 use ptx_table::Target;
 use ptx_table::tensor_core::{BlockAdder, Factors, Multiplier, Summation};
@@ -32,19 +32,31 @@ pub(crate) struct TensorCore {
     pub(super) scale: Option<Element>,
 }
 
-/// The greatest power of two at or below `value`, but at least `least`; 0 if it has no exponent.
+/// The greatest power of two at or below `value`, from `least` up to one past the range of an `f32`.
+/// An infinity or a NaN has that last one. It is of no account, as the sum is then not finite.
+#[inline(always)]
+fn power_below(value: f64, least: f64) -> f64 {
+    let power = f64::from_bits(value.to_bits() & f64::INFINITY.to_bits());
+    lesser(greater(power, least), power_of_two(128))
+}
+
+/// The same, but 0 for zero, which has no exponent.
 #[inline(always)]
 fn weight(value: f64, least: f64) -> f64 {
-    let power = f64::from_bits(value.to_bits() & f64::INFINITY.to_bits());
-    // A test for zero and infinity themselves would not vectorise.
-    let finite = if power < power_of_two(1000) { power } else { 0.0 };
-    if finite > power_of_two(-1000) { greater(finite, least) } else { 0.0 }
+    // A test for zero would not vectorise. This bound is above the power for any other value.
+    lesser(power_below(value, least), value.abs() * power_of_two(200))
 }
 
 /// `f64::max`, without the cost of its rules for NaNs.
 #[inline(always)]
 fn greater(a: f64, b: f64) -> f64 {
     if a > b { a } else { b }
+}
+
+/// `f64::min`, but `a` if `b` is a NaN.
+#[inline(always)]
+fn lesser(a: f64, b: f64) -> f64 {
+    if b < a { b } else { a }
 }
 
 /// The reciprocal of a power of two.
@@ -146,23 +158,26 @@ impl TensorCore {
                 for first in (0..b.rows).step_by(COLUMNS) {
                     fill_right_factors(&mut right, b, first, self.weigher(self.b, summation));
                     for k in (0..a.columns).step_by(step) {
-                        let length = step.min(a.columns - k);
-                        for row in 0..a.rows {
-                            let own = row * a.columns + k..row * a.columns + k + length;
-                            let right = match places_in_k.get(own.clone()) {
-                                None => &right[k..k + length],
-                                Some(places) => {
-                                    picked.clear();
-                                    picked.extend(places.iter().map(|&k| right[usize::from(k)]));
-                                    &picked
-                                }
+                        let own = k..a.columns.min(k + step);
+                        let rows =
+                            values.chunks_exact(a.columns).zip(weights.chunks_exact(a.columns));
+                        let rows = rows.zip(sums.chunks_exact_mut(b.rows));
+                        for (row, ((values, weights), sums)) in rows.enumerate() {
+                            let right = if places_in_k.is_empty() {
+                                &right[own.clone()]
+                            } else {
+                                pick(
+                                    &mut picked,
+                                    &right,
+                                    &places_in_k[row * a.columns..][own.clone()],
+                                )
                             };
                             let terms = Terms {
                                 values: &values[own.clone()],
-                                weights: &weights[own],
+                                weights: &weights[own.clone()],
                                 right,
                             };
-                            let sums = &mut sums[row * b.rows + first..].as_chunks_mut().0[0];
+                            let sums = &mut sums[first..].as_chunks_mut().0[0];
                             *sums = add(summation, format, *sums, terms);
                         }
                     }
@@ -170,6 +185,14 @@ impl TensorCore {
             },
         );
     }
+}
+
+/// Those of `right` that are at `places`, which are kept in `picked`.
+#[inline(never)]
+fn pick<'a>(picked: &'a mut Vec<Right>, right: &[Right], places: &[u8]) -> &'a [Right] {
+    picked.clear();
+    picked.extend(places.iter().map(|&k| right[usize::from(k)]));
+    picked
 }
 
 /// The values and weights of `a`, each row in the order in which it is added. Then comes the row of B
@@ -296,7 +319,7 @@ fn add_block(adder: BlockAdder, format: Format, c: Columns, terms: Terms) -> Col
 fn round(adder: BlockAdder, format: Format, sums: Columns) -> Columns {
     let least_normal = format.least_normal();
     let last_bit = power_of_two(-adder.result_bits);
-    let unit = each(|at| greater(weight(sums[at], least_normal), least_normal) * last_bit);
+    let unit = each(|at| power_below(sums[at], least_normal) * last_bit);
     let units = each(|at| sums[at] * inverse(unit[at]));
     let units = match adder.rounds_to_nearest {
         true => each(|at| units[at].round_ties_even()),

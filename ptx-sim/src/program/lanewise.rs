@@ -26,20 +26,24 @@ impl Instruction {
                 move || {
                     let ([d, a, b, c], f, write) = parts;
                     let (left, right, third) = (warp.view(*a), warp.view(*b), warp.view(*c));
-                    let mut result = [[0; WARP]; 2];
+                    let mut low = [0; WARP];
+                    let mut high = [0; WARP];
                     for lane in 0..WARP {
                         let value = f(left.get(lane), right.get(lane), third.get(lane));
-                        result[0][lane] = value.word(0);
-                        result[1][lane] = if D::BYTES > 4 { value.word(1) } else { 0 };
-                    }
-                    if left.is_defined && right.is_defined && third.is_defined {
-                        warp.write_defined(*d, 0, &result[0]);
+                        low[lane] = value.word(0);
                         if D::BYTES > 4 {
-                            warp.write_defined(*d, 1, &result[1]);
+                            high[lane] = value.word(1);
+                        }
+                    }
+                    let high = if D::BYTES > 4 { Some(&high) } else { None };
+                    if left.is_defined && right.is_defined && third.is_defined {
+                        warp.write_defined(*d, 0, &low);
+                        if let Some(high) = high {
+                            warp.write_defined(*d, 1, high);
                         }
                     } else {
                         let sources = [(*a, A::BYTES), (*b, B::BYTES), (*c, C::BYTES)];
-                        write_undefined(warp, sources, result[0], result[1], write);
+                        write_undefined(warp, sources, &low, high, write);
                     }
                 },
             );
@@ -75,10 +79,11 @@ impl Instruction {
 fn write_undefined(
     warp: &mut Warp,
     sources: [(Operand, usize); 3],
-    low: Row,
-    high: Row,
+    low: &Row,
+    high: Option<&Row>,
     write: &dyn Fn(&mut Warp, &Lanes<u64>),
 ) {
+    let high = high.unwrap_or(&[0; WARP]);
     let each = sources.map(|(source, bytes)| warp.undefined_in(source, bytes));
     let undefined = each.into_iter().fold(Undefined::NONE, |all, one| all | one);
     write(

@@ -43,7 +43,7 @@ impl Clock {
         self.claims().any(|(claim, _)| test(claim))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn times_mut(&mut self, claim: Claim) -> &mut Times {
         if claim == Claim::ORDERED {
             return &mut self.ordered;
