@@ -31,6 +31,7 @@ fn cvta(d: &mut Decoder) -> Decoded {
     Ok(match (space, is_to) {
         (Space::Const, true) => Instruction::map1(operands, Heap::generic_to_constant),
         (Space::Const, false) => Instruction::map1(operands, Heap::constant_to_generic),
+        _ if start == 0 => Instruction::map1(operands, |address: [u32; 2]| address),
         _ => {
             let shift = if is_to { start.wrapping_neg() } else { start };
             Instruction::map1(operands, move |address| {

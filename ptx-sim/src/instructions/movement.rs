@@ -20,6 +20,11 @@ fn mov(d: &mut Decoder) -> Decoded {
             |a: u32, (), ()| a,
             move |warp, _| copy(warp, to, from),
         ),
+        (&[to], &[from]) if to.words() == 2 => Instruction::lanewise(
+            [to, from, Operand::SINK, Operand::SINK],
+            |a: [u32; 2], (), ()| a,
+            move |warp, _| copy(warp, to, from),
+        ),
         (&[to], &[from]) => Instruction::new(move |warp| {
             copy(warp, to, from);
             Ok(())

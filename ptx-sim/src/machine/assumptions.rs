@@ -61,6 +61,13 @@ impl Assumptions {
         self.simple_buffers_except.is_some()
     }
 
+    /// Whether all memory is taken to be simple.
+    #[inline]
+    pub(crate) fn leave_no_shadow(&self) -> bool {
+        self.shared_memory_is_simple
+            && self.simple_buffers_except.as_ref().is_some_and(SmallVec::is_empty)
+    }
+
     #[inline]
     pub(crate) fn buffer_is_simple(&self, slot: usize) -> bool {
         self.simple_buffers_except.as_ref().is_some_and(|others| !others.contains(&slot))

@@ -376,8 +376,9 @@ impl Warp<'_> {
     }
 
     fn abandon(&mut self, queue: Queue) {
-        let operations = std::mem::take(&mut self.state.queues.pending[queue as usize]);
-        if !operations.is_empty() {
+        let pending = &mut self.state.queues.pending[queue as usize];
+        if !pending.is_empty() {
+            let operations = std::mem::take(pending);
             let stream = self.stream(queue);
             self.cluster.background.push_back(Background { stream, operations });
         }

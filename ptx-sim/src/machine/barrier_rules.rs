@@ -111,6 +111,11 @@ impl BarrierRules {
         Err(dispute.violation(FaultKind::DivergentBarrier, message))
     }
 
+    /// Whether a warp has arrived at any barrier.
+    pub(super) fn has_turns(&self) -> bool {
+        !self.turns.is_empty()
+    }
+
     fn turns(&mut self, number: u32) -> &mut Turns {
         let number = number as usize;
         self.turns.resize_with(self.turns.len().max(number + 1), Turns::default);

@@ -82,11 +82,7 @@ impl Registers {
             self.spared.clear();
             self.sums.clear();
             self.rows.truncate(end);
-            for stored in &mut self.rows {
-                (stored.doubtful, stored.predicate, stored.undefined) =
-                    (FULL, predicate, fresh.undefined);
-            }
-            unwritten.iter().for_each(|&at| self.rows[at as usize].row = row);
+            unwritten.iter().for_each(|&at| self.rows[at as usize] = fresh);
             return;
         }
         for at in first..end {

@@ -180,6 +180,13 @@ impl Warp<'_> {
         }
     }
 
+    /// Whether accesses are judged by their clocks. If not, orders that only matter to them can be
+    /// left out.
+    #[inline]
+    pub(crate) fn has_shadows(&self) -> bool {
+        self.launch.checks && !self.world.assumptions.leave_no_shadow()
+    }
+
     /// Notes that the warp looked at `what`, which only another thread can change. A loop that
     /// keeps doing so in vain lets others run.
     pub(crate) fn poll(&mut self, what: Location) {

@@ -60,6 +60,9 @@ impl Warp<'_> {
         let (low, high) = (self.defined_row(base, 0)?, self.defined_row(base, 1)?);
         let Spacing { ends: [least, greatest], is_regular, is_in_order } = match self.active {
             FULL => Spacing::of(low, high, size),
+            one if one.is_power_of_two() => {
+                Spacing { ends: [low[self.first_lane()]; 2], is_regular: true, is_in_order: false }
+            }
             _ => Spacing::of(&self.active_part(low), &self.active_part(high), size),
         };
         if !is_regular || greatest - least >= size * WARP as u32 || self.world.inspector.is_some() {
@@ -107,18 +110,28 @@ impl Warp<'_> {
             self.write_defined(*register, 0, &row);
             return true;
         }
+        if is_uniform && access.width == 4 {
+            for (&(register, word), &value) in access.words.iter().zip(&words) {
+                self.write_defined(register, word, &[value; WARP]);
+            }
+            return true;
+        }
         let low = &self.stored(access.address.base, 0).row;
         let shift = access.width.trailing_zeros();
-        let mut places: Row = tabulate(|lane| low[lane].wrapping_sub(least) >> shift);
+        let places: Row = tabulate(|lane| low[lane].wrapping_sub(least) >> shift);
         let mut row = [0; WARP];
-        for &(register, word) in &access.words {
+        for (index, &(register, word)) in access.words.iter().enumerate() {
             match access.width {
                 1 => gather(&mut row, bytes, &places),
                 2 => gather(&mut row, halves, &places),
-                _ => gather(&mut row, &words, &places),
+                _ if index == 0 => gather(&mut row, &words, &places),
+                _ => gather(
+                    &mut row,
+                    &words,
+                    &tabulate(|lane| places[lane].wrapping_add(index as u32)),
+                ),
             }
             self.write_defined(register, word, &row);
-            places = tabulate(|lane| places[lane].wrapping_add(1));
         }
         true
     }

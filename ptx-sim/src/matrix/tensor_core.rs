@@ -20,6 +20,8 @@ use crate::prelude::*;
 /// The columns of D that are summed together. N is always a multiple of it.
 const COLUMNS: usize = 8;
 type Columns = [f64; COLUMNS];
+/// Every block has a multiple of so many products.
+const UNROLLED: usize = 4;
 
 /// A floating-point multiply, on no architecture in particular.
 #[derive(Clone, Copy, Debug)]
@@ -143,43 +145,74 @@ impl TensorCore {
     pub(super) fn accumulate(&self, gpu: Target, sums: &mut [f64], a: &Matrix, b: &Matrix) {
         let summation = self.summation(gpu);
         let format = self.format();
+        let left = vectorized(
+            #[inline(always)]
+            || Left::new(a, self.weigher(self.a, summation), summation),
+        );
+        let mut right = vec![Right::default(); b.columns];
+        for first in (0..b.rows).step_by(COLUMNS) {
+            vectorized(
+                #[inline(always)]
+                || fill_right_factors(&mut right, b, first, self.weigher(self.b, summation)),
+            );
+            let strip =
+                Strip { sums: &mut sums[first..], pitch: b.rows, left: &left, right: &right };
+            match summation {
+                // The usual case has a loop of its own, whose constants stay in the host's registers.
+                Summation::Blocks(adder @ BlockAdder { products_per_term: 1, .. }) => strip.add(
+                    adder.products,
+                    #[inline(always)]
+                    move |c, terms| {
+                        add_block(BlockAdder { products_per_term: 1, ..adder }, format, c, terms)
+                    },
+                ),
+                Summation::Blocks(_) | Summation::Widened(_) | Summation::Scalar(_) => strip.add(
+                    a.columns,
+                    #[inline(always)]
+                    move |c, terms| add_row(summation, format, c, terms),
+                ),
+            }
+        }
+    }
+}
+
+/// Some columns of D, in all of its rows, and what is added to them.
+struct Strip<'a> {
+    /// D from the first of those columns on.
+    sums: &'a mut [f64],
+    /// The length of a row of D.
+    pitch: usize,
+    left: &'a Left,
+    right: &'a [Right],
+}
+
+impl Strip<'_> {
+    /// Has `add` take in the terms of each row, `step` at a time.
+    #[inline(always)]
+    fn add(self, step: usize, add: impl Fn(Columns, Terms) -> Columns) {
+        let Self { sums, pitch, left, right } = self;
+        let Left { columns, values, weights, places_in_k } = left;
+        let step = step.min(*columns);
+        let mut picked = Vec::new();
         vectorized(
             #[inline(always)]
-            || {
-                let (values, weights, places_in_k) =
-                    &left_factors(a, self.weigher(self.a, summation), summation);
-                // A row's blocks depend on each other, so the host overlaps those of different rows.
-                let step = match summation {
-                    Summation::Blocks(adder) => adder.products,
-                    Summation::Widened(_) | Summation::Scalar(_) => a.columns,
-                };
-                let mut right = vec![Right::default(); b.columns];
-                let mut picked = Vec::new();
-                for first in (0..b.rows).step_by(COLUMNS) {
-                    fill_right_factors(&mut right, b, first, self.weigher(self.b, summation));
-                    for k in (0..a.columns).step_by(step) {
-                        let own = k..a.columns.min(k + step);
-                        let rows =
-                            values.chunks_exact(a.columns).zip(weights.chunks_exact(a.columns));
-                        let rows = rows.zip(sums.chunks_exact_mut(b.rows));
-                        for (row, ((values, weights), sums)) in rows.enumerate() {
-                            let right = if places_in_k.is_empty() {
-                                &right[own.clone()]
-                            } else {
-                                pick(
-                                    &mut picked,
-                                    &right,
-                                    &places_in_k[row * a.columns..][own.clone()],
-                                )
-                            };
-                            let terms = Terms {
-                                values: &values[own.clone()],
-                                weights: &weights[own.clone()],
-                                right,
-                            };
-                            let sums = &mut sums[first..].as_chunks_mut().0[0];
-                            *sums = add(summation, format, *sums, terms);
-                        }
+            move || {
+                // A row's steps depend on each other, so the host overlaps those of different rows.
+                for k in (0..*columns).step_by(step) {
+                    let in_order = &right[k..][..step];
+                    for row in 0..values.len() / columns {
+                        let first = row * columns + k;
+                        let right = match places_in_k.is_empty() {
+                            true => in_order,
+                            false => pick(&mut picked, right, &places_in_k[first..][..step]),
+                        };
+                        let terms = Terms {
+                            values: &values[first..][..step],
+                            weights: &weights[first..][..step],
+                            right: &right[..step],
+                        };
+                        let sums = &mut sums[row * pitch..].as_chunks_mut().0[0];
+                        *sums = add(*sums, terms);
                     }
                 }
             },
@@ -195,40 +228,45 @@ fn pick<'a>(picked: &'a mut Vec<Right>, right: &[Right], places: &[u8]) -> &'a [
     picked
 }
 
-/// The values and weights of `a`, each row in the order in which it is added. Then comes the row of B
-/// that each multiplies, unless that is always its own column.
-#[inline(always)]
-fn left_factors(
-    a: &Matrix,
-    weigher: Weigher,
-    summation: Summation,
-) -> (Vec<f64>, Vec<f64>, Vec<u8>) {
-    let count = a.rows * a.columns;
-    let mut values = vec![0.0; count];
-    let mut weights = vec![0.0; count];
-    let (elements, scales) = a.scaled();
-    let length = count / scales.len();
-    let blocks = values.chunks_exact_mut(length).zip(weights.chunks_exact_mut(length));
-    for (((values, weights), elements), &scale) in
-        blocks.zip(elements.chunks_exact(length)).zip(scales)
-    {
-        for ((value, weight), &element) in values.iter_mut().zip(weights).zip(elements) {
-            *value = element * scale;
-            *weight = weigher.weigh(element, scale);
+/// The elements of A with their scales applied, each row in the order in which it is added.
+struct Left {
+    columns: usize,
+    values: Vec<f64>,
+    weights: Vec<f64>,
+    /// The row of B that each multiplies. It is empty if that is always its own column.
+    places_in_k: Vec<u8>,
+}
+
+impl Left {
+    #[inline(always)]
+    fn new(a: &Matrix, weigher: Weigher, summation: Summation) -> Self {
+        let columns = a.columns;
+        let (elements, scales) = a.scaled();
+        let mut values = Vec::with_capacity(elements.len());
+        let mut weights = Vec::with_capacity(elements.len());
+        for (block, &scale) in elements.chunks_exact(elements.len() / scales.len()).zip(scales) {
+            values.extend_from_slice(block);
+            weights.extend_from_slice(block);
+            let first = values.len() - block.len();
+            for (value, weight) in values[first..].iter_mut().zip(&mut weights[first..]) {
+                *weight = weigher.weigh(*value, scale);
+                *value *= scale;
+            }
+        }
+        let mut places_in_k = a.places_in_k.clone();
+        if let Summation::Blocks(_) | Summation::Scalar(_) = summation {
+            return Self { columns, values, weights, places_in_k };
+        }
+        if places_in_k.is_empty() {
+            places_in_k = Vec::from_iter((0..columns).map(|k| k as u8)).repeat(a.rows);
+        }
+        Self {
+            columns,
+            values: alternate_pairs(&values, columns),
+            weights: alternate_pairs(&weights, columns),
+            places_in_k: alternate_pairs(&places_in_k, columns),
         }
     }
-    let mut places_in_k = a.places_in_k.clone();
-    if let Summation::Blocks(_) | Summation::Scalar(_) = summation {
-        return (values, weights, places_in_k);
-    }
-    if places_in_k.is_empty() {
-        places_in_k = Vec::from_iter((0..a.columns).map(|k| k as u8)).repeat(a.rows);
-    }
-    (
-        alternate_pairs(&values, a.columns),
-        alternate_pairs(&weights, a.columns),
-        alternate_pairs(&places_in_k, a.columns),
-    )
 }
 
 /// Each row of so many `columns`, with every other pair first, and then the rest.
@@ -255,12 +293,16 @@ fn fill_right_factors(right: &mut [Right], b: &Matrix, first: usize, weigher: We
     }
 }
 
-/// `c` plus the products of a block of A, or else of a whole row, with some columns of B.
+/// `c` plus the products of a row of A with some columns of B.
 #[inline(always)]
-fn add(summation: Summation, format: Format, c: Columns, terms: Terms) -> Columns {
+fn add_row(summation: Summation, format: Format, c: Columns, terms: Terms) -> Columns {
     let mut sums = c;
     match summation {
-        Summation::Blocks(adder) => sums = add_block(adder, format, sums, terms),
+        Summation::Blocks(adder) => {
+            for block in terms.chunks(adder.products) {
+                sums = add_block(adder, format, sums, block);
+            }
+        }
         Summation::Widened(adder) => {
             let mut products = [0.0; COLUMNS];
             for block in terms.chunks(terms.values.len() / 2) {
@@ -290,16 +332,21 @@ fn add_block(adder: BlockAdder, format: Format, c: Columns, terms: Terms) -> Col
     let least_normal = format.least_normal();
     let least = power_of_two(adder.least_exponent);
     let mut greatest = each(|at| greater(weight(c[at], least_normal), least));
-    for (weight, b) in terms.weights.iter().zip(terms.right) {
-        greatest = each(|at| greater(weight * b.weights[at], greatest[at]));
+    let (right, _) = terms.right.as_chunks::<UNROLLED>();
+    for (weights, right) in terms.weights.as_chunks::<UNROLLED>().0.iter().zip(right) {
+        for k in 0..UNROLLED {
+            greatest = each(|at| greater(weights[k] * right[k].weights[at], greatest[at]));
+        }
     }
     let unit = each(|at| greatest[at] * power_of_two(-adder.fraction_bits));
     let per_unit = each(|at| inverse(unit[at]));
     // It starts from a positive zero, so that a sum of zero is never negative.
     let mut units = each(|at| 0.0 + (c[at] * per_unit[at]).trunc());
     if adder.products_per_term == 1 {
-        for (a, b) in terms.values.iter().zip(terms.right) {
-            units = each(|at| units[at] + (a * b.values[at] * per_unit[at]).trunc());
+        for (a, b) in terms.values.as_chunks::<UNROLLED>().0.iter().zip(right) {
+            for k in 0..UNROLLED {
+                units = each(|at| units[at] + (a[k] * b[k].values[at] * per_unit[at]).trunc());
+            }
         }
     } else {
         for group in terms.chunks(adder.products_per_term) {

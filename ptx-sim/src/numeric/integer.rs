@@ -55,7 +55,15 @@ pub(super) fn convert(decoder: &mut Decoder, to: Integer, from: Integer) -> Deco
     let convert = move |bits| to.extend(from.extend(bits));
     // Compilers pick one half of a register this way, whatever the other holds.
     let rule = move |[a, ..]: [Bits; 4]| convert(a.undefined);
-    Ok(traced3([d, a, Operand::SINK, Operand::SINK], move |a, (), ()| convert(a), rule))
+    let operands = [d, a, Operand::SINK, Operand::SINK];
+    Ok(match (from.bits, to.bits) {
+        // This is how an index becomes part of an address.
+        (32, 64) => {
+            let extension = u32::from(from.signed).wrapping_neg();
+            traced3(operands, move |a: i32, (), ()| [a as u32, (a >> 31) as u32 & extension], rule)
+        }
+        _ => traced3(operands, move |a, (), ()| convert(a), rule),
+    })
 }
 
 pub(super) fn pack(decoder: &mut Decoder) -> Decoded {

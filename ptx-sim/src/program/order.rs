@@ -44,7 +44,7 @@ pub(super) fn find_straights(ops: &mut [Op]) {
         let only_runs = matches!(op.instruction, Instruction::Run(_) | Instruction::Collective(_))
             && op.guard.is_none()
             && !op.is_aligned;
-        if only_runs && next.rank.own > op.rank.own {
+        if only_runs && next.rank.own == op.rank.own + 2 {
             op.straight = next.straight + 1;
         }
     }

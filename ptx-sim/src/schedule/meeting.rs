@@ -212,6 +212,9 @@ fn shuffle_whole_warp(warp: &mut Warp, collective: &Collective) -> Option<()> {
 }
 
 fn order_members(warp: &mut Warp, collective: &Collective, lanes: Mask) {
+    if !warp.has_shadows() {
+        return;
+    }
     // Like a barrier of the block, one of all live lanes orders those that have exited too.
     let lanes = if lanes == warp.state.live { FULL } else { lanes };
     match collective.orders_memory {

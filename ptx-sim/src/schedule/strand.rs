@@ -60,6 +60,7 @@ impl Strand {
     }
 
     /// Takes `lanes` out into a strand of their own, which may leave this one empty.
+    #[inline]
     pub(super) fn split_off(&mut self, lanes: Mask) -> Self {
         self.lanes &= !lanes;
         Self { lanes, ..self.clone() }
@@ -83,7 +84,10 @@ impl Strand {
 
     /// Which of two strands is further behind.
     pub(super) fn compare(&self, other: &Self, program: &Program) -> Ordering {
-        self.path(program).cmp(other.path(program))
+        match self.callers.is_empty() && other.callers.is_empty() {
+            true => self.rank(program).cmp(&other.rank(program)),
+            false => self.path(program).cmp(other.path(program)),
+        }
     }
 
     fn path(&self, program: &Program) -> impl Iterator<Item = u32> {

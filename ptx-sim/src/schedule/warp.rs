@@ -65,19 +65,17 @@ impl Flow {
             if *steps == 0 {
                 return Ok(Pause::Busy);
             }
-            let Some(mut strand) = self.take_next(program) else {
+            let Some((at, limit)) = self.choose(program) else {
                 if self.strands.is_empty() || self.wake_yielded() {
                     break;
                 }
                 return Err(self.stuck(warp));
             };
-            let others = self.strands.iter().filter(|other| other.state == State::Ready);
-            let others = others.filter(|other| other.is_in_call_of(&strand));
-            let limit = others.map(|other| other.rank(program)).min().unwrap_or(u32::MAX);
             let stop = match warp.world.inspector {
-                None => advance::<false>(&mut strand, warp, limit, steps)?,
-                Some(_) => advance::<true>(&mut strand, warp, limit, steps)?,
+                None => advance::<false>(&mut self.strands[at], warp, limit, steps)?,
+                Some(_) => advance::<true>(&mut self.strands[at], warp, limit, steps)?,
             };
+            let mut strand = self.strands.remove(at);
             match stop {
                 Stop::Interrupted => self.add(strand),
                 Stop::Yielded(why) => {
@@ -97,13 +95,19 @@ impl Flow {
         Ok(pause)
     }
 
-    /// Removes the ready strand that is furthest behind.
-    fn take_next(&mut self, program: &Program) -> Option<Strand> {
+    /// The ready strand that is furthest behind, and the rank at which it would meet another.
+    #[inline]
+    fn choose(&self, program: &Program) -> Option<(usize, u32)> {
+        if let [Strand { state: State::Ready, .. }] = self.strands[..] {
+            return Some((0, u32::MAX));
+        }
         let ready = self.strands.iter().enumerate().filter(|(_, one)| one.state == State::Ready);
-        let (at, _) = ready.min_by(|(_, a), (_, b)| a.compare(b, program))?;
-        Some(self.strands.remove(at))
+        let (at, strand) = ready.clone().min_by(|(_, a), (_, b)| a.compare(b, program))?;
+        let others = ready.filter(|(other, one)| *other != at && one.is_in_call_of(strand));
+        Some((at, others.map(|(_, other)| other.rank(program)).min().unwrap_or(u32::MAX)))
     }
 
+    #[inline]
     pub(super) fn add(&mut self, strand: Strand) {
         if strand.lanes != 0 && !self.strands.iter_mut().any(|other| other.absorb(&strand)) {
             self.strands.push(strand);
@@ -206,7 +210,7 @@ impl Flow {
 
 #[inline]
 fn converge_if_aligned(op: &Op, warp: &mut Warp) {
-    if op.is_aligned && warp.launch.checks {
+    if op.is_aligned && warp.has_shadows() {
         warp.state.order.converge(FULL, Custom::Aligned);
     }
 }
@@ -238,9 +242,8 @@ fn advance<const IS_INSPECTED: bool>(
     let mut op = &ops[strand.pc as usize];
     strand.spin.watched = None;
     let checks_wgmma = warp.launch.checks && !warp.launch.program.wgmma_uses.is_empty();
-    // Whether nothing needs to see each operation, and no other strand can be caught up with.
-    let is_unobserved = !(IS_INSPECTED || checks_wgmma || warp.launch.pointers.need_following())
-        && limit == u32::MAX;
+    // Whether nothing needs to see each operation.
+    let is_unobserved = !(IS_INSPECTED || checks_wgmma || warp.launch.pointers.need_following());
     let stop = loop {
         if std::mem::take(&mut strand.is_lapping)
             && let Some(digest) = warp.state.polled.take()
@@ -250,7 +253,9 @@ fn advance<const IS_INSPECTED: bool>(
             break Stop::Yielded(pause);
         }
         if is_unobserved && op.straight > 0 {
-            *steps -= run_straight(warp, strand.lanes, op.straight.min(*steps - 1))?;
+            // The ranks of a straight rise by two, and it must stop short of the limit.
+            let most = op.straight.min(*steps - 1).min((limit - 1).saturating_sub(op.rank.own) / 2);
+            *steps -= run_straight(warp, strand.lanes, most)?;
             op = &ops[warp.pc as usize];
         }
         *steps -= 1;
