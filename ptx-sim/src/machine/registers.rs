@@ -52,6 +52,8 @@ static ZERO: Stored = Stored::constant(0);
 #[derive(Default)]
 pub(crate) struct Registers {
     rows: Vec<Stored>,
+    /// Whether a write has left anything undefined since the kernel's frame opened.
+    has_doubts: bool,
     /// Whether `spared` or `sums` may have an entry.
     has_details: bool,
     /// By row, the bits that are defined though their byte has an undefined one. Only kernels with
@@ -82,6 +84,9 @@ impl Registers {
             self.spared.clear();
             self.sums.clear();
             self.rows.truncate(end);
+            if std::mem::take(&mut self.has_doubts) {
+                self.rows.fill(fresh);
+            }
             unwritten.iter().for_each(|&at| self.rows[at as usize] = fresh);
             return;
         }
@@ -120,6 +125,7 @@ impl Registers {
 
     #[cold]
     fn mark_undefined(&mut self, row: usize, undefined: Undefined) {
+        self.has_doubts = true;
         let stored = &mut self.rows[row];
         stored.undefined = undefined.bytewise(stored.undefined_in(FULL));
         stored.doubtful |= undefined.lanes();

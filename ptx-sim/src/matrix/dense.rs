@@ -149,10 +149,37 @@ impl Matrix {
         registers: impl Iterator<Item = Lanes<T>>,
     ) -> Self {
         let mut matrix = Self::zeros(fragment.rows, fragment.columns);
-        for (elements, register) in fragment.registers(element.bits).zip(registers) {
+        // The first of two elements that each lane has side by side, if it had a register to itself.
+        let mut firsts = [0.0; WARP];
+        for (number, (elements, register)) in
+            fragment.registers(element.bits).zip(registers).enumerate()
+        {
+            let values = &mut matrix.values[..];
+            let register = &register;
             vectorized(
                 #[inline(always)]
-                || place(&mut matrix.values, elements, element, &register.values),
+                || match (fragment.run, elements) {
+                    (Some(2), [places, _]) => place_pairs(
+                        values,
+                        places,
+                        &decode(element, register, 0),
+                        &decode(element, register, 1),
+                    ),
+                    (Some(2), [_]) if number % 2 == 0 => firsts = decode(element, register, 0),
+                    (Some(2), [_]) => place_pairs(
+                        values,
+                        &fragment.places[number - 1],
+                        &firsts,
+                        &decode(element, register, 0),
+                    ),
+                    _ => {
+                        for (index, places) in elements.iter().enumerate() {
+                            let decoded = decode(element, register, index);
+                            (0..WARP)
+                                .for_each(|lane| values[usize::from(places[lane])] = decoded[lane]);
+                        }
+                    }
+                },
             );
             if register.undefined.lanes() == 0 {
                 continue;
@@ -179,7 +206,16 @@ impl Matrix {
             let mut words = [[0; WARP]; 2];
             let mut undefined = Undefined::NONE;
             for (index, places) in elements.iter().enumerate() {
-                let values = tabulate(|lane| self.values[usize::from(places[lane])]);
+                let mut values = [0.0; WARP];
+                match fragment.run {
+                    Some(2) => {
+                        for lane in (0..WARP).step_by(4) {
+                            let part = &self.values[usize::from(places[lane])..][..7];
+                            (0..4).for_each(|at| values[lane + at] = part[2 * at]);
+                        }
+                    }
+                    _ => values = tabulate(|lane| self.values[usize::from(places[lane])]),
+                }
                 element.encode_into(&mut words, index, &values, saturate);
                 if self.undefined.is_empty() {
                     continue;
@@ -242,19 +278,25 @@ impl Matrix {
     }
 }
 
-/// Puts what each lane of a register holds at its `places` in `matrix`.
+/// The element at `index` in each lane of a register.
 #[inline(always)]
-fn place<T: Copy + Into<u64>>(
+fn decode<T: Copy + Into<u64>>(element: Element, register: &Lanes<T>, index: usize) -> [f64; WARP] {
+    element.decode_all(|lane| register[lane].into() >> (index as u32 * element.bits))
+}
+
+/// Puts each lane's two values side by side in `matrix`, for a fragment with runs of two. `places`
+/// are those of the `firsts`.
+#[inline(always)]
+fn place_pairs(
     matrix: &mut [f64],
-    places: &[[u16; WARP]],
-    element: Element,
-    register: &[T; WARP],
+    places: &[u16; WARP],
+    firsts: &[f64; WARP],
+    seconds: &[f64; WARP],
 ) {
-    for (shift, places) in (0_u32..).step_by(element.bits as usize).zip(places) {
-        let values: [f64; WARP] = element.decode_all(|lane| register[lane].into() >> shift);
-        for lane in 0..WARP {
-            matrix[usize::from(places[lane])] = values[lane];
-        }
+    for lane in (0..WARP).step_by(4) {
+        let part: [f64; 8] =
+            tabulate(|at| if at % 2 == 0 { firsts } else { seconds }[lane + at / 2]);
+        matrix[usize::from(places[lane])..][..8].copy_from_slice(&part);
     }
 }
 

@@ -10,6 +10,9 @@ pub(crate) struct Fragment {
     /// For each element of a lane, from the low bits of its first register on, where each lane's
     /// is in the row-major matrix.
     pub(super) places: Vec<[u16; WARP]>,
+    /// If set, every four lanes hold a part of a row with each so many of their elements, each lane
+    /// those after the lane before. Such parts can be moved whole.
+    pub(super) run: Option<usize>,
 }
 
 impl Fragment {
@@ -29,7 +32,22 @@ impl Fragment {
     ) -> Self {
         let place = |(row, column)| (row * columns + column) as u16;
         let places = (0..elements).map(|element| tabulate(|lane| place(position(lane, element))));
-        Self { rows, columns, places: places.collect() }
+        Self::new(rows, columns, places.collect())
+    }
+
+    fn new(rows: usize, columns: usize, places: Vec<[u16; WARP]>) -> Self {
+        let has_runs_of = |run: &usize| {
+            places.chunks(*run).all(|elements| {
+                let place =
+                    |lane: usize, at| usize::from(elements[0][lane & !3]) + lane % 4 * run + at;
+                let is_placed = |(at, own): (usize, &[u16; WARP])| {
+                    (0..WARP).all(|lane| usize::from(own[lane]) == place(lane, at))
+                };
+                elements.len() == *run && elements.iter().enumerate().all(is_placed)
+            })
+        };
+        let run = [1, 2].into_iter().find(has_runs_of);
+        Self { rows, columns, places, run }
     }
 
     /// The rule for nearly every shape and type. Four neighbouring lanes share a row, each holding
@@ -89,11 +107,8 @@ impl Fragment {
         let words = self.registers(bits).map(|elements| elements[0].map(|place| place / count));
         let places = words.collect();
         let columns = self.columns / usize::from(count);
-        (bits < 32 && self.registers(bits).all(is_word)).then_some(Self {
-            rows: self.rows,
-            columns,
-            places,
-        })
+        (bits < 32 && self.registers(bits).all(is_word))
+            .then(|| Self::new(self.rows, columns, places))
     }
 
     /// For each register, the places of its elements of `bits` each.

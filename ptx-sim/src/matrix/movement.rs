@@ -41,7 +41,7 @@ impl Transfer {
             let all = self.fragment.registers(self.bits);
             let count = all.len();
             for (first, elements) in all.enumerate() {
-                let row = tile.word(elements);
+                let row = tile.word(&self.fragment, elements);
                 for repeat in self.registers.chunks_exact(count) {
                     warp.write_defined(repeat[first], 0, &row);
                 }

@@ -128,11 +128,21 @@ impl Tile {
 
     /// One register of a fragment whose elements are words, or pairs of halves. It ignores holes.
     #[inline]
-    pub(super) fn word(&self, elements: &[[u16; WARP]]) -> Row {
+    pub(super) fn word(&self, fragment: &Fragment, elements: &[[u16; WARP]]) -> Row {
         let (words, _) = self.bytes.as_chunks();
         let (halves, _) = self.bytes.as_chunks();
         let half = |place: u16| u32::from(u16::from_le_bytes(halves[usize::from(place)]));
         match elements {
+            [places] if fragment.run == Some(1) => {
+                let mut row = [0; WARP];
+                for (quad, first) in
+                    row.as_chunks_mut::<4>().0.iter_mut().zip(places.as_chunks::<4>().0)
+                {
+                    let part = &words[usize::from(first[0])..][..4];
+                    *quad = tabulate(|at| u32::from_le_bytes(part[at]));
+                }
+                row
+            }
             [places] => tabulate(|lane| u32::from_le_bytes(words[usize::from(places[lane])])),
             _ => tabulate(|lane| half(elements[0][lane]) | half(elements[1][lane]) << 16),
         }

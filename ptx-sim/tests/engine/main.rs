@@ -26,6 +26,7 @@ mod race_property;
 mod raced_loads;
 mod races;
 mod register_pool;
+mod shortcuts;
 #[cfg(feature = "launch-file")]
 mod trace;
 mod undefined;
