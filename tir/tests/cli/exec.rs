@@ -43,10 +43,18 @@ impl User {
         Run::of(Command::new("sh").args(["-c", script, &edit]).arg(file).arg(copy)).says(0, &[]);
     }
 
-    /// Runs `script` under the `tir` that was installed here.
-    fn without_cargo(&self, script: &str) -> Run {
+    /// Puts a `cargo` here that runs `script`.
+    #[cfg(debug_assertions)]
+    fn set_cargo(&self, script: &str) {
+        let write = r#"printf '#!/bin/sh\n%s\n' "$0" > cargo && chmod +x cargo"#;
+        Run::of(Command::new("sh").args(["-c", write, script]).current_dir(self.path(".")))
+            .says(0, &[]);
+    }
+
+    /// Runs `script` under the `tir` that was installed here, with only this folder on `PATH`.
+    fn installed(&self, script: &str) -> Run {
         let mut command = self.exec(self.path("tir"), &["/bin/sh", "-c", script]);
-        Run::of(command.env("PATH", self.path("absent")))
+        Run::of(command.env("PATH", self.path(".")))
     }
 
     /// Starts `script`, and waits until it has printed a line.
@@ -74,15 +82,15 @@ fn the_status_and_the_streams_are_the_programs() {
 #[test]
 fn signals_reach_the_program() {
     let user = User::new();
-    let mut tir = user.start("trap 'exit 9' TERM; echo ready; read line");
-    let _input = tir.stdin.take();
+    let mut tir = user.start("trap 'exit 9' TERM; echo ready; while sleep 0.1; do :; done");
     Command::new("sh").args(["-c", &format!("kill -TERM {}", tir.id())]).status().unwrap();
     assert_eq!(tir.wait().unwrap().code(), Some(9));
 
-    // The pipe closes only when the program has gone too.
-    let mut tir = user.start("echo ready; sleep 20 >&-; echo survived");
+    let mut tir = user.start("echo ready; read line; echo survived");
+    let input = tir.stdin.take();
     tir.kill().unwrap();
     tir.wait().unwrap();
+    drop(input);
     let mut rest = String::new();
     tir.stdout.unwrap().read_to_string(&mut rest).unwrap();
     assert_eq!(rest, "");
@@ -114,11 +122,12 @@ fn the_folder_is_stable_and_comes_first() {
 }
 
 #[test]
-fn the_end_of_the_program_is_seen_whatever_we_inherit() {
+fn signals_may_be_inherited_as_ignored_or_blocked() {
     let user = User::new();
     for option in ["--ignore-signal=CHLD", "--block-signal=CHLD"] {
         let mut env = Command::new("env");
-        env.args([option, TIR, "exec", "--", "sh", "-c", "sleep 0.1; exit 3"]);
+        env.args([option, "--ignore-signal=HUP", TIR, "exec", "--", "sh", "-c"]);
+        env.arg("kill -HUP $$; sleep 0.1; exit 3");
         Run::of(env.env("TIR_CACHE", user.path("cache"))).says(3, &[]);
     }
 }
@@ -128,7 +137,7 @@ fn an_installed_tir_keeps_the_library_that_cargo_left() {
     let user = User::new();
     user.install(Path::new(TIR), "dev");
     let script = r#"/bin/readlink "$TRITON_LIBCUDA_PATH/libcuda.so.1""#;
-    user.without_cargo(script).says(0, &["/cache/exec/"]);
+    user.installed(script).says(0, &["/cache/exec/"]);
 }
 
 #[test]
@@ -138,7 +147,13 @@ fn a_library_of_another_build_is_never_used() {
     let library = Path::new(TIR).with_file_name("deps").join("libptx_driver.so");
     user.install(Path::new(TIR), "new");
     user.install(&library, "old");
-    user.without_cargo("true").says(2, &["no driver library: cannot run `cargo`", "cargo install"]);
+    user.installed("true").says(2, &["no driver library: cannot run `cargo`", "cargo install"]);
+    user.set_cargo("exit 101");
+    user.installed("true").says(2, &["cargo could not build it", "cargo install"]);
+    let message = serde_json::json!({"filenames": [user.path("libptx_driver.so")]});
+    user.set_cargo(&format!("echo '{message}'"));
+    user.installed("true").says(2, &["has changed since this `tir` was built", "cargo install"]);
+
     user.install(&library, "new");
-    user.without_cargo("echo ran").says(0, &["ran"]);
+    user.installed("echo ran").says(0, &["ran"]);
 }

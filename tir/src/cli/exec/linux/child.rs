@@ -6,14 +6,14 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitCode, ExitStatus};
 use std::{io, mem, ptr};
 
-use libc::{SIGCHLD, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, c_ulong};
+use libc::{SIGCHLD, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, c_int, c_ulong};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use signal_hook::low_level::emulate_default_handler;
 
 /// Runs `command` to its end, and hands it the signals that we are sent meanwhile.
 pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
-    let mut signals = watch_for_children()?;
+    let mut signals = catch_signals()?;
     // SIGKILL cannot be handed on, so the kernel is asked to do it.
     let end_with_parent = || {
         // SAFETY: the call takes only numbers.
@@ -23,10 +23,6 @@ pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
     // SAFETY: the closure makes one system call, which is allowed between `fork` and `exec`.
     let mut child = unsafe { command.pre_exec(end_with_parent) }.spawn()?;
 
-    // These are caught only now, so that the program inherits any that `nohup` has us ignore.
-    for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2] {
-        signals.add_signal(signal)?;
-    }
     loop {
         if let Some(status) = child.try_wait()? {
             return Ok(status);
@@ -43,8 +39,8 @@ pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
     }
 }
 
-/// Catches SIGCHLD, even if whoever started us had it ignored or blocked.
-fn watch_for_children() -> io::Result<SignalsInfo<WithRawSiginfo>> {
+fn catch_signals() -> io::Result<SignalsInfo<WithRawSiginfo>> {
+    // We need SIGCHLD, even if whoever started us had it blocked or ignored.
     // SAFETY: a set of signals is plain bits, and the calls get a pointer to a live one.
     unsafe {
         let mut set = mem::zeroed();
@@ -52,7 +48,18 @@ fn watch_for_children() -> io::Result<SignalsInfo<WithRawSiginfo>> {
         libc::sigaddset(&mut set, SIGCHLD);
         libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, ptr::null_mut());
     }
-    SignalsInfo::new([SIGCHLD])
+    // The program must inherit those that we ignore, as `nohup` has us do with SIGHUP.
+    let handed_on = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
+    SignalsInfo::new(handed_on.into_iter().filter(|&signal| !is_ignored(signal)).chain([SIGCHLD]))
+}
+
+fn is_ignored(signal: c_int) -> bool {
+    // SAFETY: an action is plain bits, and with no new action the call only fills in the old one.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
 }
 
 /// Gives the program's exit code. If a signal ended the program, the same signal ends this process.
