@@ -73,6 +73,10 @@ pub fn run() -> Result<()> {
             "the installed `tir` does not explain `add.s32`"
         );
         if cfg!(target_os = "linux") {
+            // An install from a path keeps cargo's folder, and one from git does not.
+            if name == "git" {
+                fs::remove_file(scratch.join("target/debug/deps/libptx_driver.so"))?;
+            }
             check_exec(&tir, &user.join("cache"))?;
         }
         println!("from {name}: the README's kernel runs, and the installed `tir` works");
@@ -80,7 +84,7 @@ pub fn run() -> Result<()> {
     Ok(())
 }
 
-/// The installed `tir exec` builds its library on the first run, and needs no cargo on the second.
+/// The installed `tir exec` copies or builds its library on the first run, and needs no cargo after.
 fn check_exec(tir: &Path, cache: &Path) -> Result<()> {
     let exec = || {
         let mut exec = Command::new(tir);
