@@ -83,6 +83,8 @@ pub(crate) struct Driver {
     pub memory: Memory,
     pub gpus: Vec<Gpu>,
     pub caller: Caller,
+    /// What the call in progress does last, once it has let go of the lock.
+    pub callback: Option<Box<dyn FnOnce() + Send>>,
     pub threads: HashMap<Handle, Thread>,
     pub contexts: Objects<Context>,
     pub streams: Objects<Stream>,

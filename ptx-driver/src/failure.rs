@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::Write;
 
+use crate::image;
 use crate::prelude::*;
 
 pub(crate) type Outcome<T = ()> = Result<T, Failure>;
@@ -41,6 +42,16 @@ impl From<ptx_sim::Error> for Failure {
             _ => CUDA_ERROR_INVALID_VALUE,
         };
         code.because(error)
+    }
+}
+
+impl From<image::Error> for Failure {
+    fn from(error: image::Error) -> Self {
+        match error {
+            image::Error::Invalid(why) => CUDA_ERROR_INVALID_IMAGE.because(why),
+            image::Error::PtxForOtherGpu(why) => CUDA_ERROR_INVALID_PTX.because(why),
+            image::Error::NothingForGpu(why) => CUDA_ERROR_NO_BINARY_FOR_GPU.because(why),
+        }
     }
 }
 

@@ -1,7 +1,8 @@
 //! The border with C.
 //!
 //! - Every exported function goes through [`guard`], so no panic reaches the caller.
-//! - All state is behind one lock, which a call holds until it returns.
+//! - All state is behind one lock, which a call holds until its body ends. A stream's callback runs
+//!   after that, as it may wait for a thread that is about to call the driver.
 //! - An enum arrives as a number, since a newer program may pass a value that Rust's enum lacks.
 //! - A pointer arrives as an [`In`], an [`Out`] or a [`Text`]. Only C makes those, and so vouches
 //!   for them as the API's reference asks.
@@ -62,27 +63,34 @@ use crate::prelude::*;
 const VERSION: i32 = 13050;
 
 static DRIVER: Mutex<Option<Driver>> = Mutex::new(None);
+/// Callbacks run one at a time, as those of one stream must.
+static CALLBACKS: Mutex<()> = Mutex::new(());
 
 // Neither has a destructor, so a call still works while its thread or process ends.
 thread_local! {
     static THREAD: Cell<Handle> = const { Cell::new(Handle::NULL) };
-    static HOLDS_LOCK: Cell<bool> = const { Cell::new(false) };
+    static IS_IN_CALL: Cell<bool> = const { Cell::new(false) };
 }
 
-struct Locked(MutexGuard<'static, Option<Driver>>);
+/// Marks the thread as within a call, where a second call could only come from a callback.
+struct InCall;
 
-impl Locked {
-    fn new() -> Outcome<Self> {
-        if HOLDS_LOCK.replace(true) {
+impl InCall {
+    fn enter() -> Outcome<Self> {
+        if IS_IN_CALL.replace(true) {
             return Err(CUDA_ERROR_NOT_PERMITTED.because("a callback may not call the driver"));
         }
-        Ok(Self(DRIVER.lock().unwrap_or_else(PoisonError::into_inner)))
+        Ok(Self)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Option<Driver>> {
+        DRIVER.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Drop for Locked {
+impl Drop for InCall {
     fn drop(&mut self) {
-        HOLDS_LOCK.set(false);
+        IS_IN_CALL.set(false);
     }
 }
 
@@ -102,22 +110,31 @@ fn fail(symbol: &str, Failure { code, reason }: Failure) -> CUresult {
 }
 
 pub(crate) fn with_driver(symbol: &str, body: impl FnOnce(&mut Driver) -> Outcome) -> Outcome {
-    let mut locked = Locked::new()?;
-    let driver = locked.0.as_mut().ok_or(CUDA_ERROR_NOT_INITIALIZED)?;
+    let call = InCall::enter()?;
+    let mut locked = call.lock();
+    let driver = locked.as_mut().ok_or(CUDA_ERROR_NOT_INITIALIZED)?;
     if THREAD.get() == Handle::NULL {
         THREAD.set(Handle::fresh());
     }
     let is_per_thread = lookup::PER_THREAD_SUFFIXES.iter().any(|suffix| symbol.ends_with(suffix));
     driver.caller = Caller { thread: THREAD.get(), is_per_thread };
-    body(driver)
+    let outcome = body(driver);
+    let callback = driver.callback.take();
+    drop(locked);
+    if let Some(callback) = callback {
+        let _turn = CALLBACKS.lock().unwrap_or_else(PoisonError::into_inner);
+        callback();
+    }
+    outcome
 }
 
 export! {
     fn cuInit((), flags: u32) {
         require(flags == 0, CUDA_ERROR_INVALID_VALUE)?;
-        let mut locked = Locked::new()?;
-        if locked.0.is_none() {
-            *locked.0 = Some(Driver::start()?);
+        let call = InCall::enter()?;
+        let mut locked = call.lock();
+        if locked.is_none() {
+            *locked = Some(Driver::start()?);
         }
         Ok(())
     }
@@ -129,7 +146,11 @@ export! {
 
 #[test]
 fn a_panic_is_an_error_and_frees_the_lock() {
-    let panics = || Locked::new().map(|_held| panic!("on purpose"));
+    let panics = || {
+        let call = InCall::enter()?;
+        let _locked = call.lock();
+        panic!("on purpose")
+    };
     assert_eq!(guard("cuTest", panics), CUDA_ERROR_UNKNOWN);
-    assert_eq!(guard("cuTest", || Locked::new().map(drop)), CUDA_SUCCESS);
+    assert_eq!(guard("cuTest", || InCall::enter().map(|call| drop(call.lock()))), CUDA_SUCCESS);
 }

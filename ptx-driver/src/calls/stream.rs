@@ -138,7 +138,21 @@ impl Driver {
         function: Option<HostFunction>,
         data: usize,
     ) -> Outcome {
-        self.submit(stream, Work::Call((function.ok_or(CUDA_ERROR_INVALID_VALUE)?, data)))
+        let function = function.ok_or(CUDA_ERROR_INVALID_VALUE)?;
+        if self.stream(stream)?.branch.is_some() {
+            return self.submit(stream, Work::Call((function, data)));
+        }
+        self.submit(stream, Work::Nothing)?;
+        let Stream { context, position, .. } = self.stream(stream)?;
+        let context = *context;
+        let clock = position.clock.clone();
+        if self.contexts.get(context)?.fault.is_none() {
+            // The function can tell the rest of the program that the work before it has ended.
+            self.ledger.retire(&clock);
+            // SAFETY: the program gave the function with this argument, to be called so.
+            self.callback = Some(Box::new(move || unsafe { function(data) }));
+        }
+        Ok(())
     }
 }
 
@@ -223,7 +237,7 @@ export! {
         let status =
             driver.wait_for_stream(own).map_or_else(|failure| failure.code, |()| CUDA_SUCCESS);
         // SAFETY: the program gave the function with this argument, to be called so.
-        unsafe { callback(stream, status, data) };
+        driver.callback = Some(Box::new(move || unsafe { callback(stream, status, data) }));
         Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! Reports what work did wrong.
 
 use std::fmt::Display;
+use std::mem;
 
 use ptx_sim::FaultKind;
 use ptx_sim::exec::Settings;
@@ -50,13 +51,12 @@ impl Driver {
     ) -> Outcome<u64> {
         let name = format!("{what} {}", site.name);
         let races = self.ledger.races(&accesses, clock).filter(|_| self.settings.checks);
-        if let Some(race) = races.min_by_key(|race| race.earlier.seems_ended) {
-            let is_warning = race.earlier.seems_ended && !self.settings.strict;
+        if let Some(race) = races.min_by_key(|race| race.seems_ended) {
+            let is_warning = race.seems_ended && !self.settings.strict;
             let report = self.describe(&race, &name, is_warning);
             if !is_warning {
                 self.raise(site, FaultKind::Race, report)?;
-            } else if !std::mem::replace(&mut self.contexts.get_mut(site.context)?.is_warned, true)
-            {
+            } else if !mem::replace(&mut self.contexts.get_mut(site.context)?.is_warned, true) {
                 say(report);
             }
         }
@@ -64,7 +64,7 @@ impl Driver {
     }
 
     fn describe(&self, race: &Race, later: &str, is_warning: bool) -> String {
-        let help = match race.earlier.seems_ended {
+        let help = match race.seems_ended {
             true => {
                 "a copy from pageable memory may return before the GPU has the bytes; wait for \
                      its stream, or copy on the stream that uses them"
@@ -81,7 +81,7 @@ impl Driver {
             FaultKind::Race,
             self.machine.describe(race.address),
             race.later_use.verb(),
-            race.earlier.name,
+            race.earlier,
             race.earlier_use.verb(),
         )
     }

@@ -15,6 +15,7 @@ pub(crate) use launch::Launch;
 pub(crate) use order::{Accesses, Clock, Ledger, Use};
 pub(crate) use transfer::{Area, End, Fill, Shape, Transfer};
 
+use crate::calls::memory::Lease;
 use crate::prelude::*;
 
 /// A function of the host's, with its argument.
@@ -26,11 +27,12 @@ pub(crate) enum Work {
     Launch(Launch),
     Copy(Transfer),
     Fill(Fill),
+    /// Only a graph has this. It runs amid the others, and so under the lock.
     Call(Callback),
-    /// The allocation at this address may be used from here on.
-    Allocate(u64),
-    /// It may no longer be used. This only checks the order; a graph keeps its memory.
-    Free(u64),
+    /// The allocation may be used from here on.
+    Allocate(Lease),
+    /// It may no longer be used.
+    Free(Lease),
     Record(Handle),
     Wait(Handle),
     Graph(Vec<Step>),
@@ -65,6 +67,7 @@ pub(crate) struct Site {
 impl Driver {
     /// Runs `work` after `position`, and moves that past it.
     pub fn run(&mut self, work: &Work, site: &Site, position: &mut Position) -> Outcome {
+        self.memory.follow(work);
         if self.contexts.get(site.context)?.fault.is_some() {
             return Ok(());
         }
@@ -80,8 +83,8 @@ impl Driver {
                 self.ledger.retire(&position.clock);
                 Ok(())
             }
-            &Work::Allocate(address) => self.claim(address, Use::Allocate, site, position),
-            &Work::Free(address) => self.claim(address, Use::Free, site, position),
+            Work::Allocate(lease) => self.claim(**lease, Use::Allocate, site, position),
+            Work::Free(lease) => self.claim(**lease, Use::Free, site, position),
             &Work::Record(event) => self.stamp(event, site.context, position.clock.clone()),
             &Work::Wait(event) => {
                 position.clock.join(self.events.get(event)?.clock());
@@ -95,7 +98,7 @@ impl Driver {
     /// The start and the end of an allocation's life conflict with every use of it.
     fn claim(&mut self, address: u64, how: Use, site: &Site, position: &mut Position) -> Outcome {
         let (start, allocation) = self.memory.find(address).ok_or(CUDA_ERROR_INVALID_VALUE)?;
-        let accesses = Accesses::from_iter([(how, start..start + allocation.size)]);
+        let accesses = vec![(how, start..start + allocation.size)];
         let what = if how == Use::Free { "cuMemFreeAsync" } else { "cuMemAllocAsync" };
         self.account(what, accesses, site, &mut position.clock).map(drop)
     }

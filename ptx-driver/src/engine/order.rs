@@ -4,11 +4,16 @@
 //!   so each lane is in order, and a clock needs one number for each lane.
 //! - Lanes are not streams. There are about as many as there are pieces that may run at once, however
 //!   many streams and graphs a program makes.
+//! - A lane keeps only the last piece that used each byte in each way, since whatever races with an
+//!   earlier one races with that too. So the history grows with memory, and not with time.
 //! - Once the host has waited for a piece, all later work comes after it, so it is forgotten. That
 //!   holds for every host thread, since what they tell each other cannot be seen from here.
 
-use std::collections::VecDeque;
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
+
+use rangemap::RangeMap;
 
 /// For each lane, the number of the last piece that is known to have ended.
 #[derive(Clone, Default)]
@@ -61,141 +66,145 @@ impl Use {
     }
 }
 
-/// For each use, its ranges of addresses, sorted and apart.
+/// Each range of addresses that a piece uses. None is empty.
+pub(crate) type Accesses = Vec<(Use, Range<u64>)>;
+
 #[derive(PartialEq, Eq)]
-pub(crate) struct Accesses(Vec<(Use, Vec<Range<u64>>)>);
-
-impl FromIterator<(Use, Range<u64>)> for Accesses {
-    fn from_iter<I: IntoIterator<Item = (Use, Range<u64>)>>(all: I) -> Self {
-        let mut all: Vec<_> = all.into_iter().filter(|(_, range)| !range.is_empty()).collect();
-        all.sort_unstable_by_key(|(how, range)| (*how, range.start));
-        let merge = |alike: &[(Use, Range<u64>)]| {
-            let mut ranges: Vec<Range<u64>> = Vec::new();
-            for (_, range) in alike {
-                match ranges.last_mut() {
-                    Some(last) if range.start <= last.end => last.end = last.end.max(range.end),
-                    Some(_) | None => ranges.push(range.clone()),
-                }
-            }
-            (alike[0].0, ranges)
-        };
-        Self(all.chunk_by(|a, b| a.0 == b.0).map(merge).collect())
-    }
-}
-
-/// The first address that is in both.
-fn overlap(ours: &[Range<u64>], theirs: &[Range<u64>]) -> Option<u64> {
-    ours.iter().find_map(|own| {
-        let other = theirs.get(theirs.partition_point(|other| other.end <= own.start))?;
-        (other.start < own.end).then(|| own.start.max(other.start))
-    })
-}
-
-impl Accesses {
-    /// An address, with this one's use of it and the other's.
-    fn conflict(&self, other: &Self) -> Option<(u64, Use, Use)> {
-        self.0.iter().find_map(|(ours, own)| {
-            let mut rivals = other.0.iter().filter(|(theirs, _)| ours.conflicts_with(*theirs));
-            rivals.find_map(|(theirs, ranges)| Some((overlap(own, ranges)?, *ours, *theirs)))
-        })
-    }
-}
-
-pub(crate) struct Piece {
+struct Piece {
     number: u64,
     /// What a message calls it.
-    pub name: String,
-    accesses: Accesses,
-    /// Whether its call has returned as if it had ended, which programs commonly rely on.
-    pub seems_ended: bool,
+    name: String,
 }
 
 pub(crate) struct Race<'a> {
     pub address: u64,
     pub later_use: Use,
     pub earlier_use: Use,
-    pub earlier: &'a Piece,
+    /// The name of the earlier piece.
+    pub earlier: &'a str,
+    /// Whether its call has returned as if it had ended, which programs commonly rely on.
+    pub seems_ended: bool,
+}
+
+#[derive(Default)]
+struct Lane {
+    /// The number of its last piece.
+    last: u64,
+    /// The host has waited for the pieces up to this number.
+    retired: u64,
+    /// Those up to this number [seem to have ended](Race::seems_ended).
+    excused: u64,
+    /// If it is empty, the lane is free for any work.
+    history: BTreeMap<Use, RangeMap<u64, Arc<Piece>>>,
+}
+
+impl Lane {
+    /// The races of an access with the pieces whose numbers are above `ended`.
+    fn races(&self, access: &(Use, Range<u64>), ended: u64) -> impl Iterator<Item = Race<'_>> {
+        let (later_use, own) = access;
+        let rivals = self.history.iter().filter(|(theirs, _)| later_use.conflicts_with(**theirs));
+        rivals.flat_map(move |(&earlier_use, pieces)| {
+            let unordered = pieces.overlapping(own).filter(move |(_, piece)| piece.number > ended);
+            unordered.map(move |(theirs, piece)| Race {
+                address: own.start.max(theirs.start),
+                later_use: *later_use,
+                earlier_use,
+                earlier: &piece.name,
+                seems_ended: piece.number <= self.excused,
+            })
+        })
+    }
+
+    /// Whether all of it is known to have ended, given that the pieces up to `ended` have.
+    fn is_over(&self, ended: u64) -> bool {
+        self.history.is_empty() || self.last <= ended
+    }
 }
 
 /// The work that the host has not waited for.
 #[derive(Default)]
 pub(crate) struct Ledger {
-    lanes: Vec<VecDeque<Piece>>,
+    lanes: Vec<Lane>,
     count: u64,
 }
 
 impl Ledger {
-    /// How far back a piece looks for one that it repeats, so that a loop does not fill a lane.
-    const LOOK_BACK: usize = 16;
-
-    /// The races of work that comes after `clock`, with the latest of each lane first.
+    /// The races of work that comes after `clock`.
     pub fn races(&self, accesses: &Accesses, clock: &Clock) -> impl Iterator<Item = Race<'_>> {
-        let unordered = self.lanes.iter().enumerate().flat_map(|(lane, pieces)| {
-            let ended = clock.on(lane);
-            pieces.iter().rev().take_while(move |piece| piece.number > ended)
-        });
-        unordered.filter_map(|earlier| {
-            let (address, later_use, earlier_use) = accesses.conflict(&earlier.accesses)?;
-            Some(Race { address, later_use, earlier_use, earlier })
-        })
+        let lanes = self.lanes.iter().enumerate();
+        let lanes = lanes.map(|(index, lane)| (lane, clock.on(index).max(lane.retired)));
+        let running = lanes.filter(|(lane, ended)| !lane.is_over(*ended));
+        running.flat_map(|(lane, ended)| accesses.iter().flat_map(move |it| lane.races(it, ended)))
     }
 
     /// Adds work that comes after `clock`, moves the clock past it, and gives its number.
     pub fn add(&mut self, name: String, accesses: Accesses, clock: &mut Clock) -> u64 {
-        let follows = |lane: &usize| {
-            self.lanes[*lane].back().is_none_or(|last| last.number <= clock.on(*lane))
-        };
-        let latest = |lane: &usize| self.lanes[*lane].back().map(|last| last.number);
-        let lane = (0..self.lanes.len()).filter(follows).max_by_key(latest).unwrap_or_else(|| {
-            self.lanes.push(VecDeque::new());
+        let lanes = self.lanes.iter().enumerate();
+        let followed = lanes.filter(|(index, lane)| lane.is_over(clock.on(*index)));
+        // A free lane is left for work that follows nothing.
+        let best = followed.max_by_key(|(_, lane)| (!lane.history.is_empty(), lane.last));
+        let index = best.map(|(index, _)| index).unwrap_or_else(|| {
+            self.lanes.push(Lane::default());
             self.lanes.len() - 1
         });
-        let pieces = &mut self.lanes[lane];
-        // Whatever would race with the piece that it repeats races with this one too.
-        let mut recent = (0..pieces.len()).rev().take(Self::LOOK_BACK);
-        if let Some(repeated) = recent.find(|&index| pieces[index].accesses == accesses) {
-            pieces.remove(repeated);
-        }
         self.count += 1;
-        pieces.push_back(Piece { number: self.count, name, accesses, seems_ended: false });
-        clock.advance(lane, self.count);
+        let piece = Arc::new(Piece { number: self.count, name });
+        let lane = &mut self.lanes[index];
+        for (how, range) in accesses {
+            lane.history.entry(how).or_default().insert(range, piece.clone());
+        }
+        lane.last = self.count;
+        clock.advance(index, self.count);
         self.count
     }
 
-    /// Says that the work that `clock` covers [seems to have ended](Piece::seems_ended).
+    /// Says that the work that `clock` covers [seems to have ended](Race::seems_ended).
     pub fn excuse(&mut self, clock: &Clock) {
-        for (lane, pieces) in self.lanes.iter_mut().enumerate() {
-            let covered = pieces.partition_point(|piece| piece.number <= clock.on(lane));
-            let fresh = pieces.range_mut(..covered).rev().take_while(|piece| !piece.seems_ended);
-            fresh.for_each(|piece| piece.seems_ended = true);
+        for (index, lane) in self.lanes.iter_mut().enumerate() {
+            lane.excused = lane.excused.max(clock.on(index));
         }
     }
 
     /// Whether the host has waited for all that `clock` covers.
     pub fn is_retired(&self, clock: &Clock) -> bool {
-        let mut lanes = self.lanes.iter().enumerate();
-        lanes.all(|(lane, pieces)| pieces.front().is_none_or(|first| first.number > clock.on(lane)))
+        self.lanes.iter().enumerate().all(|(index, lane)| clock.on(index) <= lane.retired)
     }
 
     /// The host has waited for all that `clock` covers.
     pub fn retire(&mut self, clock: &Clock) {
-        for (lane, pieces) in self.lanes.iter_mut().enumerate() {
-            pieces.drain(..pieces.partition_point(|piece| piece.number <= clock.on(lane)));
+        for (index, lane) in self.lanes.iter_mut().enumerate() {
+            lane.retired = lane.retired.max(clock.on(index));
+            if lane.is_over(lane.retired) {
+                lane.history.clear();
+            }
         }
     }
 
     /// Drops the accesses to an allocation that is freed, since its addresses will be used again.
     pub fn forget(&mut self, allocation: &Range<u64>) {
-        for pieces in &mut self.lanes {
-            pieces.retain_mut(|Piece { accesses: Accesses(uses), .. }| {
-                uses.retain_mut(|(_, ranges)| {
-                    let first = ranges.partition_point(|range| range.end <= allocation.start);
-                    let end = ranges.partition_point(|range| range.start < allocation.end);
-                    ranges.drain(first..end.max(first));
-                    !ranges.is_empty()
-                });
-                !uses.is_empty()
+        for lane in self.lanes.iter_mut().filter(|_| !allocation.is_empty()) {
+            lane.history.retain(|_, pieces| {
+                pieces.remove(allocation.clone());
+                !pieces.is_empty()
             });
         }
     }
+}
+
+#[test]
+fn a_long_loop_leaves_no_more_history_than_its_last_round() {
+    let mut ledger = Ledger::default();
+    let mut clock = Clock::default();
+    for round in 0..50 {
+        for step in 0..40 {
+            let accesses = vec![(Use::Write, step * 8..step * 8 + 4)];
+            ledger.add(format!("round {round}"), accesses, &mut clock);
+        }
+    }
+    let kept = ledger.lanes.iter().flat_map(|lane| lane.history.values()).map(RangeMap::len);
+    assert_eq!(kept.sum::<usize>(), 40);
+    let read = vec![(Use::Read, 4..10)];
+    let races = ledger.races(&read, Clock::START).map(|race| (race.address, race.earlier));
+    assert_eq!(Vec::from_iter(races), [(8, "round 49")]);
+    assert_eq!(ledger.races(&read, &clock).count(), 0);
 }

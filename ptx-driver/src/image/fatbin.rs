@@ -7,12 +7,10 @@ use std::io::Read;
 
 use ptx_sim::launch_file::MAX_TEXT_BYTES;
 
-use super::{Code, damaged};
-use crate::prelude::*;
+use super::{Code, Format, Result, damaged};
 
-pub(super) const MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
-/// Starts what nvcc puts in a host program: this, a version, and a pointer to the fatbin.
-pub(super) const WRAPPER_MAGIC: [u8; 4] = 0x4662_43b1_u32.to_le_bytes();
+pub(super) const FORMAT: Format =
+    Format { magic: 0xba55_ed50_u32.to_le_bytes(), header_bytes: 16, length };
 
 /// The offset and the size of a field.
 type Field = (usize, usize);
@@ -32,34 +30,20 @@ const CUBIN: usize = 2;
 const LZ4: usize = 0x2000;
 const ZSTD: usize = 0x8000;
 
-fn split(bytes: &[u8], at: usize) -> Outcome<(&[u8], &[u8])> {
+fn split(bytes: &[u8], at: usize) -> Result<(&[u8], &[u8])> {
     bytes.split_at_checked(at).ok_or_else(|| damaged("the fatbin ends too soon"))
 }
 
-fn field(header: &[u8], (offset, size): Field) -> Outcome<usize> {
+fn field(header: &[u8], (offset, size): Field) -> Result<usize> {
     let (bytes, _) = split(split(header, offset)?.1, size)?;
     Ok(bytes.iter().rev().fold(0, |value, &byte| value << 8 | usize::from(byte)))
 }
 
-/// # Safety
-///
-/// `start` points to a wrapper that the caller passed.
-pub(super) unsafe fn unwrap(start: *const u8) -> In<u8> {
-    // SAFETY: the caller's promise.
-    unsafe { start.add(8).cast::<In<u8>>().read_unaligned() }
+fn length(header: &[u8]) -> Result<usize> {
+    Ok(field(header, HEADER_BYTES)?.saturating_add(field(header, BODY_BYTES)?))
 }
 
-/// # Safety
-///
-/// `start` points to the header of a fatbin.
-pub(super) unsafe fn length(start: *const u8) -> Option<u64> {
-    // SAFETY: the caller's promise.
-    let header = unsafe { start.cast::<[u8; 16]>().read() };
-    let length = field(&header, HEADER_BYTES).ok()?.checked_add(field(&header, BODY_BYTES).ok()?);
-    length.map(|length| length as u64)
-}
-
-fn expand<'a>(header: &[u8], payload: &'a [u8]) -> Outcome<Cow<'a, [u8]>> {
+fn expand<'a>(header: &[u8], payload: &'a [u8]) -> Result<Cow<'a, [u8]>> {
     let flags = field(header, FLAGS)?;
     if flags & (LZ4 | ZSTD) == 0 {
         return Ok(payload.into());
@@ -79,7 +63,7 @@ fn expand<'a>(header: &[u8], payload: &'a [u8]) -> Outcome<Cow<'a, [u8]>> {
     Ok(bytes.into())
 }
 
-pub(super) fn parse(bytes: &[u8]) -> Outcome<Vec<Code>> {
+pub(super) fn parse(bytes: &[u8]) -> Result<Vec<Code>> {
     let (_, body) = split(bytes, field(bytes, HEADER_BYTES)?)?;
     let (mut entries, _) = split(body, field(bytes, BODY_BYTES)?)?;
     let mut builds = Vec::new();

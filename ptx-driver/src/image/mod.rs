@@ -1,14 +1,32 @@
 //! What a program hands over as a module: PTX, a cubin, or a fatbin of several of those.
+//!
+//! It needs nothing else of the driver, so that a fuzz target can include it.
 
 mod cubin;
 mod fatbin;
 
-use std::ffi::CStr;
-use std::slice;
-
 use ptx_table::Target;
 
-use crate::prelude::*;
+/// Why an image cannot be loaded.
+#[derive(Debug)]
+pub(crate) enum Error {
+    Invalid(String),
+    PtxForOtherGpu(String),
+    NothingForGpu(String),
+}
+
+type Result<T> = std::result::Result<T, Error>;
+
+/// How to find the end of an image that comes with no length.
+pub(crate) struct Format {
+    pub magic: [u8; 4],
+    pub header_bytes: usize,
+    /// Gives the image's length from its header.
+    pub length: fn(&[u8]) -> Result<usize>,
+}
+
+/// All but PTX, which ends in a NUL.
+pub(crate) const FORMATS: [Format; 2] = [cubin::FORMAT, fatbin::FORMAT];
 
 const NO_PTX: &str = "the simulator runs PTX, and this cubin holds only machine code\n\
     help: load the PTX in its place, or build the cubin with `-lineinfo`, which puts the PTX in it";
@@ -31,24 +49,24 @@ fn declared_target(ptx: &str) -> Option<Target> {
 }
 
 impl Code {
-    fn parse(bytes: &[u8]) -> Outcome<Self> {
-        if bytes.starts_with(&cubin::MAGIC) {
+    fn parse(bytes: &[u8]) -> Result<Self> {
+        if bytes.starts_with(&cubin::FORMAT.magic) {
             return cubin::parse(bytes);
         }
         let text = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
         let text = String::from_utf8_lossy(text);
         match text.contains(".version") {
             true => Ok(Self::Ptx(text.into_owned())),
-            false => Err(CUDA_ERROR_INVALID_IMAGE.because("it is not PTX, a cubin or a fatbin")),
+            false => Err(Error::Invalid("it is not PTX, a cubin or a fatbin".to_owned())),
         }
     }
 
     /// Its PTX, if that may stand for it on `gpu`.
-    fn ptx_for(&self, gpu: Target) -> Outcome<&str> {
+    fn ptx_for(&self, gpu: Target) -> Result<&str> {
         let own = gpu.number();
         match self {
             Self::Ptx(ptx) => match declared_target(ptx).filter(|it| !it.runs_on(own)) {
-                Some(target) => Err(CUDA_ERROR_INVALID_PTX.because(other_gpu("PTX", target, gpu))),
+                Some(target) => Err(Error::PtxForOtherGpu(other_gpu("PTX", target, gpu))),
                 None => Ok(ptx),
             },
             Self::Cubin { number, ptx } => {
@@ -57,11 +75,9 @@ impl Code {
                 let target = ptx.as_deref().and_then(declared_target);
                 if !is_in_family || target.is_some_and(|it| !it.runs_on(own)) {
                     let name = target.filter(|_| is_in_family).map_or(name, |it| it.to_string());
-                    return Err(
-                        CUDA_ERROR_NO_BINARY_FOR_GPU.because(other_gpu("a cubin", name, gpu))
-                    );
+                    return Err(Error::NothingForGpu(other_gpu("a cubin", name, gpu)));
                 }
-                ptx.as_deref().ok_or_else(|| CUDA_ERROR_INVALID_IMAGE.because(NO_PTX))
+                ptx.as_deref().ok_or_else(|| Error::Invalid(NO_PTX.to_owned()))
             }
         }
     }
@@ -75,40 +91,15 @@ fn other_gpu(what: &str, target: impl std::fmt::Display, gpu: Target) -> String 
 pub(crate) struct Image(Vec<Code>);
 
 impl Image {
-    /// From memory, where an image comes with no length but that which its own headers give.
-    pub fn at(start: In<u8>) -> Outcome<Self> {
-        // Text may end before a magic number would, so no byte is read until those before it match.
-        let starts_with = |magic: [u8; 4]| (0..4).all(|at| start.at(at).ok() == Some(magic[at]));
-        start.get()?;
-        let start = start.as_ptr();
-        // SAFETY: the caller passes a whole image of the kind that its first bytes name, or text
-        // that ends in a NUL.
-        unsafe {
-            if starts_with(fatbin::WRAPPER_MAGIC) {
-                return Self::at(fatbin::unwrap(start));
-            }
-            let length = if starts_with(cubin::MAGIC) {
-                cubin::length(start)
-            } else if starts_with(fatbin::MAGIC) {
-                fatbin::length(start)
-            } else {
-                Some(CStr::from_ptr(start.cast()).count_bytes() as u64)
-            };
-            let is_whole = |length: &u64| crate::calls::memory::is_mapped(start as u64, *length);
-            let length = length.filter(is_whole).ok_or_else(|| damaged("its header is wrong"))?;
-            Self::parse(slice::from_raw_parts(start, length as usize))
-        }
-    }
-
-    pub fn parse(bytes: &[u8]) -> Outcome<Self> {
-        match bytes.starts_with(&fatbin::MAGIC) {
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        match bytes.starts_with(&fatbin::FORMAT.magic) {
             true => fatbin::parse(bytes).map(Self),
             false => Code::parse(bytes).map(|code| Self(vec![code])),
         }
     }
 
     /// The PTX that is nearest to `gpu`. PTX as such comes first, since a cubin's has no `.loc`.
-    pub fn ptx_for(&self, gpu: Target) -> Outcome<&str> {
+    pub fn ptx_for(&self, gpu: Target) -> Result<&str> {
         if let [only] = &self.0[..] {
             return only.ptx_for(gpu);
         }
@@ -118,7 +109,7 @@ impl Image {
             (target, matches!(code, Code::Ptx(_)))
         });
         best.map(|(_, ptx)| ptx).ok_or_else(|| {
-            CUDA_ERROR_NO_BINARY_FOR_GPU.because(format!(
+            Error::NothingForGpu(format!(
                 "the simulator runs PTX, and this fatbin holds none that runs on {gpu}\n\
                  help: build it with `-gencode arch=compute_{0},code=compute_{0}`",
                 gpu.number()
@@ -127,6 +118,6 @@ impl Image {
     }
 }
 
-fn damaged(why: impl std::fmt::Display) -> crate::failure::Failure {
-    CUDA_ERROR_INVALID_IMAGE.because(format!("the image is damaged: {why}"))
+pub(crate) fn damaged(why: impl std::fmt::Display) -> Error {
+    Error::Invalid(format!("the image is damaged: {why}"))
 }

@@ -191,3 +191,30 @@ fn one_call_adds_any_kind_of_node() {
         assert_eq!(read(x), [7]);
     });
 }
+
+#[test]
+fn a_graphs_memory_can_be_freed_between_its_launches_and_goes_with_the_graph() {
+    run_quietly(|| {
+        let free = || get!(cuMemGetInfo_v2(&mut 0));
+        let before = free();
+        let stream = non_blocking();
+        let mut result = 0;
+        let work = || {
+            ok!(cuMemFreeAsync(get!(cuMemAllocAsync(8, stream)), stream));
+            result = get!(cuMemAllocAsync(4, stream));
+            ok!(cuMemsetD32Async(result, 7, 1, stream));
+        };
+        let graph = try_capture(stream, work).unwrap();
+        let executable = get!(cuGraphInstantiateWithFlags(graph, 0));
+        ok!(cuGraphDestroy(graph));
+        ok!(cuGraphLaunch(executable, stream));
+        ok!(cuMemFreeAsync(result, stream));
+        ok!(cuGraphLaunch(executable, stream));
+        ok!(cuMemFree_v2(result));
+        ok!(cuGraphLaunch(executable, stream));
+        ok!(cuGraphExecDestroy(executable));
+        assert_eq!((read(result), free()), ([7], before - 4));
+        ok!(cuMemFree_v2(result));
+        assert_eq!(free(), before);
+    });
+}

@@ -111,6 +111,17 @@ fn a_fatbin_gives_the_ptx_that_is_nearest_to_the_gpu() {
 }
 
 #[test]
+fn a_wrapper_that_points_to_itself_is_refused() {
+    let program = || {
+        let mut wrapper = [0x1_4662_43b1_u64, 0];
+        wrapper[1] = wrapper.as_ptr() as u64;
+        let code = code!(cuModuleLoadData(&mut null_mut(), wrapper.as_ptr().cast()));
+        assert_eq!(code, CUDA_ERROR_INVALID_IMAGE);
+    };
+    run(program, |report| _ = report.says(&["not PTX, a cubin or a fatbin"]));
+}
+
+#[test]
 fn no_damage_to_an_image_makes_the_driver_panic() {
     let program = || {
         let file = tempfile::NamedTempFile::new().unwrap();

@@ -239,3 +239,35 @@ fn many_threads_share_a_context_and_each_has_its_own_current_one() {
         assert_eq!(read(total), [160]);
     });
 }
+
+#[test]
+fn a_host_function_may_wait_for_a_thread_that_calls_the_driver() {
+    unsafe extern "C" fn count_gpus(count: *mut c_void) {
+        let counted = std::thread::spawn(|| get!(cuDeviceGetCount())).join().unwrap();
+        // SAFETY: it is the test's variable.
+        unsafe { *count.cast() = counted };
+    }
+    run_quietly(|| {
+        let mut count = 0_i32;
+        ok!(cuLaunchHostFunc(DEFAULT, Some(count_gpus), (&raw mut count).cast()));
+        ok!(cuCtxSynchronize());
+        assert_eq!(count, 1);
+    });
+}
+
+#[test]
+fn a_wait_for_earlier_work_of_a_stream_leaves_its_later_work_unordered() {
+    for (offset, faults) in [(0, &[][..]), (4, &["race"])] {
+        let program = || {
+            let x = upload(&[0; 2]);
+            let [first, second] = [(); 2].map(|()| non_blocking());
+            let event = get!(cuEventCreate(0));
+            ok!(cuMemsetD32Async(x, 1, 2, first));
+            ok!(cuEventRecord(event, first));
+            ok!(cuMemsetD32Async(x + 4, 2, 1, first));
+            ok!(cuEventSynchronize(event));
+            ok!(cuMemsetD32Async(x + offset, 3, 1, second));
+        };
+        run(program, |report| _ = report.has_faults(faults));
+    }
+}

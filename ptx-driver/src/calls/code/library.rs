@@ -26,7 +26,7 @@ impl Driver {
         for gpu in 0..self.gpus.len() {
             match image.ptx_for(self.gpus[gpu].target) {
                 Ok(ptx) => _ = modules.insert(gpu, self.load(ptx, gpu, None)?),
-                Err(failure) => refusal = failure,
+                Err(error) => refusal = error.into(),
             }
         }
         if modules.is_empty() {
@@ -92,7 +92,7 @@ export! {
         values: In<Out<u8>>,
         count: u32,
     ) {
-        let image = Image::parse(&path.read_file()?);
+        let image = Image::in_file(&path);
         ErrorLog::among(count, options, values)?.take(driver.load_library(library, image))
     }
 

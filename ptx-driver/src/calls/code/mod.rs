@@ -4,6 +4,7 @@ mod function;
 mod library;
 mod linker;
 mod module;
+mod source;
 
 pub(crate) use function::Function;
 pub(crate) use library::{Kernel, Library};

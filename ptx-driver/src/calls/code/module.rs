@@ -84,7 +84,7 @@ impl Driver {
 
 export! {
     fn cuModuleLoad(driver, module: Out<Handle>, path: Text) {
-        driver.load_here(module, Image::parse(&path.read_file()?))
+        driver.load_here(module, Image::in_file(&path))
     }
 
     fn cuModuleLoadData(driver, module: Out<Handle>, image: In<u8>) {

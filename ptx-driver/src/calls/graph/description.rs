@@ -138,8 +138,8 @@ const _: () = assert!(size_of::<AllocationNode>() == size_of::<sys::CUDA_MEM_ALL
 impl Description for Allocated {
     fn work(self, driver: &mut Driver, _: Option<&Work>) -> Outcome<Work> {
         let given = self.0.given().get()?;
-        let address = driver.allocate_for_graph(given.bytes)?;
-        self.0.set(AllocationNode { address, ..given }).map(|()| Work::Allocate(address))
+        let lease = driver.allocate_for_graph(given.bytes)?;
+        self.0.set(AllocationNode { address: *lease, ..given }).map(|()| Work::Allocate(lease))
     }
 }
 
@@ -148,8 +148,9 @@ pub(super) struct Freed(u64);
 
 impl Description for Freed {
     fn work(self, driver: &mut Driver, _: Option<&Work>) -> Outcome<Work> {
-        let is_start = driver.memory.find(self.0).is_some_and(|(start, _)| start == self.0);
-        require(is_start, CUDA_ERROR_INVALID_VALUE).map(|()| Work::Free(self.0))
+        let found = driver.memory.find(self.0).filter(|(start, _)| *start == self.0);
+        let (_, allocation) = found.ok_or(CUDA_ERROR_INVALID_VALUE)?;
+        Ok(Work::Free(allocation.lease.clone()))
     }
 }
 

@@ -99,7 +99,8 @@ export! {
     }
 
     fn cuGraphExecDestroy(driver, executable: Handle) {
-        driver.executables.remove(executable).map(drop)
+        driver.executables.remove(executable)?;
+        driver.reclaim()
     }
 
     fn cuGraphExecGetFlags(driver, executable: Handle, flags: Out<u64>) {

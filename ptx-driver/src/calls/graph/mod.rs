@@ -97,7 +97,8 @@ impl Driver {
 
     fn destroy_graph(&mut self, graph: Handle) -> Outcome {
         let nodes = self.graphs.remove(graph)?.nodes;
-        nodes.into_iter().try_for_each(|node| self.nodes.remove(node).map(drop))
+        nodes.into_iter().try_for_each(|node| self.nodes.remove(node).map(drop))?;
+        self.reclaim()
     }
 
     /// Adds edges, or removes them.

@@ -6,7 +6,8 @@ mod pointer;
 mod pool;
 mod set;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
 
 pub(crate) use copy::Copy3d;
 pub(crate) use host::is_mapped;
@@ -15,6 +16,7 @@ use ptx_sim::limits::MEMORY_BYTES;
 pub(crate) use set::Memset;
 
 use super::device::PITCH_ALIGNMENT;
+use crate::engine::Work;
 use crate::prelude::*;
 
 /// A GPU does not clear new memory, so a program that counts on zeros should not find them here.
@@ -40,6 +42,10 @@ pub(crate) enum Kind {
     },
 }
 
+/// The address of an allocation. While a graph has this, the buffer outlasts being freed, since each
+/// launch of the graph allocates it anew.
+pub(crate) type Lease = Arc<u64>;
+
 pub(crate) struct Allocation {
     pub size: u64,
     pub kind: Kind,
@@ -47,6 +53,7 @@ pub(crate) struct Allocation {
     /// It goes when this context does.
     context: Option<Handle>,
     id: Handle,
+    pub lease: Lease,
 }
 
 #[derive(Default)]
@@ -56,11 +63,14 @@ pub(crate) struct Memory {
     by_host: BTreeMap<u64, u64>,
     /// Empty buffers, at addresses that are low enough for the host to have too.
     spare: VecDeque<u64>,
+    /// The allocations that the program has no right to, but that a graph may still lease.
+    idle: BTreeSet<u64>,
 }
 
 impl Memory {
     pub fn add(&mut self, start: u64, size: u64, gpu: usize, context: Option<Handle>, kind: Kind) {
-        let allocation = Allocation { size, kind, gpu, context, id: Handle::fresh() };
+        let lease = Lease::new(start);
+        let allocation = Allocation { size, kind, gpu, context, id: Handle::fresh(), lease };
         self.by_host.extend(allocation.on_host(start).map(|host| (host, start)));
         self.allocations.insert(start, allocation);
     }
@@ -80,6 +90,15 @@ impl Memory {
         };
         let in_buffer = self.find(pointer).map(|(start, it)| (start, it, pointer - start));
         in_buffer.or_else(in_host_memory)
+    }
+
+    /// Notes whether work that runs starts or ends the life of an allocation.
+    pub fn follow(&mut self, work: &Work) {
+        match work {
+            Work::Allocate(lease) => _ = self.idle.remove(&**lease),
+            Work::Free(lease) => _ = self.idle.insert(**lease),
+            _ => {}
+        }
     }
 
     /// What goes with a context, but for its modules' variables.
@@ -110,6 +129,7 @@ impl Driver {
     pub fn forget(&mut self, start: u64) -> Outcome<Allocation> {
         let allocation = self.memory.allocations.remove(&start).ok_or(CUDA_ERROR_INVALID_VALUE)?;
         allocation.on_host(start).map(|host| self.memory.by_host.remove(&host));
+        self.memory.idle.remove(&start);
         self.ledger.forget(&(start..start + allocation.size));
         Ok(allocation)
     }
@@ -122,6 +142,16 @@ impl Driver {
                 Ok(self.machine.free(start)?)
             }
         }
+    }
+
+    /// Frees the idle allocations that no graph leases.
+    pub fn reclaim(&mut self) -> Outcome {
+        let Memory { allocations, idle, .. } = &self.memory;
+        let is_unleased = |start: &u64| {
+            allocations.get(start).is_some_and(|it| Lease::strong_count(&it.lease) == 1)
+        };
+        let unleased: Vec<u64> = idle.iter().copied().filter(is_unleased).collect();
+        unleased.into_iter().try_for_each(|start| self.free(start))
     }
 
     /// The allocation that starts at `pointer`, if it is of a kind that the call can free.
@@ -139,7 +169,8 @@ impl Driver {
     fn wait_and_free(&mut self, pointer: u64, can_free: fn(Kind) -> bool) -> Outcome {
         let (start, allocation) = self.to_free(pointer, can_free)?;
         let context = self.given_context(allocation.context.unwrap_or(Handle::NULL))?;
-        self.free(start)?;
+        self.memory.idle.insert(start);
+        self.reclaim()?;
         self.wait_for_context(context)
     }
 }

@@ -2,7 +2,7 @@
 
 use sys::CUmemPool_attribute as Attribute;
 
-use super::{Kind, is_on_device};
+use super::{Kind, Lease, is_on_device};
 use crate::engine::Work;
 use crate::prelude::*;
 
@@ -25,11 +25,17 @@ impl Driver {
         own.map(|allocation| allocation.size).sum()
     }
 
-    /// Memory that a node will say when to use.
-    pub fn allocate_for_graph(&mut self, size: u64) -> Outcome<u64> {
+    /// Memory that is idle until a [`Work::Allocate`] of it runs.
+    fn reserve(&mut self, context: Handle, pool: Handle, size: u64) -> Outcome<Lease> {
+        let start = self.allocate(context, size, Kind::Pooled(pool))?;
+        self.memory.idle.insert(start);
+        Ok(self.memory.allocations[&start].lease.clone())
+    }
+
+    pub fn allocate_for_graph(&mut self, size: u64) -> Outcome<Lease> {
         let context = self.current()?;
         let pool = self.gpus[self.contexts.get(context)?.gpu].default_pool;
-        self.allocate(context, size, Kind::Pooled(pool))
+        self.reserve(context, pool, size)
     }
 
     fn allocate_from(
@@ -44,12 +50,12 @@ impl Driver {
         if size == 0 {
             return result.set(0);
         }
-        let address = self.allocate(context, size, Kind::Pooled(pool))?;
+        let lease = self.reserve(context, pool, size)?;
         let used = self.used_of(pool);
         let pool = self.pools.get_mut(pool)?;
         pool.high_mark = pool.high_mark.max(used);
-        result.set(address)?;
-        self.submit(stream, Work::Allocate(address))
+        result.set(*lease)?;
+        self.submit(stream, Work::Allocate(lease))
     }
 }
 
@@ -70,14 +76,13 @@ export! {
     }
 
     fn cuMemFreeAsync + _ptsz(driver, address: u64, stream: Handle) {
-        let is_captured = driver.stream(stream)?.branch.is_some();
+        driver.resolve(stream)?;
         if address == 0 {
             return Ok(());
         }
-        driver.to_free(address, is_on_device)?;
-        driver.submit(stream, Work::Free(address))?;
-        // Each launch of the graph uses the memory again.
-        if is_captured { Ok(()) } else { driver.free(address) }
+        let (_, allocation) = driver.to_free(address, is_on_device)?;
+        driver.submit(stream, Work::Free(allocation.lease.clone()))?;
+        driver.reclaim()
     }
 
     fn cuDeviceGetDefaultMemPool(driver, pool: Out<Handle>, device: i32) {
