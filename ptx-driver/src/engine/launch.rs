@@ -1,5 +1,6 @@
 //! Runs a kernel.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use ptx_sim::exec::Settings;
 use ptx_sim::launch_file::{self, Snapshot};
 use ptx_sim::{Accessed, FaultKind, LaunchConfig};
 
+use super::mirror::stale_allocations;
 use super::{Accesses, Position, Site, Use};
 use crate::failure::say;
 use crate::prelude::*;
@@ -54,11 +56,32 @@ impl Driver {
         config.programmatic &= before.is_some() && before == last;
         self.machine.options.architecture = Some(self.gpus[gpu].target);
 
-        let lent = self.memory.lend_host_memory(&mut self.machine)?;
-        let snapshot = (self.settings.save_faults.is_some())
-            .then(|| Snapshot::take(&self.machine, &kernel, config, &launch.parameters));
-        let outcome = self.machine.launch_packed(&kernel, config, &launch.parameters);
-        lent.give_back(&self.machine)?;
+        self.refresh_arguments(&launch.parameters)?;
+        // Other host threads may go on writing to these, so each is copied only once.
+        let mut copied = BTreeSet::new();
+        let (outcome, snapshot) = loop {
+            let snapshot = (self.settings.save_faults.is_some())
+                .then(|| Snapshot::take(&self.machine, &kernel, config, &launch.parameters));
+            let mut stale = BTreeSet::new();
+            let mut accept = |machine: &ptx_sim::Device| {
+                stale = &stale_allocations(&self.memory, machine) - &copied;
+                stale.is_empty()
+            };
+            let tried =
+                self.machine.launch_if(&kernel, config, &launch.parameters, &[], &mut accept);
+            if let Some(outcome) = tried.transpose() {
+                break (outcome, snapshot);
+            }
+            stale.iter().try_for_each(|&start| self.refresh(start..u64::MAX))?;
+            copied.extend(stale);
+        };
+        let has_run = matches!(outcome, Ok(_) | Err(ptx_sim::Error::Fault(_)));
+        let accesses = if has_run { self.last_accesses() } else { Accesses::new() };
+        for (how, addresses) in &accesses {
+            if let Use::Write | Use::StrongWrite = how {
+                self.write_back(addresses.clone())?;
+            }
+        }
         self.print_output();
 
         let what = format!("the kernel `{}`", kernel.name());
@@ -76,7 +99,7 @@ impl Driver {
         };
         self.gpus[gpu].time += config.grid.iter().fold(BLOCK_TIME, |time, &blocks| time * blocks)
             + Duration::from_nanos(statistics.instructions * INSTRUCTION_NANOSECONDS);
-        let number = self.account(&what, self.last_accesses(), site, &mut position.clock)?;
+        let number = self.account(&what, accesses, site, &mut position.clock)?;
         position.launch = Some(number);
         self.last_launch = Some(number);
         Ok(())
@@ -84,7 +107,8 @@ impl Driver {
 
     /// Leaves out the simulator's own memory, such as a cooperative launch's workspace.
     fn last_accesses(&self) -> Accesses {
-        let all = self.machine.last_accesses().into_iter();
+        let is_needed = self.settings.checks || self.memory.has_host_memory();
+        let all = is_needed.then(|| self.machine.last_accesses()).into_iter().flatten();
         let known = all.filter(|access| self.memory.find(access.addresses.start).is_some());
         known.map(|access| (use_of(&access), access.addresses)).collect()
     }

@@ -7,6 +7,7 @@
 
 mod faults;
 mod launch;
+mod mirror;
 mod order;
 mod transfer;
 

@@ -86,6 +86,35 @@ fn the_host_and_kernels_share_pinned_managed_and_registered_memory() {
 }
 
 #[test]
+fn a_kernel_sees_the_hosts_writes_far_from_its_arguments_and_takes_effect_once() {
+    /// It counts its runs, and then adds 1 to the word that a pointer 1 MiB into `table` points to.
+    const FAR: &str = ".version 8.0\n.target sm_80\n.address_size 64
+        .entry far(.param .u64 runs, .param .u64 table) {
+            .reg .b64 %p;
+            ld.param.u64 %p, [runs]; red.global.add.u32 [%p], 1;
+            ld.param.u64 %p, [table]; ld.global.u64 %p, [%p + 0x100000]; red.global.add.u32 [%p], 1;
+        }";
+    let program = || {
+        let far = function(FAR, c"far");
+        let runs = upload(&[0]);
+        let table = get!(cuMemAllocManaged(2 << 20, 1));
+        let word = get!(cuMemAllocHost_v2(4)).cast::<u32>();
+        // SAFETY: the table is that long.
+        unsafe { ((table + (1 << 20)) as *mut u64).write(word as u64) };
+        for value in [10, 20, 21] {
+            // SAFETY: it is pinned, and no kernel is running.
+            unsafe { word.write(value) };
+            launch(far, 1, DEFAULT, &[runs, table]);
+            assert_eq!(read(word as u64), [value + 1]);
+        }
+        assert_eq!(read(runs), [3]);
+    };
+    for checks in [true, false] {
+        run_with(Settings { checks, ..Settings::default() }, program, |it| _ = it.is_quiet());
+    }
+}
+
+#[test]
 fn a_pointer_says_what_it_is() {
     run_quietly(|| {
         let ask = |attribute, pointer| {

@@ -142,6 +142,21 @@ impl Device {
         parameters: &[u8],
         slices: &[Slice],
     ) -> Result<Statistics, Error> {
+        let statistics = self.launch_if(kernel, config, parameters, slices, &mut |_| true)?;
+        Ok(statistics.expect("the launch was accepted"))
+    }
+
+    /// Runs the launch, and asks `accept`, which sees its [accesses](Self::last_accesses) and memory
+    /// as it was before. A launch that is not accepted gives `None` and has no effect, not even a fault.
+    #[doc(hidden)]
+    pub fn launch_if(
+        &mut self,
+        kernel: &Kernel,
+        config: LaunchConfig,
+        parameters: &[u8],
+        slices: &[Slice],
+        accept: &mut dyn FnMut(&Self) -> bool,
+    ) -> Result<Option<Statistics>, Error> {
         self.require_own(&kernel.module)?;
         let geometry = kernel.geometry(config)?;
         let name = kernel.name();
@@ -186,6 +201,12 @@ impl Device {
         };
         let routine = &program.routines[kernel.function.index()];
         let mut ending = schedule::run(&launch, routine, &self.options);
+        self.last_launch = Some(ending.footprint);
+        if !accept(self) {
+            self.last_launch = predecessor;
+            self.heap.remove(workspace);
+            return Ok(None);
+        }
         let warnings = schedule::describe_warnings(ending.warnings, &launch);
         if ending.result.is_ok() {
             self.profiles.extend(ending.seen.profile(name, &launch));
@@ -194,8 +215,8 @@ impl Device {
         let writes = ending.seen.writes(&launch);
         self.report_warnings(&kernel.module, warnings);
         self.launches += 1;
-        ending.footprint.views.iter_mut().for_each(|view| view.commit(&mut self.heap));
-        self.last_launch = Some(ending.footprint);
+        let views = self.last_launch.iter_mut().flat_map(|footprint| &mut footprint.views);
+        views.for_each(|view| view.commit(&mut self.heap));
         self.heap.remove(workspace);
         if let Some(pool) = ending.pool {
             self.pool = pool;
@@ -204,7 +225,7 @@ impl Device {
         let printed = ending.output.into_values().try_for_each(|text| self.print(&text));
         let printed = printed.and_then(|()| self.print(writes.as_bytes()));
         let instructions = ending.result.map_err(|fault| Error::Fault(Box::new(fault)))?;
-        printed.map(|()| Statistics { instructions })
+        printed.map(|()| Some(Statistics { instructions }))
     }
 
     fn print(&mut self, text: &[u8]) -> Result<(), Error> {

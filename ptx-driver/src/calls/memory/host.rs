@@ -1,11 +1,11 @@
 //! Memory that both the host and kernels reach: pinned, registered and managed.
 //!
-//! - The host's bytes are the true ones. Each launch gets a copy in the simulator's buffer, and what
-//!   it changes there is copied back.
+//! - The host's bytes are the true ones. Kernels use a copy in the simulator's buffer.
 //! - Pinned and managed memory is mapped into the process at its buffer's address, so one pointer
 //!   serves both sides. Registered memory already has an address, so kernels use another.
 
-use std::{ptr, slice};
+use std::ops::Range;
+use std::ptr;
 
 use super::{Allocation, Kind, Memory, is_on_device, out_of_memory};
 use crate::prelude::*;
@@ -44,48 +44,25 @@ impl Allocation {
     }
 }
 
-/// What the host's memory held when a launch started: each host address, buffer, and contents.
-pub(crate) struct Lent(Vec<(u64, u64, Vec<u8>)>);
-
-impl Lent {
-    /// Writes only the bytes that changed, since other host threads may be using the rest.
-    pub fn give_back(self, machine: &ptx_sim::Device) -> Outcome {
-        const PART: usize = 4096;
-        for (host, start, before) in self.0 {
-            let after = machine.raw_bytes(start, before.len())?;
-            let parts = before.chunks(PART).zip(after.chunks(PART)).enumerate();
-            for (part, (before, after)) in parts.filter(|(_, (before, after))| before != after) {
-                for at in (0..after.len()).filter(|&at| before[at] != after[at]) {
-                    // SAFETY: the allocation is live, and the program gave it to kernels to write.
-                    unsafe { (host as *mut u8).add(part * PART + at).write(after[at]) };
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
 impl Memory {
     pub fn new(machine: &mut ptx_sim::Device) -> Outcome<Self> {
         let spare = (0..SPARE_BUFFERS).map(|_| Ok(machine.allocate::<u8>(0)?.address()));
         Ok(Self { spare: spare.collect::<Outcome<_>>()?, ..Self::default() })
     }
 
-    /// Copies the host's bytes to the simulator, before a launch.
-    pub fn lend_host_memory(&self, machine: &mut ptx_sim::Device) -> Outcome<Lent> {
-        let mut lent = Vec::new();
-        for (&host, &start) in &self.by_host {
-            let size = self.allocations[&start].size;
-            // A program may free what it registered, as long as no kernel uses it.
-            if is_mapped(host, size) {
-                // SAFETY: the process has these bytes, and the program gave them to kernels to read.
-                let bytes =
-                    unsafe { slice::from_raw_parts(host as *const u8, size as usize) }.to_vec();
-                machine.write_bytes(start, &bytes)?;
-                lent.push((host, start, bytes));
-            }
-        }
-        Ok(Lent(lent))
+    pub fn has_host_memory(&self) -> bool {
+        !self.by_host.is_empty()
+    }
+
+    /// Where the host has those of a kernel's `addresses` that are in the allocation of the first.
+    pub fn on_host(&self, addresses: &Range<u64>) -> Option<*mut [u8]> {
+        let (start, allocation) = self.find(addresses.start)?;
+        let host = allocation.on_host(start)? + (addresses.start - start);
+        let length = addresses.end.min(start + allocation.size) - addresses.start;
+        // A program may have freed what it registered.
+        let is_there =
+            !matches!(allocation.kind, Kind::Registered { .. }) || is_mapped(host, length);
+        is_there.then(|| ptr::slice_from_raw_parts_mut(host as *mut u8, length as usize))
     }
 }
 
