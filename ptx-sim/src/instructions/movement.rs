@@ -15,18 +15,12 @@ fn mov(d: &mut Decoder) -> Decoded {
             warp.write_predicate(to, mask, undefined);
             Ok(())
         }),
-        (&[to], &[from]) if to.words() == 1 => Instruction::lanewise(
-            [to, from, Operand::SINK, Operand::SINK],
-            |a: u32, (), ()| a,
-            move |warp, _| copy(warp, to, from),
-        ),
-        (&[to], &[from]) if to.words() == 2 => Instruction::lanewise(
-            [to, from, Operand::SINK, Operand::SINK],
-            |a: [u32; 2], (), ()| a,
-            move |warp, _| copy(warp, to, from),
-        ),
+        (&[to], &[from]) if to.words() == 1 => Instruction::new(move |warp| {
+            warp.copy_word(to, from, 0);
+            Ok(())
+        }),
         (&[to], &[from]) => Instruction::new(move |warp| {
-            copy(warp, to, from);
+            (0..to.words()).for_each(|word| warp.copy_word(to, from, word));
             Ok(())
         }),
         _ => {
@@ -40,10 +34,4 @@ fn mov(d: &mut Decoder) -> Decoded {
             })
         }
     })
-}
-
-fn copy(warp: &mut Warp, to: Operand, from: Operand) {
-    for word in 0..to.words() {
-        warp.write_exact(to, word, &warp.read_exact(from, word));
-    }
 }

@@ -33,7 +33,7 @@ pub(crate) use lifetime::Visits;
 pub(crate) use mbarrier::Mbarrier;
 pub(crate) use ordering::{Released, Semantics};
 pub(crate) use registers::{Registers, Stored};
-pub(crate) use rows::{Row, gather};
+pub(crate) use rows::{Row, permute};
 pub(crate) use state::{Block, Cluster, Launch, STACK_START, World};
 pub(crate) use transfer::Transfer;
 pub(crate) use undefined::{Cause, Undefined};

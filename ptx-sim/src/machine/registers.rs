@@ -327,6 +327,20 @@ impl Warp<'_> {
         }
     }
 
+    /// Copies one word of an operand to the same word of a register, with each undefined bit.
+    #[inline(always)]
+    pub(crate) fn copy_word(&mut self, to: Operand, from: Operand, word: usize) {
+        match self.defined_row(from, word) {
+            Some(&row) => self.write_defined(to, word, &row),
+            None => self.copy_undefined(to, from, word),
+        }
+    }
+
+    #[cold]
+    fn copy_undefined(&mut self, to: Operand, from: Operand, word: usize) {
+        self.write_undefined(to, word, &self.read_undefined(from, word));
+    }
+
     /// Has `write` put the word `a + times * b` in `d`, and then makes it defined wherever what is
     /// undefined in the two [cancels](super::sums).
     #[cold]

@@ -62,14 +62,23 @@ impl Spacing {
     }
 }
 
-/// Gives each lane the one of `values` that its `places` names, modulo their number.
+/// Gives each lane one of `values`. Its `places` count bytes from `first`, modulo the size of all.
 #[inline(never)]
-pub(crate) fn gather<T: Copy + Into<u32>, const N: usize>(
+pub(super) fn gather<T: Copy + Into<u32>, const N: usize>(
     row: &mut Row,
     values: &[T; N],
     places: &Row,
+    first: u32,
 ) {
     for lane in 0..WARP {
-        row[lane] = values[places[lane] as usize % N].into();
+        row[lane] = values[places[lane].wrapping_sub(first) as usize / size_of::<T>() % N].into();
+    }
+}
+
+/// Gives each lane the value of the lane that its `sources` names.
+#[inline(never)]
+pub(crate) fn permute(row: &mut Row, values: &Row, sources: &Row) {
+    for lane in 0..WARP {
+        row[lane] = values[sources[lane] as usize % WARP];
     }
 }

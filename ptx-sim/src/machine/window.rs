@@ -116,20 +116,14 @@ impl Warp<'_> {
             }
             return true;
         }
-        let low = &self.stored(access.address.base, 0).row;
-        let shift = access.width.trailing_zeros();
-        let places: Row = tabulate(|lane| low[lane].wrapping_sub(least) >> shift);
+        // A register that is loaded may also be the address.
+        let places = self.stored(access.address.base, 0).row;
         let mut row = [0; WARP];
-        for (index, &(register, word)) in access.words.iter().enumerate() {
+        for (index, &(register, word)) in (0..).zip(&access.words) {
             match access.width {
-                1 => gather(&mut row, bytes, &places),
-                2 => gather(&mut row, halves, &places),
-                _ if index == 0 => gather(&mut row, &words, &places),
-                _ => gather(
-                    &mut row,
-                    &words,
-                    &tabulate(|lane| places[lane].wrapping_add(index as u32)),
-                ),
+                1 => gather(&mut row, bytes, &places, least),
+                2 => gather(&mut row, halves, &places, least),
+                _ => gather(&mut row, &words, &places, least.wrapping_sub(4 * index)),
             }
             self.write_defined(register, word, &row);
         }

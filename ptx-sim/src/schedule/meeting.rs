@@ -8,7 +8,7 @@ use super::warp::Flow;
 use crate::fault::{FaultKind, Outcome, Violation};
 use crate::machine::{
     Arrival, FULL, Lanes, Mask, NAMED_BARRIERS, Queue, Release, Undefined, WARP, Warp, Word,
-    gather, groups, lanes_of,
+    groups, lanes_of, permute,
 };
 use crate::pointers::Moment;
 use crate::program::{Barrier, BarrierAction, Collective, Instruction};
@@ -205,7 +205,7 @@ fn shuffle_whole_warp(warp: &mut Warp, collective: &Collective) -> Option<()> {
     let mut sources = [0; WARP];
     let holds = route(input(1)?, input(2)?, &mut sources);
     let mut row = [0; WARP];
-    gather(&mut row, values, &sources);
+    permute(&mut row, values, &sources);
     warp.write_defined(collective.value, 0, &row);
     warp.write_predicate(collective.predicate, holds, Undefined::NONE);
     Some(())
