@@ -27,7 +27,6 @@ Examples:
   tir exec -- python softmax.py
   tir exec --gpu sm_100 --strict -- pytest tests
   tir exec --save-faults faults -- cargo run")]
-#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only the help works here"))]
 pub struct Exec {
     /// The GPU to play; repeat it for a machine with several
     #[arg(long = "gpu", value_name = "TARGET", default_value = "sm_90", value_delimiter = ',')]
