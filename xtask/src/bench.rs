@@ -17,7 +17,7 @@ enum Suite {
     Build,
     /// What rustc takes over tir, and over a kernel.
     Rustc,
-    /// The simulator, beside plain Rust.
+    /// The simulator: beside plain Rust, and on everyday kernels at two sizes.
     Simulator,
     /// Our own cost for a launch.
     Launch,
@@ -93,6 +93,7 @@ pub fn run(options: &Options) -> Result<()> {
     }
     let others = [
         (Suite::Simulator, "ptx-sim", "simulator"),
+        (Suite::Simulator, "tests", "workloads"),
         (Suite::Launch, "tests", "launch"),
         (Suite::Sass, "tests", "sass"),
         (Suite::Cutlass, "tests", "cutlass"),
