@@ -1,160 +1,13 @@
-//! A warp's registers, as rows of one 32-bit word a lane, and how instructions reach them.
+//! How an instruction reads and writes its operands.
 
 use std::array;
-use std::hash::Hasher;
 use std::marker::PhantomData;
 
-use rustc_hash::FxHashMap;
-
-use super::rows::blend;
-use super::sums::{KnownSums, Sums};
-use super::{
-    Cause, FULL, Lanes, Mask, Row, Undefined, Value, WARP, Warp, Word, lanes_of, mask_where,
-    tabulate,
-};
-use crate::fault::{Outcome, Violation};
-use crate::memory::Headroom;
-use crate::program::{Operand, Routine, Storage};
-
-/// One word of a register or constant, with what is undefined in it.
-#[derive(Clone, Copy)]
-#[repr(align(32))]
-pub(crate) struct Stored {
-    pub(crate) row: Row,
-    /// The lanes that have an undefined bit.
-    pub(super) doubtful: Mask,
-    /// The value, if it is a predicate.
-    predicate: Mask,
-    /// What is undefined in the doubtful lanes. It may be stale in the others, so that a write of a
-    /// defined value has only a mask to change.
-    undefined: Undefined,
-}
-
-impl Stored {
-    pub(crate) const fn constant(word: u32) -> Self {
-        let predicate = if word != 0 { FULL } else { 0 };
-        Self { row: [word; WARP], doubtful: 0, predicate, undefined: Undefined::NONE }
-    }
-
-    #[inline(always)]
-    fn undefined_in(&self, lanes: Mask) -> Undefined {
-        match self.doubtful & lanes {
-            0 => Undefined::NONE,
-            doubtful => self.undefined.within(doubtful),
-        }
-    }
-}
-
-/// What a sink holds, and any operand past its width.
-static ZERO: Stored = Stored::constant(0);
-
-/// The rows of every frame. Lanes in different calls share rows, as they never share a lane.
-#[derive(Default)]
-pub(crate) struct Registers {
-    rows: Vec<Stored>,
-    /// Whether a write has left anything undefined since the kernel's frame opened.
-    has_doubts: bool,
-    /// Whether `spared` or `sums` may have an entry.
-    has_details: bool,
-    /// By row, the bits that are defined though their byte has an undefined one. Only kernels with
-    /// bit-fields and the like have any.
-    spared: FxHashMap<usize, Row>,
-    sums: KnownSums,
-}
-
-impl Registers {
-    /// Precedes its growth to so many rows.
-    pub(super) fn make_room(&self, rows: usize, room: &mut Headroom) -> Outcome {
-        room.take_growth(self.rows.capacity(), rows, size_of::<Stored>())
-    }
-
-    /// Starts a frame for `lanes` at row `first`, in which each word that is read before it is written
-    /// holds `fill`.
-    pub(super) fn open(&mut self, first: usize, routine: &Routine, lanes: Mask, fill: u32) {
-        let end = first + routine.rows as usize;
-        let row = [fill; WARP];
-        let predicate = if fill & 1 != 0 { FULL } else { 0 };
-        let fresh = Stored { row, doubtful: FULL, predicate, undefined: Undefined::UNWRITTEN };
-        if self.rows.len() < end {
-            self.rows.resize(end, fresh);
-        }
-        // A kernel's frame replaces all that the warp before it left.
-        if let Some(unwritten) = &routine.unwritten_rows {
-            self.has_details = false;
-            self.spared.clear();
-            self.sums.clear();
-            self.rows.truncate(end);
-            if std::mem::take(&mut self.has_doubts) {
-                self.rows.fill(fresh);
-            }
-            unwritten.iter().for_each(|&at| self.rows[at as usize] = fresh);
-            return;
-        }
-        for at in first..end {
-            let stored = &mut self.rows[at];
-            blend(&mut stored.row, &row, lanes);
-            stored.predicate = stored.predicate & !lanes | predicate & lanes;
-            self.mark(at, Undefined::UNWRITTEN, lanes);
-        }
-    }
-
-    /// Makes the rows that `is_chosen` defined in `lanes`.
-    pub(crate) fn define(&mut self, lanes: Mask, is_chosen: impl Fn(Undefined) -> bool) {
-        let chosen = self.rows.iter_mut().filter(|stored| is_chosen(stored.undefined_in(FULL)));
-        chosen.for_each(|stored| stored.doubtful &= !lanes);
-    }
-
-    pub(crate) fn hash(&self, hasher: &mut impl Hasher) {
-        for stored in &self.rows {
-            hasher.write(bytemuck::cast_slice(&stored.row));
-            hasher.write_u32(stored.predicate);
-        }
-    }
-
-    /// Follows a write to `lanes` of a row.
-    #[inline(always)]
-    fn mark(&mut self, row: usize, undefined: Undefined, lanes: Mask) {
-        self.rows[row].doubtful &= !lanes;
-        if self.has_details {
-            self.forget_details(row, lanes);
-        }
-        if undefined.lanes() & lanes != 0 {
-            self.mark_undefined(row, undefined.within(lanes));
-        }
-    }
-
-    #[cold]
-    fn mark_undefined(&mut self, row: usize, undefined: Undefined) {
-        self.has_doubts = true;
-        let stored = &mut self.rows[row];
-        stored.undefined = undefined.bytewise(stored.undefined_in(FULL));
-        stored.doubtful |= undefined.lanes();
-    }
-
-    #[cold]
-    fn forget_details(&mut self, row: usize, lanes: Mask) {
-        self.spare(row, &ZERO.row, lanes);
-        self.sums.forget(row, lanes);
-        self.has_details = !(self.spared.is_empty() && self.sums.is_empty());
-    }
-
-    /// Says which bits of a row's undefined bytes are defined, in `lanes`.
-    #[cold]
-    fn spare(&mut self, row: usize, bits: &Row, lanes: Mask) {
-        let mut spared = self.spared.remove(&row).unwrap_or(ZERO.row);
-        blend(&mut spared, bits, lanes);
-        if spared != ZERO.row {
-            self.spared.insert(row, spared);
-            self.has_details = true;
-        }
-    }
-
-    /// The sums, to add to.
-    fn sums_mut(&mut self) -> &mut KnownSums {
-        self.has_details = true;
-        &mut self.sums
-    }
-}
+use super::{Registers, Stored, ZERO};
+use crate::machine::rows::blend;
+use crate::machine::sums::Sums;
+use crate::machine::{Lanes, Mask, Row, Undefined, Value, WARP, Warp, Word, mask_where, tabulate};
+use crate::program::{Operand, Storage};
 
 /// An operand of up to 64 bits, where it lies.
 pub(crate) struct View<'a, T> {
@@ -179,7 +32,7 @@ impl Warp<'_> {
 
     /// One word of an operand; zero past its width.
     #[inline(always)]
-    pub(super) fn stored(&self, operand: Operand, word: usize) -> &Stored {
+    pub(in crate::machine) fn stored(&self, operand: Operand, word: usize) -> &Stored {
         match operand.storage {
             _ if word > 0 && word >= operand.words() => &ZERO,
             Storage::Register => &self.state.registers.rows[self.index(operand) + word],
@@ -342,7 +195,7 @@ impl Warp<'_> {
     }
 
     /// Has `write` put the word `a + times * b` in `d`, and then makes it defined wherever what is
-    /// undefined in the two [cancels](super::sums).
+    /// undefined in the two [cancels](crate::machine::sums).
     #[cold]
     pub(crate) fn write_sum(
         &mut self,
@@ -413,78 +266,5 @@ impl Warp<'_> {
             *old = *old & !self.active | mask & self.active;
             self.mark(at, undefined.in_lanes(undefined.lanes()));
         }
-    }
-
-    /// An operand that must be defined; `role` completes "... reaches", as in "an address".
-    pub(crate) fn read_defined<T: Value>(
-        &self,
-        operand: Operand,
-        role: &str,
-    ) -> Outcome<[T; WARP]> {
-        let lanes = self.read(operand);
-        self.require_defined(lanes.undefined, role)?;
-        Ok(lanes.values)
-    }
-
-    /// An operand that must be defined, and the same in every active lane.
-    pub(crate) fn read_uniform<T: Value + PartialEq>(
-        &self,
-        operand: Operand,
-        role: &str,
-    ) -> Outcome<T> {
-        let values = self.view::<T>(operand);
-        if !values.is_defined {
-            self.require_defined(self.undefined_in(operand, T::BYTES), role)?;
-        }
-        let first = values.get(self.first_lane());
-        let is_register = operand.storage == Storage::Register;
-        let differ = if is_register { mask_where(|lane| values.get(lane) != first) } else { 0 };
-        self.require_uniform(differ, role).and(Ok(first))
-    }
-
-    /// As [`read_uniform`](Self::read_uniform), for a predicate.
-    pub(crate) fn read_uniform_predicate(&self, operand: Operand, role: &str) -> Outcome<bool> {
-        let (holds, undefined) = self.read_predicate(operand);
-        self.require_defined(undefined, role)?;
-        let first = holds >> self.first_lane() & 1 != 0;
-        self.require_uniform(if first { !holds } else { holds }, role).and(Ok(first))
-    }
-
-    /// Faults if an active lane is one of those that `differ` from the first.
-    fn require_uniform(&self, differ: Mask, role: &str) -> Outcome {
-        let Some(lane) = lanes_of(self.active & differ).next() else { return Ok(()) };
-        let message = format!("{role} must be the same in every lane");
-        Err(Violation::new(crate::FaultKind::InvalidOperand, message).in_lane(lane))
-    }
-
-    /// Faults if an active lane is undefined; `role` completes "... reaches".
-    #[inline]
-    pub(crate) fn require_defined(&self, undefined: Undefined, role: &str) -> Outcome {
-        match undefined.lanes() & self.active {
-            lanes if lanes != 0 && self.launch.refuses_undefined() => {
-                Err(self.undefined_fault(undefined, role).in_lane(lanes.trailing_zeros() as usize))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// As [`require_defined`](Self::require_defined), for a branch or guard. A compare-and-swap loop
-    /// goes round by comparing what it expected with what it got, whatever is undefined in both.
-    #[inline]
-    pub(crate) fn require_decided(&self, undefined: Undefined) -> Outcome {
-        match undefined.cause {
-            _ if undefined.lanes() & self.active == 0 => {}
-            Cause::Surround => {}
-            Cause::Guess => self.note_branch_on(undefined),
-            _ => self.require_defined(undefined, "a branch or guard")?,
-        }
-        Ok(())
-    }
-
-    #[cold]
-    fn undefined_fault(&self, undefined: Undefined, role: &str) -> Violation {
-        let Undefined { cause, origin, .. } = undefined;
-        let pc = if origin == Undefined::UNREAD { self.pc } else { origin };
-        self.world.undefined_fault((cause, Some(pc)), role, self.site(), self.launch)
     }
 }
