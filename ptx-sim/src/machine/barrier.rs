@@ -240,10 +240,10 @@ impl Warp<'_> {
         self.world.changes += 1;
         if self.state.live == 0 {
             self.abandon_queues();
-            let has_shadows = self.has_shadows();
+            let needs_every_order = self.needs_every_order();
             let block = &mut self.cluster.blocks[usize::from(self.state.rank)];
             block.live_warps &= !(1 << self.state.index);
-            if has_shadows || block.barriers.rules.has_turns() {
+            if needs_every_order || block.barriers.rules.has_turns() {
                 self.state.order.release_into(&mut block.barriers.exited);
             }
             block.open_barriers(self.launch)?;

@@ -66,7 +66,7 @@ impl Port<'_> {
 impl Warp<'_> {
     /// Follows the exit of some of the warp's lanes.
     pub(crate) fn note_exit(&mut self) {
-        if self.state.live == 0 && self.has_shadows() {
+        if self.state.live == 0 && self.needs_every_order() {
             let visits = &mut self.cluster.blocks[usize::from(self.state.rank)].visits;
             self.state.order.release_into(&mut visits.known);
             visits.exit_pc = self.pc;

@@ -193,6 +193,7 @@ impl Warp<'_> {
         }
         if semantics.releases {
             order.fence(self.active, |claim| claim.fenced(scope, objects));
+            self.world.has_fenced_device |= scope == Scope::Device;
         }
     }
 

@@ -102,6 +102,8 @@ pub(crate) struct World {
     pub(crate) released: FxHashMap<Location, Clock>,
     /// What `griddepcontrol.launch_dependents` has released, once a thread has executed it.
     pub(crate) released_to_dependents: Option<Clock>,
+    /// Whether a thread has executed a release fence for the whole device.
+    pub(crate) has_fenced_device: bool,
     pub(crate) isolated: IsolatedClusters,
     /// Whether a thread has polled something that a cluster yet to start could change.
     pub(crate) polls_device: bool,
@@ -129,6 +131,7 @@ impl World {
             changes: 0,
             released: FxHashMap::default(),
             released_to_dependents: None,
+            has_fenced_device: false,
             isolated: IsolatedClusters::default(),
             polls_device: false,
             output: BTreeMap::new(),

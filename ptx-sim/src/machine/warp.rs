@@ -180,11 +180,12 @@ impl Warp<'_> {
         }
     }
 
-    /// Whether accesses are judged by their clocks. If not, orders that only matter to them can be
-    /// left out.
+    /// Whether the orders within a warp and those of exited warps matter. They do to a shadow, and
+    /// they pass a fence on to the thread that releases what it covers to the next launch.
     #[inline]
-    pub(crate) fn has_shadows(&self) -> bool {
-        self.launch.checks && !self.world.assumptions.leave_no_shadow()
+    pub(crate) fn needs_every_order(&self) -> bool {
+        let World { assumptions, has_fenced_device, .. } = &*self.world;
+        self.launch.checks && (*has_fenced_device || !assumptions.leave_no_shadow())
     }
 
     /// Notes that the warp looked at `what`, which only another thread can change. A loop that

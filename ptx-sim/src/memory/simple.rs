@@ -19,13 +19,14 @@ impl<'a> Warp<'a> {
         (is_simple && global.make_room(found, length, headroom).is_ok()).then_some(found)
     }
 
-    /// The block's shared memory, if it is simple and `length` bytes at `at` are in it.
+    /// The block's shared memory, if it is simple and `length` bytes at `at` are in one variable.
+    /// They may be those of several lanes, so they may not go past its end as one lane's load may.
     #[inline(always)]
-    fn simple_arena(&mut self, at: Location, length: usize, is_write: bool) -> Option<&mut Arena> {
+    fn simple_arena(&mut self, at: Location, length: usize) -> Option<&mut Arena> {
         let start = at.offset as usize;
         let is_simple = self.world.assumptions.shared_memory_is_simple
             && at.region == Region::Shared(self.state.rank)
-            && self.launch.shared.holds(start..start + length, is_write);
+            && self.launch.shared.holds(start..start + length, true);
         is_simple.then(|| &mut self.cluster.blocks[usize::from(self.state.rank)].shared)
     }
 
@@ -39,7 +40,7 @@ impl<'a> Warp<'a> {
                 self.world.global.read_marking(found, data, &mut self.world.headroom)
             }
             Region::Shared(_) => {
-                let Some(arena) = self.simple_arena(at, length, false) else { return false };
+                let Some(arena) = self.simple_arena(at, length) else { return false };
                 arena.mark_read(offset, length) && arena.peek_defined(offset, data)
             }
             Region::Parameters => {
@@ -62,7 +63,7 @@ impl<'a> Warp<'a> {
                     .is_some_and(|found| global.write_marking(found, data, headroom))
                     .then_some(true)
             }
-            Region::Shared(_) => self.simple_arena(at, length, true).and_then(|arena| {
+            Region::Shared(_) => self.simple_arena(at, length).and_then(|arena| {
                 arena.mark_written(offset, length).then(|| arena.put(offset, data))
             }),
             Region::Parameters | Region::Tensor(_) | Region::Local => None,

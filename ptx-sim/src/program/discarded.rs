@@ -1,32 +1,14 @@
 //! Finds each `atom` whose result nothing reads. Compilers write `atom` where `red` would do, and
 //! the thread of such a one learns nothing of the updates before it.
 
-use ptx_program::{Function, Module, Operation, Statement, Term};
-use ptx_table::Role;
+use ptx_program::{Module, Operation, Statement};
 use rustc_hash::FxHashSet;
 
 use super::Routine;
+use super::uses::registers;
 
 fn is_atom(statement: &Statement) -> bool {
     matches!(statement.operation, Operation::Instruction { form, .. } if form.entry().name == "atom")
-}
-
-/// The index of each register that the statement names, and whether it only writes it.
-pub(super) fn registers(
-    statement: &Statement,
-    function: &Function,
-) -> impl Iterator<Item = (usize, bool)> {
-    let is_written = move |at: usize| match statement.operation {
-        Operation::Instruction { form, signature } => {
-            form.signatures()[signature].leaves[at].role == Role::Destination
-        }
-        Operation::Call(call) => at < call.results as usize,
-    };
-    let operands = function.operands(statement).iter().enumerate();
-    operands.filter_map(move |(at, operand)| match operand.term {
-        Term::Register(id) => Some((id.index(), is_written(at))),
-        _ => None,
-    })
 }
 
 /// Returns their operations. A function with results is left out, since those are read where no

@@ -18,7 +18,7 @@ impl Instruction {
         write: impl Fn(&mut Warp, &Lanes<u64>) + Send + Sync + 'static,
     ) -> Self {
         let parts = (operands, f, write);
-        Self::new(move |warp| {
+        let instruction = Self::new(move |warp| {
             // With only two references to pass, the call is cheap.
             let parts = &parts;
             vectorized(
@@ -48,7 +48,21 @@ impl Instruction {
                 },
             );
             Ok(())
-        })
+        });
+        instruction.zeroing(operands[0], D::BYTES.div_ceil(4))
+    }
+
+    /// Makes it also clear the words of `d` from `first` on. A conversion may have such a register,
+    /// which is wider than its result.
+    fn zeroing(self, d: Operand, first: usize) -> Self {
+        match self {
+            Self::Run(body) if first < d.words() => Self::new(move |warp| {
+                body(warp)?;
+                (first..d.words()).for_each(|word| warp.write_defined(d, word, &[0; WARP]));
+                Ok(())
+            }),
+            whole => whole,
+        }
     }
 
     /// `d = f(a)`. As for its siblings, an undefined bit in a source spoils the whole result.

@@ -11,6 +11,7 @@ mod operand;
 mod order;
 mod paths;
 mod unwritten;
+mod uses;
 mod variables;
 
 pub(crate) use decoder::{Argument, Decoded, Decoder, Model, Unmodelled};

@@ -6,7 +6,7 @@ use petgraph::visit::{Dfs, Walker};
 use ptx_program::{Function, Statement};
 use rustc_hash::FxHashSet;
 
-use super::discarded::registers;
+use super::uses::registers;
 use super::{Instruction, Program};
 
 impl Program {

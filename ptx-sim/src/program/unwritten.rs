@@ -3,29 +3,16 @@
 //! Only those need a value when a warp starts. Compilers give almost every result a register of its
 //! own, so the others are most of a frame.
 
-use ptx_program::{Callee, ControlFlow, Function, Operation, Statement};
-use ptx_table::Role;
+use ptx_program::{ControlFlow, Function, Operation, Statement};
 
-/// Each register that the statement names, and whether the statement surely overwrites it.
+use super::uses;
+
+/// Each register that the statement names, and whether the statement surely overwrites it. That is
+/// taken to be so only of an instruction with no guard.
 fn uses(statement: &Statement, function: &Function) -> impl Iterator<Item = (usize, bool)> {
-    let is_written = move |at: usize| match statement.operation {
-        Operation::Instruction { form, signature } => {
-            form.signatures()[signature].leaves[at].role == Role::Destination
-        }
-        Operation::Call(_) => false,
-    };
-    let callee = match statement.operation {
-        Operation::Call(ptx_program::Call { callee: Callee::Indirect(register), .. }) => {
-            Some(register)
-        }
-        Operation::Call(_) | Operation::Instruction { .. } => None,
-    };
-    let others = callee.into_iter().chain(statement.guard.map(|guard| guard.register));
-    let operands = function.operands(statement).iter().enumerate();
-    let operands = operands.filter_map(move |(at, operand)| {
-        Some((operand.term.register()?.index(), is_written(at) && statement.guard.is_none()))
-    });
-    operands.chain(others.map(|register| (register.index(), false)))
+    let is_sure = statement.guard.is_none() && !matches!(statement.operation, Operation::Call(_));
+    uses::registers(statement, function)
+        .map(move |(register, writes)| (register, writes && is_sure))
 }
 
 /// For each register of a kernel, whether it is one. It is not if each read follows a write in the

@@ -212,7 +212,7 @@ fn shuffle_whole_warp(warp: &mut Warp, collective: &Collective) -> Option<()> {
 }
 
 fn order_members(warp: &mut Warp, collective: &Collective, lanes: Mask) {
-    if !warp.has_shadows() {
+    if !warp.needs_every_order() {
         return;
     }
     // Like a barrier of the block, one of all live lanes orders those that have exited too.

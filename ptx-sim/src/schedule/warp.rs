@@ -210,7 +210,7 @@ impl Flow {
 
 #[inline]
 fn converge_if_aligned(op: &Op, warp: &mut Warp) {
-    if op.is_aligned && warp.has_shadows() {
+    if op.is_aligned && warp.needs_every_order() {
         warp.state.order.converge(FULL, Custom::Aligned);
     }
 }

@@ -65,6 +65,16 @@ fn a_fence_before_the_early_start_releases_what_came_before_it() {
 }
 
 #[test]
+fn one_lanes_fence_serves_a_lane_that_it_then_meets() {
+    let fenced = format!(
+        "setp.eq.u32 %p0, %lane, 0; setp.eq.u32 %p1, %lane, 1;
+         {WRITE} bar.warp.sync -1; @%p0 fence.acq_rel.gpu;"
+    );
+    assert!(!races(&format!("{fenced} bar.warp.sync -1; @%p1 {EARLY}"), READ, true));
+    assert!(races(&format!("{fenced} @%p1 {EARLY}"), READ, true));
+}
+
+#[test]
 fn a_flag_may_stand_for_the_wait() {
     let raise = format!("{EARLY} {WRITE} red.release.gpu.add.u32 [%out + 4092], 1;");
     let poll =

@@ -316,3 +316,43 @@ fn a_register_holds_nothing_of_the_block_before() {
     test.faults(FaultKind::UndefinedValue);
     test.with(|options| options.checks = false).gives(|at| if at < 32 { 4 } else { 50 });
 }
+
+#[test]
+fn a_result_fills_a_register_that_is_wider_than_it() {
+    let ones = "mov.b64 %rd0, -1; mov.b128 %q0, {%rd0, %rd0};";
+    for wide in
+        ["cvt.pack.sat.u16.s32 %rd0, %t, %t;", "cvt.u64.u32 %q0, %t; mov.b128 {%rd1, %rd0}, %q0;"]
+    {
+        let high = "mov.b64 {%r0, %r1}, %rd0; add.u32 %r1, %r1, 1; st.u32 [%own], %r1;";
+        kernel(format!("{ones} {wide} {high}")).on(2, 32).gives(|_| 1);
+    }
+}
+
+#[test]
+fn an_atomics_result_is_used_by_an_index_and_by_a_call() {
+    let indexed =
+        kernel("atom.add.u32 %r0, [next], 1; ld.global.u32 %r1, table[%r0]; st.u32 [%own], %r1;");
+    let indexed = indexed.after(".global .u32 next; .global .u32 table[4] = {5, 6, 7, 8};");
+    indexed.on(1, 4).gives(|at| 5 + at);
+
+    let called = kernel(
+        "shape: .callprototype (.reg .b32 _) _ ();
+         atom.or.b64 %rd0, [chosen], 0; call (%r0), %rd0, shape; st.u32 [%own], %r0;",
+    );
+    let nine = ".func (.reg .b32 %nine) nine() { mov.u32 %nine, 9; } .global .u64 chosen = nine;";
+    called.after(nine).on(2, 4).gives(|_| 9);
+}
+
+#[test]
+fn close_lanes_may_not_load_past_a_shared_variable() {
+    let test = kernel(
+        ".shared .align 16 .b32 three[3];
+         xor.b32 %r0, %t, 3; mov.u32 %r1, three; mad.lo.u32 %r1, %r0, 4, %r1; ld.shared.u32 %r2, [%r1];",
+    );
+    for checks in [true, false] {
+        test.clone()
+            .on(1, 4)
+            .with(|options| options.checks = checks)
+            .faults(FaultKind::OutOfBounds);
+    }
+}
