@@ -190,6 +190,8 @@ def test_strides_and_optional_tensors(cases):
     np.testing.assert_array_equal(sums, x.sum(0))
     cases.column_sums(x, sums, floats(3))
     np.testing.assert_array_equal(sums, x.sum(0) + floats(3))
+    with raises(ValueError, "`in` must have 2 dimensions"):
+        cases.column_sums(sums, sums)
 
 
 def test_numbers_go_in_and_come_out(cases):
@@ -225,7 +227,7 @@ def test_a_tensor_map_has_the_shape_and_strides_of_its_tensor(cases):
     for source in whole, whole[1::2, 4:9], floats(1, 5):
         cases.corner(source, out)
         np.testing.assert_array_equal(out, np.pad(source, (0, 8))[:4, :8])
-    for source in whole.T, whole[:, 1:], floats(3, 5), floats(0, 8):
+    for source in whole.T, whole[:, 1:], floats(3, 5), floats(0, 8), floats(32):
         with pytest.raises(
             ValueError, match="`source`, with the shape .* cannot have a tensor map"
         ):

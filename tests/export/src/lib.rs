@@ -21,7 +21,7 @@ tir::export! {
         exposed untyped;
         exposed awkward;
         fn scale(x, scale = 2.0);
-        fn column_sums(x, sums, bias);
+        fn column_sums(r#in, sums, bias);
         fn panics();
     }
 

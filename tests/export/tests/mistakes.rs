@@ -31,6 +31,7 @@ fn a_mistake_in_the_list_is_named() {
         (header!("cpy", vec![]), "no function `cpy`; there is `copy`"),
         (header!("copy", vec![]), "export it as `exposed copy(source = SHAPE)`"),
         (header!("copy", tile("sorce")), "`copy` has no tensor map `sorce`"),
+        (header!("r#move", vec![]), "C cannot name `r#move`"),
         (header!("last_error", vec![]), "the header has its own `demo_last_error`"),
     ];
     for (header, expected) in mistakes {

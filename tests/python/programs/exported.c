@@ -133,6 +133,18 @@ static void numbers(void) {
     CHECK(strstr(cases_last_error(), "no GPU"))
 }
 
+/* What a header would do if it was made when `target` returned something else. */
+static void stale_header(void) {
+    tir_value narrower[] = {{TIR_TAG_UNSIGNED, 16, 0, NULL}};
+    tir_value real[] = {{TIR_TAG_REAL, 32, 0, NULL}};
+    tir_value two[] = {{TIR_TAG_UNSIGNED, 32, 0, NULL}, {TIR_TAG_UNSIGNED, 32, 0, NULL}};
+    CHECK(cases_tir_call("target", place, narrower, 0, 1) == TIR_TYPE_ERROR)
+    CHECK(cases_tir_call("target", place, real, 0, 1) == TIR_TYPE_ERROR)
+    CHECK(cases_tir_call("target", place, two, 0, 2) == TIR_TYPE_ERROR)
+    CHECK(strstr(cases_last_error(), "`target` has no result 1"))
+    CHECK(cases_tir_call("target", place, two, 0, 1) == TIR_OK && two[0].integer >= 80)
+}
+
 int main(int count, char **arguments) {
     place = tir_simulator();
     if (count > 1) {
@@ -148,6 +160,7 @@ int main(int count, char **arguments) {
     gemm();
     attention();
     numbers();
+    stale_header();
     puts("all right");
     return 0;
 }

@@ -9,7 +9,7 @@ use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
-#[cfg(feature = "export")]
+#[cfg(all(feature = "export", feature = "driver"))]
 pub use cuda::CallersContext;
 use ptx_table::tensor_map::{Im2colMap, TensorMap};
 use ptx_table::{Target, Version};

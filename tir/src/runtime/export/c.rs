@@ -8,14 +8,17 @@
 
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::slice;
+
+use ptx_table::Type;
 
 use super::error::{c_string, contained};
-use super::library::Library;
-use super::number::Number;
+use super::library::{Export, Library};
+use super::number::{Class, Number};
 use super::place::{Location, Place};
 use super::signature::Value;
 use super::tensor::{Described, read_axes};
-use super::{ErrorKind, Result};
+use super::{Error, ErrorKind, Result};
 
 /// `tir_place`.
 #[repr(C)]
@@ -49,6 +52,27 @@ const SIGNED: i32 = 1;
 const UNSIGNED: i32 = 2;
 const REAL: i32 = 3;
 const TENSOR: i32 = 4;
+
+/// The bits of the type that C has for a `ty`.
+pub(super) fn width_in_c(ty: Type) -> u32 {
+    match Class::of(ty) {
+        Class::Bool => 1,
+        Class::Signed(width) | Class::Unsigned(width) => width,
+        Class::Float => u32::from(ty.bits()).max(32),
+    }
+}
+
+impl CValue {
+    /// Whether it asks for a result of this type. It does so by its tag, with a width as its integer.
+    fn asks_for(&self, ty: Type) -> bool {
+        let tag = match Class::of(ty) {
+            Class::Signed(_) => SIGNED,
+            Class::Bool | Class::Unsigned(_) => UNSIGNED,
+            Class::Float => REAL,
+        };
+        self.tag == tag && self.integer == u64::from(width_in_c(ty))
+    }
+}
 
 thread_local! {
     /// The last text that this thread gave to C.
@@ -85,7 +109,8 @@ pub fn header_for_c(library: &Library, text: &mut *const c_char) -> c_int {
 ///
 /// # Safety
 ///
-/// `name` is a string, there are that many values, and each tensor describes memory at `place`.
+/// `name` is a string, `values` is not null and has that many, and each tensor describes memory at
+/// `place`.
 pub unsafe fn call_from_c(
     library: &Library,
     name: *const c_char,
@@ -99,10 +124,12 @@ pub unsafe fn call_from_c(
         let export = library.export(&CStr::from_ptr(name).to_string_lossy())?;
         let CPlace { is_gpu, gpu, stream } = place;
         let place = if is_gpu { Place::gpu(gpu, stream) } else { Place::simulator() }?;
-        let arguments = (0..count).map(|at| value(&*values.add(at), place.location));
+        let (arguments, results) =
+            slice::from_raw_parts_mut(values, count + room).split_at_mut(count);
+        require_results(export, &place, results)?;
+        let arguments = arguments.iter().map(|argument| value(argument, place.location));
         let numbers = export.call(&place, arguments.collect())?;
-        for (at, number) in (count..count + room).zip(numbers) {
-            let result = &mut *values.add(at);
+        for (result, number) in results.iter_mut().zip(numbers) {
             match number {
                 Number::Bool(value) => result.integer = value.into(),
                 Number::Integer(value) => result.integer = value as u64,
@@ -112,6 +139,20 @@ pub unsafe fn call_from_c(
         Ok(())
     };
     status(contained(call))
+}
+
+/// Refuses a header that asks for a result which the function does not give.
+fn require_results(export: &Export, place: &Place, wanted: &[CValue]) -> Result<()> {
+    if wanted.is_empty() {
+        return Ok(());
+    }
+    let given = export.signature(place)?.results;
+    let is_given = |&at: &usize| given.get(at).is_some_and(|&ty| wanted[at].asks_for(ty));
+    let Some(at) = (0..wanted.len()).find(|at| !is_given(at)) else { return Ok(()) };
+    Err(Error::of_type(format!(
+        "`{}` has no result {at} of the type in the header; generate the header again",
+        export.name
+    )))
 }
 
 /// # Safety

@@ -47,7 +47,8 @@ typedef struct {
     const int64_t *strides;
 } tir_tensor;
 
-/* How the functions below pass an argument or get a result. */
+/* How the functions below pass an argument or get a result. They ask for a result by its tag, with
+   its width in bits as the integer. */
 enum { TIR_TAG_NONE, TIR_TAG_SIGNED, TIR_TAG_UNSIGNED, TIR_TAG_REAL, TIR_TAG_TENSOR };
 
 typedef struct {

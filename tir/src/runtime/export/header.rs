@@ -8,6 +8,7 @@ use std::fmt::Write;
 
 use ptx_table::{Modifier, Type};
 
+use super::c::width_in_c;
 use super::element::{ELEMENTS, Element};
 use super::library::{Export, Library};
 use super::number::Class;
@@ -20,6 +21,7 @@ impl Library {
     /// The header. It loads each source on the simulator, which gives a module's signatures.
     pub fn header(&self) -> Result<String> {
         let name = self.name;
+        require_identifier(name)?;
         let constants = ELEMENTS.iter().map(|it| format!("    {} = {:#x}", constant(it), it.code));
         let constants = Vec::from_iter(constants).join(",\n");
         let common = include_str!("common.h").replace("/* ELEMENTS */", &constants);
@@ -55,6 +57,7 @@ int {name}_tir_call(const char *name, tir_place place, tir_value *values, size_t
     fn function(&self, export: &Export, place: &Place) -> Result<String> {
         let library = self.name;
         let name = export.name;
+        require_identifier(name)?;
         if ["last_error", "tir_call"].contains(&name) {
             return Err(Error::of_runtime(format!("the header has its own `{library}_{name}`")));
         }
@@ -65,7 +68,7 @@ int {name}_tir_call(const char *name, tir_place place, tir_value *values, size_t
         let Wrapper { parameters, before, mut values, after, taken: _ } = function;
         // C has no empty array.
         if values.is_empty() {
-            values.push(NO_VALUE.to_owned());
+            values.push("{TIR_TAG_NONE, 0, 0, NULL}".to_owned());
         }
         let count = signature.parameters.len();
         let room = signature.results.len();
@@ -85,7 +88,15 @@ int {name}_tir_call(const char *name, tir_place place, tir_value *values, size_t
     }
 }
 
-const NO_VALUE: &str = "{TIR_TAG_NONE, 0, 0, NULL}";
+/// A function's name is part of a symbol, so unlike a parameter's it cannot be spelt another way.
+fn require_identifier(name: &str) -> Result<()> {
+    if identifier(name) == name {
+        return Ok(());
+    }
+    Err(Error::of_runtime(format!(
+        "C cannot name `{name}`; use only ASCII letters, digits and underscores"
+    )))
+}
 
 /// The parts of one function in C.
 #[derive(Default)]
@@ -153,7 +164,7 @@ impl Wrapper {
         let at = self.values.len();
         _ = writeln!(self.after, "    if (status == TIR_OK && {name}) {{");
         _ = writeln!(self.after, "        *{name} = ({c_type})values[{at}].{field};\n    }}");
-        self.values.push(NO_VALUE.to_owned());
+        self.values.push(format!("{{{}, {}, 0, NULL}}", tag(ty), width_in_c(ty)));
     }
 }
 
@@ -166,7 +177,7 @@ fn c_type(ty: Type) -> String {
         Class::Bool => "bool".to_owned(),
         Class::Signed(width) => format!("int{width}_t"),
         Class::Unsigned(width) => format!("uint{width}_t"),
-        Class::Float => if ty == Type::F64 { "double" } else { "float" }.to_owned(),
+        Class::Float => if width_in_c(ty) == 64 { "double" } else { "float" }.to_owned(),
     }
 }
 

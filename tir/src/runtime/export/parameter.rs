@@ -134,7 +134,7 @@ impl<'a, P: Parameter<'a>> Slot<P> {
     /// What the function's signature has for it.
     pub fn declared(&self) -> Declared {
         let absence = self.default.map_or(P::ABSENCE, Absence::Default);
-        Declared { name: self.name.to_owned(), kind: P::KIND, absence }
+        Declared { name: self.name.trim_start_matches("r#").to_owned(), kind: P::KIND, absence }
     }
 }
 

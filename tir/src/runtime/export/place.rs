@@ -5,12 +5,13 @@ use std::collections::hash_map::Entry;
 use std::ffi::c_void;
 use std::str::FromStr;
 use std::sync::{LazyLock, Mutex, PoisonError};
-use std::thread::{self, ThreadId};
+use std::thread::ThreadId;
 use std::{env, fmt};
 
 use ptx_table::Target;
 
 use super::{Error, Result};
+#[cfg(feature = "driver")]
 use crate::runtime::driver::CallersContext;
 use crate::runtime::{self, Device, Simulator, Stream};
 
@@ -41,14 +42,12 @@ pub(super) enum DeviceKey {
         seed: u64,
     },
     /// By the driver's number, which unlike a handle is never used again.
+    #[cfg(feature = "driver")]
     Context(u64),
 }
 
 /// A stream's handle, and the thread if that handle means another stream on each thread.
 pub(super) type StreamKey = (usize, Option<ThreadId>);
-
-/// `CU_STREAM_PER_THREAD`.
-const PER_THREAD_STREAM: usize = 2;
 
 pub(super) struct Place {
     pub location: Location,
@@ -56,6 +55,7 @@ pub(super) struct Place {
     pub device_key: DeviceKey,
     pub stream: Stream,
     pub stream_key: StreamKey,
+    #[cfg(feature = "driver")]
     _context: Option<CallersContext>,
 }
 
@@ -71,25 +71,45 @@ impl Place {
             Ok(gpu.into_iter().fold(simulator, Simulator::architecture).open())
         })?;
         let stream = device.stream().clone();
-        let location = Location::Host;
-        Ok(Self { location, device, device_key, stream, stream_key: (0, None), _context: None })
+        Ok(Self {
+            location: Location::Host,
+            device,
+            device_key,
+            stream,
+            stream_key: (0, None),
+            #[cfg(feature = "driver")]
+            _context: None,
+        })
     }
 
     /// # Safety
     ///
     /// `handle` is a stream of that GPU. Kernels keep to the rule of [`Device::gpu`].
+    #[cfg(feature = "driver")]
     #[expect(unsafe_code, reason = "the stream is the caller's")]
     pub unsafe fn gpu(ordinal: i32, handle: *mut c_void) -> Result<Self> {
+        /// `CU_STREAM_PER_THREAD`.
+        const PER_THREAD_STREAM: usize = 2;
+
         let context = CallersContext::enter(ordinal)?;
         let device_key = DeviceKey::Context(context.id()?);
         // SAFETY: the caller vouches for the kernels, and the device is used only under this key.
         let device = device(device_key, || unsafe { context.open() })?;
         // SAFETY: the caller vouches for the handle.
         let stream = unsafe { context.stream(&device, handle) };
-        let thread = (handle.addr() == PER_THREAD_STREAM).then(|| thread::current().id());
+        let thread = (handle.addr() == PER_THREAD_STREAM).then(|| std::thread::current().id());
         let stream_key = (handle.addr(), thread);
         let location = Location::Gpu(ordinal);
         Ok(Self { location, device, device_key, stream, stream_key, _context: Some(context) })
+    }
+
+    #[cfg(not(feature = "driver"))]
+    #[expect(unsafe_code, reason = "it stands for the function above")]
+    pub unsafe fn gpu(ordinal: i32, _: *mut c_void) -> Result<Self> {
+        Err(Error::of_runtime(format!(
+            "cannot run on {}: the library was built without the feature `cuda` of `ptx-tir`",
+            Location::Gpu(ordinal)
+        )))
     }
 }
 

@@ -244,6 +244,8 @@ impl<'a> TensorView<'a> {
 
     /// The map that copies such tiles from and to it. Its last axis is a tile's columns, and must be
     /// contiguous. The axis before that is a tile's rows. All but the last may be padded.
+    ///
+    /// A kernel must give a coordinate for each axis, so check their number with [`sizes`](Self::sizes).
     pub fn tensor_map<T: BufferElement>(self, tile: TileShape<T>) -> Result<SpanMap<'a>> {
         let Tensor { name, shape, strides, extent, .. } = self.tensor;
         let span = self.stream.span(self.strided::<T>()?)?;
@@ -255,6 +257,10 @@ impl<'a> TensorView<'a> {
         };
         if strides.last() != Some(&1) {
             return Err(refuse(&"it needs a last dimension that is contiguous"));
+        }
+        // A map of one dimension would copy one row, and the kernel would wait for ever for the rest.
+        if shape.len() == 1 && tile.rows() > 1 {
+            return Err(refuse(&format!("it needs a dimension for a tile's {} rows", tile.rows())));
         }
         // Even an axis with no step needs a stride of whole 16 bytes.
         let stride =
