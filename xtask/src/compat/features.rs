@@ -1,42 +1,28 @@
-//! The cargo features of `ptx-tir`: which there are, what each turns on, and which items it gives.
+//! Cargo features: which there are, what each turns on, and which items of `tir` it gives.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
-use serde::Deserialize;
 
 use super::api;
 use super::promises::Facts;
-use super::user::User;
-use crate::scratch::{cargo, output};
+use super::user::{FeatureTable, User, WHOLE};
 
 /// The features that items of `tir` itself stand behind.
-const GATES: [&str; 3] = ["sim", "cuda", "nvrtc"];
+const GATES: [&str; 5] = ["sim", "cuda", "gpu", "nvrtc", "export"];
 
 /// On in every listing, since turning it off would have all the builders checked again.
 const ALWAYS: &str = "half";
 
-type Table = BTreeMap<String, Vec<String>>;
-
-#[derive(Deserialize)]
-struct Metadata {
-    packages: Vec<Package>,
-}
-
-#[derive(Deserialize)]
-struct Package {
-    name: String,
-    features: Table,
-}
-
 pub fn facts(user: &User) -> Result<Facts> {
-    let metadata =
-        output(cargo(user.tree()).args(["metadata", "--no-deps", "--format-version=1"]))?;
-    let Metadata { packages } = serde_json::from_str(&metadata)?;
-    let tir = packages.iter().find(|it| it.name == "ptx-tir").context("`ptx-tir` is gone")?;
-    let mut facts = implications(&tir.features);
+    let tir = user.features("ptx-tir").context("`ptx-tir` is gone")?;
+    let mut facts = implications(tir);
+    for (package, _) in &WHOLE[1..] {
+        let own = user.features(package).into_iter().flat_map(implications);
+        facts.extend(own.map(|fact| format!("in `{package}`, {fact}")));
+    }
     let base = api::names(user, &[ALWAYS])?;
-    for gate in GATES {
+    for gate in GATES.into_iter().filter(|&gate| tir.contains_key(gate)) {
         let names = api::names(user, &[ALWAYS, gate])?;
         facts.extend(names.difference(&base).map(|name| format!("`{gate}` gives {name}")));
     }
@@ -44,7 +30,7 @@ pub fn facts(user: &User) -> Result<Facts> {
     Ok(facts)
 }
 
-fn implications(table: &Table) -> Facts {
+fn implications(table: &FeatureTable) -> Facts {
     let mut facts = Facts::new();
     for (feature, listed) in table {
         facts.insert(format!("`{feature}` is a feature"));

@@ -1,21 +1,25 @@
 //! A package outside the workspace that holds a release's programs, and depends on some tree's crates.
 
+use std::collections::BTreeMap;
 use std::env::consts::EXE_SUFFIX;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
 
 use super::{entries, remove, unpack};
 use crate::scratch::{cargo, output, root};
 
-/// The features that the programs are built with.
-pub const FEATURES: &[&str] = &["default", "cli", "half"];
+/// The features that the programs are built with. An older tree may lack some.
+pub const FEATURES: &[&str] = &["default", "cli", "export", "half"];
 
-/// The packages that hold something promised, and their libraries.
-pub const CRATES: [(&str, &str); 7] = [
+/// The packages that hold something promised, and their libraries. An older tree may lack some.
+pub const CRATES: [(&str, &str); 9] = [
     ("ptx-tir", "tir"),
+    ("ptx-asm", "ptx_asm"),
+    ("ptx-kernels", "ptx_kernels"),
     ("ptx-program", "ptx_program"),
     ("ptx-read", "ptx_read"),
     ("ptx-sim", "ptx_sim"),
@@ -23,6 +27,24 @@ pub const CRATES: [(&str, &str); 7] = [
     ("ptx-table", "ptx_table"),
     ("ptx-toolkit", "ptx_toolkit"),
 ];
+
+/// The first of [`CRATES`] are promised whole, with their features.
+pub const WHOLE: &[(&str, &str)] = CRATES.split_at(3).0;
+
+/// A package's features, and what each turns on.
+pub type FeatureTable = BTreeMap<String, Vec<String>>;
+
+#[derive(Deserialize)]
+struct Metadata {
+    packages: Vec<Package>,
+}
+
+#[derive(Deserialize)]
+struct Package {
+    name: String,
+    manifest_path: PathBuf,
+    features: FeatureTable,
+}
 
 pub fn work_folder() -> PathBuf {
     root().join("target/compat")
@@ -40,6 +62,8 @@ pub struct User {
     release: PathBuf,
     /// The workspace whose crates it depends on.
     tree: PathBuf,
+    /// The members of `tree`.
+    members: Vec<Package>,
     /// It stands where the release had `tir`, so that paths between the release's files hold.
     package: PathBuf,
 }
@@ -50,16 +74,33 @@ impl User {
         unpack(&release.join("source.tar.gz"), &folder)?;
         // `include!` takes a path from the environment and `mod` does not, so one leads to the other.
         fs::write(folder.join("tests/src/include.rs"), "mod examples;")?;
-        Ok(Self { release: release.to_owned(), tree: tree.to_owned(), package: folder.join("tir") })
+        let metadata = output(cargo(tree).args(["metadata", "--no-deps", "--format-version=1"]))?;
+        let Metadata { packages: members } = serde_json::from_str(&metadata)?;
+        let package = folder.join("tir");
+        Ok(Self { release: release.to_owned(), tree: tree.to_owned(), members, package })
     }
 
-    pub fn tree(&self) -> &Path {
-        &self.tree
+    fn member(&self, package: &str) -> Option<&Package> {
+        self.members.iter().find(|member| member.name == package)
     }
 
-    /// Cargo, in the package, which asks for just these features of `ptx-tir`.
+    /// The features of `package`, if the tree has it.
+    pub fn features(&self, package: &str) -> Option<&FeatureTable> {
+        self.member(package).map(|member| &member.features)
+    }
+
+    /// Cargo, in the package, which asks each of [`WHOLE`] for just those of `features` that it has.
     fn cargo(&self, features: &[&str]) -> Result<Command> {
-        let [tir, simulator, reader] = ["tir", "ptx-sim", "ptx-read"].map(|it| self.tree.join(it));
+        let dependency = |Package { name, manifest_path, features: own }: &Package| {
+            let path = manifest_path.with_file_name("");
+            let features = Vec::from_iter(features.iter().filter(|&&it| own.contains_key(it)));
+            format!(
+                "{name} = {{ path = {path:?}, default-features = false, features = {features:?} }}\n"
+            )
+        };
+        let whole = WHOLE.iter().filter_map(|(package, _)| self.member(package));
+        let whole = String::from_iter(whole.map(dependency));
+        let [simulator, reader] = ["ptx-sim", "ptx-read"].map(|it| self.tree.join(it));
         let [write, open] = ["write.rs", "open.rs"].map(|file| self.release.join(file));
         let manifest = format!(
             r#"workspace = {{}}
@@ -68,7 +109,7 @@ impl User {
             test = [{{ name = "write", path = {write:?} }}, {{ name = "open", path = {open:?} }}]
 
             [dependencies]
-            ptx-tir = {{ path = {tir:?}, default-features = false, features = {features:?} }}
+            {whole}
             ptx-sim = {{ path = {simulator:?}, features = ["launch-file"] }}
             ptx-read = {{ path = {reader:?} }}
             clap = {{ version = "4", features = ["derive"] }}
@@ -90,8 +131,10 @@ impl User {
         Ok(cargo)
     }
 
-    /// The files in which rustdoc describes each of `crates`.
+    /// The files in which rustdoc describes each of `crates` that the tree has.
     pub fn document(&self, crates: &[(&str, &str)], features: &[&str]) -> Result<Vec<PathBuf>> {
+        let mut crates = crates.to_vec();
+        crates.retain(|(package, _)| self.member(package).is_some());
         // Every set of features writes the same files, and an old one must not pass for new.
         let folder = target_folder().join("doc");
         remove(&folder)?;

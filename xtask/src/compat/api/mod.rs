@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::link::link;
 use super::promises::Facts;
-use super::user::{CRATES, FEATURES, User};
+use super::user::{CRATES, FEATURES, User, WHOLE};
 
 /// What the manual shows of the other crates, and what those items hand out.
 const SHOWN: [(&str, &[&str]); 2] = [
@@ -68,7 +68,6 @@ struct Listing {
 }
 
 impl Listing {
-    /// The first file is of the crate that is promised whole.
     fn new(files: &[PathBuf]) -> Result<Self> {
         let mut joined = link(files, ROOT)?;
         keep_only_shown(&mut joined);
@@ -185,12 +184,15 @@ impl Listing {
     }
 }
 
-/// Empties the root of each crate but the first, except for what is [`SHOWN`].
+/// Empties the root of each crate that is not promised [`WHOLE`], except for what is [`SHOWN`].
 fn keep_only_shown(joined: &mut Value) {
     let root = joined["root"].to_string();
     let index = &mut joined["index"];
-    for id in exports(index, &index[root]).into_iter().skip(1) {
+    for id in exports(index, &index[root]) {
         let library = &index[id.to_string()];
+        if WHOLE.iter().any(|(_, name)| library["name"] == *name) {
+            continue;
+        }
         let shown = SHOWN.iter().filter(|(name, _)| library["name"] == *name);
         let shown: Vec<&str> = shown.flat_map(|(_, names)| *names).copied().collect();
         let kept = exports(index, library).into_iter().filter(|id| {

@@ -32,6 +32,8 @@ const TIR: &str = "
     pub use ptx_stubs::{Cell, Closed, Data, Fields, Open, Reg, instructions as ptx};
     pub fn first(reg: Reg) -> Reg { reg }";
 
+const KERNELS: &str = "pub fn gemm(_: tir::Reg) {}";
+
 fn facts(part: &str) -> Facts {
     let folder = tempfile::tempdir().unwrap();
     let run = |program, name, arguments: &str| {
@@ -42,11 +44,15 @@ fn facts(part: &str) -> Facts {
     };
     fs::write(folder.path().join("ptx_stubs.rs"), part).unwrap();
     fs::write(folder.path().join("tir.rs"), TIR).unwrap();
+    fs::write(folder.path().join("ptx_kernels.rs"), KERNELS).unwrap();
     let json = "-Zunstable-options --output-format=json --document-hidden-items";
     run("rustc", "ptx_stubs", "--emit=metadata");
     run("rustdoc", "ptx_stubs", json);
     run("rustdoc", "tir", &format!("{json} --extern=ptx_stubs=libptx_stubs.rmeta"));
-    let files = ["tir.json", "ptx_stubs.json"].map(|file| folder.path().join(file));
+    run("rustc", "tir", "--emit=metadata --extern=ptx_stubs=libptx_stubs.rmeta");
+    run("rustdoc", "ptx_kernels", &format!("{json} -L. --extern=tir=libtir.rmeta"));
+    let files =
+        ["tir.json", "ptx_kernels.json", "ptx_stubs.json"].map(|file| folder.path().join(file));
     Listing::new(&files).unwrap().facts()
 }
 
@@ -56,6 +62,13 @@ fn lost(changes: &[(&str, &str)]) -> Vec<String> {
         text.replace(old, new)
     });
     facts(PART).difference(&facts(&changed)).cloned().collect()
+}
+
+#[test]
+fn only_some_crates_are_promised_whole() {
+    let facts = facts(PART);
+    assert!(facts.contains("pub fn ptx_kernels::gemm(tir::Reg)"), "{facts:#?}");
+    assert!(!facts.iter().any(|fact| fact.contains("unexported")), "{facts:#?}");
 }
 
 #[test]
