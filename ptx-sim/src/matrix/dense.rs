@@ -220,8 +220,8 @@ impl Matrix {
                 if self.undefined.is_empty() {
                     continue;
                 }
-                for lane in 0..WARP {
-                    if let Some(reason) = self.reason(places[lane].into()) {
+                for (lane, &place) in places.iter().enumerate() {
+                    if let Some(reason) = self.reason(place.into()) {
                         let own = |byte| bytes_of(index, element.bits).contains(&byte).then_some(0);
                         undefined = undefined.bytewise(reason.in_lanes(1 << lane).permute(own));
                     }

@@ -105,7 +105,7 @@ impl Arena {
     pub(super) fn peek_defined(&self, offset: usize, data: &mut [u8]) -> bool {
         let bytes = offset..offset + data.len();
         data.copy_from_slice(&self.bytes[bytes.clone()]);
-        self.undefined.get(bytes).is_none_or(|bits| is_zero(bits))
+        self.undefined.get(bytes).is_none_or(is_zero)
     }
 
     #[inline]
