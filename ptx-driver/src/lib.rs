@@ -7,19 +7,26 @@
 //! - `image` gets the PTX out of a cubin or a fatbin.
 
 #![cfg(target_os = "linux")]
-#![expect(unsafe_code, reason = "it implements a C interface")]
+#![cfg_attr(feature = "api", expect(unsafe_code, reason = "it implements a C interface"))]
 
+#[cfg(feature = "api")]
 #[macro_use]
 mod abi;
+#[cfg(feature = "api")]
 mod calls;
+#[cfg(feature = "api")]
 mod driver;
+#[cfg(feature = "api")]
 mod engine;
+#[cfg(feature = "api")]
 mod failure;
+#[cfg(feature = "api")]
 mod image;
 #[doc(hidden)]
 pub mod stamp;
 
 /// What nearly every module needs.
+#[cfg(feature = "api")]
 mod prelude {
     pub(crate) use std::ffi::c_void;
 

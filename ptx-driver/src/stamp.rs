@@ -1,6 +1,6 @@
 //! How `tir exec` knows the library that was built with it, and builds that library again.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::CStr;
 
 /// The folder of this package, on the machine that built it.
 pub const SOURCE: &str = env!("CARGO_MANIFEST_DIR");
@@ -18,8 +18,10 @@ pub const STAMP: &CStr =
         Err(_) => unreachable!(),
     };
 
+/// A library that was built without the API has no stamp, so `tir exec` never takes it.
+#[cfg(feature = "api")]
 // SAFETY: no other library has a symbol of this name.
 #[unsafe(no_mangle)]
-extern "C" fn ptx_driver_stamp() -> *const c_char {
+extern "C" fn ptx_driver_stamp() -> *const std::ffi::c_char {
     STAMP.as_ptr()
 }

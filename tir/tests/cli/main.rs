@@ -1,6 +1,7 @@
 //! The `tir` command, run as a user runs it.
 
-#[cfg(target_os = "linux")]
+// Without `gpu`, each of these would build the driver library.
+#[cfg(all(target_os = "linux", feature = "gpu"))]
 mod exec;
 mod layout;
 mod profile;

@@ -2,8 +2,9 @@
 //!
 //! The command depends on `ptx-driver`, so cargo builds the two together. But `cargo install` keeps
 //! only executables, so the library is then copied from cargo's folder if that is still there, or
-//! else built again from the same source. A library is used only if it has the stamp that this
-//! `tir` was compiled with, which is a digest of that source.
+//! else built again from the same source. It is also built here for a `tir` without the feature
+//! `gpu`. A library is used only if it has the stamp that this `tir` was compiled with, which is a
+//! digest of that source.
 
 use std::ffi::{CStr, c_char};
 use std::fmt::Display;
