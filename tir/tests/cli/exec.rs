@@ -1,10 +1,13 @@
 //! What `tir exec` does for any program. CUDA programs are tested by `cargo xtask python`.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::io::{BufRead, BufReader, Read};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::time::UNIX_EPOCH;
 
 use crate::{Folder, Run};
 
@@ -101,7 +104,9 @@ fn what_cannot_be_run_is_misuse() {
     let user = User::new();
     Run::of(&mut user.exec(TIR, &["absent"])).says(2, &["cannot run `absent`: No such file"]);
     Run::of(&mut user.exec(TIR, &["./notes.txt"])).says(2, &["`./notes.txt`: Permission denied"]);
-    Run::of(user.shell("true").env("TIR_CACHE", "a:b")).says(2, &["LD_LIBRARY_PATH", "TIR_CACHE"]);
+    for (cache, why) in [("a:b", "a `:`"), ("a;b", "a `;`"), ("notes.txt", "cannot write")] {
+        Run::of(user.shell("true").env("TIR_CACHE", cache)).says(2, &[why, "set TIR_CACHE"]);
+    }
     user.0.tir(&["exec"]).says(2, &["<COMMAND>"]);
     user.0.tir(&["exec", "--gpu", "sm_91", "--", "true"]).says(2, &["unknown target"]);
     let saving = ["exec", "--save-faults", "notes.txt", "--", "true"];
@@ -119,6 +124,24 @@ fn the_folder_is_stable_and_comes_first() {
     assert!(Path::new(&folder).is_absolute());
     assert!(Path::new(&folder).join("libcuda.so.1").is_file());
     assert_eq!(list("/mine"), format!("{folder}:/mine"));
+}
+
+#[test]
+fn runs_share_a_folder_of_any_name_and_leave_it_alone_once_it_is_ready() {
+    let user = User::new();
+    let cache = user.path(".").join(OsStr::from_bytes(b"my \xff cache"));
+    let start = || {
+        let mut command = user.shell(r#"test -f "$TRITON_LIBCUDA_PATH/libcuda.so.1""#);
+        command.env("TIR_CACHE", &cache).spawn().unwrap()
+    };
+    for mut run in [(); 8].map(|()| start()) {
+        assert!(run.wait().unwrap().success());
+    }
+
+    let folder = fs::read_dir(cache.join("exec")).unwrap().next().unwrap().unwrap().path();
+    fs::File::open(&folder).unwrap().set_modified(UNIX_EPOCH).unwrap();
+    assert!(start().wait().unwrap().success());
+    assert_eq!(fs::metadata(&folder).unwrap().modified().unwrap(), UNIX_EPOCH);
 }
 
 #[test]

@@ -16,6 +16,8 @@ use crate::report::Failure;
 const LIBRARY_NAMES: [&str; 2] = ["libcuda.so.1", "libcuda.so"];
 
 /// Brings the folder up to date, and returns it. Any number of processes may do so at once.
+///
+/// A folder that is up to date is not written to, so it may be read-only, as in a container's image.
 pub fn prepare() -> Result<PathBuf, Failure> {
     let executable = env::current_exe().map_err(cannot("find", Path::new("tir")))?;
     let cache = ptx_toolkit::cache_folder()
@@ -23,13 +25,27 @@ pub fn prepare() -> Result<PathBuf, Failure> {
     let folder = path::absolute(&cache).map_err(cannot("find", &cache))?;
     let folder = folder.join("exec").join(name_for(&executable));
 
-    let _lock = lock(&folder).map_err(cannot("write to the cache,", &folder))?;
+    // The loader splits its path at these, and would then quietly take the machine's own driver.
+    if folder.as_os_str().as_bytes().iter().any(|byte| b":;".contains(byte)) {
+        let why = "its name has a `:` or a `;`";
+        return Err(unfit(format!("cannot put `{}` in LD_LIBRARY_PATH: {why}", folder.display())));
+    }
+
+    let _lock = lock(&folder).map_err(cannot_write(&folder))?;
     let library = library::get(&executable, &folder)?;
     let links = LIBRARY_NAMES.map(|name| (name, &library));
     for (name, target) in links.into_iter().chain([(ptxas::NAME, &executable)]) {
-        link(&folder, name, target).map_err(cannot("make the link", &folder.join(name)))?;
+        link(&folder, name, target).map_err(cannot_write(&folder))?;
     }
     Ok(folder)
+}
+
+fn cannot_write(folder: &Path) -> impl FnOnce(io::Error) -> Failure {
+    move |error| unfit(format!("cannot write to the cache, `{}`: {error}", folder.display()))
+}
+
+fn unfit(message: String) -> Failure {
+    Failure::misuse_with_help(message, "set TIR_CACHE to another folder")
 }
 
 fn name_for(executable: &Path) -> String {
@@ -39,13 +55,18 @@ fn name_for(executable: &Path) -> String {
 
 fn lock(folder: &Path) -> io::Result<File> {
     fs::create_dir_all(folder)?;
-    let file = File::create(folder.join("lock"))?;
+    let path = folder.join("lock");
+    // Some network file systems lock only a file that is open for writing.
+    let file = File::create(&path).or_else(|error| File::open(&path).map_err(|_| error))?;
     file.lock()?;
     Ok(file)
 }
 
 /// Replaces the link in one step, since a program that is already running may be about to use it.
 fn link(folder: &Path, name: &str, target: &Path) -> io::Result<()> {
+    if fs::read_link(folder.join(name)).is_ok_and(|existing| existing == target) {
+        return Ok(());
+    }
     let draft = tempfile::Builder::new().make_in(folder, |path| symlink(target, path))?;
     draft.persist(folder.join(name)).map_err(|failed| failed.error)
 }

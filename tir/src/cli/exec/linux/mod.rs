@@ -18,6 +18,8 @@ use crate::report::Failure;
 
 pub fn run(exec: Exec) -> Result<ExitCode, Failure> {
     let Exec { gpus, checking, profile, save_faults, command } = exec;
+    // This may take minutes. It comes first, so that an interrupt leaves no temporary file behind.
+    let folder = folder::prepare()?;
     // Every process that loads the library adds a line to this for each of its faults.
     let fault_log = NamedTempFile::new().map_err(cannot("write to", &env::temp_dir()))?;
     let settings = Settings {
@@ -35,7 +37,7 @@ pub fn run(exec: Exec) -> Result<ExitCode, Failure> {
     let mut command = Command::new(program);
     command.args(arguments);
     settings.apply(&mut command);
-    point_at(&folder::prepare()?, &mut command)?;
+    point_at(&folder, &mut command);
     let status = child::run(&mut command).map_err(cannot("run", Path::new(program)))?;
 
     let faults = fs::read_to_string(&fault_log).map_err(cannot("read", fault_log.path()));
@@ -62,24 +64,23 @@ fn make_folder(folder: &Path) -> Result<PathBuf, Failure> {
 }
 
 /// Makes the loader, the linker and Triton look in `folder`.
-fn point_at(folder: &Path, command: &mut Command) -> Result<(), Failure> {
-    command.env("LD_LIBRARY_PATH", search_path(folder, "LD_LIBRARY_PATH")?);
+fn point_at(folder: &Path, command: &mut Command) {
+    command.env("LD_LIBRARY_PATH", search_path(folder, "LD_LIBRARY_PATH"));
     // For a command that builds its program with `-lcuda` before it runs it.
-    command.env("LIBRARY_PATH", search_path(folder, "LIBRARY_PATH")?);
+    command.env("LIBRARY_PATH", search_path(folder, "LIBRARY_PATH"));
     command.env("TRITON_LIBCUDA_PATH", folder);
     ptxas::give_to_triton(folder, command);
-    Ok(())
 }
 
 /// The list of folders in `variable`, with `first` before them.
-fn search_path(first: &Path, variable: &str) -> Result<OsString, Failure> {
+fn search_path(first: &Path, variable: &str) -> OsString {
+    let mut folders = OsString::from(first);
     // An empty entry would stand for the current folder.
-    let before = env::var_os(variable).filter(|list| !list.is_empty());
-    let folders = [first.to_owned()].into_iter().chain(before.iter().flat_map(env::split_paths));
-    env::join_paths(folders).map_err(|error| {
-        let message = format!("cannot put `{}` in {variable}: {error}", first.display());
-        Failure::misuse_with_help(message, "set TIR_CACHE to another folder")
-    })
+    if let Some(before) = env::var_os(variable).filter(|list| !list.is_empty()) {
+        folders.push(":");
+        folders.push(before);
+    }
+    folders
 }
 
 fn cannot(action: &str, path: &Path) -> impl FnOnce(io::Error) -> Failure {
