@@ -219,8 +219,9 @@ impl<'a> Attempt<'a> {
             {
                 let mut resident: Resident = spare.pop().unwrap_or_default();
                 resident.start(index, options.seed, kernel, world, launch)?;
+                // Clusters that have ended wait for nothing.
+                world.polls_device &= !residents.is_empty();
                 residents.push(resident);
-                world.polls_device &= !world.assumptions.clusters_are_independent;
                 stall = Stall::default();
                 polling_rounds = 0;
             }
