@@ -63,7 +63,8 @@ fn a_launch_that_outgrows_the_host_is_a_fault() {
     // Each thread has a kibibyte of the buffer, at `%own`.
     let bodies = [
         "st.global.u8 [%own], 1;",
-        "ld.global.u8 %r, [%own];",
+        // A weak load needs no shadow, and so would fit.
+        "ld.relaxed.cta.global.u8 %r, [%own];",
         "red.release.gpu.global.add.u32 [%own], 1;",
         ".local .b8 stack[500000]; st.local.u8 [stack], 1; bar.sync 0;",
     ];
