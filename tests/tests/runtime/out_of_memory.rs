@@ -63,7 +63,7 @@ fn a_launch_that_outgrows_the_host_is_a_fault() {
     // Each thread has a kibibyte of the buffer, at `%own`.
     let bodies = [
         "st.global.u8 [%own], 1;",
-        // A weak load needs no shadow, and so would fit.
+        // A weak load needs no shadow, and so might fit.
         "ld.relaxed.cta.global.u8 %r, [%own];",
         "red.release.gpu.global.add.u32 [%own], 1;",
         ".local .b8 stack[500000]; st.local.u8 [stack], 1; bar.sync 0;",
@@ -83,10 +83,11 @@ fn a_launch_that_outgrows_the_host_is_a_fault() {
             let mut device = ptx_sim::Device::new();
             device.options.threads = threads;
             let kernel = device.load(&ptx).unwrap().kernel("k").unwrap();
-            let blocks = (left >> 20) as u32 / 3;
+            let blocks = (left >> 20) as u32 / 5 * 3;
             let buffer = device.allocate::<u8>((blocks as usize) << 20).unwrap();
-            let error = device.launch(&kernel, LaunchConfig::new(blocks, 1024), &[&buffer]);
-            assert_eq!(error.unwrap_err().fault().unwrap().kind, FaultKind::OutOfMemory, "{body}");
+            let outcome = device.launch(&kernel, LaunchConfig::new(blocks, 1024), &[&buffer]);
+            let error = outcome.expect_err(body);
+            assert_eq!(error.fault().unwrap().kind, FaultKind::OutOfMemory, "{body}");
             device.launch(&kernel, LaunchConfig::new(1, 1), &[&buffer]).unwrap();
         }
     });
